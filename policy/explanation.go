@@ -1,0 +1,72 @@
+package policy
+
+import "time"
+
+// Question asks for the segments of one topic.
+type Question struct {
+	Topic string
+	// Partition is unknown to ask for all. A Topic such as "orders-3" that
+	// names no topic is read as a partition.
+	Partition Quantity[int64]
+	// Set previews topic settings, each as "key=value".
+	Set []string
+}
+
+// Explanation is the body of `retaind explain -o json` and of /api/v1/explain.
+type Explanation struct {
+	At         time.Time              `json:"at"`
+	Partitions []PartitionExplanation `json:"partitions"`
+	// Unknown lists what could not be seen or had to be assumed.
+	Unknown []string `json:"unknown"`
+}
+
+// PartitionExplanation is one replica, segment by segment.
+type PartitionExplanation struct {
+	TopicPartition
+	LogDir string `json:"log_dir"`
+	// Settings are phrases such as "retention.bytes=2GiB, inherited from log.retention.bytes".
+	Settings []string `json:"settings"`
+
+	StartOffset          int64             `json:"start_offset"`
+	HighWatermark        int64             `json:"high_watermark"`
+	EndOffset            int64             `json:"end_offset"`
+	Bytes                int64             `json:"bytes"`
+	InflowBytesPerSecond Quantity[float64] `json:"inflow_bytes_per_second"`
+
+	Readers  []Reader             `json:"readers"`
+	Segments []SegmentExplanation `json:"segments"`
+	// Preview compares with the settings in force. It is set only when the question previews settings.
+	Preview  *Preview `json:"preview"`
+	Warnings []string `json:"warnings"`
+}
+
+// SegmentExplanation says when a segment goes and why.
+type SegmentExplanation struct {
+	BaseOffset int64 `json:"base_offset"`
+	// EndOffset is exclusive.
+	EndOffset          int64 `json:"end_offset"`
+	Bytes              int64 `json:"bytes"`
+	LargestTimestampMs int64 `json:"largest_timestamp_ms"`
+	Active             bool  `json:"active"`
+	// DeletableNow is true when the broker's next check takes the segment.
+	DeletableNow bool `json:"deletable_now"`
+	// DeletableInSeconds is the earliest it can go at the present inflow, and Rule what takes it then.
+	DeletableInSeconds Quantity[float64] `json:"deletable_in_seconds"`
+	Rule               DeletionRule      `json:"rule"`
+	Reason             string            `json:"reason"`
+}
+
+// Preview is what previewed settings would delete at once, beyond what goes anyway.
+type Preview struct {
+	Segments int   `json:"segments"`
+	Bytes    int64 `json:"bytes"`
+	// Losses are the ranges that readers would lose.
+	Losses []PreviewLoss `json:"losses"`
+}
+
+// PreviewLoss is a range of offsets that a reader would lose.
+type PreviewLoss struct {
+	Name       string `json:"name"`
+	FromOffset int64  `json:"from_offset"`
+	ToOffset   int64  `json:"to_offset"`
+}

@@ -1,0 +1,110 @@
+package policy
+
+import "strconv"
+
+// TopicPartition names a partition.
+type TopicPartition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+}
+
+// String returns the name of the partition's directory.
+func (tp TopicPartition) String() string {
+	return tp.Topic + "-" + strconv.Itoa(int(tp.Partition))
+}
+
+// LogDir is what one scan found in one of the broker's log directories.
+type LogDir struct {
+	Path string
+	// Problem says why the directory could not be read. Only Path is set with it.
+	Problem    string
+	Filesystem Filesystem
+	Replicas   []Replica
+	Extras     []Extra
+	// Warnings name what was passed over, such as a malformed checkpoint file.
+	Warnings []string
+}
+
+// Filesystem is the capacity behind a log directory.
+type Filesystem struct {
+	// ID is the same for directories that share their free space.
+	ID        string
+	UsedBytes Quantity[int64]
+	// FreeBytes is what the broker may still write, without blocks reserved for root.
+	FreeBytes Quantity[int64]
+}
+
+// Replica is one partition directory.
+type Replica struct {
+	TopicPartition
+	// TopicID is from partition.metadata, and empty where there is none.
+	TopicID string
+	// Future marks the copy being made by a move between log directories.
+	Future bool
+	// Problem says why the segments could not be read.
+	Problem string
+	// Segments are oldest first; the last is the active one. Scans share the
+	// slice, so nobody may change it.
+	Segments []Segment
+	// EndOffset follows the last whole batch.
+	EndOffset int64
+	// ActiveFirstTimestampMs is that of the active segment's first batch, from which segment.ms counts.
+	ActiveFirstTimestampMs Quantity[int64]
+
+	CheckpointedStartOffset   Quantity[int64]
+	CheckpointedHighWatermark Quantity[int64]
+
+	// DeletedBytes is the disk space of .deleted files, which the broker is about to unlink.
+	DeletedBytes int64
+	// OtherBytes is the disk space of indexes, snapshots and the like, which retention.bytes ignores.
+	OtherBytes int64
+
+	// Places locate the offsets that the scan was asked about.
+	Places []Place
+	// Warnings name oddities that change what the broker does, such as a zero-padded time index.
+	Warnings []string
+}
+
+// Segment is a segment as the broker's retention sees it.
+type Segment struct {
+	BaseOffset int64
+	// SizeBytes counts the .log file only, without a preallocated tail.
+	SizeBytes int64
+	// LargestTimestampMs is the time the broker ages the segment by: its
+	// greatest record timestamp, or ModifiedMs if no record has one.
+	LargestTimestampMs int64
+	// ModifiedMs is the .log file's modification time.
+	ModifiedMs int64
+}
+
+// Place says what a reader at Offset would read next.
+type Place struct {
+	Offset int64
+	// NextOffset is the first offset from Offset on that lies in a batch of
+	// records, past transaction markers and compacted gaps. With none left it
+	// is the replica's EndOffset.
+	NextOffset int64
+	// NextTimestampMs is the greatest timestamp in that batch.
+	NextTimestampMs Quantity[int64]
+	// UnreadBytes is the size of that batch and all that follows it.
+	UnreadBytes int64
+}
+
+// Extra is a directory in a log directory that is not a replica.
+type Extra struct {
+	Name  string    `json:"name"`
+	Kind  ExtraKind `json:"kind"`
+	Bytes int64     `json:"bytes"`
+}
+
+// ExtraKind tells what an [Extra] is.
+type ExtraKind string
+
+// The kinds of [Extra].
+const (
+	ExtraDeleted    ExtraKind = "deleted"     // a removed replica that the broker is about to erase
+	ExtraStray      ExtraKind = "stray"       // a replica the broker set aside; it gets no retention
+	ExtraMetadata   ExtraKind = "metadata"    // the KRaft log
+	ExtraIndexCache ExtraKind = "index_cache" // indexes of tiered segments
+	ExtraForeign    ExtraKind = "foreign"     // not Kafka's; it stops the broker's next start
+)
