@@ -1,0 +1,33 @@
+version: "2"
+
+run:
+  timeout: 10m
+  build-tags: [realkafka]
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - unparam
+  exclusions:
+    # Unchecked Close, Flush, os.Remove and print calls.
+    presets: [std-error-handling]
+    rules:
+      # A test helper may take a parameter that has only one value so far.
+      - path: _test\.go
+        linters: [unparam]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

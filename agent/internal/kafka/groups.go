@@ -1,0 +1,140 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/IBM/sarama"
+)
+
+const (
+	offsetsTopic       = "__consumer_offsets"
+	aclClusterDescribe = "Describe on Cluster"
+)
+
+// Group is a group of any kind, as its coordinator lists it.
+type Group struct {
+	Name         string
+	State        string // such as "Stable" or "Empty"; "" before Kafka 2.6
+	Type         string // "classic", "consumer", "share" or "streams"; "" before Kafka 3.8
+	ProtocolType string // "consumer", "connect", ...; "" for a group that only commits
+	Coordinator  int32
+}
+
+// ListGroups returns every broker's groups, sorted by name. With an error, the
+// list is partial. Groups hidden by ACLs are missing without an error: see
+// CheckClusterDescribe.
+//
+// It refreshes the metadata first, since a broker that has just joined may
+// already coordinate groups.
+func (c *Client) ListGroups(ctx context.Context) ([]Group, error) {
+	cluster, err := c.Metadata(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list groups: %w", err)
+	}
+	lists := make([][]Group, len(cluster.Brokers))
+	failures := make([]error, len(cluster.Brokers))
+	var wg sync.WaitGroup
+	for i, brokerID := range cluster.Brokers {
+		wg.Go(func() { lists[i], failures[i] = c.brokerGroups(ctx, brokerID) })
+	}
+	wg.Wait()
+
+	// A group that is moving can be listed by two brokers.
+	groups := slices.Concat(lists...)
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
+	groups = slices.CompactFunc(groups, func(a, b Group) bool { return a.Name == b.Name })
+
+	if err := joinErrors(append(failures, checkCoordinators(cluster))); err != nil {
+		return groups, fmt.Errorf("the list of groups is incomplete: %w", err)
+	}
+	return groups, nil
+}
+
+func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, error) {
+	var response *sarama.ListGroupsResponse
+	err := c.ask(ctx, brokerID, func(conn *connection) error {
+		version, err := conn.version(apiListGroups)
+		if err != nil {
+			return err
+		}
+		response, err = conn.broker.ListGroups(&sarama.ListGroupsRequest{Version: version})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	groups := make([]Group, 0, len(response.Groups))
+	for name, protocolType := range response.Groups {
+		data := response.GroupsData[name]
+		groups = append(groups, Group{
+			Name: name, State: data.GroupState, Type: strings.ToLower(data.GroupType),
+			ProtocolType: protocolType, Coordinator: brokerID,
+		})
+	}
+	// A coordinator that is loading gives an error and the groups it has so far.
+	if err := refusal(response.Err, "", aclClusterDescribe); err != nil {
+		return groups, fmt.Errorf("broker %d: %w", brokerID, err)
+	}
+	return groups, nil
+}
+
+// checkCoordinators fails if some groups may have no live broker to list them.
+func checkCoordinators(cluster Cluster) error {
+	isDown := func(brokerID int32) bool { return !slices.Contains(cluster.Brokers, brokerID) }
+	if i := slices.IndexFunc(cluster.Topics, func(t Topic) bool { return t.Name == offsetsTopic }); i >= 0 {
+		topic := cluster.Topics[i]
+		if topic.Err != nil {
+			return fmt.Errorf("%s: %w", offsetsTopic, topic.Err)
+		}
+		for _, partition := range topic.Partitions {
+			if isDown(partition.Leader) {
+				return fmt.Errorf("%s-%d: %w", offsetsTopic, partition.ID, errNoLeader)
+			}
+		}
+		return nil
+	}
+	// The topic does not exist yet, or an ACL hides it. If it is hidden, any
+	// broker that is down may have been a coordinator.
+	for _, topic := range cluster.Topics {
+		for _, partition := range topic.Partitions {
+			if i := slices.IndexFunc(partition.Replicas, isDown); i >= 0 {
+				return fmt.Errorf("broker %d is down, and to tell whether it had groups retaind's principal needs %s",
+					partition.Replicas[i], onTopic("Describe", offsetsTopic))
+			}
+		}
+	}
+	return nil
+}
+
+// CheckClusterDescribe returns nil only if the broker has shown that the
+// principal has Describe on Cluster. Without that right, ListGroups silently
+// leaves out the groups that it may not describe.
+func (c *Client) CheckClusterDescribe(ctx context.Context, brokerID int32) error {
+	const firstVersionWithErrorCode = 3
+	var response *sarama.DescribeLogDirsResponse
+	err := c.ask(ctx, brokerID, func(conn *connection) error {
+		version, err := conn.version(apiDescribeLogDirs)
+		if err != nil {
+			return err
+		}
+		// DescribeLogDirs needs the same right, and does refuse. Naming one
+		// partition, which need not exist, keeps the answer small.
+		response, err = conn.broker.DescribeLogDirs(&sarama.DescribeLogDirsRequest{
+			Version:        version,
+			DescribeTopics: []sarama.DescribeLogDirsRequestTopic{{Topic: offsetsTopic, PartitionIDs: []int32{0}}},
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if response.Version < firstVersionWithErrorCode && len(response.LogDirs) == 0 {
+		return denied(aclClusterDescribe)
+	}
+	return refusal(response.ErrorCode, "", aclClusterDescribe)
+}

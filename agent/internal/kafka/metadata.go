@@ -1,0 +1,163 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/policy"
+)
+
+const noLeader = -1
+
+// Cluster is one broker's view of the cluster at one moment.
+type Cluster struct {
+	ID      string
+	Brokers []int32 // the live ones, sorted
+	Topics  []Topic // those the principal may describe, sorted by name
+}
+
+// Topic is a topic and where its partitions are.
+type Topic struct {
+	Name       string
+	ID         string // base64, as in partition.metadata; "" before Kafka 2.8
+	Internal   bool
+	Err        error
+	Partitions []Partition // sorted by id
+}
+
+// Partition is a partition and the brokers that hold it.
+type Partition struct {
+	ID       int32
+	Leader   int32 // -1 if there is none
+	Replicas []int32
+	InSync   []int32
+}
+
+// routes is what the last metadata said about where to send requests. It is
+// never changed, only replaced.
+type routes struct {
+	source    string // the address that answered
+	addresses map[int32]string
+	leaders   map[policy.TopicPartition]int32
+}
+
+// Metadata describes the cluster and all its topics. Later calls are routed by
+// the last answer, so call it at the start of each cycle.
+func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
+	response, source, err := c.fetchMetadata(ctx, nil)
+	if err != nil {
+		return Cluster{}, err
+	}
+	found := &routes{source: source, addresses: brokerAddresses(response), leaders: make(map[policy.TopicPartition]int32)}
+	cluster := Cluster{Brokers: slices.Sorted(maps.Keys(found.addresses))}
+	if response.ClusterID != nil {
+		cluster.ID = *response.ClusterID
+	}
+	for _, described := range response.Topics {
+		topic := newTopic(described)
+		cluster.Topics = append(cluster.Topics, topic)
+		for _, partition := range topic.Partitions {
+			found.leaders[policy.TopicPartition{Topic: topic.Name, Partition: partition.ID}] = partition.Leader
+		}
+	}
+	slices.SortFunc(cluster.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.routes = found
+	return cluster, nil
+}
+
+func newTopic(described *sarama.TopicMetadata) Topic {
+	topic := Topic{Name: described.Name, Internal: described.IsInternal}
+	if described.Err != sarama.ErrNoError {
+		topic.Err = refusal(described.Err, "", onTopic("Describe", described.Name))
+	}
+	if described.Uuid != (sarama.Uuid{}) {
+		topic.ID = described.Uuid.String()
+	}
+	for _, p := range described.Partitions {
+		topic.Partitions = append(topic.Partitions, Partition{ID: p.ID, Leader: p.Leader, Replicas: p.Replicas, InSync: p.Isr})
+	}
+	slices.SortFunc(topic.Partitions, func(a, b Partition) int { return cmp.Compare(a.ID, b.ID) })
+	return topic
+}
+
+func brokerAddresses(response *sarama.MetadataResponse) map[int32]string {
+	addresses := make(map[int32]string, len(response.Brokers))
+	for _, broker := range response.Brokers {
+		addresses[broker.ID()] = broker.Addr()
+	}
+	return addresses
+}
+
+// fetchMetadata asks each known address in turn until one answers, and says
+// which did. nil topics means all. Never name an internal topic: brokers before
+// 2.8 then create it, whatever the request says.
+func (c *Client) fetchMetadata(ctx context.Context, topics []string) (*sarama.MetadataResponse, string, error) {
+	var failures []error
+	for _, address := range c.metadataSources() {
+		var response *sarama.MetadataResponse
+		err := c.exchange(ctx, address, func(conn *connection) error {
+			version, err := conn.version(apiMetadata)
+			if err != nil {
+				return err
+			}
+			response, err = conn.broker.GetMetadata(&sarama.MetadataRequest{Version: version, Topics: topics, AllowAutoTopicCreation: false})
+			return err
+		})
+		if err == nil && len(response.Brokers) == 0 {
+			// Taken at its word, this answer says that every topic is deleted.
+			err = errors.New("the broker is starting and knows nothing of the cluster yet")
+		}
+		if err == nil {
+			return response, address, nil
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", address, err))
+		if ctx.Err() != nil || errors.Is(err, errClosed) {
+			break
+		}
+	}
+	if len(failures) == 0 {
+		return nil, "", errors.New("no broker address is known: set kafka.bootstrap or pass --bootstrap")
+	}
+	return nil, "", fmt.Errorf("cannot reach Kafka: %w", errorList(failures))
+}
+
+// metadataSources starts with the address that answered last, so that a hung
+// bootstrap broker does not cost a timeout every cycle.
+func (c *Client) metadataSources() []string {
+	candidates := c.options.Bootstrap
+	if known := c.lastRoutes(); known != nil {
+		candidates = slices.Concat([]string{known.source}, candidates, slices.Sorted(maps.Values(known.addresses)))
+	}
+	var sources []string
+	for _, address := range candidates {
+		if !slices.Contains(sources, address) {
+			sources = append(sources, address)
+		}
+	}
+	return sources
+}
+
+func (c *Client) lastRoutes() *routes {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.routes
+}
+
+// currentRoutes fetches metadata only if there has been none yet.
+func (c *Client) currentRoutes(ctx context.Context) (*routes, error) {
+	if c.lastRoutes() == nil {
+		if _, err := c.Metadata(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c.lastRoutes(), nil
+}

@@ -1,0 +1,96 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/policy"
+)
+
+const partitionsPerRequest = 5000
+
+// OffsetResult is an offset, or the reason why it is not known.
+type OffsetResult struct {
+	Offset int64
+	Err    error
+}
+
+// StartOffsets returns each partition's log start offset, from its leader.
+// Every partition asked for is in the result.
+func (c *Client) StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
+	return c.listOffsets(ctx, partitions, sarama.OffsetOldest)
+}
+
+// HighWatermarks returns each partition's high watermark, from its leader.
+// Every partition asked for is in the result.
+func (c *Client) HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
+	return c.listOffsets(ctx, partitions, sarama.OffsetNewest)
+}
+
+func (c *Client) listOffsets(ctx context.Context, partitions []policy.TopicPartition, which int64) map[policy.TopicPartition]OffsetResult {
+	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
+	routes, err := c.currentRoutes(ctx)
+	if err != nil {
+		for _, tp := range partitions {
+			results[tp] = OffsetResult{Err: err}
+		}
+		return results
+	}
+	byLeader := make(map[int32][]policy.TopicPartition)
+	for _, tp := range partitions {
+		switch leader, ok := routes.leaders[tp]; {
+		case !ok:
+			results[tp] = OffsetResult{Err: fmt.Errorf("%w, or retaind's principal lacks %s", ErrUnknownTopic, onTopic("Describe", tp.Topic))}
+		case leader == noLeader:
+			results[tp] = OffsetResult{Err: errNoLeader}
+		default:
+			byLeader[leader] = append(byLeader[leader], tp)
+		}
+	}
+	perBroker(byLeader, results, func(leader int32, led []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
+		return c.leaderOffsets(ctx, leader, led, which)
+	})
+	return results
+}
+
+func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []policy.TopicPartition, which int64) map[policy.TopicPartition]OffsetResult {
+	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
+	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []policy.TopicPartition) error {
+		return c.ask(ctx, leader, func(conn *connection) error {
+			version, err := conn.version(apiListOffsets)
+			if err != nil {
+				return err
+			}
+			request := &sarama.OffsetRequest{Version: version, IsolationLevel: sarama.ReadUncommitted}
+			for _, tp := range chunk {
+				request.AddBlock(tp.Topic, tp.Partition, which, 1)
+			}
+			response, err := conn.broker.GetAvailableOffsets(request)
+			if err != nil {
+				return err
+			}
+			for _, tp := range chunk {
+				results[tp] = offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition))
+			}
+			return nil
+		})
+	})
+	for _, tp := range unanswered {
+		results[tp] = OffsetResult{Err: err}
+	}
+	return results
+}
+
+func offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock) OffsetResult {
+	switch {
+	case block == nil:
+		return OffsetResult{Err: errOmitted}
+	case block.Err != sarama.ErrNoError:
+		return OffsetResult{Err: refusal(block.Err, "", onTopic("Describe", tp.Topic))}
+	case block.Offset < 0:
+		return OffsetResult{Err: fmt.Errorf("the leader answered with offset %d", block.Offset)}
+	}
+	return OffsetResult{Offset: block.Offset}
+}
