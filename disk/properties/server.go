@@ -1,0 +1,234 @@
+package properties
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/policy"
+)
+
+const defaultLogDir = "/tmp/kafka-logs"
+
+// ErrLogDirsUnknown matches the error for log directories that only the
+// running broker can resolve: relative paths and ${...} placeholders.
+var ErrLogDirsUnknown = errors.New("name the directories with log_dirs or --log-dir")
+
+// Server is a broker's server.properties.
+type Server struct {
+	File    File
+	LogDirs []string
+	// MetadataLogDir holds the KRaft log. It is empty under ZooKeeper, or if the file does not tell.
+	MetadataLogDir string
+	// BrokerID is unknown if the broker generates it; meta.properties then has it.
+	BrokerID policy.Quantity[int64]
+	// Listeners are those that clients can use, PLAINTEXT ones first. If there
+	// are none, a warning says why.
+	Listeners []Listener
+	// Warnings name what the broker reads differently from how it looks, and what only the broker can resolve.
+	Warnings []string
+}
+
+// logNumbers are the numeric keys behind retention, with the widest range that any broker version takes.
+var logNumbers = []number{
+	int64Key("log.retention.ms", math.MinInt64),
+	int32Key("log.retention.minutes", math.MinInt32),
+	int32Key("log.retention.hours", math.MinInt32),
+	int64Key("log.retention.bytes", math.MinInt64),
+	int64Key("log.retention.check.interval.ms", 1),
+	int64Key("log.local.retention.ms", -2),
+	int64Key("log.local.retention.bytes", -2),
+	int64Key("log.roll.ms", math.MinInt64),
+	int32Key("log.roll.hours", 1),
+	int64Key("log.roll.jitter.ms", math.MinInt64),
+	int32Key("log.roll.jitter.hours", 0),
+	int32Key("log.segment.bytes", 14),
+	int64Key("log.segment.delete.delay.ms", 0),
+	int32Key("log.index.size.max.bytes", 4),
+	int64Key("log.cleaner.backoff.ms", 0),
+}
+
+// LoadServer reads a broker's server.properties. A value that the broker would
+// refuse is an error.
+//
+// With an error that matches [ErrLogDirsUnknown] the Server is complete but for
+// LogDirs, so a caller that knows the directories can go on.
+func LoadServer(path string) (Server, error) {
+	file, err := Load(path)
+	if err != nil {
+		return Server{}, err
+	}
+	reader := serverReader{source: source{path: path, file: file}}
+	for _, check := range []func() error{reader.checkEncoding, reader.checkRoles, reader.checkLogNumbers} {
+		if err := check(); err != nil {
+			return Server{}, err
+		}
+	}
+	reader.warnOfRepeats()
+	server := Server{File: file}
+	if server.BrokerID, err = reader.brokerID(); err != nil {
+		return Server{}, err
+	}
+	if server.Listeners, err = reader.listeners(); err != nil {
+		return Server{}, err
+	}
+	if server.LogDirs, err = reader.logDirs(); err != nil && !errors.Is(err, ErrLogDirsUnknown) {
+		return Server{}, err
+	}
+	server.MetadataLogDir = reader.metadataLogDir(server.LogDirs)
+	server.Warnings = reader.warnings
+	return server, err
+}
+
+// Lookup returns the value of key, trimmed as the broker trims it. A config
+// provider's placeholder comes back as written.
+func (s Server) Lookup(key string) (string, bool) { return source{file: s.File}.value(key) }
+
+type serverReader struct {
+	source
+	warnings []string
+}
+
+func (r *serverReader) warn(key, problem string) {
+	r.warnings = append(r.warnings, r.describe(key, problem))
+}
+
+// fromProvider reports whether a config provider fills in key, and warns if so.
+func (r *serverReader) fromProvider(key string) bool {
+	if !r.hasPlaceholder(key) || !r.has("config.providers") {
+		return false
+	}
+	r.warn(key, "a config provider fills this in, so only the running broker knows the value")
+	return true
+}
+
+func (r *serverReader) checkEncoding() error {
+	if len(r.file.entries) == 0 {
+		return nil
+	}
+	first := r.file.entries[0]
+	if strings.HasPrefix(first.Key, "\u00ff\u00fe") || strings.HasPrefix(first.Key, "\u00fe\u00ff") {
+		return fmt.Errorf("%s is UTF-16, in which the broker finds no setting; save it as ASCII", r.path)
+	}
+	hidden, marked := strings.CutPrefix(first.Key, "\u00ef\u00bb\u00bf")
+	if marked && hidden != "" && hidden[0] != '#' && hidden[0] != '!' {
+		r.warnings = append(r.warnings, fmt.Sprintf(
+			"%s: line %d: a byte order mark hides %s from the broker; save the file without one", r.path, first.Line, hidden))
+	}
+	return nil
+}
+
+func (r *serverReader) checkRoles() error {
+	const key = "process.roles"
+	roles := r.list(key)
+	if len(roles) == 0 || r.hasPlaceholder(key) {
+		return nil
+	}
+	if slices.ContainsFunc(roles, func(role string) bool { return role != "broker" && role != "controller" }) {
+		return r.refuse(key, "write broker, controller or both, with nothing else on the line")
+	}
+	if !slices.Contains(roles, "broker") {
+		return r.refuse(key, "a controller-only node holds no topics; use a broker's server.properties")
+	}
+	return nil
+}
+
+func (r *serverReader) checkLogNumbers() error {
+	retentionKey := r.firstSet("log.retention.ms", "log.retention.minutes", "log.retention.hours")
+	for _, want := range logNumbers {
+		if !r.has(want.key) || r.fromProvider(want.key) {
+			continue
+		}
+		value, err := r.integer(want)
+		if err != nil {
+			return err
+		}
+		if value == 0 && want.key == retentionKey {
+			return r.refuse(want.key, "the broker needs 1 or more, or -1 for no limit")
+		}
+	}
+	return nil
+}
+
+// warnOfRepeats covers the log settings only, whose values are no secret.
+func (r *serverReader) warnOfRepeats() {
+	last := make(map[string]Entry)
+	for _, entry := range r.file.entries {
+		last[entry.Key] = entry
+	}
+	for _, entry := range r.file.entries {
+		if winner := last[entry.Key]; strings.HasPrefix(entry.Key, "log.") && winner.Value != entry.Value {
+			r.warnings = append(r.warnings, fmt.Sprintf(
+				"%s: line %d: %s has no effect, because line %d sets it again", r.path, entry.Line, entry.Key, winner.Line))
+		}
+	}
+}
+
+func (r *serverReader) brokerID() (policy.Quantity[int64], error) {
+	var id, unknown policy.Quantity[int64]
+	for _, key := range []string{"node.id", "broker.id"} {
+		if !r.has(key) || r.fromProvider(key) {
+			continue
+		}
+		value, err := r.integer(int32Key(key, -1))
+		if err != nil {
+			return unknown, err
+		}
+		if value < 0 {
+			continue
+		}
+		if id.Or(value) != value {
+			return unknown, r.refuse(key, "the broker needs it to equal node.id; remove one of the two")
+		}
+		id = policy.Known(value)
+	}
+	return id, nil
+}
+
+func (r *serverReader) logDirs() ([]string, error) {
+	key := r.firstSet("log.dirs", "log.dir")
+	if key == "" {
+		r.warnings = append(r.warnings, r.path+" sets neither log.dirs nor log.dir, so the broker uses "+defaultLogDir)
+		return []string{defaultLogDir}, nil
+	}
+	if r.hasPlaceholder(key) {
+		return nil, fmt.Errorf("%s; %w", r.describe(key, "the placeholder is filled in only when the broker starts"), ErrLogDirsUnknown)
+	}
+	dirs := r.list(key)
+	if len(dirs) == 0 {
+		return nil, r.refuse(key, "the broker needs at least one directory")
+	}
+	for at, dir := range dirs {
+		if !isAbsolute(dir) {
+			problem := fmt.Sprintf("%q is relative to the broker's working directory, which the file does not tell", dir)
+			return nil, fmt.Errorf("%s; %w", r.describe(key, problem), ErrLogDirsUnknown)
+		}
+		if strings.Contains(dir, " #") {
+			r.warn(key, "the broker takes the comment for part of the path; move it to a line of its own")
+		}
+		dirs[at] = filepath.Clean(dir)
+	}
+	return dirs, nil
+}
+
+func (r *serverReader) metadataLogDir(logDirs []string) string {
+	const key = "metadata.log.dir"
+	dir, set := r.value(key)
+	switch {
+	case len(r.list("process.roles")) == 0:
+		return ""
+	case set && isAbsolute(dir) && !r.hasPlaceholder(key):
+		return filepath.Clean(dir)
+	case set:
+		r.warn(key, "only the running broker knows where that is; write an absolute path")
+	case len(logDirs) > 0:
+		return logDirs[0]
+	}
+	return ""
+}
+
+// isAbsolute also accepts a Linux broker's path when the file is read on Windows.
+func isAbsolute(path string) bool { return strings.HasPrefix(path, "/") || filepath.IsAbs(path) }
