@@ -1,0 +1,220 @@
+package disk
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	psdisk "github.com/shirou/gopsutil/v3/disk"
+
+	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	// maxWorkers bounds the reads in flight on one disk, which the broker needs more.
+	maxWorkers         = 4
+	maxCheckpointBytes = 64 << 20
+)
+
+// logDir is a log directory and what earlier scans learnt about it.
+type logDir struct {
+	path string
+	// open and now are replaced in tests.
+	open func(path string) (directory, error)
+	now  func() time.Time
+	// entries are in the order of the results.
+	entries []*entry
+}
+
+// entry is a name in a log directory. Plain files have one too, as only a stat tells them apart.
+type entry struct {
+	name string
+	dirName
+	// One of these is set, once the name has proved to be a directory.
+	partition *partition
+	usage     *usage
+}
+
+func newLogDir(path string) *logDir { return &logDir{path: path, open: openRoot, now: time.Now} }
+
+func (d *logDir) failed(problem string) scanResult {
+	return scanResult{LogDir: policy.LogDir{Path: d.path, Problem: problem}}
+}
+
+func (d *logDir) scan(ctx context.Context, offsets readerOffsets) scanResult {
+	result, err := d.read(ctx, offsets)
+	if err != nil {
+		return d.failed(describe(err))
+	}
+	return result
+}
+
+func (d *logDir) read(ctx context.Context, offsets readerOffsets) (scanResult, error) {
+	root, err := d.open(d.path)
+	if err != nil {
+		return scanResult{}, err
+	}
+	defer root.close()
+	info, err := root.stat(".")
+	if err != nil {
+		return scanResult{}, err
+	}
+	names, err := root.names()
+	if err != nil {
+		return scanResult{}, err
+	}
+	if isPartitionDir(names) {
+		return scanResult{}, fmt.Errorf("%s is one partition's directory; name its parent, %s", d.path, filepath.Join(d.path, ".."))
+	}
+	result := scanResult{LogDir: policy.LogDir{Path: d.path}}
+	if result.identity, err = os.Stat(d.path); err != nil {
+		return scanResult{}, err
+	}
+	// Checkpoints come first, so that they are never ahead of the segments.
+	startOffsets := readCheckpoint(root, segment.StartOffsetFile, &result.LogDir)
+	highWatermarks := readCheckpoint(root, segment.HighWatermarkFile, &result.LogDir)
+
+	d.track(names)
+	if result.Replicas, err = d.readReplicas(ctx, root, offsets); err != nil {
+		return scanResult{}, err
+	}
+	for at := range result.Replicas {
+		applyCheckpoints(&result.Replicas[at], startOffsets, highWatermarks)
+	}
+	d.readExtras(root, &result.LogDir)
+	readCapacity(ctx, info, &result.LogDir)
+	if len(result.Replicas) == 0 && !slices.Contains(names, "meta.properties") {
+		result.Warnings = append(result.Warnings,
+			d.path+" has no partitions and no meta.properties; check that it is in the broker's log.dirs and that its disk is mounted")
+	}
+	return result, nil
+}
+
+// isPartitionDir lets a log directory have a stray segment file at its top, as the broker does.
+func isPartitionDir(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		parsed, ok := segment.ParseName(name)
+		return ok && parsed.Ext == segment.LogExt
+	}) && !slices.ContainsFunc(names, func(name string) bool {
+		return name == "meta.properties" || parseDirName(name).extra == ""
+	})
+}
+
+// track brings the entries in line with names, and forgets those that are gone.
+func (d *logDir) track(names []string) {
+	fresh := make(map[string]bool, len(names))
+	for _, name := range names {
+		fresh[name] = true
+	}
+	d.entries = slices.DeleteFunc(d.entries, func(known *entry) bool {
+		present := fresh[known.name]
+		delete(fresh, known.name)
+		return !present
+	})
+	if len(fresh) == 0 {
+		return
+	}
+	for name := range fresh {
+		d.entries = append(d.entries, &entry{name: name, dirName: parseDirName(name)})
+	}
+	slices.SortFunc(d.entries, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.name, b.name))
+	})
+}
+
+func (d *logDir) readReplicas(ctx context.Context, root directory, offsets readerOffsets) ([]policy.Replica, error) {
+	replicas := make([]policy.Replica, len(d.entries))
+	var taken atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
+		workers.Go(func() {
+			for ctx.Err() == nil {
+				at := int(taken.Add(1)) - 1
+				if at >= len(replicas) {
+					return
+				}
+				if next := d.entries[at]; next.extra == "" {
+					replicas[at] = next.readReplica(root, offsets[next.TopicPartition], d.now())
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return slices.DeleteFunc(replicas, func(replica policy.Replica) bool { return replica.Topic == "" }), ctx.Err()
+}
+
+// readReplica returns the zero value if the entry is gone or is no directory.
+func (e *entry) readReplica(root directory, offsets []int64, now time.Time) policy.Replica {
+	info, err := root.stat(e.name)
+	if isGone(err) || (err == nil && !info.isDir) {
+		return policy.Replica{}
+	}
+	if e.partition == nil {
+		e.partition = &partition{name: e.name}
+	}
+	if err == nil {
+		err = e.partition.refresh(root, info.stamp, now)
+	}
+	var replica policy.Replica
+	if err == nil {
+		replica = e.partition.replica()
+		replica.Places = e.partition.place(root, offsets)
+	} else {
+		if _, statErr := root.stat(e.name); isGone(statErr) {
+			return policy.Replica{}
+		}
+		replica.Problem = describe(err)
+	}
+	replica.TopicPartition, replica.Future = e.TopicPartition, e.future
+	return replica
+}
+
+type checkpoint map[policy.TopicPartition]int64
+
+func readCheckpoint(root directory, name string, into *policy.LogDir) checkpoint {
+	var offsets checkpoint
+	data, err := readFile(root, name, maxCheckpointBytes)
+	if err == nil {
+		offsets, err = segment.ParseCheckpoint(data)
+	}
+	if err != nil && !isGone(err) {
+		into.Warnings = append(into.Warnings, fmt.Sprintf("%s is ignored: %s", filepath.Join(into.Path, name), describe(err)))
+	}
+	return offsets
+}
+
+// applyCheckpoints allows for entries that date from before a truncation, or
+// from an earlier topic of the same name.
+func applyCheckpoints(replica *policy.Replica, startOffsets, highWatermarks checkpoint) {
+	if replica.Problem != "" {
+		return
+	}
+	if offset, ok := startOffsets[replica.TopicPartition]; ok && offset <= replica.EndOffset {
+		replica.CheckpointedStartOffset = policy.Known(offset)
+	}
+	if offset, ok := highWatermarks[replica.TopicPartition]; ok {
+		replica.CheckpointedHighWatermark = policy.Known(min(offset, replica.EndOffset))
+	}
+}
+
+func readCapacity(ctx context.Context, info fileInfo, into *policy.LogDir) {
+	into.Filesystem.ID = filesystemID(into.Path, info)
+	capacity, err := psdisk.UsageWithContext(ctx, into.Path)
+	switch {
+	case err != nil:
+		into.Warnings = append(into.Warnings, fmt.Sprintf("the free space of %s is unknown: %s", into.Path, describe(err)))
+	case capacity.Total == 0:
+		into.Warnings = append(into.Warnings, fmt.Sprintf("the free space of %s is unknown: its filesystem reports no size", into.Path))
+	default:
+		into.Filesystem.UsedBytes = policy.Known(int64(capacity.Used))
+		into.Filesystem.FreeBytes = policy.Known(int64(capacity.Free))
+	}
+}

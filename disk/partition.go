@@ -1,0 +1,155 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	// maxAttempts bounds the reads of a directory that the broker keeps changing.
+	maxAttempts = 6
+	// firstPause doubles with each attempt; together they outlast a few renames.
+	firstPause = time.Millisecond
+)
+
+var (
+	errChanged    = errors.New("its segments kept changing while they were read; the next scan tries again")
+	errNoSegments = errors.New("it holds no .log file; if it is a copy, copy the segments too")
+)
+
+// partition is what scans have learnt about one partition directory.
+type partition struct {
+	name    string
+	lease   lease
+	topicID string
+	// segments is handed to callers, so a change makes a new slice. notes runs parallel to it.
+	segments []policy.Segment
+	notes    []note
+	tail     tail
+	// activeLog is the path of the active .log file within the log directory.
+	activeLog string
+	// otherBytes leaves out activeIndexBytes, which changes without a trace on the directory.
+	deletedBytes, otherBytes, activeIndexBytes int64
+	warnings                                   []string
+	// cursors are ascending by offset.
+	cursors     []cursor
+	lastVersion uint32
+}
+
+// note is what must be remembered of a segment beyond [policy.Segment].
+type note struct {
+	inode uint64
+	// version changes whenever bytes that were read before may have changed.
+	version uint32
+	// provisional marks a segment that is active or has only just rolled.
+	provisional bool
+	// padded and unindexed mark a time index that ends in zeros, or is missing.
+	padded, unindexed bool
+	// swap marks a segment that still has compaction's suffix.
+	swap bool
+}
+
+func (n note) logName(baseOffset int64) string {
+	name := segment.Name{BaseOffset: baseOffset, Ext: segment.LogExt}
+	if n.swap {
+		name.Suffix = segment.SwapSuffix
+	}
+	return name.String()
+}
+
+func (p *partition) newVersion() uint32 {
+	p.lastVersion++
+	return p.lastVersion
+}
+
+// refresh brings p up to date. An idle partition costs it a single stat.
+func (p *partition) refresh(root directory, dir stamp, now time.Time) error {
+	if p.lease.use(dir) && p.followActive(root, now) == nil {
+		return nil
+	}
+	p.lease = lease{}
+	for attempt := 1; ; attempt++ {
+		err := p.relist(root, now, attempt == maxAttempts)
+		if !errors.Is(err, errChanged) || attempt == maxAttempts {
+			if errors.Is(err, errChanged) || errors.Is(err, errNoSegments) {
+				return fmt.Errorf("%s: %w", p.name, err)
+			}
+			return err
+		}
+		time.Sleep(firstPause << (attempt - 1))
+	}
+}
+
+// followActive catches up with appends, which leave the directory unchanged.
+func (p *partition) followActive(root directory, now time.Time) error {
+	info, err := root.stat(p.activeLog)
+	if err != nil || p.tail.isCurrent(info.stamp) {
+		return err
+	}
+	dir, err := root.openDirectory(p.name)
+	if err != nil {
+		return err
+	}
+	defer dir.close()
+	last := len(p.segments) - 1
+	active, activeNote, end, err := p.readActive(dir, p.tail.baseOffset, p.notes[last].swap, now)
+	if err != nil {
+		return err
+	}
+	if active != p.segments[last] {
+		p.segments = slices.Clone(p.segments)
+		p.segments[last] = active
+	}
+	p.notes[last], p.tail = activeNote, end
+	p.activeIndexBytes = indexDiskBytes(dir, active.BaseOffset)
+	return nil
+}
+
+// readActive reads the last segment, going on from the remembered tail if it can.
+func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now time.Time) (policy.Segment, note, tail, error) {
+	activeNote := note{provisional: true, swap: swap}
+	end, appended, err := readTail(dir, activeNote.logName(baseOffset), baseOffset, p.tail, now)
+	if err != nil {
+		return policy.Segment{}, note{}, tail{}, err
+	}
+	activeNote.inode = end.stamp.inode
+	if appended {
+		activeNote.version = p.notes[len(p.notes)-1].version
+	} else {
+		activeNote.version = p.newVersion()
+	}
+	return end.segment(), activeNote, end, nil
+}
+
+func indexDiskBytes(dir directory, baseOffset int64) (total int64) {
+	for _, ext := range []string{segment.OffsetIndexExt, segment.TimeIndexExt} {
+		if info, err := dir.stat(segment.Name{BaseOffset: baseOffset, Ext: ext}.String()); err == nil {
+			total += info.diskBytes
+		}
+	}
+	return total
+}
+
+func (p *partition) replica() policy.Replica {
+	replica := policy.Replica{
+		TopicID:      p.topicID,
+		Segments:     slices.Clip(p.segments),
+		EndOffset:    p.tail.endOffset,
+		DeletedBytes: p.deletedBytes,
+		OtherBytes:   p.otherBytes + p.activeIndexBytes,
+		Warnings:     slices.Clone(p.warnings),
+	}
+	if p.tail.firstTimestampMs >= 0 {
+		replica.ActiveFirstTimestampMs = policy.Known(p.tail.firstTimestampMs)
+	}
+	if p.tail.damage != nil {
+		replica.Warnings = append(replica.Warnings,
+			fmt.Sprintf("%s: %v; the rest is not counted, and a broker that recovers this log cuts it off", p.activeLog, p.tail.damage))
+	}
+	return replica
+}
