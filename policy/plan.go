@@ -14,7 +14,7 @@ type Action struct {
 	Kind   ActionKind `json:"kind"`
 	Topic  string     `json:"topic"`
 	Reason string     `json:"reason"`
-	// Changes is empty when an earlier write landed and only has to be confirmed.
+	// Changes is empty when only the ledger has to be brought up to date.
 	Changes []Change `json:"changes"`
 	// Intent must be in the ledger before the write is sent.
 	Intent Intent `json:"-"`

@@ -1,5 +1,254 @@
 package policy
 
-import "strconv"
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
 
-func formatSetting(_ string, value int64) string { return strconv.FormatInt(value, 10) }
+	"github.com/retaind/retaind/policy/units"
+)
+
+// The only settings retaind ever changes.
+const (
+	keyRetentionMs    = "retention.ms"
+	keyRetentionBytes = "retention.bytes"
+)
+
+const (
+	originDefault  = "Kafka's default"
+	originTopic    = "set on the topic"
+	sameAsTotal    = -2 // in local.retention.*
+	millisPerHour  = int64(time.Hour / time.Millisecond)
+	defaultWeekMs  = 168 * millisPerHour
+	defaultDelayMs = 60_000
+)
+
+// Settings are the topic settings that bear on deletion.
+type Settings struct {
+	RetentionMs         Limit
+	RetentionBytes      Limit
+	LocalRetentionMs    Limit
+	LocalRetentionBytes Limit
+	SegmentBytes        int64
+	SegmentMs           int64
+	DeleteDelayMs       int64
+	// Delete and Compact are the two members of cleanup.policy.
+	Delete, Compact    bool
+	RemoteStorage      bool
+	RemoteCopyDisabled bool
+}
+
+type brokerKey struct {
+	name  string
+	scale int64
+}
+
+// settingKeys pairs each topic key with the broker keys it inherits from, strongest first.
+var settingKeys = []struct {
+	topic  string
+	broker []brokerKey
+}{
+	{keyRetentionMs, []brokerKey{{"log.retention.ms", 1}, {"log.retention.minutes", 60_000}, {"log.retention.hours", millisPerHour}}},
+	{keyRetentionBytes, []brokerKey{{"log.retention.bytes", 1}}},
+	{"cleanup.policy", []brokerKey{{"log.cleanup.policy", 1}}},
+	{"segment.bytes", []brokerKey{{"log.segment.bytes", 1}}},
+	{"internal.segment.bytes", nil}, // Kafka 4.1+; wins over segment.bytes
+	{"segment.ms", []brokerKey{{"log.roll.ms", 1}, {"log.roll.hours", millisPerHour}}},
+	{"file.delete.delay.ms", []brokerKey{{"log.segment.delete.delay.ms", 1}}},
+	{"local.retention.ms", []brokerKey{{"log.local.retention.ms", 1}}},
+	{"local.retention.bytes", []brokerKey{{"log.local.retention.bytes", 1}}},
+	{"remote.storage.enable", nil},
+	{"remote.log.copy.disable", nil},
+}
+
+// SettingKeys lists the topic keys that [Settings.With] takes, in the order in
+// which to apply them, and the broker keys that [InheritedSettings] looks up.
+func SettingKeys() (topicKeys, brokerKeys []string) {
+	for _, keys := range settingKeys {
+		topicKeys = append(topicKeys, keys.topic)
+		for _, key := range keys.broker {
+			brokerKeys = append(brokerKeys, key.name)
+		}
+	}
+	return topicKeys, brokerKeys
+}
+
+// InheritedSettings returns the settings of a topic with no overrides. lookup
+// gives the broker keys that are set; milliseconds win over minutes over hours.
+func InheritedSettings(lookup func(brokerKey string) (value string, ok bool)) (Settings, error) {
+	settings := Settings{
+		RetentionMs:         Limit{Value: defaultWeekMs, Origin: originDefault},
+		RetentionBytes:      Limit{Value: -1, Origin: originDefault},
+		LocalRetentionMs:    Limit{Value: sameAsTotal, Origin: originDefault},
+		LocalRetentionBytes: Limit{Value: sameAsTotal, Origin: originDefault},
+		SegmentBytes:        1 << 30,
+		SegmentMs:           defaultWeekMs,
+		DeleteDelayMs:       defaultDelayMs,
+		Delete:              true,
+	}
+	for _, keys := range settingKeys {
+		for _, key := range keys.broker {
+			value, ok := lookup(key.name)
+			if !ok {
+				continue
+			}
+			if err := settings.set(keys.topic, value, key.scale, Limit{Origin: "inherited from " + key.name}); err != nil {
+				return Settings{}, fmt.Errorf("%s: %w", key.name, err)
+			}
+			break
+		}
+	}
+	return settings, nil
+}
+
+// With returns the settings with one topic key as the broker reports it. An
+// inherited value that is the expected one keeps its origin.
+func (s Settings) With(key, value string, override bool) (Settings, error) {
+	source := Limit{Origin: "inherited from the broker"}
+	if override {
+		source = Limit{Override: true, Origin: originTopic}
+	}
+	before := s
+	if err := s.set(key, value, 1, source); err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", key, err)
+	}
+	if limit := s.limit(key); limit != nil && !override && limit.Value == before.limit(key).Value {
+		return before, nil
+	}
+	return s, nil
+}
+
+// previewing applies "key=value" pairs as people type them, units included.
+func (s Settings) previewing(pairs []string) (Settings, error) {
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return Settings{}, fmt.Errorf("%q is not key=value, as in retention.ms=3d", pair)
+		}
+		key = strings.TrimSpace(key)
+		if err := s.set(key, withoutUnit(key, value), 1, Limit{Override: true, Origin: "from --set"}); err != nil {
+			return Settings{}, fmt.Errorf("%q: %w", pair, err)
+		}
+	}
+	return s, nil
+}
+
+func withoutUnit(key, value string) string {
+	if strings.HasSuffix(key, ".ms") {
+		if duration, err := units.ParseDuration(value); err == nil {
+			return strconv.FormatInt(duration.Milliseconds(), 10)
+		}
+	} else if size, err := units.ParseBytes(value); err == nil && strings.HasSuffix(key, ".bytes") {
+		return strconv.FormatInt(size, 10)
+	}
+	return value
+}
+
+func (s *Settings) limit(key string) *Limit {
+	switch key {
+	case keyRetentionMs:
+		return &s.RetentionMs
+	case keyRetentionBytes:
+		return &s.RetentionBytes
+	case "local.retention.ms":
+		return &s.LocalRetentionMs
+	case "local.retention.bytes":
+		return &s.LocalRetentionBytes
+	}
+	return nil
+}
+
+func (s *Settings) set(key, value string, scale int64, source Limit) (err error) {
+	value = strings.TrimSpace(value)
+	if limit := s.limit(key); limit != nil {
+		source.Value, err = parseScaled(value, scale)
+		if !strings.HasPrefix(key, "local.") {
+			source.Value = max(source.Value, -1)
+		}
+		*limit = source
+		return err
+	}
+	switch key {
+	case "segment.bytes", "internal.segment.bytes":
+		s.SegmentBytes, err = parseScaled(value, scale)
+	case "segment.ms":
+		s.SegmentMs, err = parseScaled(value, scale)
+	case "file.delete.delay.ms":
+		s.DeleteDelayMs, err = parseScaled(value, scale)
+	case "cleanup.policy":
+		s.Delete, s.Compact, err = parseCleanupPolicy(value)
+	case "remote.storage.enable":
+		s.RemoteStorage, err = parseFlag(value)
+	case "remote.log.copy.disable":
+		s.RemoteCopyDisabled, err = parseFlag(value)
+	default:
+		keys, _ := SettingKeys()
+		err = errors.New("not a topic setting that bears on deletion; those are " + strings.Join(keys, ", "))
+	}
+	return err
+}
+
+func parseScaled(value string, scale int64) (int64, error) {
+	number, err := strconv.ParseInt(value, 10, 64)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%q is not a whole number", value)
+	case number < 0:
+		return number, nil
+	case number > math.MaxInt64/scale:
+		return math.MaxInt64, nil
+	}
+	return number * scale, nil
+}
+
+func parseFlag(value string) (bool, error) {
+	if !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false") {
+		return false, fmt.Errorf("%q is neither true nor false", value)
+	}
+	return strings.EqualFold(value, "true"), nil
+}
+
+func parseCleanupPolicy(value string) (deletes, compacts bool, err error) {
+	// kafka-configs.sh wants lists in brackets, so people type them.
+	for member := range strings.SplitSeq(strings.Trim(value, "[]"), ",") {
+		switch strings.ToLower(strings.TrimSpace(member)) {
+		case "delete":
+			deletes = true
+		case "compact":
+			compacts = true
+		case "":
+		default:
+			return false, false, fmt.Errorf("%q is not a list of delete and compact", value)
+		}
+	}
+	return deletes, compacts, nil
+}
+
+// tiered is true while readers are served from remote storage after a local deletion.
+func (s Settings) tiered() bool { return s.RemoteStorage && !s.Compact && !s.RemoteCopyDisabled }
+
+// retention returns the limits that cost readers their data.
+func (s Settings) retention() Retention {
+	if !s.Delete {
+		return Retention{Ms: -1, Bytes: -1}
+	}
+	return Retention{Ms: s.RetentionMs.Value, Bytes: s.RetentionBytes.Value}
+}
+
+// diskRetention returns the limits that free the broker's disk.
+func (s Settings) diskRetention() Retention {
+	retention := s.retention()
+	if !s.tiered() {
+		return retention
+	}
+	if s.LocalRetentionMs.Value != sameAsTotal {
+		retention.Ms = s.LocalRetentionMs.Value
+	}
+	if s.LocalRetentionBytes.Value != sameAsTotal {
+		retention.Bytes = s.LocalRetentionBytes.Value
+	}
+	return retention
+}

@@ -1,0 +1,255 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Evaluate forecasts every deletion on the snapshot's replicas, judges each
+// reader and disk, and plans holds and releases. The memory it returns goes
+// into the next snapshot.
+func Evaluate(snapshot Snapshot, rules Rules, now time.Time) (Report, Memory) {
+	e := evaluate(snapshot, rules, now)
+	return e.report, e.memory
+}
+
+// evaluation is the working state of one call of Evaluate.
+type evaluation struct {
+	Snapshot
+	rules Rules
+	now   time.Time
+	nowMs int64
+
+	topics   map[string]*topicView
+	replicas []*replicaView
+	losses   lossBook
+	report   Report
+	memory   Memory
+}
+
+// topicView gathers all that is known of one topic.
+type topicView struct {
+	Topic
+	name string
+	// seen is false when the cluster did not describe the topic.
+	seen       bool
+	replicas   map[int32]*replicaView
+	groups     []*groupView
+	hold       holdView
+	past, next topicMemory
+}
+
+func evaluate(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
+	e := &evaluation{Snapshot: snapshot, rules: rules, now: now, nowMs: now.UnixMilli(), topics: map[string]*topicView{}}
+	e.report = Report{
+		At: now, ClusterID: snapshot.ClusterID, BrokerID: snapshot.BrokerID, Complete: true,
+		Readers: []Reader{}, Holds: []Hold{}, Disks: []Disk{}, Topics: []TopicReport{}, Incidents: []Incident{},
+		Advice: []Advice{}, Plan: Plan{Actions: []Action{}}, Unknown: []string{},
+		BlindSpots: []string{
+			"consumers that keep their offsets outside Kafka, such as Spark, MirrorMaker 2 and old ZooKeeper clients",
+			"share groups, and groups that have not committed yet",
+		},
+	}
+	e.losses = openLossBook(snapshot.Memory.Losses)
+	for _, problem := range snapshot.Problems {
+		e.missing(problem)
+	}
+
+	e.gatherTopics()
+	e.gatherReplicas()
+	e.gatherGroups()
+	e.memory.remembered.Topics = make(map[string]topicMemory, len(e.topics))
+	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
+		topic := e.topics[name]
+		e.trackReaders(topic)
+		e.decideHold(topic)
+		e.judgeReaders(topic)
+		e.reportTopic(topic)
+		e.memory.remembered.Topics[name] = topic.next
+	}
+	e.forecastDisks()
+	e.advise()
+	e.finish()
+	return e
+}
+
+// missing records evidence that should be there and is not.
+func (e *evaluation) missing(problem string) {
+	e.report.Complete = false
+	if !slices.Contains(e.report.Unknown, problem) {
+		e.report.Unknown = append(e.report.Unknown, problem)
+	}
+}
+
+func (e *evaluation) gatherTopics() {
+	for name, topic := range e.Topics {
+		view := &topicView{Topic: topic, name: name, seen: true}
+		if past := e.Memory.remembered.Topics[name]; sameTopic(past.ID, topic.ID) {
+			view.past = past
+		}
+		view.next.ID = cmp.Or(topic.ID, view.past.ID)
+		e.topics[name] = view
+	}
+	if e.Topics != nil {
+		return
+	}
+	for name, past := range e.Memory.remembered.Topics {
+		e.topics[name] = &topicView{Topic: Topic{ID: past.ID, Problem: clusterSilent}, name: name, past: past, next: topicMemory{ID: past.ID}}
+	}
+}
+
+const clusterSilent = "the cluster did not answer"
+
+// sameTopic is false when two ids show that a topic was deleted and created again.
+func sameTopic(id, otherID string) bool { return id == "" || otherID == "" || id == otherID }
+
+func (e *evaluation) gatherReplicas() {
+	for index := range e.LogDirs {
+		dir := &e.LogDirs[index]
+		if dir.Problem != "" {
+			e.missing(fmt.Sprintf("log dir %s: %s", dir.Path, dir.Problem))
+		}
+		e.report.Unknown = append(e.report.Unknown, dir.Warnings...)
+		for index := range dir.Replicas {
+			e.gatherReplica(dir, &dir.Replicas[index])
+		}
+	}
+}
+
+func (e *evaluation) gatherReplica(dir *LogDir, replica *Replica) {
+	if replica.Problem != "" {
+		e.missing(fmt.Sprintf("%s in %s: %s", units.Text(replica.String()), dir.Path, replica.Problem))
+	}
+	if replica.Problem != "" || len(replica.Segments) == 0 {
+		return
+	}
+	view := &replicaView{Replica: replica, dir: dir, nowMs: e.nowMs}
+	view.log = Log{Segments: replica.Segments, StartOffset: replica.Segments[0].BaseOffset, HighWatermark: replica.EndOffset, EndOffset: replica.EndOffset}
+	e.replicas = append(e.replicas, view)
+
+	topic := e.topics[replica.Topic]
+	if topic == nil || !sameTopic(topic.ID, replica.TopicID) {
+		// The leftover of a deleted topic neither grows nor shrinks.
+		view.flow.measured = e.Topics != nil
+		return
+	}
+	if topic.Problem == "" {
+		view.settings = &topic.Settings
+	}
+	if partition, ok := topic.partition(replica.Partition); ok && partition.Problem == "" {
+		view.log.StartOffset = max(view.log.StartOffset, partition.StartOffset)
+		view.log.HighWatermark = min(partition.HighWatermark, replica.EndOffset)
+	}
+	e.measureInflow(topic, view)
+	if !replica.Future {
+		if topic.replicas == nil {
+			topic.replicas = map[int32]*replicaView{}
+		}
+		topic.replicas[replica.Partition] = view
+	}
+}
+
+func (e *evaluation) measureInflow(topic *topicView, replica *replicaView) {
+	oldest := replica.Segments[0]
+	if e.Offline {
+		history := historyRate(replica.log, oldest.LargestTimestampMs, e.nowMs)
+		replica.flow = flow{measured: true, steady: history, peak: history}
+		return
+	}
+	past, next := topic.past.Inflows, &topic.next.Inflows
+	if replica.Future {
+		past, next = topic.past.FutureInflows, &topic.next.FutureInflows
+	}
+	measured := past[replica.Partition].observe(replica.log, e.nowMs, e.rules.Interval)
+	put(next, replica.Partition, measured)
+	replica.flow = measured.flow(historyRate(replica.log, oldest.ModifiedMs, e.nowMs))
+	replica.netBytesPerSecond = measured.NetBytesPerSecond
+}
+
+// partition looks by position first, since partitions come sorted and without gaps from a cluster.
+func (t *topicView) partition(id int32) (Partition, bool) {
+	if id >= 0 && int(id) < len(t.Partitions) && t.Partitions[id].ID == id {
+		return t.Partitions[id], true
+	}
+	if index := slices.IndexFunc(t.Partitions, func(p Partition) bool { return p.ID == id }); index >= 0 {
+		return t.Partitions[index], true
+	}
+	return Partition{}, false
+}
+
+func (e *evaluation) reportTopic(topic *topicView) {
+	if len(topic.replicas) == 0 {
+		return
+	}
+	report := TopicReport{Topic: topic.name, Replicas: len(topic.replicas), InflowBytesPerSecond: Known(0.0), Reason: topic.Problem}
+	limits, kept := topic.Settings.retention(), neverGoes
+	for _, id := range slices.Sorted(maps.Keys(topic.replicas)) {
+		replica := topic.replicas[id]
+		report.Bytes += replica.log.sizeBytes()
+		report.InflowBytesPerSecond = plus(report.InflowBytesPerSecond, replica.inflowBytesPerSecond())
+		if topic.Problem == "" {
+			kept = sooner(kept, replica.likely(limits).keeps())
+		}
+	}
+	switch {
+	case topic.Problem != "":
+		if topic.seen {
+			e.missing(fmt.Sprintf("settings of %s: %s", topic.name, topic.Problem))
+		}
+	case limits.Bytes > 0 && report.InflowBytesPerSecond.IsUnknown():
+		report.Reason = inflowUnmeasured
+	case kept.rule == RuleNone:
+		report.KeepsSeconds, report.Reason = Never(), topic.Settings.whyNothingGoes(limits)
+	default:
+		report.KeepsSeconds, report.Rule, report.Reason = timeUntil(kept.seconds), kept.rule, topic.Settings.readerPhrase(kept.rule)
+	}
+	if topic.Problem == "" {
+		report.RetentionMs, report.RetentionBytes = Known(limits.Ms), Known(limits.Bytes)
+	}
+	e.report.Topics = append(e.report.Topics, report)
+}
+
+const inflowUnmeasured = "the size limit depends on the inflow, which takes a second look to measure"
+
+func (e *evaluation) finish() {
+	e.memory.Losses = e.losses.close()
+	e.report.Losses = append([]Loss{}, e.memory.Losses...)
+	slices.Reverse(e.report.Losses)
+	e.pageForLosses()
+	e.pageForAgent()
+	e.closeIncidents()
+	e.report.Unknown = append(e.report.Unknown, e.Notes...)
+	slices.SortFunc(e.report.Readers, compareReaders)
+}
+
+func compareReaders(a, b Reader) int {
+	return cmp.Or(
+		cmp.Compare(b.State.severity(), a.State.severity()),
+		cmp.Compare(a.LossInSeconds.Or(forever), b.LossInSeconds.Or(forever)),
+		cmp.Compare(a.MarginSeconds.Or(forever), b.MarginSeconds.Or(forever)),
+		cmp.Compare(a.Topic, b.Topic),
+		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Partition, b.Partition),
+	)
+}
+
+// Outdated returns the report as it must be shown once its evidence has gone
+// stale: every reader unknown, for the given reason.
+func (r Report) Outdated(reason string) Report {
+	r.Complete = false
+	r.Unknown = append([]string{reason}, r.Unknown...)
+	r.Plan, r.Advice = Plan{Actions: []Action{}}, []Advice{}
+	r.Readers = slices.Clone(r.Readers)
+	for index, reader := range r.Readers {
+		r.Readers[index] = Reader{
+			Name: reader.Name, TopicPartition: reader.TopicPartition, Offset: reader.Offset, Protected: reader.Protected,
+			State: StateUnknown, Pace: PaceUnknown, Reason: reason,
+		}
+	}
+	return r
+}

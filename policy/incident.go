@@ -1,0 +1,64 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// SameAs reports whether two incidents are of one kind and about one subject.
+func (i Incident) SameAs(other Incident) bool { return compareIncidents(i, other) == 0 }
+
+var incidentOrder = []IncidentKind{
+	IncidentLoss, IncidentAtRisk, IncidentDiskReserve, IncidentCannotAct, IncidentOutsideChange,
+	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentCommitExpiring, IncidentBlind,
+}
+
+func compareIncidents(a, b Incident) int {
+	return cmp.Or(
+		cmp.Compare(slices.Index(incidentOrder, a.Kind), slices.Index(incidentOrder, b.Kind)),
+		cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Path, b.Path),
+	)
+}
+
+func (e *evaluation) page(incident Incident) {
+	incident.Since = e.now
+	e.report.Incidents = append(e.report.Incidents, incident)
+}
+
+func (e *evaluation) pageForAgent() {
+	if !e.report.Complete {
+		const shown = 3
+		message := strings.Join(e.report.Unknown[:min(shown, len(e.report.Unknown))], "; ")
+		e.page(Incident{Kind: IncidentBlind, Message: "not everything can be seen: " + message})
+	}
+	if e.Enforcing && e.CannotAct != "" {
+		e.page(Incident{Kind: IncidentCannotAct, Message: "no hold can be taken or released: " + e.CannotAct})
+	}
+}
+
+// closeIncidents dates the incidents that were open before. One about a reader
+// stays open while that reader is unknown: going blind resolves nothing.
+func (e *evaluation) closeIncidents() {
+	type subject struct{ group, topic string }
+	unknown := map[subject]bool{}
+	for _, reader := range e.report.Readers {
+		if reader.State == StateUnknown {
+			unknown[subject{reader.Name, reader.Topic}], unknown[subject{"", reader.Topic}] = true, true
+		}
+	}
+
+	incidents := e.report.Incidents
+	slices.SortStableFunc(incidents, compareIncidents)
+	incidents = slices.CompactFunc(incidents, Incident.SameAs)
+	fresh := len(incidents)
+	for _, past := range e.Memory.remembered.Incidents {
+		if index, found := slices.BinarySearchFunc(incidents[:fresh], past, compareIncidents); found {
+			incidents[index].Since = past.Since
+		} else if past.Kind != IncidentCannotAct && unknown[subject{past.Group, past.Topic}] {
+			incidents = append(incidents, past)
+		}
+	}
+	slices.SortFunc(incidents, compareIncidents)
+	e.report.Incidents, e.memory.remembered.Incidents = incidents, incidents
+}

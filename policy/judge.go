@@ -1,0 +1,229 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/retaind/retaind/policy/units"
+)
+
+// judgeReaders gives each reader its state, and pages once per group.
+func (e *evaluation) judgeReaders(topic *topicView) {
+	for _, group := range topic.groups {
+		var worst *Reader
+		atRisk := 0
+		for _, reader := range group.readers {
+			reader.report = e.judge(topic, group, reader)
+			e.report.Readers = append(e.report.Readers, reader.report)
+			if reader.report.State == StateAtRisk {
+				if atRisk++; worst == nil || compareReaders(reader.report, *worst) < 0 {
+					worst = &reader.report
+				}
+			}
+		}
+		if worst != nil {
+			e.page(Incident{Kind: IncidentAtRisk, Topic: topic.name, Group: group.name, Message: fmt.Sprintf(
+				"%s is at risk on %s of %s; on partition %d: %s", units.Text(group.name), plural(atRisk, "partition"), topic.name, worst.Partition, worst.Reason)})
+		}
+		e.pageForGiveUp(topic, group)
+		e.pageForExpiry(topic, group)
+	}
+}
+
+func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerView) Reader {
+	report := Reader{
+		Name: group.name, TopicPartition: TopicPartition{topic.name, reader.partition.ID},
+		State: StateUnknown, Pace: PaceUnknown, Protected: group.protected, Reason: reader.problem,
+	}
+	if !reader.progress.isNew() && reader.progress.Commit != noCommit {
+		report.Offset = Known(reader.progress.Commit)
+	}
+	if reader.problem != "" {
+		return report
+	}
+	report.UnreadOffsets, report.UnreadBytes = Known(max(0, reader.end-reader.position)), Known(reader.place.UnreadBytes)
+	report.CommitExpiresInSeconds = e.commitExpiry(group, reader)
+	report.Pace, report.OffsetsPerSecond = e.paceOf(reader)
+
+	inForce := topic.hold.inForce(topic.Settings)
+	if reader.lost {
+		report.State, report.MarginSeconds, report.LossInSeconds, report.Rule = StateLost, Known(0.0), Known(0.0), RuleLogStart
+		report.Reason = fmt.Sprintf("offsets %d to %d were deleted before it committed them", reader.progress.Position, reader.partition.StartOffset-1) + reader.remarks(topic, group)
+		return report
+	}
+	margin := reader.replica.cautious(inForce.retention()).margin(reader.position)
+	if !reader.replica.flow.measured && inForce.retention().Bytes > 0 && margin.seconds > 0 {
+		report.Reason = inflowUnmeasured
+		return report
+	}
+	report.MarginSeconds, report.Rule = timeUntil(margin.seconds), margin.rule
+
+	outlook := e.outlook(topic, group, reader, report)
+	report.LossInSeconds = timeUntil(outlook.loss.seconds)
+	soon := outlook.loss.seconds < e.rules.WarnBefore.Seconds()
+	switch {
+	case soon && report.Pace == PaceUnknown && margin.seconds > 0:
+		report.LossInSeconds = Quantity[float64]{}
+	case soon:
+		report.State = StateAtRisk
+		report.NeededOffsetsPerSecond = timeUntil(reader.replica.likely(outlook.settings.retention()).neededPace(reader.position))
+	case reader.needsHold && len(topic.hold.raised) > 0:
+		report.State = StateHeld
+	default:
+		report.State = StateSafe
+	}
+	report.Reason = reader.standing(report) + "; " + outlook.words(report, margin, inForce) + reader.remarks(topic, group)
+	return report
+}
+
+func (e *evaluation) paceOf(reader *readerView) (Pace, Quantity[float64]) {
+	pace := reader.progress.pace(e.nowMs, e.rules.Interval)
+	switch {
+	case pace == PaceStalled, e.Offline && pace != PaceCaughtUp:
+		return PaceStalled, Known(0.0)
+	case len(reader.progress.Steps) == 0:
+		return pace, Quantity[float64]{}
+	}
+	return pace, Known(reader.progress.offsetsPerSecond())
+}
+
+// outlook is a reader's loss, and the settings under which it comes.
+type outlook struct {
+	loss     fate
+	settings Settings
+	// givenUp is true when the loss comes because the hold ends.
+	givenUp bool
+}
+
+// outlook counts a hold that is not yet taken only if this agent is going to take it.
+func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerView, report Reader) outlook {
+	under := func(settings Settings) outlook {
+		return outlook{loss: e.lossUnder(settings.retention(), reader, report), settings: settings}
+	}
+	hold := topic.hold
+	willHold := group.protected && e.Enforcing && e.CannotAct == "" && e.Refusals[topic.name] == nil && !hold.stopped
+	best := under(hold.inForce(topic.Settings))
+	if willHold {
+		best = under(hold.inForce(hold.ceiling))
+	}
+	if giveUpSeconds := e.giveUpSeconds(topic, group); giveUpSeconds < best.loss.seconds && (report.Pace == PaceStalled || report.Pace == PaceUnknown) {
+		without := under(hold.baseline)
+		if without.loss.seconds = max(without.loss.seconds, giveUpSeconds); without.loss.seconds < best.loss.seconds {
+			without.givenUp = true
+			return without
+		}
+	}
+	return best
+}
+
+func (e *evaluation) lossUnder(limits Retention, reader *readerView, report Reader) fate {
+	forecast := reader.replica.likely(limits)
+	switch report.Pace {
+	case PaceCaughtUp:
+		return neverGoes
+	case PaceKeepingUp:
+		// Its next commit should cover all that is waiting, if the data lasts that long.
+		dueSeconds := reader.progress.patienceSeconds(e.rules.Interval)/2 - reader.progress.waitedSeconds(e.nowMs)
+		if margin := forecast.margin(reader.position); margin.seconds <= max(dueSeconds, 0) {
+			return margin
+		}
+		return neverGoes
+	default:
+		return forecast.loss(reader.position, report.OffsetsPerSecond.Or(0))
+	}
+}
+
+// standing reads like "stalled for 5m with 12MiB unread".
+func (r *readerView) standing(report Reader) string {
+	unread := units.FormatBytes(r.place.UnreadBytes) + " unread"
+	switch report.Pace {
+	case PaceCaughtUp:
+		return "caught up"
+	case PaceKeepingUp:
+		return "keeping up, with " + unread
+	case PaceBehind:
+		return fmt.Sprintf("reading %s against an inflow of %s, with %s", offsetRate(report.OffsetsPerSecond.Or(0)), offsetRate(r.replica.flow.steady.Offsets), unread)
+	case PaceStalled:
+		if waited := r.progress.waitedSeconds(r.replica.nowMs); waited > 0 {
+			return fmt.Sprintf("not seen to move for %s, with %s", units.FormatSeconds(waited), unread)
+		}
+		return "taken as stalled, with " + unread
+	default:
+		return "its pace is not known yet, with " + unread
+	}
+}
+
+func (o outlook) words(report Reader, margin fate, inForce Settings) string {
+	if seconds, comes := report.LossInSeconds.Get(); comes {
+		words := fmt.Sprintf("loses data %s by %s", inWords(seconds), o.settings.readerPhrase(o.loss.rule))
+		if o.loss.rule == RuleLogStart {
+			words = "this replica no longer has its next record, which a change of leader would lose"
+		}
+		if o.givenUp {
+			words += ", once the hold gives up on it"
+		}
+		return words
+	}
+	if margin.rule == RuleNone {
+		return "nothing is due to go: " + inForce.whyNothingGoes(inForce.retention())
+	}
+	return fmt.Sprintf("if it stops, its next record can go %s by %s", inWords(margin.seconds), inForce.readerPhrase(margin.rule))
+}
+
+// remarks adds what is unusual about a reader to its reason.
+func (r *readerView) remarks(topic *topicView, group *groupView) string {
+	var remarks strings.Builder
+	add := func(applies bool, remark string) {
+		if applies {
+			remarks.WriteString("; " + remark)
+		}
+	}
+	add(r.oldLoss, "it was so when first seen, so the group may be abandoned")
+	add(r.vanished, "Kafka no longer has this commit, so the last one seen counts")
+	add(r.progress.Commit == noCommit, "it has no commit in this partition, so it counts from the log start")
+	add(topic.hold.barred != "" && !group.protected && r.position < r.end, topic.hold.barred)
+	return remarks.String()
+}
+
+func (e *evaluation) pageForGiveUp(topic *topicView, group *groupView) {
+	left := e.giveUpSeconds(topic, group)
+	if left == forever || left > min(e.rules.WarnBefore, topic.hold.rule.GiveUpAfter/2).Seconds() {
+		return
+	}
+	for _, reader := range group.readers {
+		if reader.needsHold {
+			outcome := "has lost its claim to a hold"
+			if left > 0 {
+				outcome = "loses its claim to a hold " + inWords(left)
+			}
+			e.page(Incident{Kind: IncidentGiveUp, Topic: topic.name, Group: group.name, Message: fmt.Sprintf(
+				"%s has made no progress on %s for %s and %s (give_up_after=%s)", units.Text(group.name), topic.name,
+				units.FormatSeconds(secondsBetween(group.stillSinceMs, e.nowMs)), outcome, units.ExactDuration(topic.hold.rule.GiveUpAfter))})
+			return
+		}
+	}
+}
+
+func (e *evaluation) commitExpiry(group *groupView, reader *readerView) Quantity[float64] {
+	members, ok := group.members.Get()
+	switch {
+	case !ok || e.OffsetsRetention <= 0 || reader.vanished || reader.progress.Commit == noCommit:
+		return Quantity[float64]{}
+	case members > 0:
+		return Never()
+	}
+	return timeUntil(e.OffsetsRetention.Seconds() - secondsBetween(group.idleSinceMs, e.nowMs))
+}
+
+// pageForExpiry warns before Kafka forgets where a stalled group was: it would restart at auto.offset.reset.
+func (e *evaluation) pageForExpiry(topic *topicView, group *groupView) {
+	for _, reader := range group.readers {
+		left := reader.report.CommitExpiresInSeconds.Or(forever)
+		if reader.report.Pace == PaceStalled && !reader.oldLoss && left < min(e.rules.WarnBefore, e.OffsetsRetention/2).Seconds() {
+			e.page(Incident{Kind: IncidentCommitExpiring, Topic: topic.name, Group: group.name, Message: fmt.Sprintf(
+				"%s has no members and unread data in %s, and Kafka may forget its commits %s (offsets.retention.minutes=%d); start it, or commit its offsets again",
+				units.Text(group.name), topic.name, inWords(left), int64(e.OffsetsRetention.Minutes()))})
+			return
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package policy
+
+import "time"
+
+// Snapshot is one look at a broker's disks and its cluster.
+//
+// The order of looking matters: log starts, then commits, then high
+// watermarks, then the disk. A commit below the start or past the end is then
+// no artefact of the time between two requests.
+type Snapshot struct {
+	ClusterID string
+	BrokerID  Quantity[int64]
+	LogDirs   []LogDir
+	// Offline marks a look at files alone. Readers count as stalled, and inflow
+	// is taken from record timestamps, which survive a copy.
+	Offline bool
+
+	// Topics are those with a replica on this broker or an intent. It is nil
+	// when the cluster did not answer.
+	Topics map[string]Topic
+	// Groups holds at least every listed group that reads one of Topics.
+	Groups []Group
+	// GroupsListed is true when every coordinator answered, so that a group
+	// that is not listed is gone.
+	GroupsListed bool
+	// GroupsMayBeHidden says why ACLs could hide a group. It blocks releases.
+	GroupsMayBeHidden string
+
+	// CheckInterval is log.retention.check.interval.ms, and OffsetsRetention offsets.retention.minutes.
+	CheckInterval    time.Duration
+	OffsetsRetention time.Duration
+
+	// Intents are the ledger's latest, by topic.
+	Intents map[string]Intent
+	// Enforcing is true when the plan is going to be carried out.
+	Enforcing bool
+	// CannotAct says why no topic can be changed now.
+	CannotAct string
+	// Refusals says, by topic, why the last write failed.
+	Refusals map[string]error
+
+	// Problems name missing evidence and make the report incomplete; Notes do not.
+	Problems []string
+	Notes    []string
+
+	// Memory is what the previous evaluation returned.
+	Memory Memory
+}
+
+// Topic is the cluster's view of a topic.
+type Topic struct {
+	// ID is empty before Kafka 2.8.
+	ID       string
+	Internal bool
+	// Problem says why Settings is not known.
+	Problem string
+	// Settings are those in force on this broker.
+	Settings Settings
+	// Inherited is what the topic would have without overrides, on each broker
+	// with a replica. It is nil if one of them did not say.
+	Inherited  []Settings
+	Partitions []Partition
+}
+
+// Partition is the cluster's view of a partition.
+type Partition struct {
+	ID int32
+	// Local is true when this broker should have a replica, and Leads when it is the leader.
+	Local, Leads bool
+	// Uncovered is true when some replica's segments are seen by no agent.
+	Uncovered bool
+	// Problem says why the offsets are not known.
+	Problem       string
+	StartOffset   int64
+	HighWatermark int64
+}
+
+// Group is a consumer group and its commits.
+type Group struct {
+	Name    string
+	Members Quantity[int64]
+	// Problem says why Commits is not known.
+	Problem string
+	// Commits are negative where the group has none.
+	Commits map[TopicPartition]int64
+}

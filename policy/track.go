@@ -1,0 +1,279 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/retaind/retaind/policy/units"
+)
+
+// groupView is one group's reading of one topic.
+type groupView struct {
+	name    string
+	members Quantity[int64]
+	// commits are the live ones, by partition.
+	commits map[int32]int64
+	// problem says why commits is not known.
+	problem   string
+	protected bool
+	// stillSinceMs is when the group last moved in this topic or began to lag; 0 while it has no lag.
+	stillSinceMs int64
+	idleSinceMs  int64
+	readers      []*readerView
+}
+
+// readerView is one group's position in one local partition.
+type readerView struct {
+	partition Partition
+	replica   *replicaView
+	progress  progress
+	// problem says why the reader cannot be judged.
+	problem string
+	// vanished is true when Kafka no longer has the commit.
+	vanished bool
+	// lost is true while the position is below the log start, and oldLoss when it was so at first sight.
+	lost, oldLoss bool
+	// position is where the reader would go on, never below the log start; end is where it would be caught up.
+	position, end int64
+	place         Place
+	// needsHold is true when its margin under the baseline is not above the lead.
+	needsHold bool
+	report    Reader
+}
+
+// gatherGroups hands each topic the groups that read it, or did at the last look.
+func (e *evaluation) gatherGroups() {
+	views := map[string]map[string]*groupView{}
+	viewOf := func(topic, group string) *groupView {
+		if views[topic] == nil {
+			views[topic] = map[string]*groupView{}
+		}
+		if views[topic][group] == nil {
+			views[topic][group] = &groupView{name: group, commits: map[int32]int64{}}
+		}
+		return views[topic][group]
+	}
+
+	listed := make(map[string]*Group, len(e.Groups))
+	for index := range e.Groups {
+		group := &e.Groups[index]
+		listed[group.Name] = group
+		if group.Problem != "" && !e.rules.Ignores(group.Name) {
+			e.missing(fmt.Sprintf("commits of group %s: %s", units.Text(group.Name), group.Problem))
+			continue
+		}
+		for partition, commit := range group.Commits {
+			if e.topics[partition.Topic] != nil {
+				viewOf(partition.Topic, group.Name).commits[partition.Partition] = max(commit, noCommit)
+			}
+		}
+	}
+
+	for name, topic := range e.topics {
+		topic.hold = e.viewHold(topic)
+		for group := range topic.past.Groups {
+			viewOf(name, group)
+		}
+		for _, claim := range topic.hold.claims() {
+			viewOf(name, claim.Group)
+		}
+		for _, groupName := range slices.Sorted(maps.Keys(views[name])) {
+			view := views[name][groupName]
+			if e.rules.Ignores(groupName) {
+				continue
+			}
+			switch group := listed[groupName]; {
+			case group != nil:
+				view.members, view.problem = group.Members, group.Problem
+			case !topic.seen:
+				view.problem = clusterSilent
+			case !e.GroupsListed:
+				view.problem = "the group's coordinator did not answer"
+			}
+			view.protected = topic.hold.protects(groupName)
+			topic.groups = append(topic.groups, view)
+		}
+	}
+}
+
+// trackReaders brings each reader's progress up to date and records losses.
+func (e *evaluation) trackReaders(topic *topicView) {
+	for _, group := range topic.groups {
+		past := topic.past.Groups[group.name]
+		for _, partition := range topic.localPartitions(past) {
+			if reader := e.trackReader(topic, group, partition, past.Partitions[partition.ID]); reader != nil {
+				group.readers = append(group.readers, reader)
+			}
+		}
+		group.stillSinceMs = stillSince(group.readers)
+		if e.giveUpSeconds(topic, group) <= 0 && !topic.hold.open {
+			// Kept during a hold, whose claims would only bring them back.
+			group.readers = slices.DeleteFunc(group.readers, func(reader *readerView) bool { return reader.vanished })
+		}
+		group.idleSinceMs = e.idleSince(group, past)
+
+		next := groupMemory{IdleSinceMs: group.idleSinceMs}
+		for _, reader := range group.readers {
+			if !reader.progress.isNew() {
+				put(&next.Partitions, reader.partition.ID, reader.progress)
+			}
+		}
+		if next.Partitions != nil {
+			put(&topic.next.Groups, group.name, next)
+		}
+	}
+}
+
+// localPartitions falls back on those remembered when the cluster does not list any.
+func (t *topicView) localPartitions(past groupMemory) []Partition {
+	var partitions []Partition
+	for _, partition := range t.Partitions {
+		if partition.Local {
+			partitions = append(partitions, partition)
+		}
+	}
+	if len(t.Partitions) == 0 {
+		for _, id := range slices.Sorted(maps.Keys(past.Partitions)) {
+			partitions = append(partitions, Partition{ID: id, Local: true, Problem: t.Problem})
+		}
+	}
+	return partitions
+}
+
+// trackReader returns nil if the group is no reader of the partition.
+func (e *evaluation) trackReader(topic *topicView, group *groupView, partition Partition, past progress) *readerView {
+	reader := &readerView{partition: partition, replica: topic.replicas[partition.ID], progress: past}
+	if reader.problem = cmp.Or(group.problem, partition.Problem); reader.problem != "" {
+		return reader
+	}
+	commit, isReader := reader.resolveCommit(topic, group)
+	if !isReader {
+		return nil
+	}
+
+	reader.end = partition.HighWatermark
+	logEnd := reader.end
+	if reader.replica != nil {
+		logEnd = max(logEnd, reader.replica.EndOffset)
+	}
+	if e.Offline {
+		reader.end = logEnd // a checkpointed high watermark is seconds old
+	}
+	if commit > logEnd {
+		reader.problem = fmt.Sprintf("its commit %d is past the log end %d: the topic was re-created or truncated, or the commit is wrong", commit, logEnd)
+		// It waits like a stalled reader, so that it loses its claim in time.
+		reader.progress = past.observe(sighting{atMs: e.nowMs, commit: commit, position: commit, start: partition.StartOffset, end: commit + 1}, e.rules.Interval)
+		return reader
+	}
+	if past.Position > logEnd {
+		past = progress{} // the log went back, so the past is no guide
+	}
+
+	look := sighting{atMs: e.nowMs, commit: commit, position: reader.locate(topic, commit, past), start: partition.StartOffset, end: reader.end}
+	reader.lost = look.position < look.start
+	reader.oldLoss = e.recordLoss(topic, group, reader, past, look)
+	reader.progress = past.observe(look, e.rules.Interval)
+	reader.position = max(look.position, look.start)
+	reader.problem = e.whyUnjudged(topic, reader)
+	return reader
+}
+
+// resolveCommit keeps a protected reader at its last commit when Kafka has
+// forgotten it, and counts a missing commit on a topic that the group reads.
+func (r *readerView) resolveCommit(topic *topicView, group *groupView) (commit int64, isReader bool) {
+	if commit, ok := group.commits[r.partition.ID]; ok && commit != noCommit {
+		return commit, true
+	}
+	if group.protected {
+		last := topic.hold.claimOf(group.name, r.partition.ID)
+		if !r.progress.isNew() {
+			last = r.progress.Commit
+		}
+		if last != noCommit {
+			r.vanished = true
+			return last, true
+		}
+	}
+	return noCommit, len(group.commits) > 0
+}
+
+// locate returns the reader's position, past markers and gaps with nothing to read.
+func (r *readerView) locate(topic *topicView, commit int64, past progress) int64 {
+	start := r.partition.StartOffset
+	position := commit
+	if commit == past.Commit && !past.isNew() {
+		position = max(position, past.Position)
+	}
+	if commit == noCommit || (topic.Problem == "" && topic.Settings.Compact && !topic.Settings.Delete) {
+		// Without a commit there is no position to lose from, and what compaction removes is no loss.
+		position = max(position, start)
+	}
+	if r.replica == nil {
+		return position
+	}
+	r.place = r.replica.place(max(commit, start))
+	if position >= max(start, r.replica.Segments[0].BaseOffset) {
+		position = max(position, min(r.place.NextOffset, r.end))
+	}
+	return position
+}
+
+func (e *evaluation) whyUnjudged(topic *topicView, reader *readerView) string {
+	switch {
+	case topic.Problem != "":
+		return "the topic's settings are not known: " + topic.Problem
+	case reader.replica == nil:
+		return "its replica is in none of the log dirs that could be read"
+	case topic.Settings.tiered() && !reader.lost && reader.position < reader.replica.Segments[0].BaseOffset &&
+		topic.Settings.retention() != Retention{Ms: -1, Bytes: -1}:
+		return "its next record is only in remote storage, whose segments cannot be seen from here; nothing is lost yet"
+	}
+	return ""
+}
+
+func stillSince(readers []*readerView) int64 {
+	var waitingSinceMs, movedMs int64
+	for _, reader := range readers {
+		movedMs = max(movedMs, reader.progress.MovedMs)
+		if since := reader.progress.WaitingSinceMs; since != 0 && (waitingSinceMs == 0 || since < waitingSinceMs) {
+			waitingSinceMs = since
+		}
+	}
+	if waitingSinceMs == 0 {
+		return 0
+	}
+	return max(waitingSinceMs, movedMs)
+}
+
+// giveUpSeconds is how much longer a protected group may stand still.
+func (e *evaluation) giveUpSeconds(topic *topicView, group *groupView) float64 {
+	if !group.protected || group.stillSinceMs == 0 || topic.hold.rule.GiveUpAfter <= 0 {
+		return forever
+	}
+	return topic.hold.rule.GiveUpAfter.Seconds() - secondsBetween(group.stillSinceMs, e.nowMs)
+}
+
+// idleSince estimates when Kafka's expiry clock started for the group's
+// commits. No API gives that time. For a group found idle, the age of its
+// oldest unread record is the best guess, unless the commits have outlived it.
+func (e *evaluation) idleSince(group *groupView, past groupMemory) int64 {
+	if group.problem != "" {
+		return past.IdleSinceMs
+	}
+	if members, ok := group.members.Get(); !ok || members > 0 {
+		return e.nowMs
+	}
+	sinceMs := past.IdleSinceMs
+	for _, reader := range group.readers {
+		if past.IdleSinceMs == 0 && !reader.lost {
+			unreadMs := min(reader.place.NextTimestampMs.Or(e.nowMs), e.nowMs)
+			if secondsBetween(unreadMs, e.nowMs) < e.OffsetsRetention.Seconds() {
+				sinceMs = min(cmp.Or(sinceMs, e.nowMs), unreadMs)
+			}
+		}
+		sinceMs = max(sinceMs, reader.progress.MovedMs)
+	}
+	return cmp.Or(sinceMs, e.nowMs)
+}
