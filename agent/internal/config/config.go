@@ -1,0 +1,205 @@
+// Package config turns retaind's YAML file, its flags and the broker's own
+// files into one checked Config. It is strict: a key it does not know, or a
+// value with two readings, is an error that names the file, line and key.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const (
+	defaultInterval    = 30 * time.Second
+	defaultWarnBefore  = 24 * time.Hour
+	defaultActBefore   = time.Hour
+	defaultGiveUpAfter = 7 * 24 * time.Hour
+	defaultReserve     = 0.15
+	defaultStateDir    = "/var/lib/retaind"
+	defaultListen      = "127.0.0.1:9793"
+	defaultIgnored     = "console-consumer-*"
+	defaultMaxSeries   = 20_000
+)
+
+// Source is the command line. Each field but File replaces the file's key of the same name.
+type Source struct {
+	// File is empty for no config file.
+	File             string
+	ServerProperties string
+	LogDirs          []string
+	Bootstrap        []string
+	StateDir         string
+	Listen           string
+}
+
+// Config is a checked configuration with every default filled in. Its paths are absolute.
+type Config struct {
+	// ServerProperties is the path that Server was read from. Without one Server is nil.
+	ServerProperties string
+	Server           *properties.Server
+	LogDirs          []string
+	// BrokerID is from server.properties or meta.properties.
+	BrokerID policy.Quantity[int64]
+	// DiskClusterID is from meta.properties, and empty where none could be read.
+	DiskClusterID string
+
+	// Bootstrap may be empty; see [Config.CheckLive].
+	Bootstrap []string
+	// ClusterID is the cluster that the operator means. It is set if Enforce is.
+	ClusterID string
+	Enforce   bool
+
+	StateDir string
+	Listen   string
+	Metrics  Metrics
+	Rules    policy.Rules
+
+	// Warnings name what is allowed but probably not meant.
+	Warnings []string
+}
+
+// Metrics says how much /metrics shows.
+type Metrics struct {
+	PerPartition bool
+	MaxSeries    int
+}
+
+// draft is a Config while it is being read.
+type draft struct {
+	Config
+	file  string
+	found *findings
+	// places and kafkaPlaces say where the top-level keys, and those under kafka, were given.
+	places, kafkaPlaces map[string]place
+}
+
+// Load reads and checks a configuration. The error lists every problem, one a
+// line. A log dir that is missing, unreadable or hung is only a warning.
+func Load(source Source) (*Config, error) {
+	return load(source, prober{inspect: inspectDir, timeout: probeTimeout})
+}
+
+func load(source Source, probe prober) (*Config, error) {
+	d := &draft{Config: defaults(), file: source.File, found: &findings{}, places: map[string]place{}}
+	if source.File != "" {
+		root, err := readDocument(source.File)
+		if err != nil {
+			return nil, err
+		}
+		if root != nil {
+			d.readFile(value{root, place{file: source.File, line: root.Line}, d.found})
+		}
+	}
+	d.readFlags(source)
+	// A key that was misspelt or misread is not also missing.
+	readCleanly := len(d.found.problems) == 0
+	if readCleanly && d.ServerProperties == "" && len(d.LogDirs) == 0 {
+		d.found.fail(place{file: d.file}, "nothing says where the broker's data is: set server_properties or log_dirs, or give --server-properties FILE or --log-dir DIR")
+	}
+	d.readServer()
+	d.readLogDirs(probe)
+	d.checkTogether()
+	if err := d.found.err(); err != nil {
+		return nil, err
+	}
+	d.Warnings = d.found.warnings
+	return &d.Config, nil
+}
+
+func defaults() Config {
+	return Config{
+		StateDir: defaultStateDir,
+		Listen:   defaultListen,
+		Metrics:  Metrics{MaxSeries: defaultMaxSeries},
+		Rules: policy.Rules{
+			Interval:     defaultInterval,
+			WarnBefore:   defaultWarnBefore,
+			ActBefore:    defaultActBefore,
+			Reserve:      policy.Reserve{Fraction: defaultReserve},
+			IgnoreGroups: []string{defaultIgnored},
+		},
+	}
+}
+
+func (d *draft) readFlags(source Source) {
+	one := func(key, flag, text string, target *string, parse func(string) (string, error)) {
+		if text == "" {
+			return
+		}
+		d.places[key] = place{key: flag}
+		parsed, err := parse(text)
+		if err != nil {
+			d.found.fail(d.places[key], "%w", err)
+		}
+		*target = cmp.Or(parsed, *target)
+	}
+	many := func(key, flag string, texts []string, target *[]string, parse func(string) (string, error)) {
+		if len(texts) == 0 {
+			return
+		}
+		d.places[key] = place{key: flag}
+		var err error
+		if *target, err = parseEach(texts, parse); err != nil {
+			d.found.fail(d.places[key], "%w", err)
+		}
+	}
+	one("server_properties", "--server-properties", source.ServerProperties, &d.ServerProperties, pathFrom(""))
+	one("state_dir", "--state-dir", source.StateDir, &d.StateDir, pathFrom(""))
+	one("listen", "--listen", source.Listen, &d.Listen, parseListen)
+	many("log_dirs", "--log-dir", source.LogDirs, &d.LogDirs, pathFrom(""))
+	many("kafka.bootstrap", "--bootstrap", source.Bootstrap, &d.Bootstrap, parseBroker)
+}
+
+// placeOf falls back to the bare key for one left at its default.
+func (d *draft) placeOf(key string) place {
+	return cmp.Or(d.places[key], place{file: d.file, key: key})
+}
+
+func (d *draft) readServer() {
+	if d.ServerProperties == "" {
+		return
+	}
+	server, err := properties.LoadServer(d.ServerProperties)
+	dirsNamed := errors.Is(err, properties.ErrLogDirsUnknown) && len(d.LogDirs) > 0
+	if err != nil && !dirsNamed {
+		d.found.fail(d.placeOf("server_properties"), "%w", err)
+		return
+	}
+	d.Server, d.BrokerID = &server, server.BrokerID
+	d.found.warnings = append(d.found.warnings, server.Warnings...)
+	if len(d.LogDirs) == 0 {
+		d.LogDirs = slices.Clone(server.LogDirs)
+	}
+	if i := slices.IndexFunc(server.Listeners, isPlaintext); i >= 0 && len(d.Bootstrap) == 0 {
+		d.Bootstrap = []string{server.Listeners[i].Address}
+	}
+}
+
+func isPlaintext(listener properties.Listener) bool { return listener.Protocol == "PLAINTEXT" }
+
+// CheckLive reports what keeps the daemon and the live commands from reaching the cluster.
+func (c *Config) CheckLive() error {
+	const fix = "set kafka.bootstrap, or give --bootstrap HOST:PORT"
+	if len(c.Bootstrap) > 0 {
+		return nil
+	}
+	if c.Server == nil {
+		return errors.New("no broker to connect to: " + fix + " or --server-properties FILE")
+	}
+	if len(c.Server.Listeners) == 0 {
+		return fmt.Errorf("%s names no listener for clients: %s", units.Text(c.ServerProperties), fix)
+	}
+	var listeners []string
+	for _, listener := range c.Server.Listeners {
+		listeners = append(listeners, units.Text(listener.Name)+" is "+listener.Protocol)
+	}
+	return fmt.Errorf("%s has no plaintext listener (%s), and TLS and SASL are not supported yet: %s, with the address of a plaintext one",
+		units.Text(c.ServerProperties), strings.Join(listeners, ", "), fix)
+}

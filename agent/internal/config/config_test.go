@@ -1,0 +1,246 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"github.com/retaind/retaind/policy"
+)
+
+const day = 24 * time.Hour
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// loadText loads a config beside an empty log dir, which a flag names.
+func loadText(t *testing.T, text string) (*Config, error) {
+	t.Helper()
+	return Load(Source{File: write(t, filepath.Join(t.TempDir(), "r.yaml"), text), LogDirs: []string{t.TempDir()}})
+}
+
+func mustLoad(t *testing.T, source Source) *Config {
+	t.Helper()
+	config, err := Load(source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error: %v\nwant one with: %s", err, part)
+		}
+	}
+}
+
+func TestEveryKey(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "data", "meta.properties"), "version=1\nnode.id=7\ncluster.id=abc\n")
+	got := mustLoad(t, Source{File: write(t, filepath.Join(dir, "r.yaml"), `
+log_dirs: [data]
+kafka: {bootstrap: "a:1, PLAINTEXT://b:2", cluster_id: abc}
+mode: Enforce
+interval: 100ms
+warn_before: 2h
+act_before: 1.5h
+state_dir: state
+listen: ":0"
+disk: {reserve: 2 GB}
+metrics: {per_partition: yes, max_series: 500}
+ignore_groups: []
+rules:
+  - topics: orders-test
+  - topics: ["orders-*", 010]
+    hold: &usual {groups: [billing, no], max_time: 14d}
+  - topics: audit
+    hold: {max_time: 2d, <<: *usual, max_partition_bytes: 1.5GiB, give_up_after: 1d}
+`)})
+	groups := []string{"billing", "no"}
+	want := &Config{
+		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: policy.Known[int64](7), DiskClusterID: "abc",
+		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true,
+		StateDir: filepath.Join(dir, "state"), Listen: ":0", Metrics: Metrics{PerPartition: true, MaxSeries: 500},
+		Rules: policy.Rules{
+			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
+			Topics: []policy.TopicRule{
+				{Topics: []string{"orders-test"}},
+				{Topics: []string{"orders-*", "010"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 14 * day, GiveUpAfter: 7 * day}},
+				{Topics: []string{"audit"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 2 * day, MaxPartitionBytes: 3 << 29, GiveUpAfter: day}},
+			},
+		},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestExampleShowsTheDefaults(t *testing.T) {
+	logDir := t.TempDir()
+	server := write(t, filepath.Join(t.TempDir(), "server.properties"), "node.id=1\nlisteners=PLAINTEXT://b:9092\nlog.dirs="+logDir+"\n")
+	example := mustLoad(t, Source{File: "../../../deploy/retaind.example.yaml", ServerProperties: server})
+	if len(example.Rules.Topics) != 1 || len(example.Warnings) != 0 {
+		t.Errorf("rules %v, warnings %v", example.Rules.Topics, example.Warnings)
+	}
+	example.Rules.Topics = nil
+	if bare := mustLoad(t, Source{ServerProperties: server}); !reflect.DeepEqual(example, bare) {
+		t.Errorf("example  %+v\ndefaults %+v", example, bare)
+	}
+}
+
+func TestFlagsOverrideTheFile(t *testing.T) {
+	dir := t.TempDir()
+	file := write(t, filepath.Join(dir, "r.yaml"), "log_dirs: [a, b]\nkafka: {bootstrap: [file:1]}\nlisten: :1\nstate_dir: s\n")
+	logDir, stateDir := t.TempDir(), t.TempDir()
+	got := mustLoad(t, Source{File: file, LogDirs: []string{logDir}, Bootstrap: []string{"x:1,y:2"}, Listen: ":2", StateDir: stateDir})
+	if !slices.Equal(got.LogDirs, []string{logDir}) || !slices.Equal(got.Bootstrap, []string{"x:1", "y:2"}) || got.Listen != ":2" || got.StateDir != stateDir {
+		t.Errorf("got %+v", got)
+	}
+	_, err := Load(Source{File: file, Bootstrap: []string{"x"}})
+	wantError(t, err, `--bootstrap: "x" is not a broker's address`)
+	_, err = Load(Source{})
+	wantError(t, err, "--server-properties FILE or --log-dir DIR")
+}
+
+func TestErrorsNameLineKeyAndFix(t *testing.T) {
+	hold := func(body string) string { return "rules:\n  - topics: [a]\n    hold: {" + body + "}\n" }
+	for _, test := range [][2]string{
+		{"\nintervall: 1s", "r.yaml:2: intervall: unknown key (did you mean interval?); allowed here: server_properties,"},
+		{"kafka:\n  clusterId: x", "r.yaml:2: kafka.clusterId: unknown key (did you mean cluster_id?)"},
+		{"notify: []", "notify: unknown key; allowed"},
+		{"mode: observe\nmode: enforce", "r.yaml:2: mode: given twice, first on line 1"},
+		{"mode: enforcing", "did you mean enforce?"},
+		{"mode: enforce", "r.yaml:1: mode: enforce needs kafka.cluster_id"},
+		{"mode: observe\n---\nmode: enforce", "r.yaml:2: a second YAML document"},
+		{"kafka:\n\tcluster_id: x", "r.yaml:2: indented with a tab"},
+		{"kafka:\n\u00a0\u00a0cluster_id: x", "r.yaml:2: indented with a no-break"},
+		{"mode: observe\n# caf\xe9", "r.yaml:2: not valid UTF-8"},
+		{"interval: 1s\nmode:observe\nlisten: :1", "r.yaml:2: write a colon and a space"},
+		{"\nignore_groups: [*]", "r.yaml:2: a bare * starts a YAML alias"},
+		{"\nignore_groups: [*-test]", "r.yaml:2: a bare * starts a YAML alias"},
+		{"ignore_groups: [“test”]", "ignore_groups[0]: “test” has typographic quotes"},
+		{"ignore_groups: [a", "not valid YAML"},
+		{"log.dirs=/data", `expected ` + "`key: value`" + ` lines, found "log.dirs=/data"`},
+		{"interval: 30", `interval: duration "30" has no unit`},
+		{"interval: 10ms", "the least is 100ms"},
+		{"interval:", "interval: expected a duration such as 30s, 1h or 7d, found no value"},
+		{"interval: [1s]", "found a list"},
+		{"disk: {reserve: 15}", "disk.reserve: 15 could be a share or a size"},
+		{"disk: {reserve: 100%}", "below 100%"},
+		{"listen: 9793", "write host:port"},
+		{"state_dir: ~/state", "only a shell expands"},
+		{"kafka:\n  cluster_id: ${ID}", "unfilled template"},
+		{"kafka:\n  cluster_id: !env ID", "YAML tag"},
+		{"kafka: {bootstrap: ['SSL://a:1']}", "kafka.bootstrap[0]: \"SSL://a:1\" has a scheme"},
+		{"metrics: {max_series: 0100}", "without leading zeros"},
+		{"metrics: {per_partition: 2}", "neither true nor false"},
+		{"rules: [{}]", "rules[0]: a rule needs topics"},
+		{hold("max_time: 1d"), "r.yaml:3: rules[0].hold: a hold needs groups"},
+		{hold("groups: [g]"), "a hold needs a ceiling"},
+		{hold("groups: [g], max_time: unlimited"), "rules[0].hold.max_time: unlimited is not a ceiling"},
+		{hold("groups: [g], max_partition_bytes: 0"), "must be above 0"},
+		{hold("groups: [g], max_partition_bytes: 2G"), "ambiguous"},
+		{"kafka: &k {<<: *k}", "expands to more than"},
+		{"ignore_groups: &g [" + strings.Repeat("g,", 2000) + "]\nrules: [" + strings.Repeat("{topics: *g},", 2000) + "]", "expands to more than"},
+		{strings.Repeat("#", maxFileBytes+1), "larger than 1MiB"},
+	} {
+		_, err := loadText(t, test[0])
+		wantError(t, err, test[1])
+		if err != nil && strings.Contains(err.Error(), "\n") {
+			t.Errorf("one mistake gave several errors:\n%v", err)
+		}
+	}
+}
+
+func TestAllErrorsComeAtOnceInOrder(t *testing.T) {
+	_, err := loadText(t, "mode: enforce\ninterval: soon\nlisten: here\n")
+	wantError(t, err, "r.yaml:1: mode")
+	lines := strings.Split(err.Error(), "\n")
+	if len(lines) != 3 {
+		t.Fatalf("got %v", err)
+	}
+	for i, line := range lines {
+		if !strings.Contains(line, fmt.Sprintf("r.yaml:%d: ", i+1)) {
+			t.Errorf("error %d is %s", i, line)
+		}
+	}
+}
+
+func TestFilesAsEditorsSaveThem(t *testing.T) {
+	const clean = "interval: 5s\nignore_groups:\n  - café\n"
+	var littleEndian, bigEndian []byte
+	for _, word := range utf16.Encode([]rune(clean)) {
+		littleEndian = append(littleEndian, byte(word), byte(word>>8))
+		bigEndian = append(bigEndian, byte(word>>8), byte(word))
+	}
+	for name, text := range map[string]string{
+		"BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16LE": "\xff\xfe" + string(littleEndian), "UTF-16BE without BOM": string(bigEndian),
+		"document markers": "---\n" + clean + "---\n", "Ctrl-Z": clean + "\x1a",
+	} {
+		got, err := loadText(t, text)
+		if err != nil || got.Rules.Interval != 5*time.Second || !slices.Equal(got.Rules.IgnoreGroups, []string{"café"}) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for _, test := range [][2]string{
+		{"rules:\n- topics: ['o*']\n- topics: [x, 'orders-?']", `r.yaml:3: rules[1].topics[1]: "orders-?" never applies, since "o*" on line 2`},
+		{"rules:\n- topics: ['orders-?']\n- topics: ['orders-*']", ""},
+		{"rules:\n- topics: ['orders-.*']", "looks like a regular expression"},
+		{"rules:\n- topics: ['a b']", "can match no topic"},
+		{"ignore_groups: a, b", "is read as one name"},
+		{"mode: enforce\nkafka: {cluster_id: x}", "protects nobody"},
+		{"act_before: 1m\nrules: [{topics: a, hold: {groups: g, max_time: 1d}}]", "less than three intervals"},
+		{"# nothing but a comment", ""},
+	} {
+		config, err := loadText(t, test[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(config.Warnings, "\n"); !strings.Contains(got, test[1]) || (got == "") != (test[1] == "") {
+			t.Errorf("%q warns %q, want %q", test[0], got, test[1])
+		}
+	}
+}
+
+func TestDocsListEveryKey(t *testing.T) {
+	docs, err := os.ReadFile("../../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for prefix, text := range map[string]string{
+		"": "zzz: 1", "kafka.": "kafka: {zzz: 1}", "disk.": "disk: {zzz: 1}", "metrics.": "metrics: {zzz: 1}",
+		"rules[].": "rules: [{zzz: 1}]", "rules[].hold.": "rules: [{topics: a, hold: {zzz: 1}}]",
+	} {
+		_, err := loadText(t, text)
+		_, allowed, ok := strings.Cut(fmt.Sprint(err), "allowed here: ")
+		if !ok {
+			t.Fatalf("%s: got %v", text, err)
+		}
+		for key := range strings.SplitSeq(allowed, ", ") {
+			if !strings.Contains(string(docs), "| `"+prefix+key) {
+				t.Errorf("docs/configuration.md has no row for %s%s", prefix, key)
+			}
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package config
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/retaind/retaind/policy/units"
+)
+
+const maxFileBytes = 1 << 20
+
+var (
+	syntaxLine  = regexp.MustCompile(`^line (\d+): `)
+	bareStar    = regexp.MustCompile(`(^\s*-\s|[\[,]|:\s)\s*\*(\W|$)`)
+	gluedColon  = regexp.MustCompile(`^\s*(- )?[a-z_]+[:=]\S`)
+	oddIndent   = regexp.MustCompile(`^ *[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
+	lineEndings = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+)
+
+// readDocument returns the root of the file's one YAML document, or nil if it has none.
+func readDocument(path string) (*yaml.Node, error) {
+	data, err := readLimited(path)
+	if err != nil {
+		return nil, err
+	}
+	text := decodeText(data)
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if problem := characterProblem(line); problem != "" {
+			return nil, place{file: path, line: i + 1}.errorf("%s", problem)
+		}
+	}
+
+	var root *yaml.Node
+	for stream := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := stream.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, explainSyntax(path, lines, err)
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, place{file: path, line: document.Line}.errorf("a second YAML document starts here: remove the --- line")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func readLimited(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config: %w", err)
+	}
+	if len(data) > maxFileBytes {
+		return nil, place{file: path}.errorf("larger than %s, so hardly a config: check the path", units.FormatBytes(maxFileBytes))
+	}
+	return data, nil
+}
+
+// decodeText undoes what editors add: byte order marks, UTF-16 and other line endings.
+func decodeText(data []byte) string {
+	text := string(data)
+	if order := utf16Order(data); order != nil {
+		words := make([]uint16, len(data)/2)
+		for i := range words {
+			words[i] = order.Uint16(data[2*i:])
+		}
+		text = string(utf16.Decode(words))
+	}
+	// DOS tools end a file with Ctrl-Z.
+	return lineEndings.Replace(strings.TrimSuffix(strings.TrimLeft(text, "\ufeff"), "\x1a"))
+}
+
+// utf16Order is nil for UTF-8. A config starts with ASCII, so a zero byte gives UTF-16 away.
+func utf16Order(data []byte) binary.ByteOrder {
+	switch {
+	case len(data) < 2 || len(data)%2 != 0:
+		return nil
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
+		return binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
+		return binary.BigEndian
+	}
+	return nil
+}
+
+// characterProblem covers what the YAML parser reports without a line, or not at all.
+func characterProblem(line string) string {
+	switch {
+	case !utf8.ValidString(line):
+		return "not valid UTF-8: save the file as UTF-8"
+	case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
+		return "has a control character: remove it, or check that this is the config file"
+	case oddIndent.MatchString(line):
+		return "indented with a no-break or other special space, as text pasted from a web page is: use plain spaces"
+	}
+	return ""
+}
+
+// explainSyntax looks for the usual causes, since the parser's line is often that of the enclosing block.
+func explainSyntax(path string, lines []string, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	at := place{file: path}
+	if match := syntaxLine.FindStringSubmatch(message); match != nil {
+		at.line, _ = strconv.Atoi(match[1])
+		message = message[len(match[0]):]
+	}
+	for i, line := range lines {
+		here := place{file: path, line: i + 1}
+		content := strings.TrimLeft(line, " \t")
+		switch {
+		case strings.Contains(line[:len(line)-len(content)], "\t") && i+1 >= at.line:
+			return here.errorf("indented with a tab, which YAML forbids: use spaces")
+		case strings.HasPrefix(content, "#"):
+		case bareStar.MatchString(line), strings.HasPrefix(message, "unknown anchor") && usesAnchor(line, message):
+			return here.errorf(`a bare * starts a YAML alias: put a glob in quotes, as in "*" or "*-events"`)
+		case gluedColon.MatchString(line):
+			return here.errorf("write a colon and a space between key and value, as in `mode: observe`")
+		}
+	}
+	return at.errorf("not valid YAML (%s): check the indentation, quotes and brackets from here on", message)
+}
+
+func usesAnchor(line, message string) bool {
+	parts := strings.Split(message, "'")
+	return len(parts) == 3 && strings.Contains(line, "*"+parts[1])
+}
