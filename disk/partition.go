@@ -45,7 +45,8 @@ type partition struct {
 type note struct {
 	inode uint64
 	// version changes whenever bytes that were read before may have changed.
-	version uint32
+	version        uint32
+	timeIndexBytes uint32
 	// provisional marks a segment that is active or has only just rolled.
 	provisional bool
 	// padded and unindexed mark a time index that ends in zeros, or is missing.
@@ -128,9 +129,7 @@ func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now t
 
 func indexDiskBytes(dir directory, baseOffset int64) (total int64) {
 	for _, ext := range []string{segment.OffsetIndexExt, segment.TimeIndexExt} {
-		if info, err := dir.stat(segment.Name{BaseOffset: baseOffset, Ext: ext}.String()); err == nil {
-			total += info.diskBytes
-		}
+		total += infoOrNone(dir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String()).diskBytes
 	}
 	return total
 }

@@ -33,8 +33,8 @@ type relisting struct {
 	segments []policy.Segment
 	notes    []note
 	// vanished says that a listed file was gone when its turn came.
-	vanished       bool
-	timeIndexBytes int64
+	vanished           bool
+	timeIndexDiskBytes int64
 }
 
 // relist reads the directory anew, but no closed segment that it knows. On the
@@ -111,7 +111,7 @@ func (r *relisting) readSegments() (tail, error) {
 		switch {
 		case isGone(err):
 			// Retention has overtaken the scan, so all before is gone too. If not, confirm will tell.
-			r.segments, r.notes, r.timeIndexBytes, r.vanished = r.segments[:0], r.notes[:0], 0, true
+			r.segments, r.notes, r.timeIndexDiskBytes, r.vanished = r.segments[:0], r.notes[:0], 0, true
 		case err != nil:
 			return tail{}, err
 		default:
@@ -134,8 +134,11 @@ func (r *relisting) readClosed(log listedLog, justRolled bool) (policy.Segment, 
 	closedNote := note{inode: info.inode, unindexed: log.timeIndex == "", swap: log.swap}
 	was, wasNote, unchanged := r.known.recall(closed, closedNote)
 	if unchanged && !wasNote.provisional && !wasNote.padded {
-		r.timeIndexBytes += diskBytes(r.dir, log.timeIndex)
-		return was, wasNote, nil
+		// A broker that recovers a segment rebuilds its indexes and leaves the log alone.
+		if index := infoOrNone(r.dir, log.timeIndex); uint32(index.sizeBytes) == wasNote.timeIndexBytes {
+			r.timeIndexDiskBytes += index.diskBytes
+			return was, wasNote, nil
+		}
 	}
 	closedNote.version = wasNote.version
 	if !unchanged {
@@ -145,7 +148,7 @@ func (r *relisting) readClosed(log listedLog, justRolled bool) (policy.Segment, 
 	closedNote.provisional = justRolled && !wasNote.padded
 	timestampMs := int64(segment.NoTimestamp)
 	if !closedNote.unindexed {
-		if timestampMs, closedNote.padded, err = r.readLastSlot(log); err != nil {
+		if timestampMs, err = r.readLastSlot(log, &closedNote); err != nil {
 			return policy.Segment{}, note{}, err
 		}
 	}
@@ -163,18 +166,19 @@ func (r *relisting) readClosed(log listedLog, justRolled bool) (policy.Segment, 
 	return closed, closedNote, nil
 }
 
-func (r *relisting) readLastSlot(log listedLog) (timestampMs int64, padded bool, err error) {
+func (r *relisting) readLastSlot(log listedLog, into *note) (timestampMs int64, err error) {
 	index, info, err := openWithInfo(r.dir, log.timeIndex)
 	if err != nil {
-		return 0, false, err
+		return 0, err
 	}
 	defer index.close()
-	r.timeIndexBytes += info.diskBytes
+	r.timeIndexDiskBytes += info.diskBytes
 	slot, padded, err := segment.TimeIndex{File: index, SizeBytes: info.sizeBytes, BaseOffset: log.baseOffset}.LastSlot()
 	if errors.Is(err, io.EOF) {
 		err = errChanged
 	}
-	return slot.TimestampMs, padded, err
+	into.padded, into.timeIndexBytes = padded, uint32(info.sizeBytes)
+	return slot.TimestampMs, err
 }
 
 // recall returns what is known of a segment, provided that its file is the same and unchanged.
@@ -235,28 +239,28 @@ func (r *relisting) remember(end tail) {
 	p.notes, p.tail = r.notes, end
 	p.activeLog = filepath.Join(p.name, r.files.logs[len(r.files.logs)-1].name)
 	p.activeIndexBytes = indexDiskBytes(r.dir, end.baseOffset)
-	p.deletedBytes, p.otherBytes = 0, r.timeIndexBytes
+	p.deletedBytes, p.otherBytes = 0, r.timeIndexDiskBytes
 	for _, name := range r.files.deleted {
-		p.deletedBytes += diskBytes(r.dir, name)
+		p.deletedBytes += infoOrNone(r.dir, name).diskBytes
 	}
 	activeIndex := segment.Name{BaseOffset: end.baseOffset, Ext: segment.OffsetIndexExt}.String()
 	for _, name := range r.files.others {
 		if name != activeIndex {
-			p.otherBytes += diskBytes(r.dir, name)
+			p.otherBytes += infoOrNone(r.dir, name).diskBytes
 		}
 	}
 }
 
-// diskBytes is 0 for a file that has gone meanwhile, or has no name.
-func diskBytes(dir directory, name string) int64 {
+// infoOrNone gives zeros for a file that has gone meanwhile, or has no name.
+func infoOrNone(dir directory, name string) fileInfo {
 	if name == "" {
-		return 0
+		return fileInfo{}
 	}
-	info, err := dir.lstat(name)
+	info, err := dir.stat(name)
 	if err != nil {
-		return 0
+		return fileInfo{}
 	}
-	return info.diskBytes
+	return info
 }
 
 // warnings gives one line for each kind of oddity, however many segments have it.
