@@ -61,7 +61,7 @@ func TestStateDirInsideALogDirIsRefused(t *testing.T) {
 	root := t.TempDir()
 	at := func(path string) string { return filepath.Join(root, path) }
 	write(t, at("data/keep"), "")
-	server := write(t, at("server.properties"), "log.dirs="+at("mount")+"\nmetadata.log.dir="+at("kraft")+"\n")
+	server := write(t, at("server.properties"), "process.roles=broker\nlog.dirs="+at("mount")+"\nmetadata.log.dir="+at("kraft")+"\n")
 	for link, target := range map[string]string{"mount": "data", "dangling": "mount/new", "data/out": at("elsewhere"), "loop": "loop"} {
 		if err := os.Symlink(target, at(link)); err != nil {
 			t.Fatal(err)
