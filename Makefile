@@ -1,0 +1,44 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+LINT_VERSION := v2.15.0
+LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# Extra flags for go test, such as TESTFLAGS='-run Adapter -v'.
+TESTFLAGS ?=
+
+.PHONY: build test lint vet cross-build test-unit test-kafka kafka
+
+# The steps of "test" run in order: brokers keep time badly on a busy machine.
+.NOTPARALLEL:
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+# Every check. It installs what is missing first.
+test: $(LINT) kafka lint vet cross-build test-unit test-kafka
+
+lint: $(LINT)
+	$(LINT) run ./...
+
+vet:
+	go vet -tags realkafka ./...
+
+# The offline commands are promised for these systems too.
+cross-build:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/...
+
+test-unit:
+	.ci/require cc
+	CGO_ENABLED=1 go test -race -timeout 5m $(TESTFLAGS) ./...
+
+test-kafka: kafka
+	go test -tags realkafka -count 1 -timeout 12m $(TESTFLAGS) ./agent/internal/e2e/...
+
+# Java, Maven, and the jars of each Kafka version under test.
+kafka:
+	.ci/require java mvn
+	go run ./agent/internal/kafkatest/fetch
+
+$(LINT):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

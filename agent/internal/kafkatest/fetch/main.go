@@ -1,0 +1,21 @@
+// Command fetch downloads the Kafka versions that the tests use, so that the
+// download does not count against a test's time.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+)
+
+func main() {
+	for _, version := range kafkatest.Versions() {
+		dir, err := kafkatest.Jars(version)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		fmt.Printf("Kafka %s is in %s\n", version, dir)
+	}
+}

@@ -1,0 +1,86 @@
+package kafkatest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+const fetchTimeout = 5 * time.Minute
+
+const pomTemplate = `<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>retaind</groupId><artifactId>kafka-jars</artifactId><version>1</version>
+  <dependencies>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>%[1]s</version></dependency>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-tools</artifactId><version>%[1]s</version></dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
+  </dependencies>
+</project>
+`
+
+// Jars returns the directory that holds a Kafka version's jars, in the user's
+// cache. On first use it fetches them with Maven.
+func Jars(version string) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "retaind", "kafka", version)
+	if !exists(dir) {
+		if err := fetchJars(version, dir); err != nil {
+			return "", fmt.Errorf("fetch Kafka %s: %w", version, err)
+		}
+	}
+	return dir, nil
+}
+
+// fetchJars renames the directory into place, so one that exists is whole.
+func fetchJars(version, dir string) error {
+	parent := filepath.Dir(dir)
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return err
+	}
+	// One fetch at a time, whatever the version: they share Maven's repository.
+	lock, err := os.Create(filepath.Join(parent, ".lock"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	if exists(dir) {
+		return nil
+	}
+
+	work, err := os.MkdirTemp(parent, ".fetch-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	if err := os.WriteFile(filepath.Join(work, "pom.xml"), fmt.Appendf(nil, pomTemplate, version), 0o644); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+	defer cancel()
+	jars := filepath.Join(work, "jars")
+	command := exec.CommandContext(ctx, "mvn", "-B", "-q", "dependency:copy-dependencies",
+		"-DoutputDirectory="+jars, "-DexcludeArtifactIds=slf4j-log4j12,slf4j-reload4j")
+	var output bytes.Buffer
+	command.Dir, command.Stdout, command.Stderr = work, &output, &output
+	if err := run(command); err != nil {
+		return fmt.Errorf("%w\n%s", err, &output)
+	}
+	return os.Rename(jars, dir)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
