@@ -1,0 +1,192 @@
+package exporter
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// collector turns the last report into metrics, once per report.
+type collector struct {
+	source  Source
+	options Options
+
+	mutex   sync.Mutex
+	edition edition
+	metrics []prometheus.Metric
+}
+
+// edition tells reports apart. One that goes stale keeps its time but changes its health.
+type edition struct {
+	available bool
+	unixNanos int64
+	health    policy.AgentHealth
+}
+
+// Describe sends nothing, which makes this an unchecked collector: its series come and go.
+func (c *collector) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends the series of the last report.
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	for _, metric := range c.current() {
+		out <- metric
+	}
+}
+
+func (c *collector) current() []prometheus.Metric {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	report, available := c.source.Report()
+	latest := edition{available: available, unixNanos: report.At.UnixNano()}
+	if report.Agent != nil {
+		latest.health = *report.Agent
+	}
+	if c.metrics != nil && latest == c.edition {
+		return c.metrics
+	}
+
+	var all samples
+	all.addFlag(reportAvailable, available)
+	if available {
+		all = withReport(all, report, c.options)
+	}
+	descs := map[family]*prometheus.Desc{}
+	c.edition, c.metrics = latest, make([]prometheus.Metric, len(all))
+	for i, sample := range all {
+		c.metrics[i] = sample.metric(descs)
+	}
+	return c.metrics
+}
+
+// withReport appends what is never dropped, then the rest by importance until the cap is reached.
+func withReport(all samples, report policy.Report, options Options) samples {
+	readers := rollUp(report, options.PerPartition)
+	all = slices.Concat(all, healthSamples(report), totalSamples(report, readers), diskSamples(report.Disks), incidentSamples(report.Incidents))
+
+	dropped := 0
+	offer := func(run samples) {
+		// The count of dropped series takes up one itself.
+		if dropped > 0 || options.MaxSeries > 0 && len(all)+len(run)+1 > options.MaxSeries {
+			dropped += len(run)
+			return
+		}
+		all = append(all, run...)
+	}
+	for len(readers) > 0 && readers[0].troubled() {
+		offer(readers[0].samples(options.PerPartition))
+		readers = readers[1:]
+	}
+	for _, hold := range report.Holds {
+		var run samples
+		run.addTime(holdStart, hold.Since, label{"topic", hold.Topic})
+		offer(run)
+	}
+	for _, reader := range readers {
+		offer(reader.samples(options.PerPartition))
+	}
+	for _, topic := range report.Topics {
+		offer(topicSamples(topic))
+	}
+	all.add(seriesDropped, float64(dropped))
+	return all
+}
+
+func healthSamples(report policy.Report) samples {
+	var s samples
+	s.addTime(reportTimestamp, report.At)
+	s.addFlag(reportComplete, report.Complete)
+	agent := report.Agent
+	if agent == nil {
+		return s
+	}
+	var brokerID string
+	if id, ok := report.BrokerID.Get(); ok {
+		brokerID = strconv.FormatInt(id, 10)
+	}
+	s.add(agentInfo, 1, label{"version", agent.Version}, label{"mode", agent.Mode}, label{"cluster_id", report.ClusterID}, label{"broker_id", brokerID})
+	s.addFlag(agentStale, agent.Stale)
+	s.addFlag(agentCanAct, agent.CanAct)
+	s.addFlag(agentJournalWritable, agent.JournalProblem == "")
+	s.addTime(agentStart, agent.StartedAt)
+	s.add(agentInterval, agent.IntervalSeconds)
+	s.add(agentCycleDuration, agent.CycleSeconds)
+	s.add(agentCycles, float64(agent.Cycles))
+	s.add(agentIncompleteCycles, float64(agent.IncompleteCycles))
+	s.add(agentWrites, float64(agent.Writes))
+	s.add(agentFailedWrites, float64(agent.FailedWrites))
+	return s
+}
+
+// totalSamples let an alert see trouble whatever the cap drops.
+func totalSamples(report policy.Report, readers []*rolledReader) samples {
+	var s samples
+	counts := map[policy.State]int{}
+	for _, reader := range report.Readers {
+		counts[reader.State]++
+	}
+	for _, state := range states {
+		s.add(readersInState, float64(counts[state]), label{"state", string(state)})
+	}
+	var lost int64
+	for _, reader := range readers {
+		lost += reader.lostOffsets
+	}
+	s.add(lostOffsets, float64(lost))
+	s.add(holdsInForce, float64(len(report.Holds)))
+	s.add(incidentsOpen, float64(len(report.Incidents)))
+	return s
+}
+
+func diskSamples(disks []policy.Disk) samples {
+	var s samples
+	for _, disk := range disks {
+		path := label{"path", disk.Path}
+		s.addFlag(diskReadable, !disk.FreeBytes.IsUnknown(), path)
+		if disk.FreeBytes.IsUnknown() {
+			continue
+		}
+		addQuantity(&s, diskSize, disk.TotalBytes, path)
+		addQuantity(&s, diskFree, disk.FreeBytes, path)
+		addQuantity(&s, diskReserve, disk.ReserveBytes, path)
+		s.addFlag(diskInReserve, disk.InReserve, path)
+		addQuantity(&s, diskFullIn, disk.FullInSeconds, path)
+		s.add(diskKafka, float64(disk.KafkaBytes), path)
+	}
+	return s
+}
+
+func incidentSamples(incidents []policy.Incident) samples {
+	var s samples
+	seen := map[[4]label]bool{}
+	for _, incident := range incidents {
+		labels := [4]label{{"kind", string(incident.Kind)}, {"topic", incident.Topic}, {"consumergroup", incident.Group}, {"path", incident.Path}}
+		if !seen[labels] {
+			seen[labels] = true
+			s.add(incidentOpen, 1, labels[:]...)
+		}
+	}
+	return s
+}
+
+func topicSamples(topic policy.TopicReport) samples {
+	var s samples
+	name := label{"topic", topic.Topic}
+	addLimit := func(f family, limit policy.Quantity[int64], perBaseUnit float64) {
+		if value, ok := limit.Get(); ok && value < 0 {
+			s.add(f, math.Inf(1), name)
+		} else if ok {
+			s.add(f, float64(value)/perBaseUnit, name)
+		}
+	}
+	addLimit(topicRetentionTime, topic.RetentionMs, 1000)
+	addLimit(topicRetentionBytes, topic.RetentionBytes, 1)
+	addQuantity(&s, topicKeeps, topic.KeepsSeconds, name)
+	s.add(topicSize, float64(topic.Bytes), name)
+	addQuantity(&s, topicInflow, topic.InflowBytesPerSecond, name)
+	return s
+}

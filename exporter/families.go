@@ -1,0 +1,141 @@
+package exporter
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// family is a metric. Each has a row in docs/metrics.md.
+type family struct {
+	// name lacks the retaind_ prefix. One that ends in _total is a counter.
+	name string
+	help string
+}
+
+var (
+	reportAvailable = family{"report_available", "1 once the first cycle has finished."}
+	reportTimestamp = family{"report_timestamp_seconds", "When the last report was made."}
+	reportComplete  = family{"report_complete", "1 if the last cycle saw everything it should."}
+	seriesDropped   = family{"series_dropped", "Series left out of this scrape because of metrics.max_series."}
+
+	agentInfo             = family{"agent_info", "Always 1; the labels say who this agent is."}
+	agentStale            = family{"agent_stale", "1 while the loop is overdue. Every reader is then unknown."}
+	agentCanAct           = family{"agent_can_act", "1 in enforce mode while nothing stands in the way of a write."}
+	agentJournalWritable  = family{"agent_journal_writable", "1 while state_dir can be written."}
+	agentStart            = family{"agent_start_timestamp_seconds", "When the agent started."}
+	agentInterval         = family{"agent_interval_seconds", "The configured time between cycles."}
+	agentCycleDuration    = family{"agent_cycle_duration_seconds", "How long the last cycle took."}
+	agentCycles           = family{"agent_cycles_total", "Cycles finished."}
+	agentIncompleteCycles = family{"agent_incomplete_cycles_total", "Cycles that could not see everything."}
+	agentWrites           = family{"agent_writes_total", "Writes to topics' settings."}
+	agentFailedWrites     = family{"agent_failed_writes_total", "Writes to topics' settings that failed."}
+
+	readersInState = family{"readers", "Readers in each state, one per group and partition."}
+	lostOffsets    = family{"lost_offsets_total", "Offsets deleted before their reader had committed them, over all readers."}
+	holdsInForce   = family{"holds", "Topics whose retention retaind has raised."}
+	incidentsOpen  = family{"incidents", "Open incidents."}
+	incidentOpen   = family{"incident_open", "1 for each open incident."}
+
+	readerState         = family{"reader_state", "1 for the state of the reader's worst partition, 0 for the other states."}
+	readerMargin        = family{"reader_margin_seconds", "Time until the reader's next record can be deleted, if it stops now."}
+	readerLossIn        = family{"reader_loss_in_seconds", "Time until retention overtakes the reader at its present pace."}
+	readerUnreadBytes   = family{"reader_unread_bytes", "Bytes on disk that the reader has not committed."}
+	readerUnreadOffsets = family{"reader_unread_offsets", "Offsets that the reader has not committed."}
+	readerProtected     = family{"reader_protected", "1 if a rule holds data for the reader."}
+	readerCommitExpiry  = family{"reader_commit_expires_in_seconds", "Estimated time until Kafka forgets the commit of a group with no members."}
+	readerLostOffsets   = family{"reader_lost_offsets_total", "Offsets deleted before the reader had committed them."}
+
+	holdStart = family{"hold_start_timestamp_seconds", "When the topic's hold was taken; absent without one."}
+
+	topicRetentionTime  = family{"topic_retention_seconds", "The retention.ms in force."}
+	topicRetentionBytes = family{"topic_retention_bytes", "The retention.bytes in force, per partition."}
+	topicKeeps          = family{"topic_keeps_seconds", "Effective retention: how long a record written now lasts in the busiest partition."}
+	topicSize           = family{"topic_size_bytes", "Size of the topic's replicas on this broker."}
+	topicInflow         = family{"topic_inflow_bytes_per_second", "Rate at which the topic's replicas on this broker are written."}
+
+	diskReadable  = family{"disk_readable", "1 if the filesystem's free space is known."}
+	diskSize      = family{"disk_size_bytes", "Used plus free space, as df counts it."}
+	diskFree      = family{"disk_free_bytes", "Space that the broker can still write."}
+	diskReserve   = family{"disk_reserve_bytes", "Space to keep free, from disk.reserve."}
+	diskInReserve = family{"disk_in_reserve", "1 while less than the reserve is free."}
+	diskFullIn    = family{"disk_full_in_seconds", "Time until Kafka's growth, net of coming deletions, fills the filesystem."}
+	diskKafka     = family{"disk_kafka_bytes", "Space that Kafka's files take."}
+)
+
+type label struct{ name, value string }
+
+// sample is one series, before it is known to fit under the cap.
+type sample struct {
+	family family
+	labels []label
+	value  float64
+}
+
+// samples is a run of series that is exported whole or not at all.
+type samples []sample
+
+func (s *samples) add(f family, value float64, labels ...label) {
+	*s = append(*s, sample{f, labels, value})
+}
+
+func (s *samples) addFlag(f family, set bool, labels ...label) {
+	if set {
+		s.add(f, 1, labels...)
+	} else {
+		s.add(f, 0, labels...)
+	}
+}
+
+func (s *samples) addTime(f family, at time.Time, labels ...label) {
+	s.add(f, float64(at.UnixMilli())/1000, labels...)
+}
+
+// addQuantity writes never as +Inf, and leaves unknown out so that it cannot pass for a number.
+func addQuantity[T int64 | float64](s *samples, f family, quantity policy.Quantity[T], labels ...label) {
+	if !quantity.IsUnknown() {
+		s.add(f, orInf(quantity), labels...)
+	}
+}
+
+func orInf[T int64 | float64](quantity policy.Quantity[T]) float64 {
+	if value, ok := quantity.Get(); ok {
+		return float64(value)
+	}
+	return math.Inf(1)
+}
+
+// metric builds the series. Descs remembers one description per family.
+func (s sample) metric(descs map[family]*prometheus.Desc) prometheus.Metric {
+	names, values := make([]string, len(s.labels)), make([]string, len(s.labels))
+	for i, label := range s.labels {
+		names[i], values[i] = label.name, escapeLabel(label.value)
+	}
+	if descs[s.family] == nil {
+		descs[s.family] = prometheus.NewDesc("retaind_"+s.family.name, s.family.help, names, nil)
+	}
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(s.family.name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	metric, err := prometheus.NewConstMetric(descs[s.family], kind, s.value, values...)
+	if err != nil {
+		return prometheus.NewInvalidMetric(descs[s.family], err)
+	}
+	return metric
+}
+
+// escapeLabel quotes a name that is not UTF-8, which would fail the scrape.
+// So that no two names collide, it also quotes one that starts with a quote.
+func escapeLabel(name string) string {
+	if !utf8.ValidString(name) || strings.HasPrefix(name, `"`) {
+		return strconv.Quote(name)
+	}
+	return name
+}

@@ -1,0 +1,198 @@
+package exporter
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"github.com/retaind/retaind/policy"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+var (
+	whole   = policy.Known[int64]
+	seconds = policy.Known[float64]
+)
+
+func partition(topic string, number int32) policy.TopicPartition {
+	return policy.TopicPartition{Topic: topic, Partition: number}
+}
+
+func reader(name string, at policy.TopicPartition, state policy.State, margin, lossIn policy.Quantity[float64]) policy.Reader {
+	r := policy.Reader{Name: name, TopicPartition: at, State: state, MarginSeconds: margin, LossInSeconds: lossIn}
+	if state != policy.StateUnknown {
+		r.UnreadBytes, r.UnreadOffsets = whole(1000), whole(10)
+	}
+	return r
+}
+
+// fullReport gives every family a series.
+func fullReport() policy.Report {
+	at := time.Unix(1_800_000_000, 0)
+	var unknown policy.Quantity[float64]
+	held := reader("billing", partition("orders", 0), policy.StateHeld, seconds(7200), policy.Never())
+	held.Protected, held.CommitExpiresInSeconds = true, seconds(86400)
+	return policy.Report{
+		At: at, ClusterID: "abc", BrokerID: whole(1), Complete: true,
+		Readers: []policy.Reader{
+			reader("etl", partition("clicks", 0), policy.StateAtRisk, seconds(60), seconds(90)),
+			reader("etl", partition("clicks", 1), policy.StateUnknown, unknown, unknown),
+			reader("search", partition("clicks", 1), policy.StateUnknown, unknown, unknown),
+			reader("search", partition("clicks", 0), policy.StateSafe, seconds(9000), policy.Never()),
+			held,
+			reader("billing", partition("orders", 1), policy.StateSafe, seconds(9000), policy.Never()),
+		},
+		Losses: []policy.Loss{
+			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: policy.LossSeen},
+			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: policy.LossInferred},
+			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: policy.LossSeen},
+			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: policy.LossOld},
+		},
+		Holds: []policy.Hold{{Topic: "orders", Since: at.Add(-time.Hour)}},
+		Disks: []policy.Disk{
+			{Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: policy.Never(), KafkaBytes: 800},
+			{Path: "/data/2"},
+		},
+		Topics: []policy.TopicReport{
+			{Topic: "orders", RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), Bytes: 500, InflowBytesPerSecond: seconds(20)},
+			{Topic: "clicks", Bytes: 300},
+		},
+		Incidents: []policy.Incident{{Kind: policy.IncidentAtRisk, Topic: "clicks", Group: "etl"}, {Kind: policy.IncidentDiskReserve, Path: "/data/1"}},
+		Agent: &policy.AgentHealth{
+			Version: "1.0", Mode: "enforce", CanAct: true, StartedAt: at.Add(-2 * time.Hour), IntervalSeconds: 30,
+			Cycles: 240, IncompleteCycles: 2, CycleSeconds: 0.25, Writes: 3, FailedWrites: 1,
+		},
+	}
+}
+
+// scrape returns retaind's own lines, without those of the Go runtime.
+func scrape(t *testing.T, handler http.Handler) string {
+	t.Helper()
+	status, body := get(handler, "/metrics")
+	if status != http.StatusOK {
+		t.Fatalf("status %d: %s", status, body)
+	}
+	return strings.Join(regexp.MustCompile(`(?m)^(# \w+ )?retaind_.*\n`).FindAllString(body, -1), "")
+}
+
+func wantLines(t *testing.T, body string, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		if !slices.Contains(strings.Split(body, "\n"), line) {
+			t.Errorf("no line %s in:\n%s", line, body)
+		}
+	}
+}
+
+func TestGoldenScrape(t *testing.T) {
+	const path = "testdata/scrape.txt"
+	got := scrape(t, New(&fakeSource{report: fullReport()}, Options{}))
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want, err := os.ReadFile(path); err != nil || got != string(want) {
+		t.Errorf("the scrape differs from %s (%v); run with -update and read the diff:\n%s", path, err, got)
+	}
+}
+
+func TestMetricsPassPromlint(t *testing.T) {
+	for _, perPartition := range []bool{false, true} {
+		problems, err := testutil.CollectAndLint(&collector{source: &fakeSource{report: fullReport()}, options: Options{PerPartition: perPartition}})
+		if err != nil || len(problems) > 0 {
+			t.Errorf("per partition %t: %v, %v", perPartition, problems, err)
+		}
+	}
+}
+
+func TestPerPartition(t *testing.T) {
+	wantLines(t, scrape(t, New(&fakeSource{report: fullReport()}, Options{PerPartition: true})),
+		`retaind_reader_margin_seconds{consumergroup="search",partition="0",topic="clicks"} 9000`,
+		`retaind_reader_state{consumergroup="search",partition="1",state="unknown",topic="clicks"} 1`,
+		`retaind_reader_lost_offsets_total{consumergroup="etl",partition="1",topic="clicks"} 5`)
+}
+
+func TestCapKeepsTheWorstAndCountsTheRest(t *testing.T) {
+	report := fullReport()
+	for i := range 200 {
+		report.Readers = append(report.Readers, reader(fmt.Sprint("a", i), partition("t", 0), policy.StateSafe, seconds(1e6), policy.Never()))
+	}
+	report.Readers = append(report.Readers, reader("zz", partition("t", 0), policy.StateLost, seconds(0), seconds(0)))
+	scrapeUpTo := func(maxSeries int) (string, int) {
+		body := scrape(t, New(&fakeSource{report: report}, Options{MaxSeries: maxSeries}))
+		return body, strings.Count(body, "\nretaind_")
+	}
+	_, all := scrapeUpTo(0)
+	if _, kept := scrapeUpTo(all); kept != all {
+		t.Errorf("a cap of %d kept %d", all, kept)
+	}
+	body, kept := scrapeUpTo(100)
+	if kept > 100 || kept < 80 {
+		t.Errorf("a cap of 100 kept %d", kept)
+	}
+	wantLines(t, body, fmt.Sprint("retaind_series_dropped ", all-kept), `retaind_reader_state{consumergroup="zz",state="lost",topic="t"} 1`,
+		`retaind_hold_start_timestamp_seconds{topic="orders"} 1.7999964e+09`)
+
+	body, _ = scrapeUpTo(1)
+	wantLines(t, body, "retaind_agent_stale 0", `retaind_disk_free_bytes{path="/data/1"} 100`, `retaind_readers{state="lost"} 1`, "retaind_lost_offsets_total 32",
+		`retaind_incident_open{consumergroup="etl",kind="at_risk",path="",topic="clicks"} 1`)
+}
+
+func TestNamesThatAreNotUTF8StayDistinct(t *testing.T) {
+	report := policy.Report{At: time.Unix(1, 0)}
+	for _, name := range []string{"g\xff", "g\xfe", `g\xff`, `"g\xff"`} {
+		report.Readers = append(report.Readers, reader(name, partition("t", 0), policy.StateSafe, seconds(1), policy.Never()))
+	}
+	body := scrape(t, New(&fakeSource{report: report}, Options{}))
+	wantLines(t, body, `retaind_reader_margin_seconds{consumergroup="\"g\\xff\"",topic="t"} 1`)
+	if got := strings.Count(body, "\nretaind_reader_margin_seconds{"); got != 4 {
+		t.Errorf("4 groups gave %d series", got)
+	}
+}
+
+func TestScrapeFollowsTheReport(t *testing.T) {
+	source := &fakeSource{}
+	handler := New(source, Options{})
+	if body := scrape(t, handler); !strings.HasSuffix(body, "gauge\nretaind_report_available 0\n") || strings.Count(body, "\n") != 3 {
+		t.Errorf("before the first cycle:\n%s", body)
+	}
+	source.report = fullReport()
+	wantLines(t, scrape(t, handler), "retaind_holds 1")
+
+	source.report.Holds = nil
+	wantLines(t, scrape(t, handler), "retaind_holds 1") // the same report, so from the cache
+	source.report.At = source.report.At.Add(time.Second)
+	wantLines(t, scrape(t, handler), "retaind_holds 0")
+	source.report.Agent.Stale = true
+	wantLines(t, scrape(t, handler), "retaind_agent_stale 1")
+}
+
+func TestDocsListEveryMetric(t *testing.T) {
+	docs, err := os.ReadFile("../docs/metrics.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	find := func(pattern, text string) []string {
+		var found []string
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+			found = append(found, match[1]+" | "+match[2])
+		}
+		slices.Sort(found)
+		return found
+	}
+	exported := find(`# HELP (\w+) (.*)`, scrape(t, New(&fakeSource{report: fullReport()}, Options{})))
+	documented := find("(?m)^\\| `(retaind_\\w+)[^`]*` \\| (.*) \\|$", string(docs))
+	if !slices.Equal(exported, documented) {
+		t.Errorf("docs/metrics.md should have these rows, and no others:\n%s", strings.Join(exported, "\n"))
+	}
+}
