@@ -25,7 +25,7 @@ var (
 	syntaxLine  = regexp.MustCompile(`^line (\d+): `)
 	bareStar    = regexp.MustCompile(`(^\s*-\s|[\[,]|:\s)\s*\*(\W|$)`)
 	gluedColon  = regexp.MustCompile(`^\s*(- )?[a-z_]+[:=]\S`)
-	oddIndent   = regexp.MustCompile(`^ *[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
+	oddSpace    = regexp.MustCompile(`^ *(-|(- )?[a-z_]+:?)?[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
 	lineEndings = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 )
 
@@ -110,8 +110,10 @@ func characterProblem(line string) string {
 		return "not valid UTF-8: save the file as UTF-8"
 	case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
 		return "has a control character: remove it, or check that this is the config file"
-	case oddIndent.MatchString(line):
-		return "indented with a no-break or other special space, as text pasted from a web page is: use plain spaces"
+	case oddSpace.MatchString(line):
+		return "has a no-break or other special space, as text pasted from a web page does: use plain spaces"
+	case strings.HasPrefix(line, "```"):
+		return "is a Markdown fence, pasted along with the config: remove it"
 	}
 	return ""
 }
