@@ -96,8 +96,8 @@ func (e *evaluation) whyNoRelease(topic *topicView) string {
 	switch {
 	case !e.GroupsListed:
 		return "not every consumer group could be listed"
-	case e.GroupsMayBeHidden != "":
-		return e.GroupsMayBeHidden
+	case e.NoRelease != "":
+		return e.NoRelease
 	case topic.hold.baselineUnsure:
 		return "what the topic would inherit is not known from every replica's broker"
 	}

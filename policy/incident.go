@@ -6,8 +6,10 @@ import (
 	"strings"
 )
 
-// SameAs reports whether two incidents are of one kind and about one subject.
-func (i Incident) SameAs(other Incident) bool { return compareIncidents(i, other) == 0 }
+// Subject is the incident without its time and message. It is equal for as long as the incident is open.
+func (i Incident) Subject() Incident {
+	return Incident{Kind: i.Kind, Topic: i.Topic, Group: i.Group, Path: i.Path}
+}
 
 var incidentOrder = []IncidentKind{
 	IncidentLoss, IncidentAtRisk, IncidentDiskReserve, IncidentCannotAct, IncidentOutsideChange,
@@ -50,7 +52,7 @@ func (e *evaluation) closeIncidents() {
 
 	incidents := e.report.Incidents
 	slices.SortStableFunc(incidents, compareIncidents)
-	incidents = slices.CompactFunc(incidents, Incident.SameAs)
+	incidents = slices.CompactFunc(incidents, func(a, b Incident) bool { return a.Subject() == b.Subject() })
 	fresh := len(incidents)
 	for _, past := range e.Memory.remembered.Incidents {
 		if index, found := slices.BinarySearchFunc(incidents[:fresh], past, compareIncidents); found {

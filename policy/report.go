@@ -224,6 +224,8 @@ type AgentHealth struct {
 	Version string `json:"version"`
 	// Mode is "observe" or "enforce".
 	Mode string `json:"mode"`
+	// RulesFingerprint changes with any rule or threshold.
+	RulesFingerprint string `json:"rules_fingerprint"`
 	// CanAct is true in enforce mode while nothing stands in the way of a write.
 	CanAct          bool      `json:"can_act"`
 	StartedAt       time.Time `json:"started_at"`

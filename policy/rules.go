@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"time"
 )
@@ -46,6 +49,13 @@ type HoldRule struct {
 	GiveUpAfter time.Duration
 }
 
+// Fingerprint is the same for rules that decide alike.
+func (r Rules) Fingerprint() string {
+	text, _ := json.Marshal(r) // nothing in Rules can fail to marshal
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
 // Ignores reports whether group is left out of every report. A group that a
 // hold names in full is never ignored.
 func (r Rules) Ignores(group string) bool {
@@ -60,6 +70,9 @@ func (r Rules) Protects(group string) bool {
 		return rule.Hold != nil && matchesAny(rule.Hold.Groups, group)
 	})
 }
+
+// MayHold reports whether a rule allows holds on topic.
+func (r Rules) MayHold(topic string) bool { return r.holdRule(topic) != nil }
 
 func (r Rules) holdRule(topic string) *HoldRule {
 	for _, rule := range r.Topics {

@@ -23,8 +23,8 @@ type Snapshot struct {
 	// GroupsListed is true when every coordinator answered, so that a group
 	// that is not listed is gone.
 	GroupsListed bool
-	// GroupsMayBeHidden says why ACLs could hide a group. It blocks releases.
-	GroupsMayBeHidden string
+	// NoRelease says why holds may be taken but not released, such as ACLs that could hide a group.
+	NoRelease string
 
 	// CheckInterval is log.retention.check.interval.ms, and OffsetsRetention offsets.retention.minutes.
 	CheckInterval    time.Duration

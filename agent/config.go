@@ -1,0 +1,29 @@
+// Package agent wires the observer, the policy and the enforcer into the
+// daemon, and has an entry point for each command.
+package agent
+
+import (
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/agent/internal/kafka"
+)
+
+type (
+	// Source is where a configuration comes from: a file, flags, or both.
+	Source = config.Source
+	// Config is a checked configuration.
+	Config = config.Config
+)
+
+// LoadConfig reads and checks a configuration. Its error lists every problem, one a line.
+func LoadConfig(source Source) (*Config, error) { return config.Load(source) }
+
+// requestTimeout follows the interval, so that a hung broker costs about one cycle.
+func requestTimeout(cfg *Config) time.Duration {
+	return min(max(cfg.Rules.Interval, 5*time.Second), 10*time.Second)
+}
+
+func newClient(cfg *Config) *kafka.Client {
+	return kafka.New(kafka.Options{Bootstrap: cfg.Bootstrap, Timeout: requestTimeout(cfg)})
+}

@@ -1,0 +1,110 @@
+package journal
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// The kinds of Entry.
+const (
+	KindHold           = "hold"
+	KindRelease        = "release"
+	KindWriteFailed    = "write_failed"
+	KindLoss           = "loss"
+	KindIncidentOpened = "incident_opened"
+	KindIncidentClosed = "incident_closed"
+)
+
+// Entry is one event in the journal.
+type Entry struct {
+	At        time.Time `json:"at"`
+	Kind      string    `json:"kind"`
+	ClusterID string    `json:"cluster_id,omitempty"`
+	Topic     string    `json:"topic,omitempty"`
+	Group     string    `json:"group,omitempty"`
+	// Who is the agent that made a change.
+	Who     string          `json:"who,omitempty"`
+	Reason  string          `json:"reason"`
+	Changes []policy.Change `json:"changes,omitempty"`
+	// Undo is the kafka-configs.sh command that reverses Changes.
+	Undo     string              `json:"undo,omitempty"`
+	Loss     *policy.Loss        `json:"loss,omitempty"`
+	Incident policy.IncidentKind `json:"incident,omitempty"`
+}
+
+// UndoCommand returns the command that reverses changes to a topic.
+func UndoCommand(bootstrap []string, topic string, changes []policy.Change) string {
+	if len(changes) == 0 {
+		return ""
+	}
+	var added, deleted []string
+	for _, change := range changes {
+		if change.From.Override {
+			added = append(added, fmt.Sprintf("%s=%d", change.Key, change.From.Value))
+		} else {
+			deleted = append(deleted, change.Key)
+		}
+	}
+	command := fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --entity-type topics --entity-name %s",
+		shellWord(strings.Join(bootstrap, ",")), shellWord(topic))
+	if len(added) > 0 {
+		command += " --add-config " + strings.Join(added, ",")
+	}
+	if len(deleted) > 0 {
+		command += " --delete-config " + strings.Join(deleted, ",")
+	}
+	return command
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9._:,-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+type lossKey struct {
+	group string
+	policy.TopicPartition
+	topicID    string
+	fromOffset int64
+}
+
+func keyOf(loss policy.Loss) lossKey {
+	return lossKey{loss.Name, loss.TopicPartition, loss.TopicID, loss.FromOffset}
+}
+
+// Differences returns the entries for what changed from one evaluation to the next.
+func Differences(before, after policy.Memory, now time.Time) []Entry {
+	var entries []Entry
+	recorded := make(map[lossKey]int64, len(before.Losses))
+	for _, loss := range before.Losses {
+		recorded[keyOf(loss)] = loss.ToOffset
+	}
+	for _, loss := range after.Losses {
+		// A group that was long lost when first seen is reported once, however far the log moves on.
+		if toOffset, seen := recorded[keyOf(loss)]; !seen || (toOffset != loss.ToOffset && loss.Evidence != policy.LossOld) {
+			entries = append(entries, Entry{At: loss.At, Kind: KindLoss, Topic: loss.Topic, Group: loss.Name, Reason: loss.Reason, Loss: &loss})
+		}
+	}
+	onlyIn := func(kind string, incidents, others []policy.Incident) {
+		subjects := make(map[policy.Incident]bool, len(others))
+		for _, other := range others {
+			subjects[other.Subject()] = true
+		}
+		for _, incident := range incidents {
+			if !subjects[incident.Subject()] {
+				entries = append(entries, Entry{At: now, Kind: kind, Topic: incident.Topic, Group: incident.Group, Reason: incident.Message, Incident: incident.Kind})
+			}
+		}
+	}
+	onlyIn(KindIncidentClosed, before.OpenIncidents(), after.OpenIncidents())
+	onlyIn(KindIncidentOpened, after.OpenIncidents(), before.OpenIncidents())
+	return entries
+}

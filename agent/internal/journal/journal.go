@@ -1,0 +1,188 @@
+// Package journal keeps state_dir: a journal of changes, losses and incidents,
+// and the memory that lets a restarted agent go on where it was.
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	journalFile   = "journal.jsonl"
+	lockFile      = "lock"
+	formatVersion = 1
+
+	// defaultMaxBytes is the size at which the journal is cut back to half.
+	defaultMaxBytes = 16 << 20
+	// maxPending bounds what waits in memory while state_dir cannot be written.
+	maxPending = 10_000
+)
+
+// line is one line of the file.
+type line struct {
+	Version int `json:"version"`
+	Entry
+}
+
+// Journal is the daemon's hold on its state_dir. It is not safe for concurrent use.
+type Journal struct {
+	dir      string
+	lock     *flock.Flock
+	maxBytes int64
+	pending  []Entry
+}
+
+// Open creates the directory if need be, and keeps other daemons out of it.
+func Open(dir string) (*Journal, error) {
+	const fix = "make it writable for this user, or set state_dir"
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, fmt.Errorf("state_dir: %w; %s", err, fix)
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("state_dir: %w; %s", err, fix)
+	} else if !locked {
+		return nil, fmt.Errorf("state_dir %s is in use by another retaind: stop that one, or give this one a state_dir of its own", dir)
+	}
+	journal := &Journal{dir: dir, lock: lock, maxBytes: defaultMaxBytes}
+	if _, err := journal.appendLines(nil); err != nil {
+		return nil, errors.Join(fmt.Errorf("state_dir: %w; %s", err, fix), journal.Close())
+	}
+	return journal, nil
+}
+
+// Close lets another daemon use the directory.
+func (j *Journal) Close() error { return j.lock.Unlock() }
+
+// Append makes the entries durable. After an error they are tried again with the next call.
+func (j *Journal) Append(entries ...Entry) error {
+	j.pending = append(j.pending, entries...)
+	if len(j.pending) == 0 {
+		return nil
+	}
+	lines, err := encode(j.pending)
+	if err != nil {
+		j.pending = nil
+		return err
+	}
+	sizeBytes, err := j.appendLines(bytes.Join(lines, nil))
+	if err != nil {
+		j.pending = j.pending[max(0, len(j.pending)-maxPending):]
+		return err
+	}
+	j.pending = nil
+	if sizeBytes > j.maxBytes {
+		return j.cutBack()
+	}
+	return nil
+}
+
+func (j *Journal) appendLines(text []byte) (sizeBytes int64, err error) {
+	file, err := os.OpenFile(filepath.Join(j.dir, journalFile), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	// A crash or a full disk may have left half a line, which must not swallow the next.
+	last := []byte{'\n'}
+	if _, err := file.ReadAt(last, max(info.Size()-1, 0)); err == nil && last[0] != '\n' {
+		text = append([]byte{'\n'}, text...)
+	}
+	if _, err := file.Write(text); err != nil {
+		return 0, err
+	}
+	return info.Size() + int64(len(text)), file.Sync()
+}
+
+func encode(entries []Entry) ([][]byte, error) {
+	lines := make([][]byte, len(entries))
+	for index, entry := range entries {
+		text, err := json.Marshal(line{Version: formatVersion, Entry: entry})
+		if err != nil {
+			return nil, err
+		}
+		lines[index] = append(text, '\n')
+	}
+	return lines, nil
+}
+
+// cutBack drops the oldest entries: incidents first, then changes, and losses last.
+func (j *Journal) cutBack() error {
+	entries, err := Read(j.dir)
+	if err != nil {
+		return err
+	}
+	lines, err := encode(entries)
+	if err != nil {
+		return err
+	}
+	excessBytes := int64(len(bytes.Join(lines, nil))) - j.maxBytes/2
+	for _, kinds := range [][]string{{KindIncidentOpened, KindIncidentClosed, KindWriteFailed}, {KindHold, KindRelease}, {KindLoss}} {
+		for index := 0; index < len(entries) && excessBytes > 0; index++ {
+			if slices.Contains(kinds, entries[index].Kind) {
+				excessBytes -= int64(len(lines[index]))
+				lines[index] = nil
+			}
+		}
+	}
+	return replaceFile(filepath.Join(j.dir, journalFile), bytes.Join(lines, nil))
+}
+
+// Read returns the entries, oldest first, with each loss once, at its full
+// extent. It needs no lock, and passes over a line that a crash cut short.
+func Read(dir string) ([]Entry, error) {
+	path := filepath.Join(dir, journalFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = os.Stat(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	entries := []Entry{}
+	losses := map[lossKey]int{}
+	for text := range bytes.Lines(text) {
+		var stored line
+		err := json.Unmarshal(text, &stored)
+		if stored.Version > formatVersion {
+			return nil, fmt.Errorf("%s has entries of format %d, from a later retaind: upgrade this one, or move the file away", path, stored.Version)
+		}
+		if err != nil || stored.Version != formatVersion {
+			continue
+		}
+		if stored.Loss != nil {
+			if index, seen := losses[keyOf(*stored.Loss)]; seen {
+				entries[index] = stored.Entry
+				continue
+			}
+			losses[keyOf(*stored.Loss)] = len(entries)
+		}
+		entries = append(entries, stored.Entry)
+	}
+	return entries, nil
+}
+
+// replaceFile leaves either the old content or the new, whenever the power goes.
+func replaceFile(path string, content []byte) error {
+	file, err := os.Create(path + ".tmp")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,106 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const (
+	// sweepCycles is the most cycles between two looks at a group that reads only other brokers' topics.
+	sweepCycles = 10
+	// sweepAtLeast such groups are fetched in every cycle, so a small cluster is always seen whole.
+	sweepAtLeast = 100
+)
+
+// groupSchedule spreads the fetching of other brokers' groups over several cycles.
+type groupSchedule struct {
+	cycle int64
+	// elsewhere holds, for each group that read no topic of ours, the cycle in which that was seen.
+	elsewhere map[string]int64
+}
+
+// due returns the groups to fetch now.
+func (s *groupSchedule) due(listed []kafka.Group, always func(group string) bool) []kafka.Group {
+	s.cycle++
+	var due, waiting []kafka.Group
+	elsewhere := make(map[string]int64, len(s.elsewhere))
+	for _, group := range listed {
+		if cycle, ok := s.elsewhere[group.Name]; ok && !always(group.Name) {
+			elsewhere[group.Name] = cycle
+			waiting = append(waiting, group)
+		} else {
+			due = append(due, group)
+		}
+	}
+	s.elsewhere = elsewhere
+	slices.SortStableFunc(waiting, func(a, b kafka.Group) int { return cmp.Compare(elsewhere[a.Name], elsewhere[b.Name]) })
+	share := max(sweepAtLeast, (len(waiting)+sweepCycles-1)/sweepCycles)
+	return append(due, waiting[:min(share, len(waiting))]...)
+}
+
+func (s *groupSchedule) saw(group string, readsOnlyElsewhere bool) {
+	if readsOnlyElsewhere {
+		s.elsewhere[group] = s.cycle
+	} else {
+		delete(s.elsewhere, group)
+	}
+}
+
+func (o *Observer) readGroups(ctx context.Context, view *View, brokerID int32, request Request) {
+	listed, err := o.client.ListGroups(ctx)
+	if view.GroupsListed = err == nil; err != nil {
+		view.Problems = append(view.Problems, err.Error())
+	}
+	if err := o.client.CheckClusterDescribe(ctx, brokerID); err != nil {
+		hidden := "groups may be hidden: " + err.Error()
+		view.Notes, view.NoRelease = append(view.Notes, hidden), cmp.Or(view.NoRelease, hidden)
+	}
+
+	var shareGroups []string
+	listed = slices.DeleteFunc(listed, func(group kafka.Group) bool {
+		if group.Type == "share" {
+			shareGroups = append(shareGroups, units.Text(group.Name))
+		}
+		return group.Type == "share" || o.config.Rules.Ignores(group.Name)
+	})
+	if len(shareGroups) > 0 {
+		view.Notes = append(view.Notes, fmt.Sprintf("the positions of share groups, which are not protected: %s", strings.Join(shareGroups, ", ")))
+	}
+
+	due := o.groups.due(listed, func(group string) bool { return request.AllGroups || o.config.Rules.Protects(group) })
+	commits := o.client.Commits(ctx, due)
+	members := o.client.Members(ctx, slices.DeleteFunc(slices.Clone(due), func(group kafka.Group) bool {
+		return isEmpty(group) || !slices.Contains(request.CountMembers, group.Name)
+	}))
+	for _, group := range due {
+		fetched := commits[group.Name]
+		observed := policy.Group{Name: group.Name, Commits: fetched.Offsets}
+		if count, counted := members[group.Name]; counted || isEmpty(group) {
+			observed.Members = policy.Known(int64(count))
+		}
+		if fetched.Err != nil {
+			observed.Problem, observed.Commits = fetched.Err.Error(), nil
+		}
+		o.groups.saw(group.Name, readsOnlyElsewhere(observed, view.Topics))
+		view.Groups = append(view.Groups, observed)
+	}
+}
+
+func isEmpty(group kafka.Group) bool { return group.State == "Empty" }
+
+// readsOnlyElsewhere is false for a group with no commits: its first may be for a topic of ours.
+func readsOnlyElsewhere(group policy.Group, topics map[string]policy.Topic) bool {
+	for partition := range group.Commits {
+		if _, ours := topics[partition.Topic]; ours {
+			return false
+		}
+	}
+	return len(group.Commits) > 0
+}

@@ -1,0 +1,213 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	keyCheckInterval    = "log.retention.check.interval.ms"
+	keyOffsetsRetention = "offsets.retention.minutes"
+)
+
+// brokerSettings is what one broker's topics inherit.
+type brokerSettings struct {
+	inherited        policy.Settings
+	checkInterval    time.Duration
+	offsetsRetention time.Duration
+	err              error
+}
+
+// parseBrokerSettings takes a lookup of the keys that are set, and fills in Kafka's defaults.
+func parseBrokerSettings(lookup func(key string) (string, bool)) brokerSettings {
+	duration := func(key string, unit, fallback time.Duration) time.Duration {
+		value, _ := lookup(key)
+		count, err := strconv.ParseInt(value, 10, 64)
+		if err != nil || count <= 0 {
+			return fallback
+		}
+		return time.Duration(min(count, int64(1<<62/unit))) * unit
+	}
+	inherited, err := policy.InheritedSettings(lookup)
+	return brokerSettings{
+		inherited: inherited, err: err,
+		checkInterval:    duration(keyCheckInterval, time.Millisecond, 5*time.Minute),
+		offsetsRetention: duration(keyOffsetsRetention, time.Minute, 7*24*time.Hour),
+	}
+}
+
+// fileSettings falls back on server.properties, which knows nothing of dynamic defaults.
+func (o *Observer) fileSettings() brokerSettings {
+	if o.config.Server != nil {
+		if settings := parseBrokerSettings(o.config.Server.Lookup); settings.err == nil {
+			return settings
+		}
+	}
+	return parseBrokerSettings(nothingSet)
+}
+
+func nothingSet(string) (string, bool) { return "", false }
+
+// askBrokers reads each broker's own settings, because a topic's synonyms
+// omit what it inherits from log.retention.hours.
+func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]brokerSettings {
+	_, keys := policy.SettingKeys()
+	keys = append(keys, keyCheckInterval, keyOffsetsRetention)
+	answers := make([]brokerSettings, len(brokerIDs))
+	var group sync.WaitGroup
+	for index, id := range brokerIDs {
+		group.Go(func() {
+			config := o.client.BrokerConfig(ctx, id, keys)
+			answers[index] = parseBrokerSettings(func(key string) (string, bool) {
+				value, ok := config.Values[key]
+				return value.Value, ok && value.Source != kafka.SourceDefault
+			})
+			answers[index].err = cmp.Or(config.Err, answers[index].err)
+		})
+	}
+	group.Wait()
+	byBroker := make(map[int32]brokerSettings, len(brokerIDs))
+	for index, id := range brokerIDs {
+		byBroker[id] = answers[index]
+	}
+	return byBroker
+}
+
+func replicaBrokers(topic kafka.Topic) []int32 {
+	var ids []int32
+	for _, partition := range topic.Partitions {
+		ids = append(ids, partition.Replicas...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// describeTopics fills in the topics that have a replica here or an intent.
+func (o *Observer) describeTopics(ctx context.Context, view *View, brokerID int32) {
+	var (
+		topics   []kafka.Topic
+		names    []string
+		holdable = map[string][]int32{}
+		asked    = map[int32]bool{brokerID: true}
+	)
+	for _, topic := range view.Cluster.Topics {
+		brokers := replicaBrokers(topic)
+		_, hasIntent := view.Intents[topic.Name]
+		if !hasIntent && topic.Err == nil && !slices.Contains(brokers, brokerID) {
+			continue
+		}
+		topics, names = append(topics, topic), append(names, topic.Name)
+		if hasIntent || o.config.Rules.MayHold(topic.Name) {
+			holdable[topic.Name] = brokers
+			for _, id := range brokers {
+				asked[id] = true
+			}
+		}
+	}
+
+	brokers := o.askBrokers(ctx, slices.Collect(maps.Keys(asked)))
+	local := brokers[brokerID]
+	if local.err != nil {
+		view.Notes = append(view.Notes, "the broker's own settings: "+local.err.Error())
+		local = o.fileSettings()
+	}
+	view.CheckInterval, view.OffsetsRetention = local.checkInterval, local.offsetsRetention
+
+	keys, _ := policy.SettingKeys()
+	configs := o.client.TopicConfigs(ctx, brokerID, names, keys)
+	view.Topics = make(map[string]policy.Topic, len(topics))
+	for _, topic := range topics {
+		config := configs[topic.Name]
+		described := policy.Topic{
+			ID: topic.ID, Internal: topic.Internal || topic.Name == ledger.Topic,
+			Inherited: inheritedOn(holdable[topic.Name], brokers), Partitions: partitionsOf(topic, brokerID),
+		}
+		settings, err := settingsOf(config, keys, local.inherited)
+		if err = cmp.Or(topic.Err, err); err != nil {
+			described.Problem = err.Error()
+		}
+		described.Settings = settings
+		view.Topics[topic.Name] = described
+	}
+}
+
+func settingsOf(config kafka.Config, keys []string, settings policy.Settings) (policy.Settings, error) {
+	if config.Err != nil {
+		return policy.Settings{}, config.Err
+	}
+	if _, ok := config.Values["retention.ms"]; !ok {
+		return policy.Settings{}, errors.New("the broker's answer has no retention.ms")
+	}
+	for _, key := range keys {
+		value, ok := config.Values[key]
+		if !ok {
+			continue
+		}
+		var err error
+		if settings, err = settings.With(key, value.Value, value.Source == kafka.SourceTopic); err != nil {
+			return policy.Settings{}, err
+		}
+	}
+	return settings, nil
+}
+
+func inheritedOn(brokerIDs []int32, brokers map[int32]brokerSettings) []policy.Settings {
+	var inherited []policy.Settings
+	for _, id := range brokerIDs {
+		if brokers[id].err != nil {
+			return nil
+		}
+		inherited = append(inherited, brokers[id].inherited)
+	}
+	return inherited
+}
+
+func partitionsOf(topic kafka.Topic, brokerID int32) []policy.Partition {
+	partitions := make([]policy.Partition, len(topic.Partitions))
+	for index, partition := range topic.Partitions {
+		local := slices.Contains(partition.Replicas, brokerID)
+		partitions[index] = policy.Partition{ID: partition.ID, Local: local, Leads: partition.Leader == brokerID, Uncovered: !local || len(partition.Replicas) > 1}
+	}
+	return partitions
+}
+
+func localPartitions(topics map[string]policy.Topic) []policy.TopicPartition {
+	var local []policy.TopicPartition
+	for name, topic := range topics {
+		for _, partition := range topic.Partitions {
+			if partition.Local {
+				local = append(local, policy.TopicPartition{Topic: name, Partition: partition.ID})
+			}
+		}
+	}
+	return local
+}
+
+func addOffsets(view *View, starts, highWatermarks map[policy.TopicPartition]kafka.OffsetResult) {
+	var failed []string
+	for name, topic := range view.Topics {
+		for index := range topic.Partitions {
+			partition := &topic.Partitions[index]
+			key := policy.TopicPartition{Topic: name, Partition: partition.ID}
+			partition.StartOffset, partition.HighWatermark = starts[key].Offset, highWatermarks[key].Offset
+			if err := cmp.Or(starts[key].Err, highWatermarks[key].Err); err != nil {
+				partition.Problem = "its offsets are not known: " + err.Error()
+				failed = append(failed, fmt.Sprintf("%s: %v", key, err))
+			}
+		}
+	}
+	if len(failed) > 0 {
+		view.Problems = append(view.Problems, fmt.Sprintf("the offsets of %d partitions, first %s", len(failed), slices.Min(failed)))
+	}
+}
