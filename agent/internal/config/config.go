@@ -41,6 +41,8 @@ type Source struct {
 
 // Config is a checked configuration with every default filled in. Its paths are absolute.
 type Config struct {
+	// File is the config file as it was named, or empty if there is none.
+	File string
 	// ServerProperties is the path that Server was read from. Without one Server is nil.
 	ServerProperties string
 	Server           *properties.Server
@@ -74,7 +76,6 @@ type Metrics struct {
 // draft is a Config while it is being read.
 type draft struct {
 	Config
-	file  string
 	found *findings
 	// places and kafkaPlaces say where the top-level keys, and those under kafka, were given.
 	places, kafkaPlaces map[string]place
@@ -87,7 +88,8 @@ func Load(source Source) (*Config, error) {
 }
 
 func load(source Source, probe prober) (*Config, error) {
-	d := &draft{Config: defaults(), file: source.File, found: &findings{}, places: map[string]place{}}
+	d := &draft{Config: defaults(), found: &findings{}, places: map[string]place{}}
+	d.File = source.File
 	if source.File != "" {
 		root, err := readDocument(source.File)
 		if err != nil {
@@ -101,7 +103,7 @@ func load(source Source, probe prober) (*Config, error) {
 	// A key that was misspelt or misread is not also missing.
 	readCleanly := len(d.found.problems) == 0
 	if readCleanly && d.ServerProperties == "" && len(d.LogDirs) == 0 {
-		d.found.fail(place{file: d.file}, "nothing says where the broker's data is: set server_properties or log_dirs, or give --server-properties FILE or --log-dir DIR")
+		d.found.fail(place{file: d.File}, "nothing says where the broker's data is: set server_properties or log_dirs, or give --server-properties FILE or --log-dir DIR")
 	}
 	d.readServer()
 	d.readLogDirs(probe)
@@ -159,7 +161,7 @@ func (d *draft) readFlags(source Source) {
 
 // placeOf falls back to the bare key for one left at its default.
 func (d *draft) placeOf(key string) place {
-	return cmp.Or(d.places[key], place{file: d.file, key: key})
+	return cmp.Or(d.places[key], place{file: d.File, key: key})
 }
 
 func (d *draft) readServer() {

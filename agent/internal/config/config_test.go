@@ -75,6 +75,7 @@ rules:
 `)})
 	groups := []string{"billing", "no"}
 	want := &Config{
+		File:    filepath.Join(dir, "r.yaml"),
 		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: policy.Known[int64](7), DiskClusterID: "abc",
 		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true,
 		StateDir: filepath.Join(dir, "state"), Listen: ":0", Metrics: Metrics{PerPartition: true, MaxSeries: 500},
@@ -99,7 +100,7 @@ func TestExampleShowsTheDefaults(t *testing.T) {
 	if len(example.Rules.Topics) != 1 || len(example.Warnings) != 0 {
 		t.Errorf("rules %v, warnings %v", example.Rules.Topics, example.Warnings)
 	}
-	example.Rules.Topics = nil
+	example.File, example.Rules.Topics = "", nil
 	if bare := mustLoad(t, Source{ServerProperties: server}); !reflect.DeepEqual(example, bare) {
 		t.Errorf("example  %+v\ndefaults %+v", example, bare)
 	}
