@@ -71,7 +71,7 @@ func (p *partition) relist(root directory, now time.Time, lastAttempt bool) erro
 		return err
 	}
 	r.remember(end)
-	p.warnings = append(warnings, r.warnings()...)
+	p.warnings = slices.Concat(warnings, r.warnings())
 	// Compaction's output grows, and an index is trimmed, without a trace on the directory.
 	if !r.files.cleaning && !slices.ContainsFunc(p.notes, func(n note) bool { return n.padded }) {
 		p.lease = newLease(before.stamp, now)
