@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/policy/units"
+)
+
+type historyOptions struct {
+	source sourceFlags
+	output outputFlags
+	topic  string
+	since  string
+}
+
+type historyBody struct {
+	Events []agent.Event `json:"events"`
+}
+
+func newHistoryCommand() *cobra.Command {
+	var options historyOptions
+	command := &cobra.Command{
+		Use:   "history",
+		Short: "Show past changes, losses and incidents",
+		Long: `Show the daemon's journal, oldest first: holds and releases with the command
+that undoes each, losses, and incidents. It reads state_dir, and needs no broker
+and no running daemon.
+
+Exit status: 0, or 2 if it could not run.`,
+		Example: `  retaind history --since 24h
+  retaind history --topic orders -o json`,
+		Args: noArguments,
+		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+	}
+	options.source.register(command)
+	options.source.registerStateDir(command)
+	options.output.register(command)
+	command.Flags().StringVar(&options.topic, "topic", "", "list only the topic `NAME`")
+	command.Flags().StringVar(&options.since, "since", "", "list only events since `WHEN`: 24h, 7d, 2026-03-01 (UTC) or 2026-03-01T03:00:00Z")
+	return command
+}
+
+func (o *historyOptions) run(command *cobra.Command) error {
+	since, err := parseSince(o.since, time.Now())
+	if err != nil {
+		return err
+	}
+	config, err := o.source.loadAndWarn(command)
+	if err != nil {
+		return err
+	}
+	events, err := agent.History(config)
+	if err != nil {
+		return err
+	}
+	recorded := len(events)
+	events = slices.DeleteFunc(events, func(event agent.Event) bool {
+		return event.At.Before(since) || o.topic != "" && event.Topic != o.topic
+	})
+	return show(command, o.output, historyBody{render.NotNull(events)}, func(options render.Options) string {
+		switch {
+		case recorded == 0:
+			return "No events in " + units.Text(config.StateDir) + ".\n"
+		case len(events) == 0:
+			return "No event in " + units.Text(config.StateDir) + " matches --topic and --since.\n"
+		}
+		return render.History(events, options)
+	})
+}
+
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if at, ok := parseTime(text); ok || text == "" {
+		return at, nil
+	}
+	if day, err := time.Parse(time.DateOnly, text); err == nil {
+		return day, nil
+	}
+	age, err := units.ParseDuration(text)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("--since: %q is neither an age nor a time: write it as in 24h, 7d, 2026-03-01 or 2026-03-01T03:00:00Z", text)
+	}
+	return now.Add(-age), nil
+}

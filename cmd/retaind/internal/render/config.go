@@ -1,0 +1,142 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Understood is a config with its defaults filled in: the body of `check-config -o json`.
+type Understood struct {
+	ServerProperties  string                 `json:"server_properties"`
+	LogDirs           []string               `json:"log_dirs"`
+	BrokerID          policy.Quantity[int64] `json:"broker_id"`
+	Bootstrap         []string               `json:"bootstrap"`
+	ClusterID         string                 `json:"cluster_id"`
+	DiskClusterID     string                 `json:"disk_cluster_id"`
+	Mode              string                 `json:"mode"`
+	IntervalSeconds   float64                `json:"interval_seconds"`
+	WarnBeforeSeconds float64                `json:"warn_before_seconds"`
+	ActBeforeSeconds  float64                `json:"act_before_seconds"`
+	StateDir          string                 `json:"state_dir"`
+	Listen            string                 `json:"listen"`
+	ReserveFraction   float64                `json:"reserve_fraction"`
+	ReserveBytes      int64                  `json:"reserve_bytes"`
+	PerPartition      bool                   `json:"per_partition"`
+	MaxSeries         int                    `json:"max_series"`
+	IgnoreGroups      []string               `json:"ignore_groups"`
+	Rules             []understoodRule       `json:"rules"`
+	Warnings          []string               `json:"warnings"`
+}
+
+type understoodRule struct {
+	Topics []string        `json:"topics"`
+	Hold   *understoodHold `json:"hold"`
+}
+
+type understoodHold struct {
+	Groups             []string                 `json:"groups"`
+	MaxTimeSeconds     policy.Quantity[float64] `json:"max_time_seconds"`
+	MaxPartitionBytes  policy.Quantity[int64]   `json:"max_partition_bytes"`
+	GiveUpAfterSeconds float64                  `json:"give_up_after_seconds"`
+}
+
+// Understand spells a config out for JSON.
+func Understand(config *agent.Config) Understood {
+	rules := config.Rules
+	understood := Understood{
+		ServerProperties: config.ServerProperties, LogDirs: NotNull(config.LogDirs), BrokerID: config.BrokerID,
+		Bootstrap: NotNull(config.Bootstrap), ClusterID: config.ClusterID, DiskClusterID: config.DiskClusterID, Mode: mode(config),
+		IntervalSeconds: rules.Interval.Seconds(), WarnBeforeSeconds: rules.WarnBefore.Seconds(), ActBeforeSeconds: rules.ActBefore.Seconds(),
+		StateDir: config.StateDir, Listen: config.Listen, ReserveFraction: rules.Reserve.Fraction, ReserveBytes: rules.Reserve.Bytes,
+		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
+		IgnoreGroups: NotNull(rules.IgnoreGroups), Rules: make([]understoodRule, len(rules.Topics)), Warnings: NotNull(config.Warnings),
+	}
+	for i, rule := range rules.Topics {
+		understood.Rules[i] = understoodRule{rule.Topics, understandHold(rule.Hold)}
+	}
+	return understood
+}
+
+func understandHold(rule *policy.HoldRule) *understoodHold {
+	if rule == nil {
+		return nil
+	}
+	hold := &understoodHold{Groups: rule.Groups, GiveUpAfterSeconds: rule.GiveUpAfter.Seconds()}
+	if rule.MaxTime > 0 {
+		hold.MaxTimeSeconds = policy.Known(rule.MaxTime.Seconds())
+	}
+	if rule.MaxPartitionBytes > 0 {
+		hold.MaxPartitionBytes = policy.Known(rule.MaxPartitionBytes)
+	}
+	return hold
+}
+
+func mode(config *agent.Config) string {
+	if config.Enforce {
+		return "enforce"
+	}
+	return "observe"
+}
+
+// Config shows what retaind understood, unrounded.
+func Config(config *agent.Config, options Options) string {
+	p := &page{Options: options}
+	if len(config.Warnings) == 0 {
+		p.line(green, "The configuration is valid.")
+	} else {
+		p.line(yellow, "The configuration is valid, with "+counted(len(config.Warnings), "warning")+".")
+	}
+	rules := config.Rules
+	reserve := strconv.FormatFloat(100*rules.Reserve.Fraction, 'g', 6, 64) + "%"
+	if rules.Reserve.Bytes > 0 {
+		reserve = units.ExactBytes(rules.Reserve.Bytes)
+	}
+	var rows []row
+	for _, setting := range [][]string{
+		{"server_properties", config.ServerProperties},
+		{"log_dirs", names(config.LogDirs)},
+		{"broker id", number(config.BrokerID)},
+		{"cluster id on disk", cmp.Or(config.DiskClusterID, unknownWord)},
+		{"kafka.cluster_id", config.ClusterID},
+		{"kafka.bootstrap", names(config.Bootstrap)},
+		{"mode", mode(config)},
+		{"interval", units.ExactDuration(rules.Interval)},
+		{"warn_before", units.ExactDuration(rules.WarnBefore)},
+		{"act_before", units.ExactDuration(rules.ActBefore)},
+		{"state_dir", config.StateDir},
+		{"listen", config.Listen},
+		{"disk.reserve", reserve},
+		{"metrics.per_partition", strconv.FormatBool(config.Metrics.PerPartition)},
+		{"metrics.max_series", strconv.Itoa(config.Metrics.MaxSeries)},
+		{"ignore_groups", names(rules.IgnoreGroups)},
+	} {
+		rows = append(rows, row{plain, []string{setting[0], cmp.Or(setting[1], "-")}})
+	}
+	p.gap()
+	p.table("", nil, rows)
+	section(p, bold, "Rules; the first match wins", rules.Topics, everything, p.rule)
+	p.bullets(yellow, "Warnings", config.Warnings, everything)
+	return p.String()
+}
+
+func (p *page) rule(rule policy.TopicRule) {
+	hold := rule.Hold
+	if hold == nil {
+		p.detail("", names(rule.Topics)+": observed, never changed")
+		return
+	}
+	age, bytes := "is never raised", "is never raised"
+	if hold.MaxTime > 0 {
+		age = "goes up to " + units.ExactDuration(hold.MaxTime)
+	}
+	if hold.MaxPartitionBytes > 0 {
+		bytes = "goes up to " + units.ExactBytes(hold.MaxPartitionBytes)
+	}
+	p.detail("", names(rule.Topics)+": held for "+names(hold.Groups))
+	p.detail("  ", fmt.Sprintf("retention.ms %s, retention.bytes %s; gives up after %s without progress", age, bytes, units.ExactDuration(hold.GiveUpAfter)))
+}

@@ -1,0 +1,135 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// mostSegments is the longest list that is shown whole.
+const mostSegments = 12
+
+// Explain shows each segment, when it goes and why.
+func Explain(explanation policy.Explanation, options Options) string {
+	p := &page{Options: options}
+	p.line(faint, "At "+moment(explanation.At))
+	if len(explanation.Partitions) == 0 {
+		p.heading(yellow, "No replica on this broker could be explained.")
+	}
+	for _, partition := range explanation.Partitions {
+		p.partition(partition, explanation.At)
+	}
+	p.bullets(yellow, "Not seen", explanation.Unknown, everything)
+	return p.String()
+}
+
+func (p *page) partition(partition policy.PartitionExplanation, now time.Time) {
+	p.heading(bold, units.Text(partition.String())+" in "+units.Text(partition.LogDir))
+	p.detail("", fmt.Sprintf("%s in %s, inflow %s; log start %d, high watermark %d, end %d",
+		units.FormatBytes(partition.Bytes), counted(len(partition.Segments), "segment"), inflow(partition.InflowBytesPerSecond),
+		partition.StartOffset, partition.HighWatermark, partition.EndOffset))
+	for _, setting := range partition.Settings {
+		p.detail("", setting)
+	}
+	for _, warning := range partition.Warnings {
+		p.line(yellow, "  warning: "+warning)
+	}
+	if partition.Preview != nil {
+		p.preview(*partition.Preview)
+	}
+	if len(partition.Segments) > 0 {
+		p.gap()
+		p.table("  ", []string{"OFFSETS", "SIZE", "AGE", "GOES IN", "RULE", "WHY"}, p.segmentRows(partition, now))
+	}
+	if len(partition.Readers) > 0 {
+		p.gap()
+		p.eachReader("  ", partition.Readers)
+		for _, reader := range worstFirst(partition.Readers) {
+			if reader.State != policy.StateSafe || p.All {
+				p.detail(units.Text(reader.Name)+": ", reader.Reason)
+			}
+		}
+	}
+}
+
+func (p *page) preview(preview policy.Preview) {
+	p.gap()
+	if preview.Segments == 0 {
+		p.line(green, "  With --set, nothing more would be deleted at once.")
+		return
+	}
+	p.line(yellow, fmt.Sprintf("  With --set, a further %s (%s) would be deleted at once.", counted(preview.Segments, "segment"), units.FormatBytes(preview.Bytes)))
+	for _, loss := range preview.Losses {
+		p.line(red, fmt.Sprintf("  %s would lose %s.", units.Text(loss.Name), lostRange(loss.FromOffset, loss.ToOffset)))
+	}
+}
+
+func (p *page) segmentRows(partition policy.PartitionExplanation, now time.Time) []row {
+	segments := partition.Segments
+	notable := func(i int) bool {
+		return p.All || len(segments) <= mostSegments || i < 2 || i >= len(segments)-2 ||
+			differ(segments[i-1], segments[i]) || differ(segments[i], segments[i+1]) || len(readersIn(partition, segments[i])) > 0
+	}
+	var rows []row
+	for i := 0; i < len(segments); {
+		end, bytes := i, int64(0)
+		for ; end < len(segments) && !notable(end); end++ {
+			bytes += segments[end].Bytes
+		}
+		if end-i > 1 {
+			rows = append(rows, row{faint, []string{fmt.Sprintf("... %d more like these, %s; --all lists them", end-i, units.FormatBytes(bytes))}})
+			i = end
+			continue
+		}
+		rows = append(rows, segmentRow(segments[i], partition.Settings, now))
+		if readers := readersIn(partition, segments[i]); len(readers) > 0 {
+			rows = append(rows, row{cyan, []string{"^ read next by " + names(readers)}})
+		}
+		i++
+	}
+	return rows
+}
+
+func differ(a, b policy.SegmentExplanation) bool {
+	return a.DeletableNow != b.DeletableNow || a.Rule != b.Rule
+}
+
+func readersIn(partition policy.PartitionExplanation, segment policy.SegmentExplanation) []string {
+	var readers []string
+	for _, reader := range partition.Readers {
+		if offset, ok := reader.Offset.Get(); ok && segment.BaseOffset <= offset && offset < segment.EndOffset {
+			readers = append(readers, reader.Name)
+		}
+	}
+	slices.Sort(readers)
+	return readers
+}
+
+func segmentRow(segment policy.SegmentExplanation, settings []string, now time.Time) row {
+	span := offsets(segment.BaseOffset, segment.EndOffset)
+	if segment.Active {
+		span += " active"
+	}
+	// In floats, since a producer's timestamp can be further off than a Duration holds.
+	ageSeconds := (float64(now.UnixMilli()) - float64(segment.LargestTimestampMs)) / 1000
+	age := units.FormatSeconds(max(0, ageSeconds))
+	if ageSeconds <= -1 {
+		age = units.FormatSeconds(-ageSeconds) + " ahead"
+	}
+	tone, goes := plain, timeTo(segment.DeletableInSeconds, true)
+	if segment.DeletableNow {
+		tone, goes = yellow, "now"
+	}
+	why := segment.Reason
+	if segment.Rule != policy.RuleNone {
+		// The settings stand above the table, and the rule says which one it is.
+		for _, setting := range settings {
+			why = strings.Replace(why, ": "+setting, "", 1)
+		}
+	}
+	return row{tone, []string{span, units.FormatBytes(segment.Bytes), age, goes, spaced(segment.Rule), why}}
+}

@@ -1,0 +1,51 @@
+package render
+
+import (
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// History shows events in the order given, each change with the command that undoes it.
+func History(events []agent.Event, options Options) string {
+	p := &page{Options: options}
+	for _, event := range events {
+		p.line(eventTone(event), moment(event.At)+"  "+eventTitle(event))
+		p.detail("", changes(event.Changes))
+		p.detail("", event.Reason)
+		p.detail("undo: ", event.Undo)
+	}
+	return p.String()
+}
+
+func eventTitle(event agent.Event) string {
+	title := spaced(event.Kind)
+	if loss := event.Loss; loss != nil {
+		return title + ": " + units.Text(loss.Name) + " lost " + lostRange(loss.FromOffset, loss.ToOffset) + " of " + units.Text(loss.String())
+	}
+	if event.Incident != "" {
+		title += " (" + spaced(event.Incident) + ")"
+	}
+	switch {
+	case event.Group != "" && event.Topic != "":
+		title += ": " + units.Text(event.Group) + " on " + units.Text(event.Topic)
+	case event.Group != "" || event.Topic != "":
+		title += ": " + units.Text(event.Group+event.Topic)
+	}
+	if event.Who != "" {
+		title += ", by " + units.Text(event.Who)
+	}
+	return title
+}
+
+func eventTone(event agent.Event) tone {
+	switch event.Kind {
+	case "loss", "write_failed":
+		return red
+	case "incident_opened":
+		return yellow
+	case "hold", "release":
+		return cyan
+	default:
+		return green
+	}
+}

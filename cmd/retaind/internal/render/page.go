@@ -1,0 +1,139 @@
+// Package render lays reports out for a terminal. Group ids and directory
+// names are other people's text, so every line passes through [Printable].
+package render
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Options are the choices that all reports share.
+type Options struct {
+	Color bool
+	// All turns off every roll-up and fold.
+	All bool
+}
+
+// tone is an ANSI colour or weight. It only ever repeats what the words say.
+type tone string
+
+const (
+	plain  tone = ""
+	bold   tone = "1"
+	faint  tone = "2"
+	red    tone = "1;31"
+	green  tone = "32"
+	yellow tone = "33"
+	cyan   tone = "36"
+)
+
+// maxPaddedRunes keeps one long name from pushing every row off the screen.
+const maxPaddedRunes = 48
+
+type page struct {
+	Options
+	text strings.Builder
+}
+
+// row is a line of a table. One with a single cell spans the columns.
+type row struct {
+	tone  tone
+	cells []string
+}
+
+func (p *page) String() string { return p.text.String() }
+
+func (p *page) line(tone tone, text string) {
+	text = strings.TrimRight(Printable(text), " ")
+	if p.Color && tone != plain {
+		text = "\x1b[" + string(tone) + "m" + text + "\x1b[0m"
+	}
+	p.text.WriteString(text + "\n")
+}
+
+// detail is an indented line, left out if there is nothing to say.
+func (p *page) detail(prefix, text string) {
+	if text != "" {
+		p.line(plain, "  "+prefix+text)
+	}
+}
+
+func (p *page) gap() {
+	if p.text.Len() > 0 {
+		p.text.WriteByte('\n')
+	}
+}
+
+func (p *page) heading(tone tone, text string) {
+	p.gap()
+	p.line(tone, text)
+}
+
+func (p *page) table(indent string, header []string, rows []row) {
+	if header != nil {
+		rows = append([]row{{bold, header}}, rows...)
+	}
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row.cells[:len(row.cells)-1] {
+			if width := utf8.RuneCountInString(Printable(cell)); width <= maxPaddedRunes {
+				widths[i] = max(widths[i], width)
+			}
+		}
+	}
+	for _, row := range rows {
+		text := indent
+		for i, cell := range row.cells {
+			text += fmt.Sprintf("%-*s  ", widths[i], Printable(cell))
+		}
+		p.line(row.tone, text)
+	}
+}
+
+// shown is how many of count items to show. It never hides just one, whose line the note would take.
+func (p *page) shown(count, most int) int {
+	if p.All || count <= most+1 {
+		return count
+	}
+	return most
+}
+
+func (p *page) more(hidden int) {
+	if hidden > 0 {
+		p.line(faint, fmt.Sprintf("  ... and %d more; --all lists them", hidden))
+	}
+}
+
+// section shows the first few items under a title, and nothing if there are none.
+func section[T any](p *page, tone tone, title string, items []T, most int, show func(T)) {
+	if len(items) == 0 {
+		return
+	}
+	p.heading(tone, title)
+	shown := p.shown(len(items), most)
+	for _, item := range items[:shown] {
+		show(item)
+	}
+	p.more(len(items) - shown)
+}
+
+func (p *page) bullets(tone tone, title string, items []string, most int) {
+	section(p, tone, title, items, most, func(item string) { p.detail("- ", item) })
+}
+
+// Printable escapes whatever a terminal would obey or hide, and leaves the rest of a sentence alone.
+func Printable(text string) string {
+	var safe strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return safe.String()
+}

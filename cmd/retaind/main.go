@@ -1,0 +1,93 @@
+// Command retaind forecasts what a Kafka broker will delete, and holds data for readers that are behind.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+)
+
+const (
+	exitOK        = 0
+	exitUnhealthy = 1
+	exitFailed    = 2
+)
+
+// errUnhealthy ends a command whose output has already said what is wrong.
+var errUnhealthy = errors.New("unhealthy")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for a clean stop; a second one kills.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errUnhealthy):
+		return exitUnhealthy
+	default:
+		complain(stderr, "retaind: ", err.Error())
+		return exitFailed
+	}
+}
+
+func complain(stderr io.Writer, prefix, message string) {
+	// cobra indents its suggestions on lines of their own.
+	for line := range strings.SplitSeq(strings.ReplaceAll(message, "\n\t", " "), "\n") {
+		if line = strings.TrimSpace(line); line != "" {
+			fmt.Fprintln(stderr, prefix+render.Printable(line))
+		}
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "retaind",
+		Short: "Forecast Kafka's deletions, and hold data for readers that are behind",
+		Long: `Kafka deletes by time or by size, and never looks at who has read the data.
+retaind runs beside a broker, says who loses what and when, and can raise a
+topic's retention until a lagging consumer group has caught up.
+
+It changes nothing unless its config says mode: enforce.
+
+Exit status: 0 all is well, 1 something needs attention (status and disk only),
+2 could not run.`,
+		Example: `  retaind status --server-properties /etc/kafka/server.properties
+  retaind explain orders-3 --set retention.ms=86400000
+  retaind run --config /etc/retaind/retaind.yaml`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("retaind {{.Version}}\n")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+	root.AddCommand(newRunCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
+		newPlanCommand(), newHistoryCommand(), newCheckConfigCommand(), newVersionCommand())
+	return root
+}
+
+func noArguments(command *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags, not %q; see `%s --help`", command.Name(), args[0], command.CommandPath())
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/policy"
+)
+
+type planOptions struct {
+	source queryFlags
+	output outputFlags
+}
+
+type planBody struct {
+	Actions []policy.Action `json:"actions"`
+	Holds   []policy.Hold   `json:"holds"`
+	Unknown []string        `json:"unknown"`
+}
+
+func newPlanCommand() *cobra.Command {
+	var options planOptions
+	command := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what enforce mode would change now",
+		Long: `Show the holds that enforce mode would take or release now, and why. It changes
+nothing, whatever the mode.
+
+A running daemon answers only if it has the same rules, so an edited config can
+be tried beside it.
+
+Exit status: 0, or 2 if it could not run.`,
+		Example: `  retaind plan
+  retaind plan --config new.yaml`,
+		Args: noArguments,
+		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+	}
+	options.source.register(command)
+	options.output.register(command)
+	return command
+}
+
+func (o *planOptions) run(command *cobra.Command) error {
+	query, err := o.source.query(command)
+	if err != nil {
+		return err
+	}
+	report, err := agent.Status(command.Context(), query)
+	if err != nil {
+		return err
+	}
+	body := planBody{render.NotNull(report.Plan.Actions), render.NotNull(report.Holds), render.NotNull(report.Unknown)}
+	return show(command, o.output, body, func(options render.Options) string { return render.Plan(report, options) })
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/agent"
+)
+
+// defaultConfigFile is a variable so that tests never read the host's.
+var defaultConfigFile = "/etc/retaind/retaind.yaml"
+
+// sourceFlags say where the config comes from.
+type sourceFlags struct{ agent.Source }
+
+func (s *sourceFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVarP(&s.File, "config", "c", "", "read the config from `FILE` (default "+defaultConfigFile+", unless a flag names the broker)")
+	flags.StringVar(&s.ServerProperties, "server-properties", "", "take log dirs, broker id and listener from the broker's `FILE`")
+	flags.StringArrayVar(&s.LogDirs, "log-dir", nil, "read the broker's log `DIR`; may be repeated")
+	flags.StringArrayVar(&s.Bootstrap, "bootstrap", nil, "reach the cluster at `HOST:PORT`; may be repeated")
+}
+
+func (s *sourceFlags) registerStateDir(command *cobra.Command) {
+	command.Flags().StringVar(&s.StateDir, "state-dir", "", "the journal's `DIR` (default: state_dir in the config)")
+}
+
+func (s *sourceFlags) load() (*agent.Config, error) {
+	source := s.Source
+	if source.File == "" && source.ServerProperties == "" && len(source.LogDirs) == 0 {
+		if _, err := os.Stat(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New("there is no " + defaultConfigFile + ", so say where the broker is: " +
+				"give --server-properties FILE, or --log-dir DIR and --bootstrap HOST:PORT, or --config FILE")
+		}
+		source.File = defaultConfigFile
+	}
+	return agent.LoadConfig(source)
+}
+
+// loadAndWarn keeps warnings on standard error, apart from the report.
+func (s *sourceFlags) loadAndWarn(command *cobra.Command) (*agent.Config, error) {
+	config, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range config.Warnings {
+		complain(command.ErrOrStderr(), "retaind: warning: ", warning)
+	}
+	return config, nil
+}
+
+// queryFlags are for commands that ask a running daemon before they look for themselves.
+type queryFlags struct {
+	sourceFlags
+	noDaemon bool
+}
+
+func (q *queryFlags) register(command *cobra.Command) {
+	q.sourceFlags.register(command)
+	command.Flags().StringVar(&q.Listen, "listen", "", "ask the daemon at `HOST:PORT` (default: listen in the config)")
+	command.Flags().BoolVar(&q.noDaemon, "no-daemon", false, "look at the broker directly, even if a daemon runs")
+}
+
+func (q *queryFlags) query(command *cobra.Command) (agent.Query, error) {
+	config, err := q.loadAndWarn(command)
+	if err != nil || q.noDaemon {
+		return agent.Query{Config: config}, err
+	}
+	return agent.Query{Config: config, Daemon: dialAddress(config.Listen)}, nil
+}
+
+// dialAddress is where this host reaches a daemon that listens on listen.
+func dialAddress(listen string) string {
+	host, port, err := net.SplitHostPort(listen)
+	if err != nil {
+		return listen
+	}
+	// Go's listener on [::] takes IPv4 too, which works where IPv6 is switched off.
+	if address, _ := netip.ParseAddr(host); host == "" || address.IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return listen
+}
