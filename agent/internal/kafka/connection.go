@@ -109,7 +109,10 @@ func (conn *connection) version(a api) (int16, error) {
 func (conn *connection) run(ctx context.Context, request func() error) error {
 	stop := context.AfterFunc(ctx, conn.close)
 	err := request()
-	stop()
+	if !stop() {
+		// Close it now, not later under the next request. The pool refuses it.
+		conn.close()
+	}
 	if err == nil {
 		return nil
 	}
