@@ -1,0 +1,57 @@
+package policy
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestNeededPaceIsEnoughAndNotMuchMore(t *testing.T) {
+	for share, wantLoss := range map[float64]bool{1: false, 0.8: true} {
+		// A dense hour, then a trickle: the reader must outrun the inflow to get through the hour in time.
+		w := newWorld(t, "retention.ms=3h")
+		w.producesPerTick, w.commits[testGroup] = 100, 0
+		w.run(time.Hour)
+		w.producesPerTick = 1
+		w.run(110 * time.Minute)
+		needed, ok := w.wantState(StateAtRisk).NeededOffsetsPerSecond.Get()
+		if !ok {
+			t.Fatal("no pace is named")
+		}
+		w.readsPerTick[testGroup] = int64(math.Ceil(needed * 60 * share))
+		if w.run(3 * time.Hour); (len(w.report.Losses) > 0) != wantLoss {
+			t.Errorf("at %v of %v offsets/s the losses are %+v", share, needed, w.report.Losses)
+		}
+	}
+}
+
+func TestMoreConsumersHelpOnlyUpToThePartitions(t *testing.T) {
+	topic := &topicView{Topic: Topic{Partitions: make([]Partition, 6)}}
+	for members, want := range map[int64]string{0: "no members", 2: "up to 4 more could help", 6: "will not help", 9: "will not help"} {
+		wantText(t, consumersStep(topic, &groupView{members: Known(members)}), want)
+	}
+}
+
+func TestSuggestedRuleFitsTheDisk(t *testing.T) {
+	for name, test := range map[string]struct {
+		limit     string
+		freeBytes int64
+		want      string
+	}{
+		"roomy":              {"retention.ms=6h", 1 << 40, "    max_time: 7d\n"},
+		"time bound by disk": {"retention.ms=6h", 2 * 10_000 * 60 * 20, "    max_time: 20h\n"},
+		"size bound by disk": {"retention.bytes=1000000", 20 << 20, "    max_time: 9d\n    max_partition_bytes: 10MiB\n"},
+		"no room":            {"retention.ms=6h", 1000, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, test.limit)
+			w.producesPerTick, w.freeBytes, w.commits[testGroup] = 10, test.freeBytes, 0
+			w.run(30 * time.Minute)
+			advice := w.report.Advice[0]
+			if got := strings.TrimPrefix(advice.RuleYAML, "- topics: [\"orders\"]\n  hold:\n    groups: [\"billing\"]\n"); got != test.want {
+				t.Errorf("got %q, want %q; steps %q", got, test.want, advice.Steps)
+			}
+		})
+	}
+}

@@ -1,0 +1,64 @@
+package policy
+
+import (
+	"errors"
+	"reflect"
+	"testing"
+	"time"
+)
+
+func explainedWorld(t *testing.T) *world {
+	w := newWorld(t)
+	for _, age := range []time.Duration{30 * time.Hour, 20 * time.Hour, -time.Hour} {
+		w.produce(10, w.now.Add(-age))
+	}
+	w.produce(5, w.now.Add(-25*time.Hour))
+	w.commits[testGroup] = 4
+	w.run(3 * time.Minute)
+	return w
+}
+
+func TestExplainAgreesWithTheReport(t *testing.T) {
+	w := explainedWorld(t)
+	snapshot := w.snapshot()
+	report, _ := Evaluate(snapshot, w.rules, w.now)
+	explanation, err := Explain(snapshot, w.rules, w.now, Question{Topic: "orders-0"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	partition := explanation.Partitions[0]
+	if !reflect.DeepEqual(partition.Readers, report.Readers) || partition.Segments[0].DeletableInSeconds != report.Readers[0].MarginSeconds {
+		t.Errorf("explained %+v, reported %+v", partition, report.Readers)
+	}
+	wantText(t, partition.Segments[0].Reason, "1d6h old", "retention.ms=2d, inherited from log.retention.hours")
+	wantText(t, partition.Segments[2].Reason, "in the future")
+	wantText(t, partition.Segments[3].Reason, "waits for an earlier segment")
+}
+
+func TestPreviewNamesWhatALowerSettingCosts(t *testing.T) {
+	w := explainedWorld(t)
+	explanation, err := Explain(w.snapshot(), w.rules, w.now, Question{Topic: testTopic, Set: []string{"retention.ms=12h"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := &Preview{Segments: 2, Bytes: 20 * recordBytes, Losses: []PreviewLoss{{Name: testGroup, FromOffset: 4, ToOffset: 20}}}
+	if partition := explanation.Partitions[0]; !reflect.DeepEqual(partition.Preview, want) || !partition.Segments[1].DeletableNow || partition.Segments[3].DeletableNow {
+		t.Errorf("got %+v with preview %+v", partition, partition.Preview)
+	}
+}
+
+func TestBadQuestions(t *testing.T) {
+	w := explainedWorld(t)
+	for _, test := range []struct {
+		question Question
+		want     error
+	}{
+		{Question{Topic: "payments"}, ErrNoSuchTopic},
+		{Question{Topic: "orders-7"}, ErrNoSuchTopic},
+		{Question{Topic: testTopic, Set: []string{"retention=1"}}, ErrBadQuestion},
+	} {
+		if _, err := Explain(w.snapshot(), w.rules, w.now, test.question); !errors.Is(err, test.want) {
+			t.Errorf("%+v: got %v, want %v", test.question, err, test.want)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"testing"
+	"time"
+)
+
+func (w *world) wantLoss(evidence LossEvidence, from, to int64) Loss {
+	w.t.Helper()
+	if losses := w.report.Losses; len(losses) != 1 || losses[0].Evidence != evidence || losses[0].FromOffset != from || losses[0].ToOffset != to {
+		w.t.Fatalf("losses %+v, want one %s from %d to %d", losses, evidence, from, to)
+	}
+	return w.report.Losses[0]
+}
+
+func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
+	w := newWorld(t, "retention.bytes=30000")
+	w.produce(5, w.now)
+	w.producesPerTick, w.commits[testGroup] = 5, 3
+	w.until("two segments to go", func() bool { return w.log.StartOffset == 20 })
+	w.wantState(StateLost)
+	wantText(t, w.wantLoss(LossSeen, 3, 20).Reason, "retention.bytes=30000B")
+
+	w.producesPerTick, w.commits[testGroup] = 0, w.log.EndOffset
+	w.tick()
+	w.wantState(StateSafe)
+	w.wantPages(IncidentLoss)
+	w.run(2 * time.Hour)
+	w.wantLoss(LossSeen, 3, 20)
+	w.wantPages()
+}
+
+func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
+	w := newWorld(t, "retention.bytes=30000")
+	w.produce(25, w.now)
+	w.commits[testGroup] = 3
+	w.run(5 * time.Minute)
+	w.producesPerTick, w.commits[testGroup] = 30, 22
+	w.tick()
+	w.wantLoss(LossInferred, 3, 20)
+}
+
+func TestFastReaderBehindAMovingStartLosesNothing(t *testing.T) {
+	w := newWorld(t, "retention.bytes=20000")
+	w.producesPerTick, w.readsPerTick[testGroup] = 100, 100
+	w.tick()
+	if w.run(time.Hour); len(w.report.Losses) > 0 {
+		t.Errorf("losses: %+v", w.report.Losses)
+	}
+}
+
+func TestPurgeBehindTheCommitIsNoLoss(t *testing.T) {
+	w := newWorld(t)
+	w.produce(35, w.now)
+	w.commits[testGroup] = 3
+	w.run(5 * time.Minute)
+	w.commits[testGroup], w.log.StartOffset = 25, 25
+	if w.tick(); len(w.report.Losses) > 0 {
+		t.Errorf("losses: %+v", w.report.Losses)
+	}
+}
+
+func TestAbandonedGroupIsReportedOnceWithoutAPage(t *testing.T) {
+	w := newWorld(t, "retention.bytes=30000")
+	w.produce(60, w.now)
+	w.producesPerTick, w.commits[testGroup] = 5, 3
+	w.run(20 * time.Minute)
+	w.wantState(StateLost)
+	w.wantLoss(LossOld, 3, w.log.StartOffset)
+	w.wantPages()
+}
+
+func TestRecreatedTopicStartsAfresh(t *testing.T) {
+	w := newWorld(t, "retention.ms=2h")
+	w.protect(HoldRule{MaxTime: day})
+	w.producesPerTick, w.commits[testGroup] = 1, 0
+	w.until("the hold", w.isHeld)
+
+	// The new topic happens to have the very value that the old one was held at.
+	w.topicID, w.log, w.commits = "id-2", Log{Segments: []Segment{{}}}, map[string]int64{}
+	w.run(3 * time.Hour)
+	if len(w.report.Readers)+len(w.report.Holds)+len(w.report.Losses) > 0 || len(w.applied) != 1 {
+		t.Errorf("report %+v, actions %+v", w.report, w.applied)
+	}
+}
+
+func TestLossBookIsBoundedAndDropsOldOnesFirst(t *testing.T) {
+	losses := make([]Loss, maxLosses+2)
+	for index := range losses {
+		losses[index] = Loss{FromOffset: int64(index), Evidence: LossSeen}
+	}
+	losses[7].Evidence = LossOld
+	book := openLossBook(losses)
+	if kept := book.close(); len(kept) != maxLosses || kept[0].FromOffset != 1 || kept[6].FromOffset != 8 {
+		t.Errorf("kept %d, from %+v", len(kept), kept[:8])
+	}
+}

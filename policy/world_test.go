@@ -1,0 +1,235 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	recordBytes = 1000
+	testTopic   = "orders"
+	testGroup   = "billing"
+	day         = 24 * time.Hour
+)
+
+var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+// world is one broker with one partition, which a test moves through time.
+// Each tick is a cycle: traffic, the broker's retention pass, an evaluation and, if enforcing, its plan.
+type world struct {
+	t     *testing.T
+	now   time.Time
+	rules Rules
+
+	inherited, settings Settings
+	topicID             string
+	log                 Log
+	firstTimestampMs    int64
+	commits             map[string]int64
+	// producesPerTick and readsPerTick are in records.
+	producesPerTick int
+	readsPerTick    map[string]int64
+	freeBytes       int64
+
+	enforcing bool
+	intents   map[string]Intent
+	// tamper changes the snapshot before it is evaluated.
+	tamper func(*Snapshot)
+
+	memory  Memory
+	report  Report
+	applied []Action
+}
+
+func newWorld(t *testing.T, overrides ...string) *world {
+	t.Helper()
+	inherited, err := InheritedSettings(func(key string) (string, bool) { return "48", key == "log.retention.hours" })
+	if err != nil {
+		t.Fatal(err)
+	}
+	inherited.SegmentBytes = 10 * recordBytes
+	w := &world{
+		t: t, now: epoch, inherited: inherited, settings: inherited, topicID: "id-1", freeBytes: 1 << 40,
+		rules:   Rules{Interval: time.Minute, WarnBefore: day, ActBefore: time.Hour},
+		log:     Log{Segments: []Segment{{ModifiedMs: epoch.UnixMilli()}}},
+		commits: map[string]int64{}, readsPerTick: map[string]int64{}, intents: map[string]Intent{},
+	}
+	w.set(overrides...)
+	return w
+}
+
+func (w *world) set(overrides ...string) {
+	w.t.Helper()
+	for _, override := range overrides {
+		key, value, _ := strings.Cut(override, "=")
+		var err error
+		if w.settings, err = w.settings.With(key, withoutUnit(key, value), true); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+}
+
+func (w *world) protect(rule HoldRule) {
+	rule.Groups = []string{testGroup}
+	w.rules.Topics, w.enforcing = []TopicRule{{Topics: []string{"ord*"}, Hold: &rule}}, true
+}
+
+func (w *world) produce(records int, timestamp time.Time) {
+	segments := slices.Clone(w.log.Segments)
+	for range records {
+		if segments[len(segments)-1].SizeBytes+recordBytes > w.settings.SegmentBytes {
+			segments = append(segments, Segment{BaseOffset: w.log.EndOffset})
+		}
+		active := &segments[len(segments)-1]
+		if active.SizeBytes == 0 {
+			w.firstTimestampMs = timestamp.UnixMilli()
+		}
+		active.SizeBytes += recordBytes
+		active.LargestTimestampMs, active.ModifiedMs = max(active.LargestTimestampMs, timestamp.UnixMilli()), w.now.UnixMilli()
+		w.log.EndOffset++
+	}
+	w.log.Segments, w.log.HighWatermark = segments, w.log.EndOffset
+}
+
+func (w *world) retain() {
+	w.log.Segments = w.log.Segments[len(Deletable(w.log, w.settings.retention(), w.now.UnixMilli())):]
+	if len(w.log.Segments) == 0 {
+		w.log.Segments = []Segment{{BaseOffset: w.log.EndOffset, ModifiedMs: w.now.UnixMilli()}}
+	}
+	w.log.StartOffset = max(w.log.StartOffset, w.log.Segments[0].BaseOffset)
+}
+
+func (w *world) snapshot() Snapshot {
+	partition := TopicPartition{Topic: testTopic}
+	snapshot := Snapshot{
+		GroupsListed: true, Enforcing: w.enforcing, Intents: w.intents, Memory: w.memory, OffsetsRetention: 7 * day,
+		LogDirs: []LogDir{{
+			Path: "/data", Filesystem: Filesystem{ID: "1", UsedBytes: Known(w.log.sizeBytes()), FreeBytes: Known(w.freeBytes)},
+			Replicas: []Replica{{
+				TopicPartition: partition, TopicID: w.topicID, Segments: w.log.Segments, EndOffset: w.log.EndOffset,
+				ActiveFirstTimestampMs: Known(w.firstTimestampMs),
+			}},
+		}},
+		Topics: map[string]Topic{testTopic: {
+			ID: w.topicID, Settings: w.settings, Inherited: []Settings{w.inherited},
+			Partitions: []Partition{{Local: true, Leads: true, StartOffset: w.log.StartOffset, HighWatermark: w.log.HighWatermark}},
+		}},
+	}
+	for name, commit := range w.commits {
+		snapshot.Groups = append(snapshot.Groups, Group{Name: name, Members: Known[int64](1), Commits: map[TopicPartition]int64{partition: commit}})
+	}
+	if w.tamper != nil {
+		w.tamper(&snapshot)
+	}
+	return snapshot
+}
+
+func (w *world) look() { w.report, w.memory = Evaluate(w.snapshot(), w.rules, w.now) }
+
+func (w *world) tick() {
+	w.now = w.now.Add(w.rules.Interval)
+	w.produce(w.producesPerTick, w.now)
+	for name, reads := range w.readsPerTick {
+		w.commits[name] = min(max(w.commits[name], w.log.StartOffset)+reads, w.log.EndOffset)
+	}
+	w.retain()
+	w.look()
+	if w.enforcing {
+		for _, action := range w.report.Plan.Actions {
+			w.propose(action)
+			w.write(action)
+			w.confirm()
+		}
+	}
+}
+
+func (w *world) propose(action Action) { w.intents = map[string]Intent{testTopic: action.Intent} }
+
+func (w *world) write(action Action) {
+	for _, change := range action.Changes {
+		limit := Limit{Value: change.To.Value, Override: true, Origin: originTopic}
+		if !change.To.Override {
+			limit = *w.inherited.limit(change.Key)
+		}
+		*w.settings.limit(change.Key) = limit
+	}
+	w.applied = append(w.applied, action)
+}
+
+func (w *world) confirm() {
+	intent := w.intents[testTopic]
+	intent.ConfirmedAt = w.now
+	w.intents = map[string]Intent{testTopic: intent}
+}
+
+func (w *world) run(span time.Duration) {
+	for end := w.now.Add(span); w.now.Before(end); {
+		w.tick()
+	}
+}
+
+// until ticks until done holds, and returns how long that took.
+func (w *world) until(what string, done func() bool) time.Duration {
+	w.t.Helper()
+	start := w.now
+	for ticks := 0; !done(); ticks++ {
+		if ticks > 20_000 {
+			w.t.Fatalf("%s did not happen; readers: %+v, holds: %+v", what, w.report.Readers, w.report.Holds)
+		}
+		w.tick()
+	}
+	return w.now.Sub(start)
+}
+
+func (w *world) reader() Reader {
+	w.t.Helper()
+	index := slices.IndexFunc(w.report.Readers, func(reader Reader) bool { return reader.Name == testGroup })
+	if index < 0 {
+		w.t.Fatalf("%s is not among the readers %+v", testGroup, w.report.Readers)
+	}
+	return w.report.Readers[index]
+}
+
+func (w *world) wantState(want State) Reader {
+	w.t.Helper()
+	reader := w.reader()
+	if reader.State != want {
+		w.t.Fatalf("state %s, want %s: %s", reader.State, want, reader.Reason)
+	}
+	return reader
+}
+
+func (w *world) wantPages(want ...IncidentKind) {
+	w.t.Helper()
+	var kinds []IncidentKind
+	for _, incident := range w.report.Incidents {
+		kinds = append(kinds, incident.Kind)
+	}
+	if !slices.Equal(kinds, want) {
+		w.t.Fatalf("incidents %v, want %v: %+v", kinds, want, w.report.Incidents)
+	}
+}
+
+func (w *world) pages(kind IncidentKind) bool {
+	return slices.ContainsFunc(w.report.Incidents, func(incident Incident) bool { return incident.Kind == kind })
+}
+
+func (w *world) isHeld() bool { return len(w.report.Holds) > 0 }
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q lacks %q", text, part)
+		}
+	}
+}
+
+func wantAbout(t *testing.T, what string, got Quantity[float64], want, tolerance time.Duration) {
+	t.Helper()
+	if seconds, ok := got.Get(); !ok || seconds < (want-tolerance).Seconds() || seconds > (want+tolerance).Seconds() {
+		t.Errorf("%s is %+v s, want %v ± %v", what, got, want, tolerance)
+	}
+}
