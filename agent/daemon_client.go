@@ -32,7 +32,7 @@ func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 	switch {
 	case report.Agent.Stale:
 		return nil, []string{"the daemon at " + query.Daemon + " is not finishing its cycles, so this is a look of its own"}
-	case len(query.Config.Rules.Topics) > 0 && report.Agent.RulesFingerprint != query.Config.Rules.Fingerprint():
+	case query.Config.File != "" && report.Agent.RulesFingerprint != query.Config.Rules.Fingerprint():
 		return nil, []string{"the daemon at " + query.Daemon + " runs with other rules than this config, so this is a look of its own"}
 	}
 	return &report, nil

@@ -106,6 +106,8 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 	view.InflowBytesPerSecond = plus(view.InflowBytesPerSecond, replica.inflowBytesPerSecond())
 
 	switch {
+	case !replica.flow.measured && e.Topics == nil:
+		view.blind = cmp.Or(view.blind, "its growth is not known, because "+clusterSilent)
 	case !replica.flow.measured:
 		view.blind = cmp.Or(view.blind, "the inflow takes a second look to measure")
 	case replica.settings == nil && replica.flow.steady.Bytes > 0:

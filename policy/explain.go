@@ -21,7 +21,7 @@ var (
 // Explain answers a question from the same evaluation as [Evaluate].
 func Explain(snapshot Snapshot, rules Rules, now time.Time, question Question) (Explanation, error) {
 	if snapshot.Topics == nil {
-		return Explanation{}, fmt.Errorf("%s: %s", clusterSilent, strings.Join(snapshot.Problems, "; "))
+		return Explanation{}, fmt.Errorf("%s; --offline needs only the files", strings.Join(snapshot.Problems, "; "))
 	}
 	question = question.resolve(snapshot.Topics)
 	topic, ok := snapshot.Topics[question.Topic]

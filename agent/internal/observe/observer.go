@@ -56,10 +56,10 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	view := View{Snapshot: policy.Snapshot{ClusterID: o.config.DiskClusterID, BrokerID: o.config.BrokerID}}
 	cluster, err := o.client.Metadata(ctx)
 	if err != nil {
-		view.Problems = []string{"the cluster did not answer: " + err.Error()}
+		view.Problems = []string{fmt.Sprintf("the cluster did not answer: %v", err)}
 		view.Intents = intentsByTopic(o.ledger.Intents(), nil)
 		view.LogDirs = o.scanner.Scan(ctx, nil)
-		return view, nil
+		return view, nil //nolint:nilerr // an outage is part of the snapshot
 	}
 	brokerID, err := o.identify(cluster)
 	if err != nil {

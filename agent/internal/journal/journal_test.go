@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+)
+
+var now = time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, dir string) *Journal {
+	t.Helper()
+	journal, err := Open(dir)
+	must(t, err)
+	t.Cleanup(func() { must(t, journal.Close()) })
+	return journal
+}
+
+func reasons(t *testing.T, dir string) []string {
+	t.Helper()
+	entries, err := Read(dir)
+	must(t, err)
+	var reasons []string
+	for _, entry := range entries {
+		reasons = append(reasons, entry.Reason)
+	}
+	return reasons
+}
+
+func withLoss(evidence policy.LossEvidence, toOffset int64) policy.Memory {
+	return policy.Memory{Losses: []policy.Loss{{Name: "etl", FromOffset: 40, ToOffset: toOffset, Evidence: evidence, At: now, Reason: "lost"}}}
+}
+
+func TestFormatVersion1OpensWhole(t *testing.T) {
+	const fixture = "testdata/v1"
+	entries, err := Read(fixture)
+	must(t, err)
+	memory, err := Recall(fixture, "c1")
+	must(t, err)
+	if len(memory.Losses) != 1 || memory.Losses[0].ToOffset != 90 || len(memory.OpenIncidents()) != 1 {
+		t.Errorf("recalled %+v", memory)
+	}
+
+	// Whatever reading had dropped would be missing from the copy.
+	dir := t.TempDir()
+	journal := open(t, dir)
+	must(t, journal.Append(entries...))
+	must(t, journal.SaveMemory("c1", memory))
+	for _, name := range []string{journalFile, memoryFile} {
+		want, err := os.ReadFile(filepath.Join(fixture, name))
+		must(t, err)
+		got, err := os.ReadFile(filepath.Join(dir, name))
+		must(t, err)
+		if strings.TrimSpace(string(got)) != strings.TrimSpace(string(want)) {
+			t.Errorf("%s came out as\n%s", name, got)
+		}
+	}
+
+	if other, err := Recall(fixture, "another-cluster"); err != nil || len(other.Losses)+len(other.OpenIncidents()) > 0 {
+		t.Errorf("another cluster recalls %+v, %v", other, err)
+	}
+}
+
+func TestGrowingLossIsOneEntry(t *testing.T) {
+	dir := t.TempDir()
+	journal := open(t, dir)
+	must(t, journal.Append(Differences(policy.Memory{}, withLoss(policy.LossSeen, 50), now)...))
+	must(t, journal.Append(Entry{Kind: KindHold, Reason: "held"}))
+	must(t, journal.Append(Differences(withLoss(policy.LossSeen, 50), withLoss(policy.LossSeen, 90), now)...))
+	memory, err := Recall(dir, "")
+	must(t, err)
+	if got := reasons(t, dir); !slices.Equal(got, []string{"lost", "held"}) || memory.Losses[0].ToOffset != 90 {
+		t.Errorf("entries %q, losses %+v", got, memory.Losses)
+	}
+	if again := Differences(withLoss(policy.LossOld, 50), withLoss(policy.LossOld, 90), now); len(again) > 0 {
+		t.Errorf("an abandoned group was reported again: %+v", again)
+	}
+}
+
+func TestTornLineCostsOnlyItself(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"version":1,"reason":"first"}`+"\n"+`{"version":1,"rea`), 0o644))
+	must(t, open(t, dir).Append(Entry{Reason: "second"}))
+	if got := reasons(t, dir); !slices.Equal(got, []string{"first", "second"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEntriesWaitWhileTheFileCannotBeWritten(t *testing.T) {
+	dir := t.TempDir()
+	journal, path := open(t, dir), filepath.Join(dir, journalFile)
+	must(t, os.Remove(path))
+	must(t, os.Mkdir(path, 0o755))
+	if journal.Append(Entry{Reason: "waited"}) == nil {
+		t.Fatal("the append did not fail")
+	}
+	must(t, os.Remove(path))
+	must(t, journal.Append())
+	if got := reasons(t, dir); !slices.Equal(got, []string{"waited"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSizeIsBoundedAndLossesGoLast(t *testing.T) {
+	dir := t.TempDir()
+	journal := open(t, dir)
+	journal.maxBytes = 4096
+	must(t, journal.Append(Differences(policy.Memory{}, withLoss(policy.LossSeen, 50), now)...))
+	for range 20 {
+		must(t, journal.Append(slices.Repeat([]Entry{{Kind: KindIncidentOpened, Reason: "noise"}}, 10)...))
+	}
+	info, err := os.Stat(filepath.Join(dir, journalFile))
+	must(t, err)
+	if got := reasons(t, dir); info.Size() > journal.maxBytes || got[0] != "lost" || got[1] != "noise" {
+		t.Errorf("%d bytes: %q", info.Size(), got)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	dir := t.TempDir()
+	open(t, dir)
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "in use by another retaind") {
+		t.Errorf("a second daemon got %v", err)
+	}
+	must(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"version":2}`), 0o644))
+	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "later retaind") {
+		t.Errorf("a later format got %v", err)
+	}
+}
+
+func TestUndoCommand(t *testing.T) {
+	got := UndoCommand([]string{"[::1]:9092"}, "orders", []policy.Change{
+		{Key: "retention.ms", From: policy.Limit{Value: 5}}, {Key: "retention.bytes", From: policy.Limit{Value: 7, Override: true}},
+	})
+	if want := "kafka-configs.sh --bootstrap-server '[::1]:9092' --alter --entity-type topics --entity-name orders --add-config retention.bytes=7 --delete-config retention.ms"; got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,0 +1,185 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
+)
+
+// memoryLog is a one-partition topic that several ledgers can share.
+type memoryLog struct {
+	records []kafka.Record
+	end     int64
+	// appendErr is returned after the records have been stored, as after a timeout.
+	appendErr error
+}
+
+func (m *memoryLog) CreateCompactedTopic(context.Context, string, int, []kafka.Alteration) error {
+	return nil
+}
+
+func (m *memoryLog) Append(_ context.Context, _ string, records []kafka.Record) (int64, error) {
+	first := m.end
+	for _, record := range records {
+		record.Offset = m.end
+		m.records, m.end = append(m.records, record), m.end+1
+	}
+	return first, m.appendErr
+}
+
+func (m *memoryLog) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
+	if from > m.end {
+		return nil, from, kafka.ErrOutOfRange
+	}
+	return slices.DeleteFunc(slices.Clone(m.records), func(record kafka.Record) bool { return record.Offset < from }), m.end, nil
+}
+
+func (m *memoryLog) StartOffsets(_ context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]kafka.OffsetResult {
+	return map[policy.TopicPartition]kafka.OffsetResult{partitions[0]: {}}
+}
+
+func (m *memoryLog) compact() {
+	latest := map[string]int64{}
+	for _, record := range m.records {
+		latest[string(record.Key)] = record.Offset
+	}
+	m.records = slices.DeleteFunc(m.records, func(record kafka.Record) bool {
+		return record.Value == nil || latest[string(record.Key)] != record.Offset
+	})
+}
+
+var heldSince = time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)
+
+func holdIntent(generation int64, writer string) policy.Intent {
+	return policy.Intent{
+		Kind: policy.ActionHold, Topic: "orders", TopicID: "q1Sh-9_ISia_zwGINzRvyQ", Generation: generation, Writer: writer,
+		HeldSince: heldSince, Reason: "billing is behind",
+		Settings: []policy.HeldSetting{
+			{Key: "retention.ms", Baseline: policy.Limit{Value: 172_800_000, Origin: "inherited from log.retention.hours"}, Raised: []int64{604_800_000, 1_209_600_000}},
+			{Key: "retention.bytes", Baseline: policy.Limit{Value: 1 << 30, Override: true, Origin: "set on the topic"}, Raised: []int64{8 << 30}},
+		},
+		Rule:    policy.HoldRule{Groups: []string{"billing", "audit-*"}, MaxTime: 336 * time.Hour, MaxPartitionBytes: 8 << 30, GiveUpAfter: 168 * time.Hour},
+		Claims:  []policy.Claim{{Group: "billing", Partition: 2, Offset: 4200}},
+		Reverts: []time.Time{heldSince.Add(time.Minute)},
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantIntents reads the log as an agent with an empty disk would.
+func wantIntents(t *testing.T, log *memoryLog, want ...policy.Intent) *Ledger {
+	t.Helper()
+	fresh := New(log)
+	must(t, fresh.Sync(t.Context(), "ledger-1"))
+	if got := fresh.Intents(); !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v\nwant %+v", got, want)
+	}
+	return fresh
+}
+
+func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
+	text, err := os.ReadFile("testdata/v1.txt")
+	must(t, err)
+	stored := &memoryLog{}
+	for line := range strings.Lines(string(text)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		_, err := stored.Append(t.Context(), Topic, []kafka.Record{{Key: []byte(key), Value: []byte(value)}})
+		must(t, err)
+	}
+	want := holdIntent(2, "broker-1")
+	want.ConfirmedAt = heldSince.Add(time.Hour)
+	wantIntents(t, stored, want)
+
+	written := &memoryLog{}
+	must(t, New(written).Propose(t.Context(), want))
+	if got := string(written.records[0].Value); got != string(stored.records[0].Value) {
+		t.Errorf("the format has changed without a new version: %s", got)
+	}
+}
+
+func TestFirstIntentWinsAlsoAfterCompaction(t *testing.T) {
+	log := &memoryLog{}
+	first, second := New(log), New(log)
+	must(t, first.Propose(t.Context(), holdIntent(1, "broker-1")))
+	if err := second.Propose(t.Context(), holdIntent(1, "broker-2")); !errors.Is(err, ErrOutbid) {
+		t.Fatalf("the second intent got %v", err)
+	}
+	log.compact()
+	wantIntents(t, log, holdIntent(1, "broker-1"))
+}
+
+func TestPausedAgentCannotWinAnErasedGeneration(t *testing.T) {
+	log := &memoryLog{}
+	writer := New(log)
+	for generation := range int64(50) {
+		must(t, writer.Propose(t.Context(), holdIntent(generation+1, "broker-1")))
+		must(t, writer.Confirm(t.Context(), holdIntent(generation+1, "broker-1"), heldSince))
+	}
+	log.compact()
+	if err := New(log).Propose(t.Context(), holdIntent(3, "broker-2")); !errors.Is(err, ErrOutbid) {
+		t.Fatalf("the late intent got %v", err)
+	}
+	if log.compact(); len(log.records) != 2 {
+		t.Errorf("%d records remain, want the intent and its confirmation", len(log.records))
+	}
+	must(t, writer.Retire(t.Context(), holdIntent(50, "broker-1")))
+	if log.compact(); len(log.records) != 0 {
+		t.Errorf("%d records remain after retirement", len(log.records))
+	}
+}
+
+func TestIntentWithUnknownOutcomeIsNotActedOnButCounts(t *testing.T) {
+	log := &memoryLog{appendErr: kafka.ErrOutcomeUnknown}
+	if err := New(log).Propose(t.Context(), holdIntent(1, "broker-1")); !errors.Is(err, kafka.ErrOutcomeUnknown) {
+		t.Fatalf("got %v", err)
+	}
+	wantIntents(t, log, holdIntent(1, "broker-1"))
+}
+
+func TestRecordsThatAreNotUnderstoodAreCounted(t *testing.T) {
+	log := &memoryLog{}
+	_, err := log.Append(t.Context(), Topic, []kafka.Record{
+		{Key: []byte("intent/x/1/a"), Value: []byte(`{"version":99,"action":"hold","topic":"x"}`)},
+		{Key: []byte("intent/y/1/a"), Value: []byte(`{"version":1,"action":"hold","topic":"y","settings":[{"key":"cleanup.policy","raised":[1]}]}`)},
+		{Key: []byte("stranger"), Value: []byte("hello")},
+		{Key: []byte("erased"), Value: []byte("hello")},
+		{Key: []byte("erased")},
+	})
+	must(t, err)
+	if got := wantIntents(t, log).Unreadable(); got != 3 {
+		t.Errorf("%d unreadable, want 3", got)
+	}
+}
+
+func TestDeletedLedgerIsWrittenBack(t *testing.T) {
+	// Brokers before 2.8 have no topic ids, so only the offsets give the loss away.
+	for _, ids := range [][2]string{{"ledger-1", "ledger-2"}, {"", ""}} {
+		log := &memoryLog{}
+		book, want := New(log), holdIntent(4, "broker-1")
+		want.ConfirmedAt = heldSince
+		must(t, book.Sync(t.Context(), ids[0]))
+		must(t, book.Propose(t.Context(), want))
+		must(t, book.Confirm(t.Context(), want, heldSince))
+
+		*log = memoryLog{}
+		must(t, book.Sync(t.Context(), ids[1]))
+		if got := book.Intents(); !reflect.DeepEqual(got, []policy.Intent{want}) {
+			t.Fatalf("it remembers %+v", got)
+		}
+		must(t, book.Restore(t.Context()))
+		wantIntents(t, log, want)
+	}
+}
