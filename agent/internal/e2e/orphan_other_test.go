@@ -1,0 +1,7 @@
+//go:build realkafka && !linux
+
+package e2e
+
+import "syscall"
+
+func dieWithParent() *syscall.SysProcAttr { return nil }
