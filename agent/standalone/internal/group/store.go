@@ -1,0 +1,163 @@
+package group
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Record is a record of __consumer_offsets. A nil Value is a tombstone.
+type Record struct {
+	Key, Value []byte
+}
+
+// Store is a compacted log. It reports its own failures to the operator.
+type Store interface {
+	Append(records []Record) error
+	// Replay visits every record, oldest first. Their bytes last only for the call.
+	Replay(visit func(Record) error) error
+}
+
+// A key's version is really its type.
+const (
+	commitKeyVersion = 1
+	groupKeyVersion  = 2
+	// valueVersion has no topic id, so commits stay good when a topic moves to another cluster.
+	valueVersion           = 3
+	valueVersionWithExpiry = 1
+)
+
+// write gives an error that clients retry.
+func (c *Coordinator) write(records []Record) *kerr.Error {
+	if len(c.owed) > 0 {
+		records = append(c.owed[:len(c.owed):len(c.owed)], records...)
+	}
+	if len(records) > 0 && c.store.Append(records) != nil {
+		return kerr.CoordinatorNotAvailable
+	}
+	c.owed = nil
+	return nil
+}
+
+func commitKey(groupID string, at partitionKey) []byte {
+	key := kmsg.OffsetCommitKey{Version: commitKeyVersion, Group: groupID, Topic: at.topic, Partition: at.partition}
+	return key.AppendTo(nil)
+}
+
+func commitValue(of commit) []byte {
+	value := kmsg.OffsetCommitValue{
+		Version: valueVersion, Offset: of.offset, LeaderEpoch: of.leaderEpoch, Metadata: of.metadata, CommitTimestamp: of.at.UnixMilli(),
+	}
+	if !of.expiresAt.IsZero() {
+		value.Version, value.ExpireTimestamp = valueVersionWithExpiry, of.expiresAt.UnixMilli()
+	}
+	return value.AppendTo(nil)
+}
+
+func groupKey(groupID string) []byte {
+	key := kmsg.GroupMetadataKey{Version: groupKeyVersion, Group: groupID}
+	return key.AppendTo(nil)
+}
+
+// saveMembers lets a generation outlast a restart. If it fails, a restart costs
+// a rebalance, which is no reason to keep consumers from a full disk.
+func (c *Coordinator) saveMembers(g *group) {
+	value := kmsg.GroupMetadataValue{Version: valueVersion, ProtocolType: g.protocolType, Generation: g.generation, CurrentStateTimestamp: g.since.UnixMilli()}
+	if g.leader != nil {
+		value.Protocol, value.Leader = &g.protocol, &g.leader.id
+	}
+	for _, m := range g.members {
+		subscription, _ := m.metadata(g.protocol)
+		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
+			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host,
+			RebalanceTimeoutMillis: int32(m.rebalanceTimeout.Milliseconds()), SessionTimeoutMillis: int32(m.sessionTimeout.Milliseconds()),
+			Subscription: subscription, Assignment: m.assignment,
+		})
+	}
+	_ = c.write([]Record{{groupKey(g.id), value.AppendTo(nil)}})
+}
+
+// restore skips the record types of newer group protocols, as Kafka skips those it does not know.
+func (c *Coordinator) restore(record Record) (err error) {
+	switch {
+	case len(record.Key) < 2:
+		err = errors.New("its key is too short")
+	case binary.BigEndian.Uint16(record.Key) <= commitKeyVersion:
+		err = c.restoreCommit(record)
+	case binary.BigEndian.Uint16(record.Key) == groupKeyVersion:
+		err = c.restoreMembers(record)
+	}
+	if err != nil {
+		return fmt.Errorf("the record with key %q is not in Kafka's format: %w", record.Key, err)
+	}
+	return nil
+}
+
+func (c *Coordinator) restored(groupID string) *group {
+	if c.groups[groupID] == nil {
+		c.groups[groupID] = newGroup(groupID)
+	}
+	return c.groups[groupID]
+}
+
+func (c *Coordinator) restoreCommit(record Record) error {
+	var key kmsg.OffsetCommitKey
+	if err := key.ReadFrom(record.Key); err != nil {
+		return err
+	}
+	g, at := c.restored(key.Group), partitionKey{key.Topic, key.Partition}
+	if record.Value == nil {
+		delete(g.commits, at)
+		return nil
+	}
+	var value kmsg.OffsetCommitValue
+	if err := value.ReadFrom(record.Value); err != nil {
+		return err
+	}
+	found := commit{offset: value.Offset, leaderEpoch: value.LeaderEpoch, metadata: value.Metadata, at: time.UnixMilli(value.CommitTimestamp)}
+	if value.Version < valueVersion {
+		found.leaderEpoch = -1
+	}
+	if value.ExpireTimestamp > 0 {
+		found.expiresAt = time.UnixMilli(value.ExpireTimestamp)
+	}
+	g.commits[at] = found
+	return nil
+}
+
+func (c *Coordinator) restoreMembers(record Record) error {
+	var key kmsg.GroupMetadataKey
+	if err := key.ReadFrom(record.Key); err != nil {
+		return err
+	}
+	g := newGroup(key.Group)
+	g.commits, c.groups[g.id] = c.restored(g.id).commits, g
+	if record.Value == nil {
+		return nil
+	}
+	var value kmsg.GroupMetadataValue
+	if err := value.ReadFrom(bytes.Clone(record.Value)); err != nil {
+		return err
+	}
+	g.protocolType, g.generation, g.since = value.ProtocolType, value.Generation, time.UnixMilli(value.CurrentStateTimestamp)
+	if value.Protocol == nil || value.Leader == nil {
+		return nil
+	}
+	for _, stored := range value.Members {
+		g.members = append(g.members, &member{
+			id: stored.MemberID, instanceID: stored.InstanceID, client: Client{stored.ClientID, stored.ClientHost},
+			sessionTimeout: millis(stored.SessionTimeoutMillis), rebalanceTimeout: millis(stored.RebalanceTimeoutMillis),
+			protocols: []protocol{{*value.Protocol, stored.Subscription}}, assignment: stored.Assignment,
+		})
+	}
+	if g.leader, _ = g.identify(*value.Leader, nil); g.leader == nil {
+		return errors.New("its leader is not a member")
+	}
+	g.state, g.protocol = stable, *value.Protocol
+	return nil
+}
