@@ -1,5 +1,5 @@
-// Package segment reads the files in a Kafka log directory: their names, batch
-// headers, indexes and checkpoints.
+// Package segment has the byte formats of a Kafka log directory: file names,
+// batches, records, compression, indexes, producer snapshots and checkpoints.
 //
 // It works through positional reads and maps nothing, because a broker shrinks
 // its files and a read of a mapping's lost part kills the process.
@@ -15,6 +15,7 @@ const (
 	LogExt         = ".log"
 	OffsetIndexExt = ".index"
 	TimeIndexExt   = ".timeindex"
+	SnapshotExt    = ".snapshot"
 )
 
 // The suffixes that a broker puts after an extension.

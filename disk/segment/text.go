@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 const (
 	HighWatermarkFile     = "replication-offset-checkpoint" // in a log directory
 	StartOffsetFile       = "log-start-offset-checkpoint"   // in a log directory
+	CleanerOffsetFile     = "cleaner-offset-checkpoint"     // in a log directory
 	PartitionMetadataFile = "partition.metadata"            // in a partition directory
 )
 
@@ -59,4 +61,19 @@ func ParsePartitionMetadata(data []byte) (topicID string, err error) {
 		return "", errors.New("topic_id is not 16 bytes in URL-safe base64")
 	}
 	return fields[3], nil
+}
+
+// FormatCheckpoint returns the bytes that [ParseCheckpoint] reads.
+func FormatCheckpoint(offsets map[policy.TopicPartition]int64) []byte {
+	lines := make([]string, 0, len(offsets))
+	for partition, offset := range offsets {
+		lines = append(lines, fmt.Sprintf("%s %d %d\n", partition.Topic, partition.Partition, offset))
+	}
+	slices.Sort(lines)
+	return fmt.Appendf(nil, "0\n%d\n%s", len(lines), strings.Join(lines, ""))
+}
+
+// FormatPartitionMetadata returns the bytes that [ParsePartitionMetadata] reads.
+func FormatPartitionMetadata(topicID string) []byte {
+	return []byte("version: 0\ntopic_id: " + topicID)
 }
