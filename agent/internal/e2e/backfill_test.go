@@ -97,6 +97,7 @@ func TestGuardedGroupLosesNothing(t *testing.T) {
 				t.Errorf("the warning came after the loss: %+v", report.Losses)
 			}
 			awaitStartOffset(t, w.admin, w.unguarded, 12)
+			w.daemon.awaitReader(w.unguarded, w.unguarded, 3, policy.StateLost)
 			// Something to read after the reset, that will not expire meanwhile.
 			w.admin.SetConfigs(w.unguarded, settings{"retention.ms": unlimited})
 			awaitRetentionPasses(t, broker, "delete", 0)

@@ -13,6 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 )
 
@@ -99,6 +102,18 @@ func wantOverrides(t *testing.T, admin *kafkatest.Client, topic string, want set
 	t.Helper()
 	if got := admin.Overrides(topic); !maps.Equal(got, want) {
 		t.Fatalf("%s has the overrides %v, want %v", topic, got, want)
+	}
+}
+
+func setBrokerConfig(t *testing.T, admin *kafkatest.Client, broker *kafkatest.Broker, key, value string) {
+	t.Helper()
+	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(broker.ID)),
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: key, Value: &value}},
+	}}
+	if err := kerr.ErrorForCode(admin.Request(request).(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode); err != nil {
+		t.Fatal(err)
 	}
 }
 

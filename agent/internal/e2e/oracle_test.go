@@ -10,9 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy"
 )
@@ -40,7 +37,7 @@ func TestBrokerDeletesExactlyWhatWasForecast(t *testing.T) {
 		for _, topic := range topics {
 			admin.SetConfigs(topic.name, topic.settings)
 		}
-		wakeCleaner(t, admin, broker)
+		setBrokerConfig(t, admin, broker, "log.cleaner.backoff.ms", "200")
 		// Before Kafka 3, what one rule uncovers waits for the next pass.
 		awaitRetentionPasses(t, broker, "delete", 2)
 		awaitRetentionPasses(t, broker, "compact,delete", 2)
@@ -64,18 +61,6 @@ func TestBrokerDeletesExactlyWhatWasForecast(t *testing.T) {
 			}
 		}
 	})
-}
-
-func wakeCleaner(t *testing.T, admin *kafkatest.Client, broker *kafkatest.Broker) {
-	t.Helper()
-	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(broker.ID)),
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.cleaner.backoff.ms", Value: new("200")}},
-	}}
-	if err := kerr.ErrorForCode(admin.Request(request).(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func compareWithBroker(t *testing.T, forecast policy.PartitionExplanation, before, after []segmentFile) {

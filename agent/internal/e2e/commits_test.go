@@ -1,0 +1,178 @@
+//go:build realkafka
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy"
+)
+
+// In each case the group has the name of its topic.
+func TestKindsOfCommit(t *testing.T) {
+	t.Parallel()
+	broker := sharedBroker(t, kafkatest.Kafka4)
+	d := startDaemon(t, broker, agentConfig{})
+	for name, test := range map[string]func(*testing.T, *kafkatest.Broker, *daemon){
+		"minus one":          commitOfMinusOneCountsFromLogStart,
+		"past the end":       commitPastTheEndIsUnknown,
+		"before a marker":    trailingMarkerIsNothingUnread,
+		"before one record":  oneRealRecordIsUnread,
+		"in a compacted log": compactionIsNoLoss,
+		"stale":              staleGroupIsReportedOnce,
+		"re-created topic":   recreatedTopicStartsAfresh,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, broker, d.in(t))
+		})
+	}
+}
+
+func wantUnread(t *testing.T, reader policy.Reader, offsets, bytes int64) {
+	t.Helper()
+	if reader.UnreadOffsets.Or(-1) != offsets || reader.UnreadBytes.Or(-1) != bytes {
+		t.Errorf("%+v, want %d offsets and %d bytes unread", reader, offsets, bytes)
+	}
+}
+
+func wantNoAlarm(t *testing.T, report policy.Report, topic string) {
+	t.Helper()
+	if losses, incidents := lossesIn(report, topic), incidentsIn(report, topic); len(losses)+len(incidents) > 0 {
+		t.Errorf("losses %+v and incidents %+v, want none", losses, incidents)
+	}
+}
+
+// expireAll has retention delete a partition up to end, its last offset.
+func expireAll(t *testing.T, admin *kafkatest.Client, topic string, end int64) {
+	t.Helper()
+	admin.SetConfigs(topic, settings{"retention.ms": "1"})
+	awaitStartOffset(t, admin, topic, end)
+}
+
+func commitOfMinusOneCountsFromLogStart(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, nil)
+	admin.Produce(topic, 0, aged(10, 0)...)
+	admin.DeleteRecords(topic, 0, 5)
+	admin.Commit(topic, topic, 0, -1)
+	reader, report := d.awaitReader(topic, topic, -1, policy.StateSafe)
+	wantUnread(t, reader, 5, 5*recordBytes)
+	wantNoAlarm(t, report, topic)
+}
+
+func commitPastTheEndIsUnknown(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, nil)
+	end := admin.Produce(topic, 0, aged(3, 0)...)
+	admin.Commit(topic, topic, 0, end+1)
+	reader, _ := d.awaitReader(topic, topic, end+1, policy.StateUnknown)
+	wantPhrases(t, reader.Reason, "commit 4 is past the log end 3")
+	admin.Commit(topic, topic, 0, end)
+	_, report := d.awaitReader(topic, topic, end, policy.StateSafe)
+	wantNoAlarm(t, report, topic)
+}
+
+func trailingMarkerIsNothingUnread(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, settings{"retention.ms": millis(time.Hour)})
+	end := admin.ProduceTransaction(topic, 0, true, aged(2, 0)...)
+	readAsGroup(t, broker, topic, topic, end-1)
+	d.afterCycles(cyclesForRelease)
+	reader, report := d.awaitReader(topic, topic, end-1, policy.StateSafe)
+	wantUnread(t, reader, 0, 0)
+	wantNoAlarm(t, report, topic)
+
+	expireAll(t, admin, topic, end)
+	d.fresh()
+	reader, report = d.awaitReader(topic, topic, end-1, policy.StateSafe)
+	wantUnread(t, reader, 0, 0)
+	wantNoAlarm(t, report, topic)
+}
+
+func oneRealRecordIsUnread(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, settings{"retention.ms": millis(time.Hour)})
+	admin.ProduceTransaction(topic, 0, true, aged(2, 0)...)
+	end := admin.Produce(topic, 0, aged(1, 0)...)
+	// It stands before the marker, with the record behind that.
+	readAsGroup(t, broker, topic, topic, end-2)
+	reader, _ := d.awaitReader(topic, topic, end-2, policy.StateAtRisk)
+	wantUnread(t, reader, 1, recordBytes)
+
+	expireAll(t, admin, topic, end)
+	_, report := d.awaitReader(topic, topic, end-2, policy.StateLost)
+	if losses := lossesIn(report, topic); len(losses) != 1 || losses[0].FromOffset != end-1 || losses[0].ToOffset != end {
+		t.Errorf("losses %+v, want the record at %d", losses, end-1)
+	}
+	d.awaitIncident(policy.IncidentLoss, topic)
+}
+
+func compactionIsNoLoss(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	const count = 13
+	admin, topic := newTopic(t, broker, settings{
+		"cleanup.policy": "compact", "retention.ms": "1", "retention.bytes": "0", "min.cleanable.dirty.ratio": "1",
+	})
+	for range count {
+		admin.Produce(topic, 0, kafkatest.Record{Key: []byte("same"), Value: make([]byte, 900), Time: time.Now().Add(-time.Hour)})
+	}
+	admin.Commit(topic, topic, 0, 2)
+	d.awaitReader(topic, topic, 2, policy.StateSafe)
+
+	admin.SetConfigs(topic, settings{"min.cleanable.dirty.ratio": "0.0"})
+	d.eventually(func() error {
+		if records := admin.Consume(topic, 0, admin.StartOffset(topic, 0), count); len(records) != 2 {
+			return fmt.Errorf("%d records are left, want one besides the active segment's", len(records))
+		}
+		return nil
+	})
+	d.await(func(report policy.Report) error {
+		reader := readerIn(report, topic, topic, 0)
+		wantNoAlarm(t, report, topic)
+		if want := int64(2 * (900 + 74)); reader.State != policy.StateSafe || reader.UnreadBytes.Or(-1) != want || !reader.MarginSeconds.IsUnknown() {
+			return fmt.Errorf("%+v, want it safe for ever with two records, %d bytes, unread", reader, want)
+		}
+		return nil
+	})
+}
+
+func staleGroupIsReportedOnce(t *testing.T, broker *kafkatest.Broker, _ *daemon) {
+	admin, topic := newTopic(t, broker, settings{"retention.bytes": "4096"})
+	admin.Commit(topic, topic, 0, 0)
+	admin.Produce(topic, 0, aged(12, 0)...)
+	awaitStartOffset(t, admin, topic, 8)
+
+	config := agentConfig{stateDir: t.TempDir()}
+	d := startDaemon(t, broker, config)
+	d.awaitReader(topic, topic, 0, policy.StateLost)
+	admin.Produce(topic, 0, aged(4, 0)...)
+	awaitStartOffset(t, admin, topic, 12)
+	d.fresh()
+	d.stop()
+
+	d = startDaemon(t, broker, config)
+	_, report := d.awaitReader(topic, topic, 0, policy.StateLost)
+	if losses := lossesIn(report, topic); len(losses) != 1 || losses[0].Evidence != policy.LossOld {
+		t.Errorf("losses %+v, want one old one", losses)
+	}
+	if losses, pages := d.history("loss", topic), d.history("incident_opened", topic); len(losses) != 1 || len(pages) > 0 {
+		t.Errorf("the journal has the losses %+v and the incidents %+v, want one loss and no incident", losses, pages)
+	}
+}
+
+func recreatedTopicStartsAfresh(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, nil)
+	admin.Produce(topic, 0, aged(10, 0)...)
+	admin.Commit(topic, topic, 0, 6)
+	d.awaitReader(topic, topic, 6, policy.StateSafe)
+
+	admin.DeleteTopic(topic)
+	admin.CreateTopics(kafkatest.Topic{Name: topic})
+	// The first segment has the old one's name and size, but not its times.
+	admin.Produce(topic, 0, aged(4, 6*day+12*time.Hour)...)
+	admin.Commit(topic, topic, 0, 1)
+	reader, report := d.awaitReader(topic, topic, 1, policy.StateAtRisk)
+	wantUnread(t, reader, 3, 3*recordBytes)
+	if losses := lossesIn(report, topic); len(losses) > 0 {
+		t.Errorf("losses %+v, want none", losses)
+	}
+}
