@@ -94,7 +94,7 @@ func TestGuardedGroupLosesNothing(t *testing.T) {
 			w.produce(12)
 			w.consume(3)
 			if _, report := w.daemon.awaitReader(w.unguarded, w.unguarded, 3, policy.StateAtRisk); len(lossesIn(report, w.unguarded)) > 0 {
-				t.Errorf("the warning came after the loss: %+v", report.Losses)
+				t.Errorf("the warning came after the loss: %s", asJSON(report.Losses))
 			}
 			awaitStartOffset(t, w.admin, w.unguarded, 12)
 			w.daemon.awaitReader(w.unguarded, w.unguarded, 3, policy.StateLost)
@@ -130,7 +130,7 @@ func (w *twins) verify(commit, start int64, limit string) {
 	awaitOverrides(t, w.admin, w.guarded, w.baseline)
 	awaitStartOffset(t, w.admin, w.guarded, start)
 	if losses := lossesIn(d.fresh(), w.guarded); len(losses) > 0 {
-		t.Errorf("the guarded group has the losses %+v", losses)
+		t.Errorf("the guarded group has the losses %s", asJSON(losses))
 	}
 	if holds, releases := d.history("hold", w.guarded), d.history("release", w.guarded); len(holds) != 1 || len(releases) != 1 {
 		t.Errorf("the journal has the holds %+v and the releases %+v, want one of each", holds, releases)
@@ -145,7 +145,7 @@ func (w *twins) wantLoss(from, to int64, limit string) {
 	t.Helper()
 	losses := lossesIn(d.fresh(), w.unguarded)
 	if len(losses) != 1 || losses[0].Name != w.unguarded || losses[0].FromOffset != from || losses[0].ToOffset != to {
-		t.Fatalf("losses %+v, want one from %d to %d", losses, from, to)
+		t.Fatalf("losses %s, want one from %d to %d", asJSON(losses), from, to)
 	}
 	wantPhrases(t, d.awaitIncident(policy.IncidentLoss, w.unguarded).Message, limit)
 	series := fmt.Sprintf("retaind_reader_lost_offsets_total{consumergroup=%q,topic=%[1]q}", w.unguarded)
@@ -153,7 +153,7 @@ func (w *twins) wantLoss(from, to int64, limit string) {
 		t.Errorf("%s is %q, want %d", series, got, to-from)
 	}
 	if events := d.history("loss", w.unguarded); len(events) != 1 || events[0].Loss.FromOffset != from || events[0].Loss.ToOffset != to {
-		t.Errorf("the journal has the losses %+v, want one from %d to %d", events, from, to)
+		t.Errorf("the journal has the losses %s, want one from %d to %d", asJSON(events), from, to)
 	}
 }
 

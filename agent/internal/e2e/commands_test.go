@@ -94,13 +94,13 @@ func TestCommandsAgreeWithTheDaemon(t *testing.T) {
 func wantSameVerdicts(t *testing.T, got, want policy.Report) {
 	t.Helper()
 	if len(got.Readers) != len(want.Readers) || len(got.Holds) != 1 || !reflect.DeepEqual(got.Holds[0].Changes, want.Holds[0].Changes) {
-		t.Fatalf("readers %+v and holds %+v, want %+v and %+v", got.Readers, got.Holds, want.Readers, want.Holds)
+		t.Fatalf("readers %s and holds %+v, want %s and %+v", asJSON(got.Readers), got.Holds, asJSON(want.Readers), want.Holds)
 	}
 	for _, w := range want.Readers {
 		g := readerIn(got, w.Name, w.Topic, w.Partition)
 		if g.State != w.State || g.Offset != w.Offset || g.Rule != w.Rule || g.UnreadBytes != w.UnreadBytes ||
 			math.Abs(g.MarginSeconds.Or(-1e9)-w.MarginSeconds.Or(-1e9)) > got.At.Sub(want.At).Seconds()+1 {
-			t.Errorf("%+v, but the daemon has %+v", g, w)
+			t.Errorf("%s, but the daemon has %s", asJSON(g), asJSON(w))
 		}
 	}
 }
@@ -135,11 +135,11 @@ func TestOfflineExplainOfACopy(t *testing.T) {
 			partition := explanation.Partitions[0]
 			deletable := only(partition.Segments, func(segment policy.SegmentExplanation) bool { return segment.DeletableNow })
 			if len(partition.Segments) != 3 || len(deletable) != wantDeletable || partition.EndOffset != 10 {
-				t.Errorf("at %s: %+v, want %d of 3 segments deletable", at, partition, wantDeletable)
+				t.Errorf("at %s: %s, want %d of 3 segments deletable", at, asJSON(partition), wantDeletable)
 			}
 			wantMargin := max(18*time.Hour-at.Sub(now), 0).Seconds()
 			if reader := partition.Readers[0]; reader.State != policy.StateAtRisk || math.Abs(reader.MarginSeconds.Or(-1e9)-wantMargin) > patience.Seconds() {
-				t.Errorf("at %s: %+v, want it at risk with a margin of %.0f s", at, reader, wantMargin)
+				t.Errorf("at %s: %s, want it at risk with a margin of %.0f s", at, asJSON(reader), wantMargin)
 			}
 			wantPhrases(t, fmt.Sprint(explanation.Unknown), "overrides")
 		}

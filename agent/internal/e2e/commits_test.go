@@ -35,14 +35,14 @@ func TestKindsOfCommit(t *testing.T) {
 func wantUnread(t *testing.T, reader policy.Reader, offsets, bytes int64) {
 	t.Helper()
 	if reader.UnreadOffsets.Or(-1) != offsets || reader.UnreadBytes.Or(-1) != bytes {
-		t.Errorf("%+v, want %d offsets and %d bytes unread", reader, offsets, bytes)
+		t.Errorf("%s, want %d offsets and %d bytes unread", asJSON(reader), offsets, bytes)
 	}
 }
 
 func wantNoAlarm(t *testing.T, report policy.Report, topic string) {
 	t.Helper()
 	if losses, incidents := lossesIn(report, topic), incidentsIn(report, topic); len(losses)+len(incidents) > 0 {
-		t.Errorf("losses %+v and incidents %+v, want none", losses, incidents)
+		t.Errorf("losses %s and incidents %+v, want none", asJSON(losses), incidents)
 	}
 }
 
@@ -102,7 +102,7 @@ func oneRealRecordIsUnread(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	expireAll(t, admin, topic, end)
 	_, report := d.awaitReader(topic, topic, end-2, policy.StateLost)
 	if losses := lossesIn(report, topic); len(losses) != 1 || losses[0].FromOffset != end-1 || losses[0].ToOffset != end {
-		t.Errorf("losses %+v, want the record at %d", losses, end-1)
+		t.Errorf("losses %s, want the record at %d", asJSON(losses), end-1)
 	}
 	d.awaitIncident(policy.IncidentLoss, topic)
 }
@@ -129,7 +129,7 @@ func compactionIsNoLoss(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 		reader := readerIn(report, topic, topic, 0)
 		wantNoAlarm(t, report, topic)
 		if want := int64(2 * (900 + 74)); reader.State != policy.StateSafe || reader.UnreadBytes.Or(-1) != want || !reader.MarginSeconds.IsUnknown() {
-			return fmt.Errorf("%+v, want it safe for ever with two records, %d bytes, unread", reader, want)
+			return fmt.Errorf("%s, want it safe for ever with two records, %d bytes, unread", asJSON(reader), want)
 		}
 		return nil
 	})
@@ -152,10 +152,10 @@ func staleGroupIsReportedOnce(t *testing.T, broker *kafkatest.Broker, _ *daemon)
 	d = startDaemon(t, broker, config)
 	_, report := d.awaitReader(topic, topic, 0, policy.StateLost)
 	if losses := lossesIn(report, topic); len(losses) != 1 || losses[0].Evidence != policy.LossOld {
-		t.Errorf("losses %+v, want one old one", losses)
+		t.Errorf("losses %s, want one old one", asJSON(losses))
 	}
 	if losses, pages := d.history("loss", topic), d.history("incident_opened", topic); len(losses) != 1 || len(pages) > 0 {
-		t.Errorf("the journal has the losses %+v and the incidents %+v, want one loss and no incident", losses, pages)
+		t.Errorf("the journal has the losses %s and the incidents %+v, want one loss and no incident", asJSON(losses), pages)
 	}
 }
 
@@ -173,6 +173,6 @@ func recreatedTopicStartsAfresh(t *testing.T, broker *kafkatest.Broker, d *daemo
 	reader, report := d.awaitReader(topic, topic, 1, policy.StateAtRisk)
 	wantUnread(t, reader, 3, 3*recordBytes)
 	if losses := lossesIn(report, topic); len(losses) > 0 {
-		t.Errorf("losses %+v, want none", losses)
+		t.Errorf("losses %s, want none", asJSON(losses))
 	}
 }

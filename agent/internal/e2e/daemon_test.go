@@ -237,7 +237,7 @@ func (d *daemon) awaitReader(group, topic string, offset int64, state policy.Sta
 	var reader policy.Reader
 	report := d.await(func(report policy.Report) error {
 		if reader = readerIn(report, group, topic, 0); reader.State != state || reader.Offset.Or(-1) != offset {
-			return fmt.Errorf("want %s %s at offset %d of %s, but it is %+v", group, state, offset, topic, reader)
+			return fmt.Errorf("want %s %s at offset %d of %s, but it is %s", group, state, offset, topic, asJSON(reader))
 		}
 		return nil
 	})

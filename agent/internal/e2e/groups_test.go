@@ -57,11 +57,11 @@ func TestKindsOfGroup(t *testing.T) {
 		admin.Commit(topic, topic, 0, 3)
 		reader, _ := d.awaitReader(topic, topic, 3, policy.StateAtRisk)
 		if reader.Pace != policy.PaceStalled || reader.Rule != policy.RuleTime || reader.UnreadOffsets.Or(-1) != 5 || reader.UnreadBytes.Or(-1) != 5*recordBytes {
-			t.Errorf("%+v, want it stalled under the time rule with five records unread", reader)
+			t.Errorf("%s, want it stalled under the time rule with five records unread", asJSON(reader))
 		}
 		for _, seconds := range []policy.Quantity[float64]{reader.MarginSeconds, reader.LossInSeconds} {
 			if left := seconds.Or(0); left > 3600 || left < 3600-patience.Seconds() {
-				t.Errorf("%+v, want margin and loss a little under an hour away", reader)
+				t.Errorf("%s, want margin and loss a little under an hour away", asJSON(reader))
 			}
 		}
 		d.awaitAdvice(topic, "The group has no members")
@@ -95,7 +95,7 @@ func TestKindsOfGroup(t *testing.T) {
 		})
 		wantGroupType(t, admin, topic, "share")
 		if reader := readerIn(report, topic, topic, 0); reader.Name != "" {
-			t.Errorf("the share group passes for a reader: %+v", reader)
+			t.Errorf("the share group passes for a reader: %s", asJSON(reader))
 		}
 		wantPhrases(t, strings.Join(report.BlindSpots, " "), "Spark", "ZooKeeper")
 	})

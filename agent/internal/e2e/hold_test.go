@@ -207,6 +207,6 @@ func recreatedTopicGetsNoOldBaseline(t *testing.T, broker *kafkatest.Broker, d *
 	report := d.afterCycles(cyclesForRelease)
 	wantOverrides(t, l.admin, l.name, l.held())
 	if len(holdsIn(report, l.name)) > 0 || slices.ContainsFunc(report.Readers, func(reader policy.Reader) bool { return reader.Topic == l.name }) {
-		t.Errorf("the new topic has the old one's hold or reader: %+v, %+v", holdsIn(report, l.name), readerIn(report, l.name, l.name, 0))
+		t.Errorf("the new topic has the old one's hold or reader: %+v, %s", holdsIn(report, l.name), asJSON(readerIn(report, l.name, l.name, 0)))
 	}
 }

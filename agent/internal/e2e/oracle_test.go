@@ -30,7 +30,7 @@ func TestBrokerDeletesExactlyWhatWasForecast(t *testing.T) {
 				set = append(set, key+"="+value)
 			}
 			if forecasts[topic.name] = d.explain(topic.name, set...).Partitions; len(forecasts[topic.name]) != oraclePartitions {
-				t.Fatalf("%s is explained as %+v", topic.name, forecasts[topic.name])
+				t.Fatalf("%s is explained as %s", topic.name, asJSON(forecasts[topic.name]))
 			}
 		}
 

@@ -44,7 +44,7 @@ func TestOutageMakesReadersUnknown(t *testing.T) {
 		d.awaitReader(idle, idle, 0, policy.StateUnknown)
 		_, report := d.awaitReader(l.name, l.name, laggardCommit, policy.StateUnknown)
 		if report.Complete || len(report.Unknown) == 0 || len(report.Holds) != 1 {
-			t.Errorf("%+v, want an incomplete report that says why, with the hold in it", report)
+			t.Errorf("%s, want an incomplete report that says why, with the hold in it", asJSON(report))
 		}
 		d.wantRoute("/-/ready", http.StatusServiceUnavailable)
 		if got := d.metric(`retaind_readers{state="safe"}`); got != "0" {
@@ -65,7 +65,7 @@ func TestOutageMakesReadersUnknown(t *testing.T) {
 	d.ask("status").exits(1).says(idle, "unknown")
 	alone := decode[policy.Report](d.ask("status", "--no-daemon", "-o", "json").exits(1))
 	if alone.Complete || slices.ContainsFunc(alone.Readers, func(reader policy.Reader) bool { return reader.State != policy.StateUnknown }) {
-		t.Errorf("without the daemon: %+v, want an incomplete report and only unknown readers", alone)
+		t.Errorf("without the daemon: %s, want an incomplete report and only unknown readers", asJSON(alone))
 	}
 	broker.Restart(t)
 	seesAll()
@@ -77,7 +77,7 @@ func TestOutageMakesReadersUnknown(t *testing.T) {
 	l.catchUp()
 	l.awaitRelease(d)
 	if report := d.fresh(); len(report.Incidents)+len(report.Losses) > 0 {
-		t.Errorf("the outage left the incidents %+v and the losses %+v", report.Incidents, report.Losses)
+		t.Errorf("the outage left the incidents %+v and the losses %s", report.Incidents, asJSON(report.Losses))
 	}
 
 	// A request that hangs must not hold up a stop.

@@ -3,10 +3,20 @@
 package e2e
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/retaind/retaind/policy"
 )
+
+// asJSON is for failure messages: fmt prints only the partition of a reader or a loss.
+func asJSON(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
 
 func only[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
