@@ -200,7 +200,7 @@ func (p *Partition) cutIndex(index *indexFile) (created bool, err error) {
 				return err
 			}
 			if bytes.Equal(present, index.pending) {
-				index.writtenBytes, index.pending = index.sizeBytes(), nil
+				index.markWritten()
 			}
 		}
 		if info.SizeBytes == index.writtenBytes {

@@ -67,8 +67,10 @@ func (p *Partition) retain() error {
 		return err
 	}
 	// The producers of these segments must be in a snapshot, and a segment after
-	// them must be durable. If only that last part works, go on: space comes first.
-	err = errors.Join(err, p.checkpoint())
+	// them must be durable. On a full disk the latter has to do: space comes first.
+	if err = errors.Join(err, p.checkpoint()); err != nil && !vfs.IsFull(err) {
+		return err
+	}
 	if syncErr := p.store.fs.SyncDir(p.dir); syncErr != nil {
 		return errors.Join(err, syncErr)
 	}

@@ -52,10 +52,12 @@ func (x *indexFile) write() error {
 		return err
 	})
 	if err == nil {
-		x.writtenBytes, x.pending = x.sizeBytes(), nil
+		x.markWritten()
 	}
 	return err
 }
+
+func (x *indexFile) markWritten() { x.writtenBytes, x.pending = x.sizeBytes(), nil }
 
 // newSegment returns an empty segment. It touches no file.
 func (p *Partition) newSegment(baseOffset int64) *logSegment {
@@ -125,6 +127,11 @@ func (s *logSegment) indexLatest() {
 // writeIndexes never leaves the time index behind the offset index: readers of
 // the files rely on that.
 func (s *logSegment) writeIndexes() error {
+	if s.badIndex.Load() {
+		// They are rebuilt after the roll; until then only their sizes matter.
+		s.offsets.markWritten()
+		s.times.markWritten()
+	}
 	if err := s.times.write(); err != nil {
 		return err
 	}
