@@ -33,13 +33,12 @@ type promises map[string]promise
 func (p promise) recordAt(offset int64) record {
 	// Timestamps go up and down, so that the time index matters.
 	r := record{offset, startMs + offset*10 - offset%3*25, fmt.Sprint("k", offset%5), fmt.Sprintf("%d/%d", p.generation, offset)}
-	switch {
-	case offset == 1 || offset == 9:
-		r.key = "once"
-		if offset == 9 {
-			r.value = ""
-		}
-	case offset == 2:
+	switch offset {
+	case 1:
+		r.key = "deleted"
+	case 9:
+		r.key, r.value = "deleted", ""
+	case 2:
 		r.key = "kept"
 	}
 	return r

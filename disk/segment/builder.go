@@ -59,7 +59,8 @@ func (b *Builder) Add(record *Record) {
 	b.count++
 	b.maxTimestampMs = max(b.maxTimestampMs, record.TimestampMs)
 
-	body := append(b.body[:0], 0)
+	body := b.body[:0]
+	body = append(body, 0) // attributes
 	body = binary.AppendVarint(body, record.TimestampMs-int64At(header, baseTimestampAt))
 	body = binary.AppendVarint(body, offsetDelta)
 	body = appendNullable(appendNullable(body, record.Key), record.Value)

@@ -31,8 +31,11 @@ func TestLockAgainstJavasKind(t *testing.T) {
 	}
 	lock.Close()
 	file, err := lockAsJava()
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer file.Close()
-	if _, held := Acquire(dir); err != nil || !errors.Is(held, ErrHeld) {
-		t.Fatalf("the broker got %v, and then we got %v", err, held)
+	if _, err := Acquire(dir); !errors.Is(err, ErrHeld) {
+		t.Fatalf("beside a broker we got %v", err)
 	}
 }
