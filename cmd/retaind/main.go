@@ -80,7 +80,7 @@ Exit status: 0 all is well, 1 something needs attention (status and disk only),
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
+	root.AddCommand(newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
 		newPlanCommand(), newHistoryCommand(), newCheckConfigCommand(), newVersionCommand())
 	return root
 }

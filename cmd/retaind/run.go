@@ -34,10 +34,7 @@ type runOptions struct {
 }
 
 func newRunCommand() *cobra.Command {
-	options := runOptions{
-		logLevel:  choice{"info", []string{"debug", "info", "warn", "error"}},
-		logFormat: choice{"text", []string{"text", "json"}},
-	}
+	var options runOptions
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Run the daemon beside a broker",
@@ -56,11 +53,18 @@ on the wrong cluster.`,
 	}
 	options.source.register(command)
 	options.source.registerStateDir(command)
-	flags := command.Flags()
-	flags.StringVar(&options.source.Listen, "listen", "", "serve HTTP on `HOST:PORT` (default: listen in the config)")
-	flags.Var(&options.logLevel, "log-level", "the least level to log")
-	flags.Var(&options.logFormat, "log-format", "the format of the log")
+	options.registerDaemon(command)
 	return command
+}
+
+// registerDaemon adds the flags that run and standalone share.
+func (o *runOptions) registerDaemon(command *cobra.Command) {
+	o.logLevel = choice{"info", []string{"debug", "info", "warn", "error"}}
+	o.logFormat = choice{"text", []string{"text", "json"}}
+	flags := command.Flags()
+	flags.StringVar(&o.source.Listen, "listen", "", "serve HTTP on `HOST:PORT` (default: listen in the config)")
+	flags.Var(&o.logLevel, "log-level", "the least level to log")
+	flags.Var(&o.logFormat, "log-format", "the format of the log")
 }
 
 func (o *runOptions) run(command *cobra.Command) error {
@@ -71,7 +75,11 @@ func (o *runOptions) run(command *cobra.Command) error {
 	if err := config.CheckLive(); err != nil {
 		return err
 	}
-	log := o.logger(command.ErrOrStderr())
+	return runDaemon(command.Context(), config, o.logger(command.ErrOrStderr()))
+}
+
+// runDaemon runs the agent and serves its reports until ctx ends.
+func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger) error {
 	for _, warning := range config.Warnings {
 		log.Warn("config", "warning", warning)
 	}
@@ -94,7 +102,7 @@ func (o *runOptions) run(command *cobra.Command) error {
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	log.Info("listening", "address", listener.Addr().String())
-	return serveWhile(command.Context(), server, listener, daemon.Run)
+	return serveWhile(ctx, server, listener, daemon.Run)
 }
 
 func (o *runOptions) logger(out io.Writer) *slog.Logger {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/agent/standalone/internal/wire"
 )
 
 const (
@@ -37,7 +39,7 @@ func (c *Coordinator) Describe(request *kmsg.DescribeGroupsRequest) *kmsg.Descri
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	response := kmsg.NewPtrDescribeGroupsResponse()
-	for _, id := range request.Groups {
+	for _, id := range wire.Distinct(request.Groups, func(id string) string { return id }) {
 		described := kmsg.NewDescribeGroupsResponseGroup()
 		described.Group, described.State = id, string(dead)
 		if g := c.groups[id]; g != nil {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/agent/standalone/internal/wire"
 )
 
 const (
@@ -112,7 +114,7 @@ func (c *Coordinator) Fetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchR
 		response.Topics = c.fetch(request.Group, request.Topics)
 		return response
 	}
-	for _, asked := range request.Groups {
+	for _, asked := range wire.Distinct(request.Groups, func(asked kmsg.OffsetFetchRequestGroup) string { return asked.Group }) {
 		var topics []kmsg.OffsetFetchRequestTopic
 		if asked.Topics != nil {
 			topics = []kmsg.OffsetFetchRequestTopic{}

@@ -44,11 +44,11 @@ func TestFullDiskRefusesCommitsButNotMembers(t *testing.T) {
 	inWorld(t, func(w *world) {
 		c := w.consumer()
 		c.commit("a", 1, nil)
-		w.disk.full = true
+		w.setFull(true)
 		w.settle(c)
 		c.commit("a", 2, kerr.CoordinatorNotAvailable)
 		w.wantCommit("a", 1)
-		w.disk.full = false
+		w.setFull(false)
 		c.commit("a", 2, nil)
 	})
 }
@@ -57,7 +57,7 @@ func TestCommitsGoWithTheirTopic(t *testing.T) {
 	for name, deleteTopic := range map[string]func(*world){
 		"plainly":          func(w *world) { w.DropTopic("a") },
 		"before a crash":   func(w *world) { w.topics = []string{"b"}; w.restart(); w.topics = []string{"a", "b"} },
-		"with a full disk": func(w *world) { w.disk.full = true; w.DropTopic("a"); w.disk.full = false; w.pass(expiryInterval) },
+		"with a full disk": func(w *world) { w.setFull(true); w.DropTopic("a"); w.setFull(false); w.pass(expiryInterval) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {

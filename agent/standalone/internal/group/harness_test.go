@@ -72,6 +72,13 @@ func (w *world) restart() {
 	}
 }
 
+// setFull takes the mutex under which the coordinator's timers write.
+func (w *world) setFull(full bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.disk.full = full
+}
+
 func (w *world) pass(duration time.Duration) {
 	time.Sleep(duration)
 	synctest.Wait()

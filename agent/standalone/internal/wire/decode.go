@@ -118,3 +118,13 @@ func recordBytes(reader kbin.Reader, produce kmsg.Request) (total int) {
 	}
 	return total
 }
+
+// Distinct drops the repeats from a request's list, with which a small request could ask for a huge response.
+func Distinct[T any, K comparable](list []T, key func(T) K) []T {
+	seen := make(map[K]bool, len(list))
+	return slices.DeleteFunc(slices.Clone(list), func(item T) bool {
+		repeat := seen[key(item)]
+		seen[key(item)] = true
+		return repeat
+	})
+}

@@ -16,14 +16,14 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/agent/standalone/internal/quiet"
 )
 
 const (
 	acceptPause = 100 * time.Millisecond
 	// stopGrace is how long a client has to take its last response.
 	stopGrace = time.Second
-	// warnPause keeps a client that fails in a loop from flooding the log.
-	warnPause = time.Second
 )
 
 // Limits bound what clients can make the server hold.
@@ -61,14 +61,11 @@ type Server struct {
 	versions versionTable
 	limits   Limits
 	memory   *budget
-	log      *slog.Logger
+	log      quiet.Log
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	seats   chan struct{}
-
-	mu       sync.Mutex
-	warnedAt time.Time
 }
 
 // Serve takes over listener, and serves it until Close.
@@ -76,7 +73,7 @@ func Serve(listener net.Listener, handler Handler, limits Limits, log *slog.Logg
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{
 		listener: listener, handler: handler, versions: newVersionTable(handler.Versions()), limits: limits,
-		memory: newBudget(limits.PendingBytes), log: log, stop: stop, seats: make(chan struct{}, limits.Connections),
+		memory: newBudget(limits.PendingBytes), log: quiet.Log{To: log}, stop: stop, seats: make(chan struct{}, limits.Connections),
 	}
 	s.running.Go(func() { s.accept(ctx) })
 	return s
@@ -117,7 +114,7 @@ func (s *Server) accept(ctx context.Context) {
 func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			s.log.Error("a request hit a bug in retaind; its connection is closed", "panic", fault, "stack", string(debug.Stack()))
+			s.log.To.Error("a request hit a bug in retaind; its connection is closed", "panic", fault, "stack", string(debug.Stack()))
 		}
 	}()
 	c := newConnection(s, socket)
@@ -141,11 +138,5 @@ func (s *Server) warn(message string, address net.Addr, err error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fmt.Errorf("the client took over %s to send a request or read a response", s.limits.Transfer)
 	}
-	s.mu.Lock()
-	level := slog.LevelDebug
-	if time.Since(s.warnedAt) >= warnPause {
-		level, s.warnedAt = slog.LevelWarn, time.Now()
-	}
-	s.mu.Unlock()
-	s.log.Log(context.Background(), level, message, "address", address.String(), "reason", err)
+	s.log.Warn(message, slog.String("address", address.String()), err)
 }
