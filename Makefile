@@ -7,6 +7,7 @@ LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERS
 TESTFLAGS ?=
 
 .PHONY: build test lint vet cross-build test-unit test-kafka kafka
+.PHONY: clients test-kills fuzz-standalone bench-standalone
 
 # The steps of "test" run in order: brokers keep time badly on a busy machine.
 .NOTPARALLEL:
@@ -15,7 +16,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
 # Every check. It installs what is missing first.
-test: $(LINT) kafka lint vet cross-build test-unit test-kafka
+test: $(LINT) kafka clients lint vet cross-build test-unit test-kafka
 
 lint: $(LINT)
 	$(LINT) run ./...
@@ -32,13 +33,31 @@ test-unit:
 	.ci/require cc
 	CGO_ENABLED=1 go test -race -timeout 5m $(TESTFLAGS) ./...
 
-test-kafka: kafka
+test-kafka: kafka clients
 	go test -tags realkafka -count 1 -timeout 12m $(TESTFLAGS) ./agent/internal/e2e/...
 
 # Java, Maven, and the jars of each Kafka version under test.
 kafka:
 	.ci/require java mvn
 	go run ./agent/internal/kafkatest/fetch
+
+# Clients for the standalone tests, which put librdkafka's wheel in a cached venv themselves.
+clients:
+	.ci/require kcat python3-venv
+
+KILL_ROUNDS ?= 200
+test-kills:
+	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneOutlastsKills ./agent/internal/e2e -kill-rounds $(KILL_ROUNDS)
+
+fuzz-standalone:
+	go test -run '^$$' -fuzz FuzzRequest -fuzztime 1m ./agent/standalone
+
+BENCH_RECORDS ?= 1000000
+BENCH_ROUNDS ?= 3
+BENCH_PRODUCER ?=
+bench-standalone: kafka
+	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneBesideKafka ./agent/internal/e2e \
+		-bench-records $(BENCH_RECORDS) -bench-rounds $(BENCH_ROUNDS) -bench-producer '$(BENCH_PRODUCER)'
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
