@@ -30,7 +30,7 @@ func (e *evaluation) advise() {
 			troubled := slices.DeleteFunc(slices.Clone(group.readers), func(reader *readerView) bool {
 				return reader.report.State != StateAtRisk && (reader.report.State != StateLost || reader.oldLoss)
 			})
-			if len(troubled) == 0 {
+			if len(troubled) == 0 || group.pin != nil {
 				continue
 			}
 			worst := slices.MinFunc(troubled, func(a, b *readerView) int { return compareReaders(a.report, b.report) })
@@ -77,9 +77,8 @@ func (e *evaluation) holdStep(topic *topicView, group *groupView) (step, ruleYAM
 	if barred := topic.whyNeverChanged(); barred != "" {
 		return "retaind cannot hold this data, as " + barred + ". Raise the topic's retention yourself.", ""
 	}
-	willHold := e.Enforcing && e.CannotAct == "" && e.Refusals[topic.name] == nil && !topic.hold.stopped
-	if group.protected && !willHold && len(changesBetween(topic.Settings, topic.hold.ceiling)) > 0 {
-		return "A rule covers this group, but nothing is enforcing it: that takes `retaind run` with mode: enforce, and no open incident that stops it.", ""
+	if group.protected && !e.willHold(topic) && len(changesBetween(topic.Settings, topic.hold.ceiling)) > 0 {
+		return "A rule covers this group, but nothing is enforcing it: that takes `retaind run` with mode: enforce, no freeze, and no open incident that stops it.", ""
 	}
 
 	current := topic.Settings
@@ -103,6 +102,9 @@ func (e *evaluation) holdStep(topic *topicView, group *groupView) (step, ruleYAM
 			rule.Groups = append(slices.Clone(rule.Groups), group.name)
 		}
 	}
+	if topic.rule.Reclaim != nil || topic.rule.Retention != nil || topic.rule.Priority != 0 {
+		step += fmt.Sprintf(" It hides rules[%d] for this topic, so copy that rule's other keys into it.", topic.ruleIndex)
+	}
 	return step, rule.yaml(topic.name)
 }
 
@@ -112,8 +114,7 @@ func (e *evaluation) affordableRule(topic *topicView, limits Retention) HoldRule
 	for _, replica := range topic.replicas {
 		mayUseBytes := float64(replica.log.sizeBytes()) + e.roomPerReplica(topic.name, replica.dir.Path)
 		// A replica overshoots its limit by a segment, and by the inflow until the unlink.
-		delaySeconds := e.CheckInterval.Seconds() + float64(topic.Settings.DeleteDelayMs)/1000
-		limitBytes := mayUseBytes - float64(topic.Settings.SegmentBytes) - replica.flow.steady.Bytes*delaySeconds
+		limitBytes := mayUseBytes - float64(topic.Settings.SegmentBytes) - replica.flow.steady.Bytes*e.unlinkSeconds(topic.Settings)
 		sizeBytes = min(sizeBytes, limitBytes)
 		if replica.flow.steady.Bytes > 0 {
 			seconds = min(seconds, limitBytes/replica.flow.steady.Bytes)

@@ -8,15 +8,15 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-// diskHorizonSeconds is a year. Today's rates say nothing about what lies beyond it.
-const diskHorizonSeconds = 365 * 24 * 3600
-
 // diskView is one filesystem while its forecast is built.
 type diskView struct {
 	Disk
-	id     string
-	topics map[string]*DiskTopic
-	growth growthCurve
+	id       string
+	topics   map[string]*DiskTopic
+	replicas []*replicaView
+	// reclaimable is what step one against pressure may take, least harmful first.
+	reclaimable []candidate
+	growth      growthCurve
 	// blind says why the growth cannot be forecast.
 	blind string
 }
@@ -36,6 +36,7 @@ func (e *evaluation) forecastDisks() {
 	for _, replica := range e.replicas {
 		e.addReplica(byDir[replica.dir], replica)
 	}
+	e.disks = views
 	for _, view := range views {
 		disk := view.finish()
 		e.report.Disks = append(e.report.Disks, disk)
@@ -61,7 +62,7 @@ func (d Disk) severity() int {
 
 func (e *evaluation) newDiskView(dir *LogDir) *diskView {
 	view := &diskView{id: dir.Filesystem.ID, topics: map[string]*DiskTopic{}, blind: dir.Problem}
-	view.Disk = Disk{Path: dir.Path, Topics: []DiskTopic{}, Extras: []Extra{}}
+	view.Disk = Disk{Path: dir.Path, Topics: []DiskTopic{}, Extras: []Extra{}, Stuck: []Stuck{}}
 	if dir.Problem != "" {
 		return view
 	}
@@ -92,16 +93,22 @@ func (v *diskView) addDir(dir *LogDir) {
 }
 
 func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
+	bytes := replica.log.sizeBytes() + replica.OtherBytes + replica.DeletedBytes
+	view.KafkaBytes += bytes
+	if replica.orphan {
+		view.Extras = append(view.Extras, Extra{Name: replica.String(), Kind: ExtraOrphan, Bytes: bytes})
+		return
+	}
+	view.replicas = append(view.replicas, replica)
 	topic := view.topics[replica.Topic]
 	if topic == nil {
-		topic = &DiskTopic{Topic: replica.Topic, InflowBytesPerSecond: Known(0.0)}
+		topic = &DiskTopic{Topic: replica.Topic, InflowBytesPerSecond: Known(0.0), GrowthBytesPerSecond: Known(0.0)}
 		view.topics[replica.Topic] = topic
 	}
-	bytes := replica.log.sizeBytes() + replica.OtherBytes + replica.DeletedBytes
 	topic.Replicas++
 	topic.Bytes += bytes
 	topic.InflowBytesPerSecond = plus(topic.InflowBytesPerSecond, replica.inflowBytesPerSecond())
-	view.KafkaBytes += bytes
+	topic.GrowthBytesPerSecond = plus(topic.GrowthBytesPerSecond, replica.growthBytesPerSecond)
 	view.PendingBytes += replica.DeletedBytes
 	view.InflowBytesPerSecond = plus(view.InflowBytesPerSecond, replica.inflowBytesPerSecond())
 
@@ -116,40 +123,37 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 	if replica.settings == nil {
 		return
 	}
-	deletable := sumBytes(replica.Segments[:len(replica.deletable())])
-	topic.DeletableBytes += deletable
-	view.DeletableBytes += deletable
-	e.addGrowth(&view.growth, replica)
+	e.findStuck(view, replica)
+	e.addWhatCouldGo(view, topic, replica)
+	view.growth.free(float64(replica.settings.DeleteDelayMs)/1000, replica.DeletedBytes)
+	e.addGrowth(&view.growth, replica, replica.settings.diskRetention(), 0)
 }
 
-// addGrowth counts deletions late, since for a disk the wait for the check and the unlink is a cost.
-func (e *evaluation) addGrowth(growth *growthCurve, replica *replicaView) {
-	unlinkSeconds := float64(replica.settings.DeleteDelayMs) / 1000
-	delaySeconds := e.CheckInterval.Seconds() + unlinkSeconds
-	growth.free(unlinkSeconds, replica.DeletedBytes)
-
-	forecast := replica.likely(replica.settings.diskRetention())
-	var last fate
-	for index, fate := range forecast.fates() {
-		growth.free(fate.seconds+delaySeconds, replica.Segments[index].SizeBytes)
-		last = fate
+func (e *evaluation) addWhatCouldGo(view *diskView, topic *DiskTopic, replica *replicaView) {
+	deletableBytes := sumBytes(replica.Segments[:len(replica.deletable())])
+	topic.DeletableBytes += deletableBytes
+	if hold := replica.topic.hold; len(hold.raised) > 0 {
+		topic.HeldBytes += max(0, sumBytes(replica.takenBy(hold.baseline.retention()))-deletableBytes)
 	}
-	source := e.topics[replica.Topic].replicas[replica.Partition]
-	switch {
-	case replica.Future && source != nil:
-		growth.grow(forecast.inflow.Bytes, forecast.secondsToWrite(source.log.sizeBytes()-replica.log.sizeBytes()))
-	case replica.settings.Compact && !replica.settings.Delete:
-		growth.grow(replica.netBytesPerSecond, forever)
-	default:
-		// New data piles up to the peak of its sawtooth: the limit, a segment and the delay.
-		growth.grow(forecast.inflow.Bytes, max(forecast.keeps().seconds+forecast.periodSeconds, last.seconds)+delaySeconds)
+	if replica.stuck || !e.mayReclaim(replica.topic) {
+		return
+	}
+	for _, candidate := range e.candidates(replica) {
+		if candidate.harm <= harmRead {
+			view.reclaimable = append(view.reclaimable, candidate)
+			topic.ReclaimableBytes += candidate.bytes()
+		}
 	}
 }
 
 func (v *diskView) finish() Disk {
 	for _, topic := range v.topics {
 		v.Topics = append(v.Topics, *topic)
+		v.DeletableBytes += topic.DeletableBytes
+		v.HeldBytes += topic.HeldBytes
+		v.ReclaimableBytes += topic.ReclaimableBytes
 	}
+	sortCandidates(v.reclaimable)
 	slices.SortFunc(v.Topics, func(a, b DiskTopic) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Topic, b.Topic)) })
 	if total, ok := v.TotalBytes.Get(); ok {
 		v.OtherBytes = Known(max(0, total-v.FreeBytes.Or(0)-v.KafkaBytes))
@@ -160,7 +164,7 @@ func (v *diskView) finish() Disk {
 	}
 
 	inflow := byteRate(v.InflowBytesPerSecond.Or(0))
-	seconds, peakBytes := v.growth.reaches(float64(v.FreeBytes.Or(0)))
+	seconds, peakBytes := v.growth.reaches(float64(v.FreeBytes.Or(0)), diskHorizonSeconds)
 	v.FullInSeconds = timeUntil(seconds)
 	switch {
 	case seconds < forever:
@@ -171,51 +175,4 @@ func (v *diskView) finish() Disk {
 		v.Reason = fmt.Sprintf("at %s, net of coming deletions, Kafka's data grows by at most %s within a year", inflow, units.FormatBytes(int64(peakBytes)))
 	}
 	return v.Disk
-}
-
-// growthCurve is the change in a filesystem's use from now on: straight lines, and drops where segments go.
-type growthCurve struct {
-	bytesPerSecond float64
-	turns          []turn
-}
-
-type turn struct {
-	seconds, freedBytes, endedBytesPerSecond float64
-}
-
-func (g *growthCurve) free(seconds float64, bytes int64) {
-	if bytes > 0 && seconds < diskHorizonSeconds {
-		g.turns = append(g.turns, turn{seconds: seconds, freedBytes: float64(bytes)})
-	}
-}
-
-func (g *growthCurve) grow(bytesPerSecond, forSeconds float64) {
-	if bytesPerSecond < idleBytesPerSecond {
-		return
-	}
-	g.bytesPerSecond += bytesPerSecond
-	if forSeconds < diskHorizonSeconds {
-		g.turns = append(g.turns, turn{seconds: forSeconds, endedBytesPerSecond: bytesPerSecond})
-	}
-}
-
-// reaches returns when use has grown by limitBytes, or else forever and the most it grows.
-func (g *growthCurve) reaches(limitBytes float64) (seconds, peakBytes float64) {
-	if limitBytes <= 0 {
-		return 0, 0
-	}
-	if g.bytesPerSecond == 0 {
-		return forever, 0
-	}
-	slices.SortFunc(g.turns, func(a, b turn) int { return cmp.Compare(a.seconds, b.seconds) })
-	grownBytes, slope := 0.0, g.bytesPerSecond
-	for _, turn := range append(g.turns, turn{seconds: diskHorizonSeconds}) {
-		next := grownBytes + slope*(turn.seconds-seconds)
-		if next >= limitBytes {
-			return seconds + (limitBytes-grownBytes)/slope, limitBytes
-		}
-		peakBytes = max(peakBytes, next)
-		seconds, grownBytes, slope = turn.seconds, next-turn.freedBytes, max(0, slope-turn.endedBytesPerSecond)
-	}
-	return forever, peakBytes
 }

@@ -25,11 +25,15 @@ type evaluation struct {
 	now   time.Time
 	nowMs int64
 
-	topics   map[string]*topicView
-	replicas []*replicaView
-	losses   lossBook
-	report   Report
-	memory   Memory
+	topics map[string]*topicView
+	peers  peers
+	// failedGroups are those whose commits could not be fetched.
+	failedGroups []*Group
+	disks        []*diskView
+	replicas     []*replicaView
+	losses       lossBook
+	report       Report
+	memory       Memory
 }
 
 // topicView gathers all that is known of one topic.
@@ -37,19 +41,55 @@ type topicView struct {
 	Topic
 	name string
 	// seen is false when the cluster did not describe the topic.
-	seen       bool
-	replicas   map[int32]*replicaView
-	groups     []*groupView
-	hold       holdView
+	seen     bool
+	replicas map[int32]*replicaView
+	groups   []*groupView
+	// rule is empty, and ruleIndex negative, if none matches.
+	rule      TopicRule
+	ruleIndex int
+	pins      []Pin
+	// frozen is the freeze that stops writes to the topic, if any.
+	frozen *Freeze
+	hold   holdView
+	// own is this agent's verdict, and all that of every agent together.
+	own, all   demand
 	past, next topicMemory
 }
 
 func evaluate(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
+	e := gather(snapshot, rules, now)
+	var topics []*topicView
+	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
+		topic := e.topics[name]
+		e.trackReaders(topic)
+		e.assessDemand(topic)
+		topics = append(topics, topic)
+	}
+	e.forecastDisks()
+	e.relieveDisks()
+	e.memory.remembered.Topics = make(map[string]topicMemory, len(topics))
+	for _, topic := range topics {
+		e.decide(topic)
+		e.judgeReaders(topic)
+		e.reportHold(topic)
+		e.reportTopic(topic)
+		e.reportRule(topic)
+		e.announce(topic)
+		e.memory.remembered.Topics[topic.name] = topic.next
+	}
+	e.advise()
+	e.finish()
+	return e
+}
+
+// gather sorts the snapshot by topic, and judges nothing yet.
+func gather(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 	e := &evaluation{Snapshot: snapshot, rules: rules, now: now, nowMs: now.UnixMilli(), topics: map[string]*topicView{}}
 	e.report = Report{
 		At: now, ClusterID: snapshot.ClusterID, BrokerID: snapshot.BrokerID, Complete: true,
 		Readers: []Reader{}, Holds: []Hold{}, Disks: []Disk{}, Topics: []TopicReport{}, Incidents: []Incident{},
-		Advice: []Advice{}, Plan: Plan{Actions: []Action{}}, Unknown: []string{},
+		Advice: []Advice{}, Plan: emptyPlan(), Unknown: []string{},
+		Pins: []Pin{}, Freezes: append([]Freeze{}, snapshot.Freezes...),
 		BlindSpots: []string{
 			"consumers that keep their offsets outside Kafka, such as Spark, MirrorMaker 2 and old ZooKeeper clients",
 			"share groups, and groups that have not committed yet",
@@ -60,23 +100,15 @@ func evaluate(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 		e.missing(problem)
 	}
 
+	e.gatherPeers()
 	e.gatherTopics()
+	e.gatherControls()
 	e.gatherReplicas()
 	e.gatherGroups()
-	e.memory.remembered.Topics = make(map[string]topicMemory, len(e.topics))
-	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
-		topic := e.topics[name]
-		e.trackReaders(topic)
-		e.decideHold(topic)
-		e.judgeReaders(topic)
-		e.reportTopic(topic)
-		e.memory.remembered.Topics[name] = topic.next
-	}
-	e.forecastDisks()
-	e.advise()
-	e.finish()
 	return e
 }
+
+func emptyPlan() Plan { return Plan{Actions: []Action{}, Topics: []PlannedTopic{}} }
 
 // missing records evidence that should be there and is not.
 func (e *evaluation) missing(problem string) {
@@ -93,13 +125,27 @@ func (e *evaluation) gatherTopics() {
 			view.past = past
 		}
 		view.next.ID = cmp.Or(topic.ID, view.past.ID)
+		view.inheritFromReplicas()
 		e.topics[name] = view
 	}
 	if e.Topics != nil {
 		return
 	}
 	for name, past := range e.Memory.remembered.Topics {
-		e.topics[name] = &topicView{Topic: Topic{ID: past.ID, Problem: clusterSilent}, name: name, past: past, next: topicMemory{ID: past.ID}}
+		next := topicMemory{ID: past.ID, PinsMoved: past.PinsMoved}
+		e.topics[name] = &topicView{Topic: Topic{ID: past.ID, Problem: clusterSilent}, name: name, past: past, next: next}
+	}
+}
+
+// inheritFromReplicas is for a topic with no replica here, to which this broker's defaults mean nothing.
+func (t *topicView) inheritFromReplicas() {
+	if len(t.Inherited) == 0 || slices.ContainsFunc(t.Partitions, func(partition Partition) bool { return partition.Local }) {
+		return
+	}
+	for _, key := range heldKeys {
+		if limit := t.Settings.limit(key); !limit.Override {
+			*limit = smallestInherited(t.Inherited, key)
+		}
 	}
 }
 
@@ -133,11 +179,12 @@ func (e *evaluation) gatherReplica(dir *LogDir, replica *Replica) {
 	e.replicas = append(e.replicas, view)
 
 	topic := e.topics[replica.Topic]
-	if topic == nil || !sameTopic(topic.ID, replica.TopicID) {
-		// The leftover of a deleted topic neither grows nor shrinks.
-		view.flow.measured = e.Topics != nil
+	if topic == nil || !sameTopic(topic.ID, replica.TopicID) || topic.hasMovedAway(replica.Partition) {
+		// The leftover of a deleted or moved topic neither grows nor shrinks.
+		view.flow.measured, view.orphan = e.Topics != nil, e.Topics != nil
 		return
 	}
+	view.topic = topic
 	if topic.Problem == "" {
 		view.settings = &topic.Settings
 	}
@@ -154,6 +201,11 @@ func (e *evaluation) gatherReplica(dir *LogDir, replica *Replica) {
 	}
 }
 
+func (t *topicView) hasMovedAway(id int32) bool {
+	partition, ok := t.partition(id)
+	return ok && !partition.Local
+}
+
 func (e *evaluation) measureInflow(topic *topicView, replica *replicaView) {
 	oldest := replica.Segments[0]
 	if e.Offline {
@@ -168,7 +220,9 @@ func (e *evaluation) measureInflow(topic *topicView, replica *replicaView) {
 	measured := past[replica.Partition].observe(replica.log, e.nowMs, e.rules.Interval)
 	put(next, replica.Partition, measured)
 	replica.flow = measured.flow(historyRate(replica.log, oldest.ModifiedMs, e.nowMs))
-	replica.netBytesPerSecond = measured.NetBytesPerSecond
+	if measured.WatchedSeconds > 0 {
+		replica.growthBytesPerSecond = Known(measured.NetBytesPerSecond)
+	}
 }
 
 // partition looks by position first, since partitions come sorted and without gaps from a cluster.
@@ -225,6 +279,7 @@ func (e *evaluation) finish() {
 	e.closeIncidents()
 	e.report.Unknown = append(e.report.Unknown, e.Notes...)
 	slices.SortFunc(e.report.Readers, compareReaders)
+	slices.SortStableFunc(e.report.Plan.Actions, func(a, b Action) int { return cmp.Compare(a.Kind.urgency(), b.Kind.urgency()) })
 }
 
 func compareReaders(a, b Reader) int {
@@ -243,7 +298,7 @@ func compareReaders(a, b Reader) int {
 func (r Report) Outdated(reason string) Report {
 	r.Complete = false
 	r.Unknown = append([]string{reason}, r.Unknown...)
-	r.Plan, r.Advice = Plan{Actions: []Action{}}, []Advice{}
+	r.Plan, r.Advice = emptyPlan(), []Advice{}
 	r.Readers = slices.Clone(r.Readers)
 	for index, reader := range r.Readers {
 		r.Readers[index] = Reader{

@@ -25,7 +25,7 @@ func Explain(snapshot Snapshot, rules Rules, now time.Time, question Question) (
 	}
 	question = question.resolve(snapshot.Topics)
 	topic, ok := snapshot.Topics[question.Topic]
-	if !ok {
+	if !ok || !slices.ContainsFunc(topic.Partitions, func(partition Partition) bool { return partition.Local }) {
 		return Explanation{}, fmt.Errorf("%w: this broker has no replica of %s; `retaind disk` lists its topics", ErrNoSuchTopic, units.Text(question.Topic))
 	}
 	if topic.Problem != "" {
@@ -38,7 +38,7 @@ func Explain(snapshot Snapshot, rules Rules, now time.Time, question Question) (
 			return Explanation{}, fmt.Errorf("%w: %w", ErrBadQuestion, err)
 		}
 		// A preview shows the settings alone, with no hold to come.
-		snapshot.Enforcing, snapshot.Intents = false, nil
+		snapshot.Enforcing, snapshot.Intents, snapshot.Agents = false, nil, nil
 	}
 	snapshot.Topics = map[string]Topic{question.Topic: topic}
 
@@ -85,18 +85,6 @@ func (q Question) noReplica(topic *topicView, report Report) error {
 	return fmt.Errorf("%w: this broker has no replica of %s; of that topic it has partitions %v", ErrNoSuchTopic, name, slices.Sorted(maps.Keys(topic.replicas)))
 }
 
-func (t *topicView) readersOf(partition int32) []*readerView {
-	var readers []*readerView
-	for _, group := range t.groups {
-		for _, reader := range group.readers {
-			if reader.partition.ID == partition {
-				readers = append(readers, reader)
-			}
-		}
-	}
-	return readers
-}
-
 func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 	settings := t.hold.inForce(t.Settings)
 	partition := PartitionExplanation{
@@ -114,7 +102,7 @@ func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 	case settings.Compact:
 		partition.Warnings = append(partition.Warnings, "the topic is compacted: the cleaner also rewrites these segments, and offsets do not count records")
 	}
-	for _, reader := range t.readersOf(replica.Partition) {
+	for _, reader := range replica.readers {
 		partition.Readers = append(partition.Readers, reader.report)
 	}
 	slices.SortFunc(partition.Readers, compareReaders)
@@ -185,11 +173,17 @@ func (t *topicView) preview(replica *replicaView, inForce Settings) *Preview {
 		return preview
 	}
 	preview.Segments, preview.Bytes = after-before, sumBytes(replica.Segments[before:after])
-	newStart := replica.log.endOf(after - 1)
-	for _, reader := range t.readersOf(replica.Partition) {
-		if reader.problem == "" && reader.position < newStart {
-			preview.Losses = append(preview.Losses, PreviewLoss{Name: reader.report.Name, FromOffset: reader.position, ToOffset: newStart})
+	preview.Losses = replica.lossesBelow(replica.log.endOf(after - 1))
+	return preview
+}
+
+// lossesBelow returns what readers would lose if the log start moved to offset.
+func (r *replicaView) lossesBelow(offset int64) []PreviewLoss {
+	losses := []PreviewLoss{}
+	for _, reader := range r.readers {
+		if reader.problem == "" && reader.position < offset {
+			losses = append(losses, PreviewLoss{Name: reader.group.name, FromOffset: reader.position, ToOffset: offset})
 		}
 	}
-	return preview
+	return losses
 }

@@ -4,187 +4,100 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy/units"
 )
 
 const (
-	// leadShare caps the lead at this share of the time the baseline keeps.
-	leadShare = 0.25
-	// maxRetakes within revertWindow; after that the agent stops fighting whoever reverts the hold.
+	// maxRetakes within revertWindow; after that the agents stop fighting whoever reverts the hold.
 	maxRetakes   = 3
 	revertWindow = time.Hour
-	// maxClaims and maxRaisedValues bound the size of an intent.
-	maxClaims       = 256
-	maxRaisedValues = 8
+	// writerPatience is how many intervals an agent leaves a raise to the writer.
+	writerPatience = 2
 )
 
-// demand sums up what a topic's protected readers need of its baseline.
-type demand struct {
-	// reason is set when a hold is needed, for the reader with the least margin.
-	reason string
-	margin fate
-	claims []Claim
-	// blocker says why a hold that is not needed must stay all the same.
-	blocker string
-	// leadSeconds is the longest lead among the readers' partitions.
-	leadSeconds float64
-}
-
-func (e *evaluation) assessDemand(topic *topicView) demand {
-	need := demand{margin: neverGoes, blocker: e.whyNoRelease(topic)}
-	limits := topic.hold.baseline.retention()
-	for _, replica := range topic.replicas {
-		need.leadSeconds = max(need.leadSeconds, e.leadSeconds(replica.cautious(limits)))
-	}
-	for _, group := range topic.groups {
-		claiming := group.protected && e.giveUpSeconds(topic, group) > 0
-		for _, reader := range group.readers {
-			who := fmt.Sprintf("%s on partition %d", units.Text(group.name), reader.partition.ID)
-			if reader.problem != "" {
-				if claiming {
-					need.blocker = cmp.Or(need.blocker, who+" is unknown: "+reader.problem)
-				}
-				continue
-			}
-			margin, leadSeconds := e.baselineMargin(reader, limits)
-			reader.needsHold = margin.seconds <= leadSeconds
-			switch {
-			case !claiming:
-			case reader.needsHold:
-				if reader.progress.Commit != noCommit && len(need.claims) < maxClaims {
-					need.claims = append(need.claims, Claim{Group: group.name, Partition: reader.partition.ID, Offset: reader.progress.Commit})
-				}
-				if margin.seconds < need.margin.seconds {
-					need.margin = margin
-					need.reason = fmt.Sprintf("%s could lose data %s by %s", who, inWords(margin.seconds), topic.hold.baseline.readerPhrase(margin.rule))
-				}
-			case limits.Bytes > 0 && float64(reader.followingBytes()) > (1-leadShare)*float64(limits.Bytes):
-				// A lull in the inflow makes any margin by size look long.
-				need.blocker = cmp.Or(need.blocker, fmt.Sprintf("%s is within a quarter of %s", who, topic.hold.baseline.phrase(keyRetentionBytes)))
-			}
-		}
-	}
-	return need
-}
-
-// leadSeconds is the margin at which a hold is taken.
-func (e *evaluation) leadSeconds(baseline forecast) float64 {
-	return min(e.rules.ActBefore.Seconds(), leadShare*baseline.keeps().seconds)
-}
-
-func (e *evaluation) baselineMargin(reader *readerView, limits Retention) (margin fate, leadSeconds float64) {
-	baseline := reader.replica.cautious(limits)
-	margin = baseline.margin(reader.position)
-	if reader.partition.Uncovered {
-		margin = sooner(margin, baseline.worstMargin(reader.place))
-	}
-	return margin, e.leadSeconds(baseline)
-}
-
-func (r *readerView) followingBytes() int64 {
-	if r.partition.Uncovered {
-		return r.place.UnreadBytes
-	}
-	return r.replica.followingBytes(r.position)
-}
-
-// whyNoRelease names missing evidence: what cannot be seen may still need the data.
-func (e *evaluation) whyNoRelease(topic *topicView) string {
+// decide plans at most one write for the topic, from its settings as they are.
+// So a crash, a late write or a revert is repaired by the next cycle.
+func (e *evaluation) decide(topic *topicView) {
+	hold, need := &topic.hold, topic.all
+	hold.stopped = topic.frozen != nil || hold.foreign != ""
 	switch {
-	case !e.GroupsListed:
-		return "not every consumer group could be listed"
-	case e.NoRelease != "":
-		return e.NoRelease
-	case topic.hold.baselineUnsure:
-		return "what the topic would inherit is not known from every replica's broker"
-	}
-	for _, group := range e.Groups {
-		if group.Problem != "" && topic.hold.protects(group.Name) && !e.rules.Ignores(group.Name) {
-			return fmt.Sprintf("the commits of %s are not known: %s", units.Text(group.Name), group.Problem)
-		}
-	}
-	for _, partition := range topic.Partitions {
-		switch replica := topic.replicas[partition.ID]; {
-		case replica == nil || !partition.Local:
-			return fmt.Sprintf("no agent sees partition %d", partition.ID)
-		case !replica.flow.measured:
-			return "the inflow has not been measured yet"
-		}
-	}
-	return ""
-}
-
-// decideHold plans at most one write for the topic, from its settings as they
-// are. So a crash, a late write or a revert is repaired by the next cycle.
-func (e *evaluation) decideHold(topic *topicView) {
-	hold := &topic.hold
-	if topic.Problem != "" || hold.rule == nil {
-		if hold.open || len(hold.raised) > 0 {
-			e.reportHold(topic, cmp.Or(hold.barred, "its settings are not known: "+topic.Problem))
-		}
-		return
-	}
-	need := e.assessDemand(topic)
-	var waiting string
-	switch {
+	case topic.Problem != "":
+		hold.waiting = "its settings are not known: " + topic.Problem
+	case hold.rule == nil:
+		hold.waiting = hold.barred
+	case topic.frozen != nil:
+		hold.waiting = "frozen by " + units.Text(topic.frozen.Who)
 	case hold.foreign != "":
-		hold.stopped, waiting = true, "somebody else changed the topic"
-		e.page(Incident{Kind: IncidentOutsideChange, Topic: topic.name, Message: fmt.Sprintf(
-			"somebody changed %s during a hold: %s. retaind leaves the topic alone until one of those two values is back", topic.name, hold.foreign)})
-	case need.reason != "":
-		waiting = need.reason
-		e.planRaise(topic, need)
-	case need.blocker != "":
-		waiting = need.blocker
-		e.planConfirmation(topic)
+		hold.waiting = "somebody else changed the topic"
+		e.plan(Action{Kind: ActionFreeze, Topic: topic.name, Reason: "somebody set " + hold.foreign})
+	case hold.shedFor != "":
+		hold.stopped, hold.waiting = true, "it is being shed"
+		e.planShed(topic)
+	case e.planTightening(topic):
+		hold.waiting = cmp.Or(need.Wants, "it is being tightened")
+	case need.Wants != "":
+		hold.waiting = need.Wants
+		e.planRaise(topic, need.Wants)
+	case len(hold.raised) == 0:
+		e.planOnBaseline(topic)
 	default:
-		waiting = e.planRelease(topic, need)
+		e.planRelease(topic)
 	}
-	if len(hold.raised) > 0 {
-		e.reportHold(topic, waiting)
-	}
-	e.pageForHold(topic, need)
+	e.pageForHold(topic)
 }
 
-func (e *evaluation) planRaise(topic *topicView, need demand) {
+// planRaise takes the hold, or brings one that has drifted back to its ceiling.
+func (e *evaluation) planRaise(topic *topicView, reason string) {
 	hold := &topic.hold
 	changes := changesBetween(topic.Settings, hold.ceiling)
-	if len(changes) == 0 && hold.open {
+	switch {
+	case e.isShedFor(topic):
+		hold.stopped, hold.waiting = true, "it was shed"
+		return
+	case e.staysTight(topic):
+		return
+	case len(changes) == 0 && hold.open:
 		e.planConfirmation(topic)
 		return
-	}
-	if len(changes) == 0 && len(hold.raised) == 0 {
+	case len(changes) == 0 && len(hold.raised) == 0:
 		return
 	}
-	intent := e.nextIntent(topic, ActionHold)
-	intent.Claims = need.claims
-	if !hold.open {
-		intent.HeldSince, intent.Reason = e.now, need.reason
-	}
-	reason := need.reason
+	intent := e.holdIntent(topic, hold.ceiling, reason)
 	if hold.reverted {
-		if hold.stopped = len(intent.Reverts) >= maxRetakes; hold.stopped {
+		if hold.stopped = len(intent.Reverts) >= maxRetakes; hold.stopped || e.mayHaveBeenShed(topic) {
 			return
 		}
 		intent.Reverts = append(intent.Reverts, e.now)
 		reason = "somebody reverted the hold, and " + reason
+	} else if hold.open && hold.intent.Tight {
+		reason = "the brokers have had their check, so the hold goes back to its ceiling"
 	}
+	e.plan(Action{Kind: ActionHold, Reason: reason, Changes: changes, Intent: intent, Mine: e.cannotWaitForWriter(topic)})
+}
 
-	intent.Settings = nil
-	for _, key := range heldKeys {
-		ceiling, baseline := *hold.ceiling.limit(key), *hold.baseline.limit(key)
-		if ceiling.Origin != originCeiling && !slices.Contains(hold.raised, key) {
-			continue
-		}
-		earlier, _ := hold.intent.setting(key)
-		raised := slices.DeleteFunc(slices.Clone(earlier.Raised), func(value int64) bool { return value == ceiling.Value || value == baseline.Value })
-		raised = append(raised[max(0, len(raised)-maxRaisedValues+1):], ceiling.Value)
-		intent.Settings = append(intent.Settings, HeldSetting{Key: key, Baseline: baseline, Raised: raised})
+// cannotWaitForWriter lets any agent raise for its own readers. Having one
+// writer only avoids contention; the ledger is what keeps writes apart.
+func (e *evaluation) cannotWaitForWriter(topic *topicView) bool {
+	if topic.own.Wants == "" {
+		return false
 	}
-	e.plan(Action{Kind: ActionHold, Reason: reason, Changes: changes, Intent: intent})
+	topic.next.wantedSinceMs = cmp.Or(topic.past.wantedSinceMs, e.nowMs)
+	patienceSeconds := writerPatience * e.rules.Interval.Seconds()
+	return secondsBetween(topic.next.wantedSinceMs, e.nowMs) >= patienceSeconds || topic.own.margin.seconds <= patienceSeconds+e.rules.Interval.Seconds()
+}
+
+// mayHaveBeenShed waits, for at most the lead, until each replica's agent has
+// reported since the hold vanished: one cut off from the ledger may have shed it.
+func (e *evaluation) mayHaveBeenShed(topic *topicView) bool {
+	topic.next.revertedSinceMs = cmp.Or(topic.past.revertedSinceMs, e.nowMs)
+	if secondsBetween(topic.next.revertedSinceMs, e.nowMs) >= e.shedSeconds(topic) {
+		return false
+	}
+	return slices.ContainsFunc(e.peers.verdicts[topic.name], func(verdict peerVerdict) bool {
+		return verdict.Raised && verdict.Generation == topic.hold.intent.Generation && len(verdict.All.Floors) > 0 && !verdict.from.Stopped
+	})
 }
 
 // planConfirmation finishes a hold whose write landed but was never read back.
@@ -193,75 +106,81 @@ func (e *evaluation) planConfirmation(topic *topicView) {
 	if hold.open && hold.intent.ConfirmedAt.IsZero() && len(hold.raised) == len(hold.intent.Settings) {
 		e.plan(Action{
 			Kind: ActionHold, Reason: "finishing an interrupted hold: " + hold.intent.Reason,
-			Changes: changesBetween(hold.baseline, topic.Settings), Intent: e.nextIntent(topic, ActionHold),
+			Changes: changesBetween(hold.baseline, topic.Settings), Intent: e.holdIntent(topic, topic.Settings, ""),
 		})
 	}
 }
 
-// planRelease is for a topic that no reader needs held. It returns what the release waits for.
-func (e *evaluation) planRelease(topic *topicView, need demand) (waiting string) {
-	hold := topic.hold
-	if len(hold.raised) == 0 {
-		e.planClosing(topic)
-		return ""
-	}
-	topic.next.clearSinceMs = min(cmp.Or(topic.past.clearSinceMs, e.nowMs), e.nowMs)
-	if left := need.leadSeconds - secondsBetween(topic.next.clearSinceMs, e.nowMs); left > 0 {
-		e.planConfirmation(topic)
-		return "its readers are clear of the baseline; the release comes " + inWords(left) + " if they stay so"
-	}
-	reason := fmt.Sprintf("every protected reader has been clear of the baseline for %s", units.FormatSeconds(need.leadSeconds))
-	for _, group := range topic.groups {
-		if e.giveUpSeconds(topic, group) <= 0 {
-			reason += fmt.Sprintf(", except %s, which made no progress for give_up_after=%s", units.Text(group.name), units.ExactDuration(hold.rule.GiveUpAfter))
+// planRelease is for a topic that is raised and that no reader needs held.
+func (e *evaluation) planRelease(topic *topicView) {
+	hold, need := &topic.hold, topic.all
+	if hold.waiting = cmp.Or(need.Protected.Unknown, need.Lingers); hold.waiting == "" {
+		topic.next.clearSinceMs = min(cmp.Or(topic.past.clearSinceMs, e.nowMs), e.nowMs)
+		if left := need.LeadSeconds - secondsBetween(topic.next.clearSinceMs, e.nowMs); left > 0 {
+			hold.waiting = "its readers are clear of the baseline; the release comes " + inWords(left) + " if they stay so"
 		}
 	}
-	e.plan(Action{Kind: ActionRelease, Reason: reason, Changes: changesBetween(topic.Settings, hold.baseline), Intent: e.nextIntent(topic, ActionRelease)})
-	return "the release is due"
-}
-
-// planClosing brings the ledger up to date for a topic that is on its baseline.
-func (e *evaluation) planClosing(topic *topicView) {
-	intent := topic.hold.intent
-	action := Action{Kind: ActionRelease, Intent: e.nextIntent(topic, ActionRelease)}
-	switch {
-	case topic.hold.open:
-		action.Reason = "the topic is on its baseline, and no reader needs the hold any more"
-	case intent.Generation > 0 && intent.ConfirmedAt.IsZero():
-		action.Reason = "finishing an interrupted release"
-		for _, held := range intent.Settings {
-			if current := topic.Settings.limit(held.Key); current != nil && held.Baseline.standsIn(*current) {
-				action.Changes = append(action.Changes, Change{Key: held.Key, From: Limit{Value: held.latest(), Override: true}, To: *current})
-			}
+	if hold.waiting != "" {
+		if hold.open && hold.intent.Tight {
+			e.planRaise(topic, "")
+		} else {
+			e.planConfirmation(topic)
 		}
-	default:
 		return
 	}
-	e.plan(action)
-}
-
-func (e *evaluation) nextIntent(topic *topicView, kind ActionKind) Intent {
-	intent := topic.hold.intent
-	intent.Kind, intent.Topic, intent.TopicID, intent.Rule = kind, topic.name, topic.ID, *topic.hold.rule
-	intent.Generation++
-	intent.Writer, intent.ConfirmedAt = "", time.Time{}
-	intent.Reverts = e.recentReverts(intent)
-	if kind == ActionRelease {
-		intent.Claims = nil
+	reason := fmt.Sprintf("every protected reader has been clear of the baseline for %s", units.FormatSeconds(need.LeadSeconds))
+	for _, group := range need.Excused {
+		reason += fmt.Sprintf(", except %s, which made no progress for give_up_after=%s", units.Text(group), units.ExactDuration(hold.rule.GiveUpAfter))
 	}
-	return intent
+	hold.waiting = "the release is due"
+	e.plan(e.releaseAction(topic, reason))
 }
 
-func (e *evaluation) recentReverts(intent Intent) []time.Time {
-	return slices.DeleteFunc(slices.Clone(intent.Reverts), func(at time.Time) bool { return e.now.Sub(at) > revertWindow })
+// releaseAction ends the topic's pins too: a release comes only when none holds it any more, or is forced.
+func (e *evaluation) releaseAction(topic *topicView, reason string) Action {
+	intent := e.nextIntent(topic, ActionRelease)
+	changes := changesBetween(topic.Settings, topic.hold.baseline)
+	return Action{Kind: ActionRelease, Reason: reason, Changes: changes, Intent: intent, EndsPins: topic.pins, Deletes: len(changes) > 0}
 }
 
+// planOnBaseline brings the ledger up to date for a topic that is not raised, and then sees to its declared retention.
+func (e *evaluation) planOnBaseline(topic *topicView) {
+	hold := topic.hold
+	switch {
+	case hold.open || len(topic.pins) > 0:
+		if topic.all.Protected.Unknown == "" {
+			e.plan(e.releaseAction(topic, "the topic is on its baseline, and no reader needs a hold any more"))
+		}
+	case hold.intent.Kind == ActionRelease && hold.intent.ConfirmedAt.IsZero():
+		action := e.releaseAction(topic, "finishing an interrupted release")
+		for _, held := range hold.intent.Settings {
+			if current := *topic.Settings.limit(held.Key); held.Baseline.standsIn(current) {
+				action.Changes = append(action.Changes, Change{Key: held.Key, From: Limit{Value: held.latest(), Override: true}, To: current})
+			}
+		}
+		e.plan(action)
+	default:
+		e.planDeclared(topic)
+	}
+}
+
+// plan leaves an action to the writer unless it is already marked as this agent's own.
 func (e *evaluation) plan(action Action) {
-	action.Topic = action.Intent.Topic
-	if action.Changes == nil {
-		action.Changes = []Change{}
+	action.Mine = action.Mine || e.peers.writes
+	e.report.Plan.Actions = append(e.report.Plan.Actions, action.complete())
+}
+
+func (a Action) complete() Action {
+	a.Topic = cmp.Or(a.Topic, a.Intent.Topic)
+	if a.Changes == nil {
+		a.Changes = []Change{}
 	}
-	e.report.Plan.Actions = append(e.report.Plan.Actions, action)
+	return a
+}
+
+// urgency puts first what cannot wait, and the harmless steps against disk pressure before the others.
+func (k ActionKind) urgency() int {
+	return slices.Index([]ActionKind{ActionFreeze, ActionHold, ActionReclaim, ActionTighten, ActionShed, ActionRelease, ActionDeclare, ActionUnpin}, k)
 }
 
 func changesBetween(from, to Settings) []Change {
@@ -272,49 +191,4 @@ func changesBetween(from, to Settings) []Change {
 		}
 	}
 	return changes
-}
-
-func (e *evaluation) reportHold(topic *topicView, waiting string) {
-	intent := topic.hold.intent
-	hold := Hold{Topic: topic.name, Since: intent.HeldSince, Owner: intent.Writer, Reason: intent.Reason, Waiting: waiting}
-	if topic.Problem == "" {
-		hold.Changes = changesBetween(topic.hold.baseline, topic.hold.inForce(topic.Settings))
-	}
-	if hold.Changes == nil {
-		for _, held := range intent.Settings {
-			hold.Changes = append(hold.Changes, Change{Key: held.Key, From: held.Baseline, To: Limit{Value: held.latest(), Override: true}})
-		}
-	}
-	e.report.Holds = append(e.report.Holds, hold)
-}
-
-func (e *evaluation) pageForHold(topic *topicView, need demand) {
-	hold := topic.hold
-	if key := need.margin.rule.settingKey(); need.reason != "" && need.margin.rule != RuleLogStart && !hold.stopped &&
-		hold.ceiling.limit(key).Value == hold.baseline.limit(key).Value {
-		e.page(Incident{Kind: IncidentNoCeiling, Topic: topic.name, Message: fmt.Sprintf(
-			"%s, and the rule for %s has no %s above what its brokers keep", need.reason, topic.name, ceilingKey(key))})
-	}
-	if reverts := len(e.recentReverts(hold.intent)); hold.open && (reverts > 0 || hold.reverted && need.reason != "") {
-		var values []string
-		for _, held := range hold.intent.Settings {
-			values = append(values, fmt.Sprintf("%s=%d", held.Key, held.latest()))
-		}
-		response := "retaind takes it again"
-		if hold.stopped {
-			response = fmt.Sprintf("after %s within an hour retaind has stopped", plural(reverts, "retake"))
-		}
-		e.page(Incident{Kind: IncidentReverted, Topic: topic.name, Message: fmt.Sprintf(
-			"something reverts the hold on %s, and %s. Put %s in the system that manages the topic", topic.name, response, strings.Join(values, " and "))})
-	}
-	if refusal := e.Refusals[topic.name]; refusal != nil {
-		e.page(Incident{Kind: IncidentCannotAct, Topic: topic.name, Message: fmt.Sprintf("%s cannot be changed: %v", topic.name, refusal)})
-	}
-}
-
-func ceilingKey(settingKey string) string {
-	if settingKey == keyRetentionBytes {
-		return "max_partition_bytes"
-	}
-	return "max_time"
 }

@@ -304,7 +304,9 @@ func TestUnseenReplicaIsAssumedToHaveTheWorstBoundaries(t *testing.T) {
 		w := stalledWorld(t)
 		w.produce(1, w.now.Add(-47*time.Hour))
 		w.tamper = func(s *Snapshot) {
-			s.Topics[testTopic].Partitions[0].Uncovered = uncovered
+			if uncovered {
+				s.Topics[testTopic].Partitions[0].Replicas = []int32{1, 2}
+			}
 			s.LogDirs[0].Replicas[0].Places = []Place{{NextTimestampMs: Known(epoch.Add(-47 * time.Hour).UnixMilli())}}
 		}
 		if w.run(time.Hour); len(w.applied) != want {

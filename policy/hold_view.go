@@ -4,52 +4,93 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
+)
+
+// OursFor is how long after a release its raised values still count as
+// retaind's own, should the write of a paused agent land late.
+const OursFor = 24 * time.Hour
+
+const (
+	originCeiling  = "the hold's ceiling"
+	originDeclared = "declared by a rule"
 )
 
 var heldKeys = []string{keyRetentionMs, keyRetentionBytes}
 
-// holdView compares a topic's settings with its rule and its latest intent.
+// holdView compares a topic's settings with its rule, its pins and its latest intent.
 type holdView struct {
 	// intent has generation 0 if the ledger has none for the topic.
 	intent Intent
 	// open is true from a hold's intent until its release's.
 	open bool
-	// rule is nil when nothing may be held. barred then says why, if a rule asks for it.
+	// rule is nil when nothing may be changed. barred then says why, if something asks for it.
 	rule   *HoldRule
 	barred string
 
-	// raised lists the keys whose value is one that we set.
+	// raised lists the keys whose value is one that a hold set.
 	raised []string
 	// reverted is true when a confirmed hold is, in part, back at its baseline.
 	reverted bool
-	// foreign describes a value that somebody else set during the hold.
+	// foreign describes a value that somebody else set on a held or declared topic.
 	foreign string
 
-	// baseline is the topic without our values, and ceiling with all that the rule allows.
+	// baseline is the topic without a hold, and ceiling with every raise that is allowed.
 	baseline, ceiling Settings
+	// allowed holds the ceilings themselves, 0 where there is none. A hold may be above them.
+	allowed Retention
 	// baselineUnsure is true when a release would fall back on a value that is not known.
 	baselineUnsure bool
-	// stopped is true once the agent has decided to leave the topic alone.
+	// toRaise and toLower lead to the declared retention.
+	toRaise, toLower []Change
+
+	// The rest is decided during the evaluation.
+
+	// shedFor is the reason to shed the hold now.
+	shedFor string
+	// stopped is true when the agents leave the topic alone.
 	stopped bool
+	// waiting says what a release or a declared setting waits for.
+	waiting string
+	// protectedSeconds is how long the hold keeps its readers' data, and limitedBy why.
+	protectedSeconds float64
+	limitedBy        string
 }
 
 func (e *evaluation) viewHold(topic *topicView) holdView {
-	hold := holdView{rule: e.rules.holdRule(topic.name), baseline: topic.Settings}
+	hold := holdView{rule: topic.rule.Hold, baseline: topic.Settings, ceiling: topic.Settings, protectedSeconds: forever}
 	if intent, ok := e.Intents[topic.name]; ok && sameTopic(intent.TopicID, topic.ID) {
 		hold.intent, hold.open = intent, intent.Kind == ActionHold
+		if !hold.open && !intent.ConfirmedAt.IsZero() && e.now.Sub(intent.ConfirmedAt) > OursFor {
+			hold.intent.Settings = nil
+		}
 	}
 	if topic.Problem == "" {
 		hold.compareWithIntent(topic)
 	}
-	if hold.rule == nil && (hold.open || len(hold.raised) > 0) {
+
+	// During a rollout another agent's rule may ask for more than ours.
+	var rules []*HoldRule
+	for _, verdict := range e.peers.freshVerdicts(topic) {
+		if verdict.Wants != "" && verdict.from.Rules != e.report.Plan.Announcement.Rules {
+			rules = append(rules, &verdict.Rule)
+		}
+	}
+	switch {
+	case hold.rule != nil:
+	case hold.open || len(hold.raised) > 0 || (hold.intent.Generation > 0 && hold.intent.ConfirmedAt.IsZero()):
 		hold.rule = &hold.intent.Rule
+	case len(rules) > 0:
+		hold.rule = rules[0]
+	case len(topic.pins) > 0 || topic.rule.Retention != nil || len(e.peers.freshVerdicts(topic)) > 0:
+		hold.rule = &HoldRule{}
 	}
 	if barred := topic.whyNeverChanged(); barred != "" && hold.rule != nil {
 		hold.rule, hold.barred = nil, barred
 	}
-	hold.ceiling = topic.Settings
 	if hold.rule != nil && topic.Problem == "" {
-		hold.findCeiling(topic)
+		hold.findCeiling(topic, append(rules, hold.rule))
+		hold.compareWithDeclared(topic)
 	}
 	return hold
 }
@@ -68,16 +109,28 @@ func (t *topicView) whyNeverChanged() string {
 	return ""
 }
 
+// declared returns the limit that the topic's rule declares, if it does.
+func (t *topicView) declared(key string) (Limit, bool) {
+	value := t.rule.Retention.valueOf(key, len(t.Partitions))
+	return Limit{Value: value, Override: true, Origin: originDeclared}, value != 0
+}
+
 func (h *holdView) compareWithIntent(topic *topicView) {
 	for _, held := range h.intent.Settings {
-		current := topic.Settings.limit(held.Key)
+		current := *topic.Settings.limit(held.Key)
+		declared, isDeclared := topic.declared(held.Key)
 		switch {
-		case current == nil:
+		case isDeclared && declared.standsIn(current) && (slices.Contains(held.Raised, current.Value) || !held.Baseline.standsIn(current)):
+			// The rule now declares this very value, so it is neither a hold nor a stranger's.
 		case current.Override && slices.Contains(held.Raised, current.Value):
 			h.raised = append(h.raised, held.Key)
-			*h.baseline.limit(held.Key) = h.baselineOf(held, topic.Inherited)
+			baseline := h.baselineOf(held, topic.Inherited)
+			if isDeclared && compareLimits(declared.Value, baseline.Value) > 0 {
+				baseline = declared // a release must not dip below it on the way
+			}
+			*h.baseline.limit(held.Key) = baseline
 		case !h.open:
-		case held.Baseline.standsIn(*current):
+		case held.Baseline.standsIn(current):
 			h.reverted = h.reverted || !h.intent.ConfirmedAt.IsZero()
 		default:
 			h.foreign = fmt.Sprintf("%s (the hold set %s; the baseline was %s)", topic.Settings.phrase(held.Key),
@@ -86,7 +139,7 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 	}
 }
 
-// standsIn reports whether the topic is as it was when l was its baseline. An inherited value may have changed since.
+// standsIn reports whether current is set as l is. An inherited value may have changed since.
 func (l Limit) standsIn(current Limit) bool {
 	return l.Override == current.Override && (!l.Override || l.Value == current.Value)
 }
@@ -102,31 +155,47 @@ func (h *holdView) baselineOf(held HeldSetting, inherited []Settings) Limit {
 		h.baselineUnsure = true
 		return held.Baseline
 	}
-	smallest := slices.MinFunc(inherited, func(a, b Settings) int { return compareLimits(a.limit(held.Key).Value, b.limit(held.Key).Value) })
-	return *smallest.limit(held.Key)
+	return smallestInherited(inherited, held.Key)
+}
+
+func smallestInherited(inherited []Settings, key string) Limit {
+	smallest := slices.MinFunc(inherited, func(a, b Settings) int { return compareLimits(a.limit(key).Value, b.limit(key).Value) })
+	return *smallest.limit(key)
 }
 
 // compareLimits orders by how much is kept, so unlimited comes last.
 func compareLimits(a, b int64) int { return cmp.Compare(uint64(max(a, -1)), uint64(max(b, -1))) }
 
-func (h *holdView) findCeiling(topic *topicView) {
+// lowers reports whether an override would keep less than a limit does on any broker with a replica.
+func (t *topicView) lowers(key string, limit Limit, value int64) bool {
+	return compareLimits(limit.Value, value) > 0 || (!limit.Override && slices.ContainsFunc(t.Inherited, func(other Settings) bool {
+		return compareLimits(other.limit(key).Value, value) > 0
+	}))
+}
+
+func (r *Retention) of(key string) *int64 {
+	if key == keyRetentionBytes {
+		return &r.Bytes
+	}
+	return &r.Ms
+}
+
+func (h *holdView) findCeiling(topic *topicView, rules []*HoldRule) {
 	for _, key := range heldKeys {
-		target := h.rule.ceilingOf(key)
-		if held, ok := h.intent.setting(key); ok && h.open {
-			target = max(target, held.latest()) // an edited rule never lowers a hold in force
+		ceilings := []int64{0}
+		for _, rule := range rules {
+			ceilings = append(ceilings, rule.ceilingOf(key))
 		}
-		current := topic.Settings.limit(key)
-		// An override applies on every broker, so it must not be below what any of them inherits.
-		lowersAnother := !current.Override && slices.ContainsFunc(topic.Inherited, func(other Settings) bool {
-			return compareLimits(other.limit(key).Value, target) > 0
-		})
-		if target > 0 && compareLimits(target, current.Value) > 0 && !lowersAnother {
+		for _, pin := range topic.pins {
+			ceilings = append(ceilings, pin.ceilingOf(key))
+		}
+		target, current := slices.MaxFunc(ceilings, compareLimits), *topic.Settings.limit(key)
+		*h.allowed.of(key) = target
+		if target != 0 && target != current.Value && !topic.lowers(key, current, target) {
 			*h.ceiling.limit(key) = Limit{Value: target, Override: true, Origin: originCeiling}
 		}
 	}
 }
-
-const originCeiling = "the hold's ceiling"
 
 func (r HoldRule) ceilingOf(key string) int64 {
 	if key == keyRetentionBytes {
@@ -151,8 +220,10 @@ func (h holdView) inForce(settings Settings) Settings {
 	return settings
 }
 
-func (h holdView) protects(group string) bool {
-	return h.rule != nil && matchesAny(h.rule.Groups, group)
+func (h *holdView) limitProtection(seconds float64, by string) {
+	if seconds < h.protectedSeconds {
+		h.protectedSeconds, h.limitedBy = seconds, by
+	}
 }
 
 func (h holdView) claims() []Claim {

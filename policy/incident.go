@@ -12,7 +12,7 @@ func (i Incident) Subject() Incident {
 }
 
 var incidentOrder = []IncidentKind{
-	IncidentLoss, IncidentAtRisk, IncidentDiskReserve, IncidentCannotAct, IncidentOutsideChange,
+	IncidentLoss, IncidentAtRisk, IncidentShed, IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentOutsideChange,
 	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentCommitExpiring, IncidentBlind,
 }
 

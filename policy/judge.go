@@ -60,6 +60,9 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 
 	outlook := e.outlook(topic, group, reader, report)
 	report.LossInSeconds = timeUntil(outlook.loss.seconds)
+	if group.protected {
+		topic.hold.limitProtection(outlook.loss.seconds, outlook.limitedBy())
+	}
 	soon := outlook.loss.seconds < e.rules.WarnBefore.Seconds()
 	switch {
 	case soon && report.Pace == PaceUnknown && margin.seconds > 0:
@@ -67,7 +70,7 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 	case soon:
 		report.State = StateAtRisk
 		report.NeededOffsetsPerSecond = timeUntil(reader.replica.likely(outlook.settings.retention()).neededPace(reader.position))
-	case reader.needsHold && len(topic.hold.raised) > 0:
+	case (reader.needsHold || group.pin != nil) && len(topic.hold.raised) > 0:
 		report.State = StateHeld
 	default:
 		report.State = StateSafe
@@ -79,7 +82,7 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 func (e *evaluation) paceOf(reader *readerView) (Pace, Quantity[float64]) {
 	pace := reader.progress.pace(e.nowMs, e.rules.Interval)
 	switch {
-	case pace == PaceStalled, e.Offline && pace != PaceCaughtUp:
+	case pace == PaceStalled, (e.Offline || reader.group.pin != nil) && pace != PaceCaughtUp:
 		return PaceStalled, Known(0.0)
 	case len(reader.progress.Steps) == 0:
 		return pace, Quantity[float64]{}
@@ -101,10 +104,12 @@ func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerV
 		return outlook{loss: e.lossUnder(settings.retention(), reader, report), settings: settings}
 	}
 	hold := topic.hold
-	willHold := group.protected && e.Enforcing && e.CannotAct == "" && e.Refusals[topic.name] == nil && !hold.stopped
 	best := under(hold.inForce(topic.Settings))
-	if willHold {
+	if group.protected && e.willHold(topic) {
 		best = under(hold.inForce(hold.ceiling))
+	}
+	if group.pin != nil && best.loss.seconds >= group.pin.Until.Sub(e.now).Seconds() {
+		best.loss = neverGoes // what goes after the pin has ended is no loss
 	}
 	if giveUpSeconds := e.giveUpSeconds(topic, group); giveUpSeconds < best.loss.seconds && (report.Pace == PaceStalled || report.Pace == PaceUnknown) {
 		without := under(hold.baseline)
@@ -114,6 +119,17 @@ func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerV
 		}
 	}
 	return best
+}
+
+func (e *evaluation) willHold(topic *topicView) bool {
+	return e.Enforcing && e.CannotAct == "" && e.Refusals[topic.name] == nil && !topic.hold.stopped
+}
+
+func (o outlook) limitedBy() string {
+	if o.givenUp {
+		return "give_up_after"
+	}
+	return o.settings.readerPhrase(o.loss.rule)
 }
 
 func (e *evaluation) lossUnder(limits Retention, reader *readerView, report Reader) fate {
@@ -144,6 +160,9 @@ func (r *readerView) standing(report Reader) string {
 	case PaceBehind:
 		return fmt.Sprintf("reading %s against an inflow of %s, with %s", offsetRate(report.OffsetsPerSecond.Or(0)), offsetRate(r.replica.flow.steady.Offsets), unread)
 	case PaceStalled:
+		if r.group.pin != nil {
+			return "pinned, with " + unread
+		}
 		if waited := r.progress.waitedSeconds(r.replica.nowMs); waited > 0 {
 			return fmt.Sprintf("not seen to move for %s, with %s", units.FormatSeconds(waited), unread)
 		}
@@ -181,6 +200,7 @@ func (r *readerView) remarks(topic *topicView, group *groupView) string {
 	add(r.oldLoss, "it was so when first seen, so the group may be abandoned")
 	add(r.vanished, "Kafka no longer has this commit, so the last one seen counts")
 	add(r.progress.Commit == noCommit, "it has no commit in this partition, so it counts from the log start")
+	add(topic.frozen != nil && group.protected && r.position < r.end, "retaind is frozen for this topic")
 	add(topic.hold.barred != "" && !group.protected && r.position < r.end, topic.hold.barred)
 	return remarks.String()
 }

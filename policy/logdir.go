@@ -90,7 +90,7 @@ type Place struct {
 	UnreadBytes int64
 }
 
-// Extra is a directory in a log directory that is not a replica.
+// Extra is a directory in a log directory that is not a live replica.
 type Extra struct {
 	Name  string    `json:"name"`
 	Kind  ExtraKind `json:"kind"`
@@ -104,6 +104,7 @@ type ExtraKind string
 const (
 	ExtraDeleted    ExtraKind = "deleted"     // a removed replica that the broker is about to erase
 	ExtraStray      ExtraKind = "stray"       // a replica the broker set aside; it gets no retention
+	ExtraOrphan     ExtraKind = "orphan"      // a replica of a deleted or moved topic that the broker has not set aside
 	ExtraMetadata   ExtraKind = "metadata"    // the KRaft log
 	ExtraIndexCache ExtraKind = "index_cache" // indexes of tiered segments
 	ExtraForeign    ExtraKind = "foreign"     // not Kafka's; it stops the broker's next start

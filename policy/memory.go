@@ -22,14 +22,28 @@ type topicMemory struct {
 	Inflows       map[int32]inflow       `json:"inflows,omitempty"`
 	FutureInflows map[int32]inflow       `json:"future_inflows,omitempty"`
 	Groups        map[string]groupMemory `json:"groups,omitempty"`
-	// clearSinceMs is not stored: what happened while nobody looked is unknown.
-	clearSinceMs int64
+	// PinsMoved lists the pins whose group has made progress.
+	PinsMoved []string `json:"pins_moved,omitempty"`
+	// Overdue follows, by partition, a first segment that the broker should have deleted.
+	Overdue map[int32]overdue `json:"overdue,omitempty"`
+
+	// These are not stored: what happened while nobody looked is unknown.
+	clearSinceMs, wantedSinceMs, revertedSinceMs int64
+}
+
+type overdue struct {
+	BaseOffset int64 `json:"base_offset"`
+	SinceMs    int64 `json:"since_ms"`
 }
 
 type groupMemory struct {
 	// IdleSinceMs is about when the group last had a member or committed.
-	IdleSinceMs int64              `json:"idle_since_ms"`
-	Partitions  map[int32]progress `json:"partitions"`
+	IdleSinceMs int64 `json:"idle_since_ms"`
+	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
+	CommitSum  int64              `json:"commit_sum,omitempty"`
+	MovedMs    int64              `json:"moved_ms,omitempty"`
+	Pin        bool               `json:"pin,omitempty"`
+	Partitions map[int32]progress `json:"partitions"`
 }
 
 // OpenIncidents returns the incidents of the evaluation that made the memory.
@@ -42,7 +56,7 @@ func (m Memory) MarshalJSON() ([]byte, error) { return json.Marshal(m.remembered
 func (m *Memory) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &m.remembered) }
 
 // put stores into a map that may not exist yet; most topics need few of theirs.
-func put[K comparable, V inflow | progress | groupMemory](target *map[K]V, key K, value V) {
+func put[K comparable, V inflow | progress | groupMemory | overdue](target *map[K]V, key K, value V) {
 	if *target == nil {
 		*target = map[K]V{}
 	}

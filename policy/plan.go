@@ -7,27 +7,81 @@ import (
 // Plan is what enforce mode would do now.
 type Plan struct {
 	Actions []Action `json:"actions"`
+	// Topics are those that a rule matches.
+	Topics []PlannedTopic `json:"topics"`
+	// Announcement is this agent's report for the ledger.
+	Announcement AgentReport `json:"-"`
 }
 
-// Action is one write to one topic's configuration.
+// PlannedTopic says what the rules mean for one topic.
+type PlannedTopic struct {
+	Topic string `json:"topic"`
+	// Rule is the index of the first rule that matches, and Globs are its topics.
+	Rule     int      `json:"rule"`
+	Globs    []string `json:"globs"`
+	Priority int      `json:"priority"`
+	// Note says why the rule has no effect, or what a declared setting waits for.
+	Note string `json:"note"`
+	// WorstCase is, for a rule with a hold, what the topic may grow to on each of this broker's disks.
+	WorstCase []DiskBytes `json:"worst_case"`
+}
+
+// DiskBytes is an amount on one [Disk].
+type DiskBytes struct {
+	Path string `json:"path"`
+	// Bytes is unknown while a limit by time alone waits for the inflow to be measured, or if there is no limit.
+	Bytes Quantity[int64] `json:"bytes"`
+	// Fits is true when that leaves the disk outside its reserve, other topics staying as they are.
+	Fits bool `json:"fits"`
+}
+
+// Action is one change to one topic.
 type Action struct {
 	Kind   ActionKind `json:"kind"`
 	Topic  string     `json:"topic"`
 	Reason string     `json:"reason"`
-	// Changes is empty when only the ledger has to be brought up to date.
+	// Changes is empty when the topic's settings stay as they are.
 	Changes []Change `json:"changes"`
-	// Intent must be in the ledger before the write is sent.
+	// Trims are the DeleteRecords requests of a reclaim.
+	Trims []Trim `json:"trims,omitempty"`
+
+	// Intent must be in the ledger before Changes are sent. Its generation is 0 if the action has none.
 	Intent Intent `json:"-"`
+	// TopicID is the topic that Trims were planned for.
+	TopicID string `json:"-"`
+	// EndsPins are to be erased from the ledger.
+	EndsPins []Pin `json:"-"`
+	// Deletes marks an action that must be planned again, from fresh commits of every group, before it is taken.
+	Deletes bool `json:"-"`
+	// Mine is false for an action that is left to the cluster's writer.
+	Mine bool `json:"-"`
 }
 
-// ActionKind tells what an [Action] does to a hold.
+// ActionKind tells what an [Action] does.
 type ActionKind string
 
-// The kinds of [Action].
+// The kinds of [Action]. An [Intent] is a hold, a release or a declaration.
 const (
 	ActionHold    ActionKind = "hold"
 	ActionRelease ActionKind = "release"
+	ActionDeclare ActionKind = "declare" // set a rule's declared retention
+	ActionTighten ActionKind = "tighten" // lower a hold as far as costs its readers nothing
+	ActionShed    ActionKind = "shed"    // end a hold that its readers still need, to save a disk
+	ActionReclaim ActionKind = "reclaim"
+	ActionFreeze  ActionKind = "freeze" // leave a topic alone after somebody else's change
+	ActionUnpin   ActionKind = "unpin"  // erase pins that have expired
 )
+
+// Trim moves a partition's log start forward, to the end of one of this broker's segments.
+type Trim struct {
+	TopicPartition
+	FromOffset int64 `json:"from_offset"`
+	// ToOffset is the new log start.
+	ToOffset int64 `json:"to_offset"`
+	Bytes    int64 `json:"bytes"`
+	// Losses are the ranges that readers have not committed.
+	Losses []PreviewLoss `json:"losses"`
+}
 
 // Change is one setting before and after a write.
 type Change struct {
@@ -58,7 +112,7 @@ func (c Change) String() string {
 	return c.Key + " " + side(c.From) + " -> " + side(c.To)
 }
 
-// Intent is the durable record of a hold: enough to finish it from nothing.
+// Intent is the durable record of what retaind has done to a topic: enough to finish a hold from nothing.
 type Intent struct {
 	Kind    ActionKind
 	Topic   string
@@ -80,6 +134,19 @@ type Intent struct {
 	Claims []Claim
 	// Reverts are the times, within the last hour, that somebody undid the hold.
 	Reverts []time.Time
+	// Tight marks a hold that is below its ceiling until the brokers' next check.
+	Tight bool
+	// ShedAt and ShedReason are set for an hour after a hold was shed.
+	ShedAt     time.Time
+	ShedReason string
+	// Declared holds the values set from a rule's declared retention, by which an outside change shows.
+	Declared []DeclaredSetting
+}
+
+// DeclaredSetting is one declared setting that has been written.
+type DeclaredSetting struct {
+	Key   string
+	Value int64
 }
 
 // HeldSetting is one raised setting.

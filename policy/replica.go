@@ -10,12 +10,19 @@ type replicaView struct {
 	*Replica
 	dir *LogDir
 	log Log
+	// topic is nil for an orphan, which the cluster does not expect here, and while the cluster is silent.
+	topic  *topicView
+	orphan bool
+	// stuck is true when the broker is not deleting what it should.
+	stuck bool
+	// readers include pins.
+	readers []*readerView
 	// settings is nil for a replica whose topic's settings are not known.
 	settings *Settings
 	flow     flow
-	// netBytesPerSecond is growth less what compaction takes.
-	netBytesPerSecond float64
-	nowMs             int64
+	// growthBytesPerSecond is the inflow less what deletion and compaction take.
+	growthBytesPerSecond Quantity[float64]
+	nowMs                int64
 }
 
 // cautious forecasts the earliest that data can go: the latest burst goes on, or writes stop, whichever is worse.
@@ -81,11 +88,6 @@ func (r *replicaView) segmentOf(offset int64) int {
 		return index
 	}
 	return max(index-1, 0)
-}
-
-// followingBytes is what the size rule counts against the segment that holds offset.
-func (r *replicaView) followingBytes(offset int64) int64 {
-	return sumBytes(r.log.Segments[min(r.segmentOf(offset)+1, len(r.log.Segments)):])
 }
 
 func (r *replicaView) inflowBytesPerSecond() Quantity[float64] {

@@ -20,6 +20,10 @@ type Report struct {
 	Incidents []Incident    `json:"incidents"`
 	Advice    []Advice      `json:"advice"`
 	Plan      Plan          `json:"plan"`
+	Pins      []Pin         `json:"pins"`
+	Freezes   []Freeze      `json:"freezes"`
+	// Agents has an entry for each broker once any agent enforces.
+	Agents []AgentStatus `json:"agents"`
 	// Unknown lists what could not be seen this time.
 	Unknown []string `json:"unknown"`
 	// BlindSpots lists what can never be seen.
@@ -53,7 +57,7 @@ const (
 	PaceStalled   Pace = "stalled"
 )
 
-// Reader is one group's position in one partition.
+// Reader is a group's position in one partition, or a pin's, whose name starts with "pin:".
 type Reader struct {
 	Name string `json:"name"`
 	TopicPartition
@@ -80,7 +84,7 @@ type Reader struct {
 	// for readers at risk, and is never when no pace would do.
 	NeededOffsetsPerSecond Quantity[float64] `json:"needed_offsets_per_second"`
 
-	// Protected is true when a rule holds data for this reader.
+	// Protected is true when a rule or a pin holds data for this reader.
 	Protected bool `json:"protected"`
 	// CommitExpiresInSeconds estimates when Kafka forgets the commit of a group with no members.
 	CommitExpiresInSeconds Quantity[float64] `json:"commit_expires_in_seconds"`
@@ -125,7 +129,35 @@ type Hold struct {
 	Changes []Change `json:"changes"`
 	// Waiting says what keeps the hold from being released.
 	Waiting string `json:"waiting"`
+	// ProtectedUntil is when, as things go on this broker, the hold stops
+	// keeping its readers' data, and LimitedBy why. It is null with no end in sight.
+	ProtectedUntil *time.Time `json:"protected_until"`
+	LimitedBy      string     `json:"limited_by"`
 }
+
+// AgentStatus is one broker's enforcing agent, as the ledger shows it.
+type AgentStatus struct {
+	BrokerID int32      `json:"broker_id"`
+	State    AgentState `json:"state"`
+	// Writer is true for the agent that changes topics' settings.
+	Writer  bool   `json:"writer"`
+	Version string `json:"version"`
+	// RulesFingerprint must be the same on all agents for anything to be released or reclaimed.
+	RulesFingerprint string            `json:"rules_fingerprint"`
+	ReportAgeSeconds Quantity[float64] `json:"report_age_seconds"`
+}
+
+// AgentState tells whether an agent's report counts.
+type AgentState string
+
+// The states of an agent.
+const (
+	AgentFresh   AgentState = "fresh"
+	AgentBlind   AgentState = "blind" // fresh, but a log dir cannot be read
+	AgentStale   AgentState = "stale" // silent for over three intervals
+	AgentStopped AgentState = "stopped"
+	AgentNone    AgentState = "none"
+)
 
 // TopicReport is a topic's retention in force, and its replicas on this broker.
 type TopicReport struct {
@@ -167,10 +199,37 @@ type Disk struct {
 	PendingBytes   int64 `json:"pending_bytes"`
 	DeletableBytes int64 `json:"deletable_bytes"`
 
+	// HeldBytes would go without holds. ReclaimableBytes have been passed by
+	// every reader, in topics whose rule allows reclaim. The two overlap.
+	HeldBytes        int64 `json:"held_bytes"`
+	ReclaimableBytes int64 `json:"reclaimable_bytes"`
+
 	// Topics are largest first.
 	Topics []DiskTopic `json:"topics"`
 	Extras []Extra     `json:"extras"`
+	Stuck  []Stuck     `json:"stuck"`
 }
+
+// Stuck is data of one topic that should have gone but has not.
+type Stuck struct {
+	Topic    string     `json:"topic"`
+	Cause    StuckCause `json:"cause"`
+	Replicas int        `json:"replicas"`
+	Bytes    int64      `json:"bytes"`
+	Reason   string     `json:"reason"`
+}
+
+// StuckCause tells why data is [Stuck].
+type StuckCause string
+
+// The causes of [Stuck] data.
+const (
+	StuckFutureTimestamp StuckCause = "future_timestamp"
+	StuckCompactOnly     StuckCause = "compact_only"
+	StuckCleaner         StuckCause = "cleaner"
+	StuckUpload          StuckCause = "upload"
+	StuckCheck           StuckCause = "retention_check"
+)
 
 // DiskTopic is one topic's share of a [Disk].
 type DiskTopic struct {
@@ -178,7 +237,11 @@ type DiskTopic struct {
 	Replicas             int               `json:"replicas"`
 	Bytes                int64             `json:"bytes"`
 	DeletableBytes       int64             `json:"deletable_bytes"`
+	HeldBytes            int64             `json:"held_bytes"`
+	ReclaimableBytes     int64             `json:"reclaimable_bytes"`
 	InflowBytesPerSecond Quantity[float64] `json:"inflow_bytes_per_second"`
+	// GrowthBytesPerSecond is the recent change in size, deletions included.
+	GrowthBytesPerSecond Quantity[float64] `json:"growth_bytes_per_second"`
 }
 
 // Incident is something a person should look at. It is one per kind and
@@ -206,6 +269,8 @@ const (
 	IncidentReverted       IncidentKind = "reverted"
 	IncidentCannotAct      IncidentKind = "cannot_act"
 	IncidentDiskReserve    IncidentKind = "disk_reserve"
+	IncidentDiskFilling    IncidentKind = "disk_filling"
+	IncidentShed           IncidentKind = "shed"
 	IncidentBlind          IncidentKind = "blind"
 )
 
@@ -239,6 +304,8 @@ type AgentHealth struct {
 	FailedWrites     int64   `json:"failed_writes"`
 	// JournalProblem says why state_dir cannot be written.
 	JournalProblem string `json:"journal_problem"`
+	// ReloadProblem says why the last reload was refused, so that the earlier config is still in use.
+	ReloadProblem string `json:"reload_problem"`
 }
 
 // Healthy reports whether everything was seen, no reader is lost, at risk or

@@ -15,15 +15,18 @@ type Snapshot struct {
 	// is taken from record timestamps, which survive a copy.
 	Offline bool
 
-	// Topics are those with a replica on this broker or an intent. It is nil
-	// when the cluster did not answer.
+	// Brokers are the live ones.
+	Brokers []int32
+	// Topics are those with a replica on this broker, and those that a rule, a
+	// pin, an intent or another agent may have changed. It is nil when the
+	// cluster did not answer.
 	Topics map[string]Topic
 	// Groups holds at least every listed group that reads one of Topics.
 	Groups []Group
 	// GroupsListed is true when every coordinator answered, so that a group
 	// that is not listed is gone.
 	GroupsListed bool
-	// NoRelease says why holds may be taken but not released, such as ACLs that could hide a group.
+	// NoRelease says why settings may be raised but nothing lowered or reclaimed, such as ACLs that could hide a group.
 	NoRelease string
 
 	// CheckInterval is log.retention.check.interval.ms, and OffsetsRetention offsets.retention.minutes.
@@ -32,6 +35,10 @@ type Snapshot struct {
 
 	// Intents are the ledger's latest, by topic.
 	Intents map[string]Intent
+	// Agents, Pins and Freezes are the rest of the ledger.
+	Agents  []AgentReport
+	Pins    []Pin
+	Freezes []Freeze
 	// Enforcing is true when the plan is going to be carried out.
 	Enforcing bool
 	// CannotAct says why no topic can be changed now.
@@ -67,12 +74,23 @@ type Partition struct {
 	ID int32
 	// Local is true when this broker should have a replica, and Leads when it is the leader.
 	Local, Leads bool
-	// Uncovered is true when some replica's segments are seen by no agent.
-	Uncovered bool
-	// Problem says why the offsets are not known.
+	// Replicas are the brokers that should have one.
+	Replicas []int32
+	// Problem says why the offsets are not known. They are fetched only for
+	// partitions that are Local or have a Probe.
 	Problem       string
 	StartOffset   int64
 	HighWatermark int64
+	// Probe is set where no agent sees any replica.
+	Probe *Probe
+}
+
+// Probe is what a leader can tell of a partition whose segments nobody sees.
+type Probe struct {
+	// YoungFrom is the first offset whose timestamp is not before [Rules.ProbeTime], or else the high watermark.
+	YoungFrom int64
+	// SizeBytes is that of the largest replica.
+	SizeBytes Quantity[int64]
 }
 
 // Group is a consumer group and its commits.

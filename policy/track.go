@@ -18,6 +18,9 @@ type groupView struct {
 	// problem says why commits is not known.
 	problem   string
 	protected bool
+	// pin is set if the reader is one. awaited is true for a pin's --until-group.
+	pin     *Pin
+	awaited bool
 	// stillSinceMs is when the group last moved in this topic or began to lag; 0 while it has no lag.
 	stillSinceMs int64
 	idleSinceMs  int64
@@ -26,6 +29,7 @@ type groupView struct {
 
 // readerView is one group's position in one local partition.
 type readerView struct {
+	group     *groupView
 	partition Partition
 	replica   *replicaView
 	progress  progress
@@ -60,7 +64,8 @@ func (e *evaluation) gatherGroups() {
 	for index := range e.Groups {
 		group := &e.Groups[index]
 		listed[group.Name] = group
-		if group.Problem != "" && !e.rules.Ignores(group.Name) {
+		if group.Problem != "" {
+			e.failedGroups = append(e.failedGroups, group)
 			e.missing(fmt.Sprintf("commits of group %s: %s", units.Text(group.Name), group.Problem))
 			continue
 		}
@@ -73,15 +78,17 @@ func (e *evaluation) gatherGroups() {
 
 	for name, topic := range e.topics {
 		topic.hold = e.viewHold(topic)
-		for group := range topic.past.Groups {
-			viewOf(name, group)
+		for group, past := range topic.past.Groups {
+			if !past.Pin {
+				viewOf(name, group)
+			}
 		}
 		for _, claim := range topic.hold.claims() {
 			viewOf(name, claim.Group)
 		}
 		for _, groupName := range slices.Sorted(maps.Keys(views[name])) {
 			view := views[name][groupName]
-			if e.rules.Ignores(groupName) {
+			if view.awaited = topic.awaits(groupName); e.rules.Ignores(groupName) && !view.awaited {
 				continue
 			}
 			switch group := listed[groupName]; {
@@ -92,8 +99,11 @@ func (e *evaluation) gatherGroups() {
 			case !e.GroupsListed:
 				view.problem = "the group's coordinator did not answer"
 			}
-			view.protected = topic.hold.protects(groupName)
+			view.protected = topic.protects(groupName)
 			topic.groups = append(topic.groups, view)
+		}
+		for index := range topic.pins {
+			topic.groups = append(topic.groups, topic.pinReader(&topic.pins[index]))
 		}
 	}
 }
@@ -107,15 +117,23 @@ func (e *evaluation) trackReaders(topic *topicView) {
 				group.readers = append(group.readers, reader)
 			}
 		}
-		group.stillSinceMs = stillSince(group.readers)
+		next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, Pin: group.pin != nil}
+		if len(group.commits) > 0 {
+			if next.CommitSum = group.commitSum(); past.Partitions != nil && next.CommitSum != past.CommitSum {
+				next.MovedMs = e.nowMs
+			}
+		}
+		group.stillSinceMs = stillSince(group.readers, next.MovedMs)
 		if e.giveUpSeconds(topic, group) <= 0 && !topic.hold.open {
 			// Kept during a hold, whose claims would only bring them back.
 			group.readers = slices.DeleteFunc(group.readers, func(reader *readerView) bool { return reader.vanished })
 		}
 		group.idleSinceMs = e.idleSince(group, past)
-
-		next := groupMemory{IdleSinceMs: group.idleSinceMs}
+		next.IdleSinceMs = group.idleSinceMs
 		for _, reader := range group.readers {
+			if reader.replica != nil {
+				reader.replica.readers = append(reader.replica.readers, reader)
+			}
 			if !reader.progress.isNew() {
 				put(&next.Partitions, reader.partition.ID, reader.progress)
 			}
@@ -124,6 +142,25 @@ func (e *evaluation) trackReaders(topic *topicView) {
 			put(&topic.next.Groups, group.name, next)
 		}
 	}
+}
+
+func (g *groupView) commitSum() (sum int64) {
+	for _, commit := range g.commits {
+		sum += commit
+	}
+	return sum
+}
+
+// commitIn returns the group's live commit in a partition. A missing one
+// counts if the group reads the topic; a pin covers only what it names.
+func (g *groupView) commitIn(partition int32) (commit int64, isReader bool) {
+	if commit, ok := g.commits[partition]; ok {
+		return commit, true
+	}
+	if g.pin != nil {
+		return noCommit, g.pin.Earliest
+	}
+	return noCommit, len(g.commits) > 0
 }
 
 // localPartitions falls back on those remembered when the cluster does not list any.
@@ -144,7 +181,7 @@ func (t *topicView) localPartitions(past groupMemory) []Partition {
 
 // trackReader returns nil if the group is no reader of the partition.
 func (e *evaluation) trackReader(topic *topicView, group *groupView, partition Partition, past progress) *readerView {
-	reader := &readerView{partition: partition, replica: topic.replicas[partition.ID], progress: past}
+	reader := &readerView{group: group, partition: partition, replica: topic.replicas[partition.ID], progress: past}
 	if reader.problem = cmp.Or(group.problem, partition.Problem); reader.problem != "" {
 		return reader
 	}
@@ -183,10 +220,8 @@ func (e *evaluation) trackReader(topic *topicView, group *groupView, partition P
 // resolveCommit keeps a protected reader at its last commit when Kafka has
 // forgotten it, and counts a missing commit on a topic that the group reads.
 func (r *readerView) resolveCommit(topic *topicView, group *groupView) (commit int64, isReader bool) {
-	if commit, ok := group.commits[r.partition.ID]; ok && commit != noCommit {
-		return commit, true
-	}
-	if group.protected {
+	commit, isReader = group.commitIn(r.partition.ID)
+	if commit == noCommit && group.protected && group.pin == nil {
 		last := topic.hold.claimOf(group.name, r.partition.ID)
 		if !r.progress.isNew() {
 			last = r.progress.Commit
@@ -196,7 +231,7 @@ func (r *readerView) resolveCommit(topic *topicView, group *groupView) (commit i
 			return last, true
 		}
 	}
-	return noCommit, len(group.commits) > 0
+	return commit, isReader
 }
 
 // locate returns the reader's position, past markers and gaps with nothing to read.
@@ -233,10 +268,9 @@ func (e *evaluation) whyUnjudged(topic *topicView, reader *readerView) string {
 	return ""
 }
 
-func stillSince(readers []*readerView) int64 {
-	var waitingSinceMs, movedMs int64
+func stillSince(readers []*readerView, movedMs int64) int64 {
+	var waitingSinceMs int64
 	for _, reader := range readers {
-		movedMs = max(movedMs, reader.progress.MovedMs)
 		if since := reader.progress.WaitingSinceMs; since != 0 && (waitingSinceMs == 0 || since < waitingSinceMs) {
 			waitingSinceMs = since
 		}
@@ -249,7 +283,7 @@ func stillSince(readers []*readerView) int64 {
 
 // giveUpSeconds is how much longer a protected group may stand still.
 func (e *evaluation) giveUpSeconds(topic *topicView, group *groupView) float64 {
-	if !group.protected || group.stillSinceMs == 0 || topic.hold.rule.GiveUpAfter <= 0 {
+	if !group.protected || group.pin != nil || group.awaited || group.stillSinceMs == 0 || topic.hold.rule.GiveUpAfter <= 0 {
 		return forever
 	}
 	return topic.hold.rule.GiveUpAfter.Seconds() - secondsBetween(group.stillSinceMs, e.nowMs)

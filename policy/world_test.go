@@ -138,9 +138,11 @@ func (w *world) tick() {
 	w.look()
 	if w.enforcing {
 		for _, action := range w.report.Plan.Actions {
-			w.propose(action)
-			w.write(action)
-			w.confirm()
+			if action.Intent.Generation > 0 {
+				w.propose(action)
+				w.write(action)
+				w.confirm()
+			}
 		}
 	}
 }

@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+)
+
+// diskHorizonSeconds is a year. Today's rates say nothing about what lies beyond it.
+const diskHorizonSeconds = 365 * 24 * 3600
+
+// growthCurve is the change in a filesystem's use from now on: straight lines, and drops where segments go.
+type growthCurve struct {
+	bytesPerSecond float64
+	turns          []turn
+}
+
+type turn struct {
+	seconds, freedBytes, endedBytesPerSecond float64
+}
+
+func (g *growthCurve) free(seconds float64, bytes int64) {
+	if bytes > 0 && seconds < diskHorizonSeconds {
+		g.turns = append(g.turns, turn{seconds: seconds, freedBytes: float64(bytes)})
+	}
+}
+
+func (g *growthCurve) grow(bytesPerSecond, forSeconds float64) {
+	if bytesPerSecond < idleBytesPerSecond {
+		return
+	}
+	g.bytesPerSecond += bytesPerSecond
+	if forSeconds < diskHorizonSeconds {
+		g.turns = append(g.turns, turn{seconds: forSeconds, endedBytesPerSecond: bytesPerSecond})
+	}
+}
+
+// reaches returns when, within a horizon, use has grown by limitBytes, or else forever and the most it grows.
+func (g *growthCurve) reaches(limitBytes, horizon float64) (seconds, peakBytes float64) {
+	if limitBytes <= 0 {
+		return 0, 0
+	}
+	if g.bytesPerSecond == 0 {
+		return forever, 0
+	}
+	turns := slices.DeleteFunc(slices.Clone(g.turns), func(t turn) bool { return t.seconds >= horizon })
+	slices.SortFunc(turns, func(a, b turn) int { return cmp.Compare(a.seconds, b.seconds) })
+	grownBytes, slope := 0.0, g.bytesPerSecond
+	for _, turn := range append(turns, turn{seconds: horizon}) {
+		next := grownBytes + slope*(turn.seconds-seconds)
+		if next >= limitBytes {
+			return seconds + (limitBytes-grownBytes)/slope, limitBytes
+		}
+		peakBytes = max(peakBytes, next)
+		seconds, grownBytes, slope = turn.seconds, next-turn.freedBytes, max(0, slope-turn.endedBytesPerSecond)
+	}
+	return forever, peakBytes
+}
+
+// unlinkSeconds is the longest from a segment's becoming deletable to its space coming back.
+func (e *evaluation) unlinkSeconds(settings Settings) float64 {
+	return e.CheckInterval.Seconds() + float64(settings.DeleteDelayMs)/1000
+}
+
+// addGrowth adds a replica under limits, less its first segments, which the
+// caller has accounted for. It counts deletions late, since for a disk the wait
+// for the check and the unlink is a cost.
+func (e *evaluation) addGrowth(growth *growthCurve, replica *replicaView, limits Retention, goneSegments int) {
+	if replica.settings == nil || replica.stuck {
+		growth.grow(replica.flow.steady.Bytes, forever)
+		return
+	}
+	delaySeconds := e.unlinkSeconds(*replica.settings)
+	forecast := replica.likely(limits)
+	var last fate
+	for index, fate := range forecast.fates() {
+		if last = fate; index >= goneSegments {
+			growth.free(fate.seconds+delaySeconds, replica.Segments[index].SizeBytes)
+		}
+	}
+	source := replica.topic.replicas[replica.Partition]
+	switch {
+	case replica.Future && source != nil:
+		growth.grow(forecast.inflow.Bytes, forecast.secondsToWrite(source.log.sizeBytes()-replica.log.sizeBytes()))
+	case replica.settings.Compact && !replica.settings.Delete:
+		growth.grow(replica.growthBytesPerSecond.Or(0), forever)
+	default:
+		// New data piles up to the peak of its sawtooth: the limit, a segment and the delay.
+		growth.grow(forecast.inflow.Bytes, max(forecast.keeps().seconds+forecast.periodSeconds, last.seconds)+delaySeconds)
+	}
+}

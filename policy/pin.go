@@ -1,0 +1,138 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Pin is a reader set by an operator. It holds its topic whatever its margin.
+type Pin struct {
+	// Name tells a topic's pins apart.
+	Name    string    `json:"name"`
+	Topic   string    `json:"topic"`
+	TopicID string    `json:"topic_id"`
+	Who     string    `json:"who"`
+	Reason  string    `json:"reason"`
+	At      time.Time `json:"at"`
+	Until   time.Time `json:"until"`
+	// From holds the offsets by partition. With Earliest, partitions added later are pinned too.
+	From     map[int32]int64 `json:"from"`
+	Earliest bool            `json:"earliest"`
+	// MaxTimeMs and MaxPartitionBytes are the pin's ceilings, -1 for none.
+	MaxTimeMs         int64 `json:"max_time_ms"`
+	MaxPartitionBytes int64 `json:"max_partition_bytes"`
+	// UntilGroup ends the pin once that group has moved from GroupFrom and is clear of the baseline.
+	UntilGroup string          `json:"until_group"`
+	GroupFrom  map[int32]int64 `json:"-"`
+}
+
+// Freeze stops every agent's writes to a topic, or to all if Topic is empty.
+type Freeze struct {
+	Topic  string    `json:"topic"`
+	Who    string    `json:"who"`
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+	// Outside is true when an agent froze the topic after somebody else's change.
+	Outside bool `json:"outside"`
+}
+
+// Covers reports whether the freeze stops writes to topic.
+func (f Freeze) Covers(topic string) bool { return f.Topic == "" || f.Topic == topic }
+
+func (p Pin) readerName() string { return "pin:" + p.Name }
+
+// id changes when the pin is set again.
+func (p Pin) id() string { return fmt.Sprintf("%s@%d", p.Name, p.At.UnixMilli()) }
+
+func (p Pin) ceilingOf(key string) int64 {
+	if key == keyRetentionBytes {
+		return p.MaxPartitionBytes
+	}
+	return p.MaxTimeMs
+}
+
+// gatherControls hands each topic its rule, pins and freeze, and plans the end of pins that have expired.
+func (e *evaluation) gatherControls() {
+	for name, topic := range e.topics {
+		topic.rule, topic.ruleIndex = e.rules.ruleFor(name)
+		topic.frozen = e.freezeOf(name)
+	}
+	for _, pin := range e.Pins {
+		switch topic := e.topics[pin.Topic]; {
+		case !e.now.Before(pin.Until):
+			if e.freezeOf(pin.Topic) == nil {
+				e.plan(Action{Kind: ActionUnpin, Topic: pin.Topic, Reason: fmt.Sprintf("the pin %s has expired", units.Text(pin.Name)), EndsPins: []Pin{pin}})
+			}
+		case topic != nil && sameTopic(pin.TopicID, topic.ID):
+			topic.pins = append(topic.pins, pin)
+			e.report.Pins = append(e.report.Pins, pin)
+		}
+	}
+}
+
+// freezeOf prefers the topic's own freeze to the cluster's.
+func (e *evaluation) freezeOf(topic string) (found *Freeze) {
+	for index, freeze := range e.Freezes {
+		if freeze.Covers(topic) && (found == nil || freeze.Topic != "") {
+			found = &e.Freezes[index]
+		}
+	}
+	return found
+}
+
+func (t *topicView) pinReader(pin *Pin) *groupView {
+	view := &groupView{name: pin.readerName(), pin: pin, commits: maps.Clone(pin.From), protected: t.hold.rule != nil}
+	if !t.seen {
+		view.problem = clusterSilent
+	}
+	return view
+}
+
+// awaits reports whether a pin ends when the group is done.
+func (t *topicView) awaits(group string) bool {
+	return group != "" && slices.ContainsFunc(t.pins, func(pin Pin) bool { return pin.UntilGroup == group })
+}
+
+func (t *topicView) protects(group string) bool {
+	return t.hold.rule != nil && (matchesAny(t.hold.rule.Groups, group) || t.awaits(group))
+}
+
+// whyPinned names a pin that holds the topic by itself. One whose group has
+// made progress leaves that to the group, and ends with the release.
+func (e *evaluation) whyPinned(topic *topicView) (reason string) {
+	for _, pin := range topic.pins {
+		if slices.Contains(topic.past.PinsMoved, pin.id()) || topic.hasMoved(pin) {
+			topic.next.PinsMoved = append(topic.next.PinsMoved, pin.id())
+			if topic.hasCommits(pin.UntilGroup) {
+				continue
+			}
+		}
+		reason = fmt.Sprintf("pinned by %s until %s", units.Text(pin.Who), pin.Until.UTC().Format(time.RFC3339))
+		if pin.Reason != "" {
+			reason += ": " + units.Text(pin.Reason)
+		}
+	}
+	return reason
+}
+
+func (t *topicView) hasCommits(name string) bool {
+	return slices.ContainsFunc(t.groups, func(group *groupView) bool { return group.pin == nil && group.name == name && len(group.commits) > 0 })
+}
+
+func (t *topicView) hasMoved(pin Pin) bool {
+	for _, group := range t.groups {
+		if group.pin != nil || group.name != pin.UntilGroup {
+			continue
+		}
+		for partition, commit := range group.commits {
+			if commit != noCommit && commit != pin.GroupFrom[partition] {
+				return true
+			}
+		}
+	}
+	return false
+}
