@@ -5,36 +5,42 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/retaind/retaind/agent/internal/enforce"
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/journal"
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/loop"
+	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
 
+// farewellTimeout bounds the last report of an agent that is stopping.
+const farewellTimeout = time.Second
+
 // Agent is the daemon. Report and Explain may be called at any time; they
 // answer from the last cycle and never reach Kafka.
 type Agent struct {
-	config *Config
-	log    *slog.Logger
-	latest atomic.Pointer[published]
+	latest  atomic.Pointer[published]
+	reloads chan func() (*Config, error)
 
 	// The rest belongs to Run.
-	watcher  *watcher
-	enforcer *enforce.Enforcer
-	recorder *recorder
-	health   policy.AgentHealth
-	// refusals holds, by topic, why the last write failed.
-	refusals map[string]error
-	// hasActed is true once the cluster has been found fit to enforce on.
-	hasActed bool
+	config  *Config
+	log     *slog.Logger
+	client  *kafka.Client
+	journal *journal.Journal
+	loop    *loop.Loop
 }
 
 type published struct {
-	verdict
+	loop.Result
 	at time.Time
+	// lasts is how long the result counts as fresh.
+	lasts time.Duration
 }
 
 // New takes the state_dir and recalls what is in it. Run gives it back.
@@ -42,47 +48,103 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 	if err := cfg.CheckLive(); err != nil {
 		return nil, err
 	}
-	book, err := journal.Open(cfg.StateDir)
+	store, err := journal.Open(cfg.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	memory, err := journal.Recall(cfg.StateDir, cfg.DiskClusterID)
+	recalled, err := journal.Recall(cfg.StateDir, cfg.DiskClusterID)
 	if err != nil {
-		return nil, errors.Join(err, book.Close())
+		return nil, errors.Join(err, store.Close())
 	}
-	a := &Agent{config: cfg, log: log, watcher: newWatcher(cfg, memory), recorder: &recorder{journal: book, log: log}}
-	a.health = policy.AgentHealth{
-		Version: version, Mode: "observe", RulesFingerprint: cfg.Rules.Fingerprint(),
-		StartedAt: time.Now(), IntervalSeconds: cfg.Rules.Interval.Seconds(),
-	}
-	if cfg.Enforce {
-		a.health.Mode, a.enforcer = "enforce", enforce.New(a.watcher.client, a.watcher.ledger)
-	}
+	a := &Agent{config: cfg, log: log, client: newClient(cfg), journal: store, reloads: make(chan func() (*Config, error), 1)}
+	a.loop = loop.New(loop.Parts{
+		Config: cfg, Version: version, Kafka: a.client, Scanner: observe.NewScanner(cfg), Clock: clock.System(),
+		Store: store, Recalled: recalled, Log: log,
+		Publish: func(result loop.Result) {
+			a.latest.Store(&published{Result: result, at: time.Now(), lasts: 3*a.config.Rules.Interval + 2*requestTimeout(a.config)})
+		},
+	})
 	return a, nil
 }
 
 // Run works until ctx ends, and leaves holds in place. It outlasts any outage,
 // and fails only for the wrong cluster, or one too old to enforce on.
 func (a *Agent) Run(ctx context.Context) error {
-	defer a.watcher.client.Close()
-	defer func() { a.recorder.close(a.watcher.memory) }()
-
-	next := time.NewTimer(a.config.Rules.Interval)
-	defer next.Stop()
+	defer a.stop(ctx)
 	for {
 		started := time.Now()
-		if err := a.cycle(ctx); ctx.Err() != nil {
-			return nil
-		} else if err != nil {
+		if err := a.loop.Cycle(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
-		next.Reset(max(a.config.Rules.Interval-time.Since(started), a.config.Rules.Interval/2))
+		interval := a.config.Rules.Interval
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-next.C:
+		case load := <-a.reloads:
+			a.reload(load)
+		case <-time.After(max(interval-time.Since(started), interval/2)):
 		}
 	}
+}
+
+func (a *Agent) stop(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	a.loop.Stop(ctx)
+	a.client.Close()
+	if err := a.journal.Close(); err != nil {
+		a.log.Warn("state_dir stays locked until the process ends", "error", err)
+	}
+}
+
+// Reload has Run call load before its next cycle, which then comes at once. If
+// that fails, or the new config needs a restart, the old one stays in use and
+// the agent's health says why.
+func (a *Agent) Reload(load func() (*Config, error)) {
+	select {
+	case a.reloads <- load:
+	default: // one is waiting already
+	}
+}
+
+func (a *Agent) reload(load func() (*Config, error)) {
+	cfg, err := load()
+	if err == nil {
+		err = checkReloadable(a.config, cfg)
+	}
+	if err != nil {
+		a.log.Error("the config is not reloaded; the old one stays in use", "error", err)
+		a.loop.KeepConfig(err)
+		return
+	}
+	for _, warning := range cfg.Warnings {
+		a.log.Warn("config", "warning", warning)
+	}
+	a.config = cfg
+	a.loop.Reconfigure(cfg)
+	a.log.Info("the config is reloaded")
+}
+
+func checkReloadable(old, cfg *Config) error {
+	var keys []string
+	for _, key := range []struct {
+		name string
+		same bool
+	}{
+		{"log_dirs", slices.Equal(old.LogDirs, cfg.LogDirs)},
+		{"kafka.bootstrap", slices.Equal(old.Bootstrap, cfg.Bootstrap)},
+		{"state_dir", old.StateDir == cfg.StateDir},
+		{"listen", old.Listen == cfg.Listen},
+		{"metrics", old.Metrics == cfg.Metrics},
+	} {
+		if !key.same {
+			keys = append(keys, key.name)
+		}
+	}
+	if len(keys) > 0 {
+		return fmt.Errorf("a change to %s needs a restart", strings.Join(keys, ", "))
+	}
+	return nil
 }
 
 // Report returns the last report, or false before the first.
@@ -91,11 +153,11 @@ func (a *Agent) Report() (policy.Report, bool) {
 	if latest == nil {
 		return policy.Report{}, false
 	}
-	reason := a.whyStale(latest)
+	reason := latest.whyStale()
 	if reason == "" {
-		return latest.report, true
+		return latest.Report, true
 	}
-	report, health := latest.report.Outdated(reason), *latest.report.Agent
+	report, health := latest.Report.Outdated(reason), *latest.Report.Agent
 	health.Stale, health.CanAct = true, false
 	report.Agent = &health
 	return report, true
@@ -107,23 +169,15 @@ func (a *Agent) Explain(question policy.Question) (policy.Explanation, error) {
 	if latest == nil {
 		return policy.Explanation{}, errors.New("the first cycle has not finished")
 	}
-	if reason := a.whyStale(latest); reason != "" {
+	if reason := latest.whyStale(); reason != "" {
 		return policy.Explanation{}, errors.New(reason)
 	}
-	return latest.explain(a.config.Rules, question)
+	return latest.Explain(question)
 }
 
-func (a *Agent) whyStale(latest *published) string {
-	limit := 3*a.config.Rules.Interval + 2*requestTimeout(a.config)
-	if time.Since(latest.at) <= limit {
+func (p *published) whyStale() string {
+	if time.Since(p.at) <= p.lasts {
 		return ""
 	}
-	return fmt.Sprintf("the daemon has finished no cycle for over %s", units.FormatDuration(limit))
-}
-
-func (a *Agent) publish(result verdict) {
-	health := a.health
-	health.JournalProblem = a.recorder.problem()
-	result.report.Agent = &health
-	a.latest.Store(&published{verdict: result, at: time.Now()})
+	return "the daemon has finished no cycle for over " + units.FormatDuration(p.lasts)
 }

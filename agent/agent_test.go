@@ -155,7 +155,7 @@ func (r *rig) fail(key kmsg.Key, refusal func(kmsg.Request) kmsg.Response) (mend
 func hangUp(kmsg.Request) kmsg.Response { return nil }
 
 func (r *rig) eventKinds(kinds ...string) (found []string) {
-	events, err := agent.History(r.config)
+	events, _, err := agent.History(r.t.Context(), r.config)
 	must(r.t, err)
 	for _, event := range events {
 		if slices.Contains(kinds, event.Kind) {

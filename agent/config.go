@@ -5,8 +5,11 @@ package agent
 import (
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/agent/internal/observe"
 )
 
 type (
@@ -26,4 +29,10 @@ func requestTimeout(cfg *Config) time.Duration {
 
 func newClient(cfg *Config) *kafka.Client {
 	return kafka.New(kafka.Options{Bootstrap: cfg.Bootstrap, Timeout: requestTimeout(cfg)})
+}
+
+// newObserver is for a command that only looks.
+func newObserver(cfg *Config) (observer *observe.Observer, closeClient func()) {
+	client, hostClock := newClient(cfg), clock.System()
+	return &observe.Observer{Config: cfg, Kafka: client, Ledger: ledger.New(client, hostClock), Scanner: observe.NewScanner(cfg), Clock: hostClock}, client.Close
 }

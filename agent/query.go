@@ -3,12 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/journal"
+	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -33,8 +33,8 @@ func Status(ctx context.Context, query Query) (policy.Report, error) {
 	if report != nil {
 		return *report, nil
 	}
-	result, _, err := watch(ctx, query.Config, passedOver)
-	return result.report, err
+	result, err := watch(ctx, query.Config, passedOver)
+	return result.Report, err
 }
 
 // Explain says when each of a topic's segments goes, and why.
@@ -46,58 +46,47 @@ func Explain(ctx context.Context, query Query, question policy.Question) (policy
 			return explanation, nil
 		}
 	}
-	result, rules, err := watch(ctx, query.Config, passedOver)
+	result, err := watch(ctx, query.Config, passedOver)
 	if err != nil {
 		return policy.Explanation{}, err
 	}
-	return result.explain(rules, question)
+	return result.Explain(question)
 }
 
 // watch looks until rates are measured and every lagging reader has had time to show its pace.
-func watch(ctx context.Context, cfg *Config, notes []string) (verdict, policy.Rules, error) {
+func watch(ctx context.Context, cfg *Config, notes []string) (loop.Result, error) {
 	if err := cfg.CheckLive(); err != nil {
-		return verdict{}, policy.Rules{}, err
+		return loop.Result{}, err
 	}
-	memory, err := journal.Recall(cfg.StateDir, cfg.DiskClusterID)
+	recalled, err := journal.Recall(cfg.StateDir, cfg.DiskClusterID)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		notes = append(notes, "past losses: "+err.Error())
 	}
 	if cfg.Enforce {
 		notes = append(notes, "no daemon answered, so holds that are not yet in force are not counted on")
 	}
-	w := newWatcher(cfg, memory)
-	defer w.client.Close()
-	w.rules.Interval = min(w.rules.Interval, watchPause)
+	observer, closeClient := newObserver(cfg)
+	defer closeClient()
+	w := loop.Watcher{Observer: observer, Rules: cfg.Rules, Memory: recalled.Memory}
+	w.Rules.Interval = min(w.Rules.Interval, watchPause)
 
 	for look := 1; ; look++ {
-		view, err := w.look(ctx, true)
+		view, err := w.Look(ctx, true)
 		if err != nil {
-			return verdict{}, w.rules, err
+			return loop.Result{}, err
 		}
 		view.Notes = append(view.Notes, notes...)
-		result := w.judge(view)
-		settled := look > 1 && !slices.ContainsFunc(result.report.Readers, func(reader policy.Reader) bool {
+		result := w.Judge(view)
+		settled := look > 1 && !slices.ContainsFunc(result.Report.Readers, func(reader policy.Reader) bool {
 			return reader.Pace != policy.PaceCaughtUp && reader.Pace != policy.PaceKeepingUp
 		})
 		if settled || look == watchLooks || view.Topics == nil {
-			return result, w.rules, nil
+			return result, nil
 		}
 		select {
 		case <-ctx.Done():
-			return verdict{}, w.rules, ctx.Err()
-		case <-time.After(w.rules.Interval):
+			return loop.Result{}, ctx.Err()
+		case <-time.After(w.Rules.Interval):
 		}
 	}
-}
-
-// Event is one entry of the journal.
-type Event = journal.Entry
-
-// History returns the journal in state_dir, oldest first.
-func History(cfg *Config) ([]Event, error) {
-	events, err := journal.Read(cfg.StateDir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no state_dir %s: give the daemon's config with --config", cfg.StateDir)
-	}
-	return events, err
 }

@@ -224,15 +224,18 @@ func TestRemovedRuleStillProtectsUntilTheRelease(t *testing.T) {
 	w.wantBackAt(baseline)
 }
 
-func TestHigherCeilingKeepsTheBaseline(t *testing.T) {
+func TestEditedCeilingCostsNoDataAndKeepsTheBaseline(t *testing.T) {
 	w := stalledWorld(t)
 	baseline := w.settings
 	w.until("the hold", w.isHeld)
 	w.protect(HoldRule{MaxTime: 30 * day})
-	w.tick()
-	w.protect(HoldRule{MaxTime: 3 * day})
-	if w.run(time.Hour); w.settings.RetentionMs.Value != (30 * day).Milliseconds() {
-		t.Errorf("retention.ms is %d", w.settings.RetentionMs.Value)
+	w.run(2 * day)
+	// The reader is four days behind by now, so only the second ceiling is enough for it.
+	for _, step := range [][2]time.Duration{{3 * day, 30 * day}, {5 * day, 5 * day}} {
+		w.protect(HoldRule{MaxTime: step[0]})
+		if w.run(time.Hour); w.settings.RetentionMs.Value != step[1].Milliseconds() {
+			t.Errorf("with max_time %v, retention.ms is %d", step[0], w.settings.RetentionMs.Value)
+		}
 	}
 	w.wantBackAt(baseline)
 }

@@ -120,7 +120,7 @@ func (e *evaluation) gatherPeers() {
 			p.discord = cmp.Or(p.discord, fmt.Sprintf("the agent of broker %d runs with other rules", report.BrokerID))
 		}
 	}
-	e.peers = p
+	e.peers, e.report.Plan.Writer = p, p.writes
 	e.reportAgents(reports)
 }
 

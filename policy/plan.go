@@ -9,6 +9,8 @@ type Plan struct {
 	Actions []Action `json:"actions"`
 	// Topics are those that a rule matches.
 	Topics []PlannedTopic `json:"topics"`
+	// Writer is true when this agent is the one that changes topics' settings.
+	Writer bool `json:"-"`
 	// Announcement is this agent's report for the ledger.
 	Announcement AgentReport `json:"-"`
 }

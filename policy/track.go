@@ -128,7 +128,7 @@ func (e *evaluation) trackReaders(topic *topicView) {
 			// Kept during a hold, whose claims would only bring them back.
 			group.readers = slices.DeleteFunc(group.readers, func(reader *readerView) bool { return reader.vanished })
 		}
-		group.idleSinceMs = e.idleSince(group, past)
+		group.idleSinceMs = e.idleSince(group, past, topic.past.Inflows == nil)
 		next.IdleSinceMs = group.idleSinceMs
 		for _, reader := range group.readers {
 			if reader.replica != nil {
@@ -290,9 +290,9 @@ func (e *evaluation) giveUpSeconds(topic *topicView, group *groupView) float64 {
 }
 
 // idleSince estimates when Kafka's expiry clock started for the group's
-// commits. No API gives that time. For a group found idle, the age of its
+// commits. No API gives that time. For a group idle at the first look, the age of its
 // oldest unread record is the best guess, unless the commits have outlived it.
-func (e *evaluation) idleSince(group *groupView, past groupMemory) int64 {
+func (e *evaluation) idleSince(group *groupView, past groupMemory, firstLook bool) int64 {
 	if group.problem != "" {
 		return past.IdleSinceMs
 	}
@@ -301,7 +301,7 @@ func (e *evaluation) idleSince(group *groupView, past groupMemory) int64 {
 	}
 	sinceMs := past.IdleSinceMs
 	for _, reader := range group.readers {
-		if past.IdleSinceMs == 0 && !reader.lost {
+		if firstLook && !reader.lost {
 			unreadMs := min(reader.place.NextTimestampMs.Or(e.nowMs), e.nowMs)
 			if secondsBetween(unreadMs, e.nowMs) < e.OffsetsRetention.Seconds() {
 				sinceMs = min(cmp.Or(sinceMs, e.nowMs), unreadMs)

@@ -55,9 +55,12 @@ func (o *historyOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	events, err := agent.History(config)
+	events, warnings, err := agent.History(command.Context(), config)
 	if err != nil {
 		return err
+	}
+	for _, warning := range warnings {
+		complain(command.ErrOrStderr(), "retaind: warning: ", warning)
 	}
 	recorded := len(events)
 	events = slices.DeleteFunc(events, func(event agent.Event) bool {

@@ -58,6 +58,9 @@ type Config struct {
 	ClusterID string
 	Enforce   bool
 
+	// MaxWritesPerHour caps this agent's writes to topics' settings.
+	MaxWritesPerHour int
+
 	StateDir string
 	Listen   string
 	Metrics  Metrics
@@ -117,11 +120,13 @@ func load(source Source, probe prober) (*Config, error) {
 
 func defaults() Config {
 	return Config{
-		StateDir: defaultStateDir,
-		Listen:   defaultListen,
-		Metrics:  Metrics{MaxSeries: defaultMaxSeries},
+		MaxWritesPerHour: 1000,
+		StateDir:         defaultStateDir,
+		Listen:           defaultListen,
+		Metrics:          Metrics{MaxSeries: defaultMaxSeries},
 		Rules: policy.Rules{
 			Interval:     defaultInterval,
+			LookAhead:    time.Hour,
 			WarnBefore:   defaultWarnBefore,
 			ActBefore:    defaultActBefore,
 			Reserve:      policy.Reserve{Fraction: defaultReserve},

@@ -7,125 +7,157 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 )
 
-const (
-	readBackTimeout = 5 * time.Second
-	readBackPause   = 25 * time.Millisecond
-)
+// evidenceLasts is how old the commits behind a deletion may be when it is sent.
+const evidenceLasts = 15 * time.Second
 
 // ErrOvertaken means that the topic or the ledger changed after the plan was
 // made. Nothing was written, and the next plan starts from the new facts.
 var ErrOvertaken = errors.New("the plan is out of date")
 
-// Enforcer writes topic settings. It is not safe for concurrent use.
+// Enforcer writes to the cluster. It is not safe for concurrent use.
 type Enforcer struct {
-	client *kafka.Client
-	ledger *ledger.Ledger
+	Kafka  kafka.API
+	Ledger *ledger.Ledger
+	Clock  clock.Clock
+
 	// goneSince holds when each topic with an intent was first found deleted.
-	goneSince map[string]time.Time
+	goneSince map[string]time.Duration
 }
 
-// New returns an enforcer that records its intents in book.
-func New(client *kafka.Client, book *ledger.Ledger) *Enforcer {
-	return &Enforcer{client: client, ledger: book}
+// Order is an action with what it was planned from.
+type Order struct {
+	policy.Action
+	View observe.View
+	// Who goes into the ledger. ByHand marks an operator's order, which no freeze stops.
+	Who    string
+	ByHand bool
+	// Landed is called with what was done once the brokers show it, and before
+	// the ledger says so, so that a crash cannot hide a change.
+	Landed func(policy.Action)
 }
 
-// Writer names the agent of a view in the ledger and the journal.
-func Writer(view observe.View) string { return fmt.Sprintf("broker-%d", view.BrokerID.Or(-1)) }
-
-// Apply carries out one action. It calls landed once the brokers show the new
-// values, before the ledger says so, so that a crash cannot hide a change.
-func (e *Enforcer) Apply(ctx context.Context, view observe.View, action policy.Action, landed func()) error {
-	intent := action.Intent
-	intent.Writer = Writer(view)
-	if err := e.ledger.Propose(ctx, intent); errors.Is(err, ledger.ErrOutbid) {
-		return fmt.Errorf("%w: %w", ErrOvertaken, err)
-	} else if err != nil {
-		return err
+// Apply carries out one order.
+func (e *Enforcer) Apply(ctx context.Context, order Order) error {
+	var err error
+	switch {
+	case order.Kind == policy.ActionReclaim:
+		return e.reclaim(ctx, order)
+	case order.Intent.Generation > 0:
+		return e.change(ctx, order)
+	case order.Kind == policy.ActionFreeze:
+		err = e.Ledger.Freeze(ctx, policy.Freeze{Topic: order.Topic, Who: order.Who, Reason: order.Reason, At: e.Clock.Now(), Outside: !order.ByHand})
+	default:
+		err = e.Ledger.RemovePins(ctx, order.EndsPins)
 	}
-	if len(action.Changes) > 0 {
-		if err := e.write(ctx, view, action); err != nil {
+	if err == nil {
+		order.Landed(order.Action)
+	}
+	return err
+}
+
+func (e *Enforcer) change(ctx context.Context, order Order) error {
+	intent := order.Intent
+	intent.Writer = order.Who
+	ledgerErr := e.Ledger.Propose(ctx, intent)
+	switch {
+	case errors.Is(ledgerErr, ledger.ErrOutbid):
+		return fmt.Errorf("%w: %w", ErrOvertaken, ledgerErr)
+	case ledgerErr != nil && order.Kind != policy.ActionShed:
+		return ledgerErr
+	case ledgerErr != nil:
+		// A full disk takes the broker down, so a shed goes ahead, and is recorded later.
+		e.Ledger.Remember(intent)
+	}
+	if len(order.Changes) > 0 {
+		if err := e.write(ctx, order); err != nil {
 			return err
 		}
 	}
-	landed()
-	return e.ledger.Confirm(ctx, intent, time.Now())
+	order.Landed(order.Action)
+	if ledgerErr != nil {
+		return nil //nolint:nilerr // the shed is done, and the ledger's failure pages by itself
+	}
+	if err := e.Ledger.RemovePins(ctx, order.EndsPins); err != nil {
+		return err
+	}
+	return e.Ledger.Confirm(ctx, intent, e.Clock.Now())
 }
 
-func (e *Enforcer) write(ctx context.Context, view observe.View, action policy.Action) error {
-	// There is no compare-and-set. Looking just before the write narrows the gap.
-	before := e.overrides(ctx, int32(view.BrokerID.Or(-1)), action)
-	if before.Err != nil {
-		return before.Err
+// lastCheck comes right before a request that changes a topic, with the ledger just read.
+func (e *Enforcer) lastCheck(order Order) error {
+	if !order.ByHand && slices.ContainsFunc(e.Ledger.Freezes(), func(freeze policy.Freeze) bool { return freeze.Covers(order.Topic) }) {
+		return fmt.Errorf("%w: somebody has just frozen the topic", ErrOvertaken)
 	}
-	var alterations []kafka.Alteration
-	for _, change := range action.Changes {
-		if !shows(before, change.Key, change.From) && !shows(before, change.Key, change.To) {
-			return fmt.Errorf("%w: somebody has just changed %s", ErrOvertaken, change.Key)
+	if !order.Deletes && order.Kind != policy.ActionShed {
+		return nil
+	}
+	for _, pin := range e.Ledger.Pins() {
+		if pin.Topic == order.Topic && !slices.ContainsFunc(order.View.Pins, func(seen policy.Pin) bool {
+			return seen.Topic == pin.Topic && seen.Name == pin.Name && seen.At.Equal(pin.At)
+		}) {
+			return fmt.Errorf("%w: somebody has just pinned the topic", ErrOvertaken)
 		}
-		alterations = append(alterations, kafka.Alteration{Key: change.Key, Value: strconv.FormatInt(change.To.Value, 10), Delete: !change.To.Override})
 	}
-
-	writeErr := e.client.AlterTopic(ctx, action.Topic, alterations)
-	if writeErr != nil && !errors.Is(writeErr, kafka.ErrOutcomeUnknown) {
-		return writeErr
-	}
-	if err := e.readBack(ctx, view.Cluster, action); err != nil {
-		return errors.Join(writeErr, err)
+	if age := e.Clock.Elapsed() - order.View.CommitsAt; age > evidenceLasts && order.Deletes {
+		return fmt.Errorf("%w: its evidence is %s old", ErrOvertaken, age.Round(time.Second))
 	}
 	return nil
 }
 
-func (e *Enforcer) overrides(ctx context.Context, brokerID int32, action policy.Action) kafka.Config {
-	keys := make([]string, len(action.Changes))
-	for index, change := range action.Changes {
-		keys[index] = change.Key
+// reclaim looks at the topic's id once more: offsets of a deleted topic must not be applied to its successor.
+func (e *Enforcer) reclaim(ctx context.Context, order Order) error {
+	cluster, err := e.Kafka.Metadata(ctx)
+	if err != nil {
+		return err
 	}
-	return e.client.TopicConfigs(ctx, brokerID, []string{action.Topic}, keys)[action.Topic]
-}
-
-func shows(config kafka.Config, key string, limit policy.Limit) bool {
-	value := config.Values[key]
-	if !limit.Override {
-		return value.Source != kafka.SourceTopic
+	if topic, ok := findTopic(cluster, order.Topic); !ok || topic.ID != order.TopicID {
+		return fmt.Errorf("%w: the topic has been deleted", ErrOvertaken)
 	}
-	number, err := strconv.ParseInt(value.Value, 10, 64)
-	return value.Source == kafka.SourceTopic && err == nil && max(number, -1) == limit.Value
-}
-
-// readBack waits for every live broker with a replica: each applies the change in its own time.
-func (e *Enforcer) readBack(ctx context.Context, cluster kafka.Cluster, action policy.Action) error {
-	ctx, cancel := context.WithTimeout(ctx, readBackTimeout)
-	defer cancel()
-	for _, brokerID := range liveReplicas(cluster, action.Topic) {
-		for {
-			config := e.overrides(ctx, brokerID, action)
-			if config.Err == nil && !slices.ContainsFunc(action.Changes, func(change policy.Change) bool { return !shows(config, change.Key, change.To) }) {
-				break
-			}
-			select {
-			case <-ctx.Done():
-				return fmt.Errorf("broker %d does not show the new settings after %s", brokerID, readBackTimeout)
-			case <-time.After(readBackPause):
-			}
+	if order.View.LedgerExists {
+		if err := e.Ledger.Refresh(ctx); err != nil {
+			return err
 		}
 	}
-	return nil
-}
+	if err := e.lastCheck(order); err != nil {
+		return err
+	}
 
-func liveReplicas(cluster kafka.Cluster, name string) []int32 {
-	topic, _ := findTopic(cluster, name)
-	return slices.DeleteFunc(slices.Clone(cluster.Brokers), func(id int32) bool {
-		return !slices.ContainsFunc(topic.Partitions, func(partition kafka.Partition) bool { return slices.Contains(partition.Replicas, id) })
-	})
+	startOffsets := map[policy.TopicPartition]int64{}
+	for _, trim := range order.Trims {
+		startOffsets[trim.TopicPartition] = trim.ToOffset
+	}
+	outcomes := e.Kafka.DeleteRecords(ctx, startOffsets)
+	done := order.Action
+	done.Trims = nil
+	var failures []error
+	for _, trim := range order.Trims {
+		err := outcomes[trim.TopicPartition]
+		if errors.Is(err, kafka.ErrOutcomeUnknown) {
+			// A slow follower makes the request time out without undoing it.
+			start := e.Kafka.StartOffsets(ctx, []policy.TopicPartition{trim.TopicPartition})[trim.TopicPartition]
+			if start.Err == nil && start.Offset >= trim.ToOffset {
+				err = nil
+			}
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("partition %d: %w", trim.Partition, err))
+		} else {
+			done.Trims = append(done.Trims, trim)
+		}
+	}
+	if len(done.Trims) > 0 {
+		order.Landed(done)
+	}
+	return errors.Join(failures...)
 }
 
 func findTopic(cluster kafka.Cluster, name string) (kafka.Topic, bool) {

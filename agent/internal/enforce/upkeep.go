@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
@@ -13,8 +15,8 @@ import (
 )
 
 const (
-	// oursFor is how long after a release its raised values still count as ours, should a paused agent's write land late.
-	oursFor = 24 * time.Hour
+	// silentFor is how long an agent's last report is kept.
+	silentFor = 24 * time.Hour
 	// goneFor is how long a topic must stay deleted before its baseline is forgotten.
 	goneFor = time.Hour
 )
@@ -25,59 +27,67 @@ func (e *Enforcer) CreateLedger(ctx context.Context, view observe.View) (created
 	if view.LedgerExists {
 		return false, nil
 	}
-	if err := e.client.CheckIncrementalAlter(ctx); err != nil {
+	if err := e.Kafka.CheckIncrementalAlter(ctx); err != nil {
 		return false, err
 	}
-	if err := e.ledger.Create(ctx, len(view.Cluster.Brokers)); err != nil {
+	if err := e.Ledger.Create(ctx, len(view.Cluster.Brokers)); err != nil {
 		return false, fmt.Errorf("create the ledger %s: %w", ledger.Topic, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, readBackTimeout)
-	defer cancel()
-	for {
-		if _, err = e.client.Metadata(ctx); err == nil {
-			if _, _, err = e.client.Read(ctx, ledger.Topic, 0); err == nil {
-				return true, nil
-			}
+	err = clock.Poll(ctx, e.Clock, readBackPause, readBackTimeout, func() (err error) {
+		if _, err = e.Kafka.Metadata(ctx); err == nil {
+			_, _, err = e.Kafka.Read(ctx, ledger.Topic, 0)
 		}
-		select {
-		case <-ctx.Done():
-			return false, fmt.Errorf("the ledger %s was created but cannot be read: %w", ledger.Topic, err)
-		case <-time.After(readBackPause):
-		}
+		return err
+	})
+	if err != nil {
+		return false, fmt.Errorf("the ledger %s was created but cannot be read: %w", ledger.Topic, err)
 	}
+	return true, nil
 }
 
 // Check returns why nothing can be written now. It matches kafka.ErrTooOld if the cluster never can be.
 func (e *Enforcer) Check(ctx context.Context, view observe.View) error {
 	// A broker that does not answer is no reason to stand by: the write may go through another.
-	if err := e.client.CheckIncrementalAlter(ctx); errors.Is(err, kafka.ErrTooOld) {
+	if err := e.Kafka.CheckIncrementalAlter(ctx); errors.Is(err, kafka.ErrTooOld) {
 		return err
 	}
 	if view.LedgerErr != nil {
 		return view.LedgerErr
 	}
+	if !slices.Contains(view.Cluster.Brokers, view.Asked) {
+		return fmt.Errorf("broker %d is not among the cluster's live brokers", view.Asked)
+	}
 	topic, ok := view.Topics[ledger.Topic]
 	if ok && topic.Problem == "" && (topic.Settings.Delete || !topic.Settings.Compact) {
 		return fmt.Errorf("the ledger %s would lose its records: set its cleanup.policy to compact", ledger.Topic)
 	}
-	return e.ledger.Restore(ctx)
+	return e.Ledger.Restore(ctx)
 }
 
-// Tidy erases the intents that can no longer matter, which bounds the ledger's size.
-func (e *Enforcer) Tidy(ctx context.Context, view observe.View, now time.Time) error {
-	goneSince := map[string]time.Time{}
+// Tidy erases the records that can no longer matter, which bounds the ledger's size.
+func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules policy.Rules) error {
+	goneSince := map[string]time.Duration{}
 	defer func() { e.goneSince = goneSince }()
-	for _, intent := range e.ledger.Intents() {
-		retire := intent.Kind == policy.ActionRelease && !intent.ConfirmedAt.IsZero() && now.Sub(intent.ConfirmedAt) > oursFor
+	for _, intent := range e.Ledger.Intents() {
+		retire := intent.Kind != policy.ActionHold && !intent.ConfirmedAt.IsZero() &&
+			e.Clock.Now().Sub(intent.ConfirmedAt) > policy.OursFor && !rules.Declares(intent.Topic)
 		if !retire && e.isGone(ctx, view, intent) {
 			key := intent.Topic + "/" + intent.TopicID
-			if goneSince[key] = now; !e.goneSince[key].IsZero() {
-				goneSince[key] = e.goneSince[key]
+			since, known := e.goneSince[key]
+			if !known {
+				since = e.Clock.Elapsed()
 			}
-			retire = now.Sub(goneSince[key]) > goneFor
+			goneSince[key], retire = since, e.Clock.Elapsed()-since > goneFor
 		}
 		if retire {
-			if err := e.ledger.Retire(ctx, intent); err != nil {
+			if err := e.Ledger.Retire(ctx, intent); err != nil {
+				return err
+			}
+		}
+	}
+	for _, agent := range view.Agents {
+		if agent.Age > silentFor {
+			if err := e.Ledger.ForgetAgent(ctx, agent.BrokerID); err != nil {
 				return err
 			}
 		}
@@ -90,6 +100,6 @@ func (e *Enforcer) isGone(ctx context.Context, view observe.View, intent policy.
 	if topic, listed := findTopic(view.Cluster, intent.Topic); listed {
 		return topic.ID != "" && topic.ID != intent.TopicID && (intent.TopicID != "" || view.Intents[intent.Topic].TopicID == topic.ID)
 	}
-	config := e.client.TopicConfigs(ctx, int32(view.BrokerID.Or(-1)), []string{intent.Topic}, []string{"retention.ms"})[intent.Topic]
+	config := e.Kafka.TopicConfigs(ctx, view.Asked, []string{intent.Topic}, []string{"retention.ms"})[intent.Topic]
 	return errors.Is(config.Err, kafka.ErrUnknownTopic)
 }

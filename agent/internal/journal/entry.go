@@ -1,18 +1,20 @@
 package journal
 
 import (
+	"crypto/rand"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy"
 )
 
-// The kinds of Entry.
+// The kinds of Entry, besides those of policy.Action.
 const (
-	KindHold           = "hold"
-	KindRelease        = "release"
+	KindPin            = "pin"
+	KindThaw           = "thaw"
 	KindWriteFailed    = "write_failed"
 	KindLoss           = "loss"
 	KindIncidentOpened = "incident_opened"
@@ -21,19 +23,48 @@ const (
 
 // Entry is one event in the journal.
 type Entry struct {
+	// ID is set for a change, which every agent's journal gets through the ledger.
+	ID        string    `json:"id,omitempty"`
 	At        time.Time `json:"at"`
 	Kind      string    `json:"kind"`
 	ClusterID string    `json:"cluster_id,omitempty"`
 	Topic     string    `json:"topic,omitempty"`
 	Group     string    `json:"group,omitempty"`
-	// Who is the agent that made a change.
+	// Who is the agent or the person that made a change.
 	Who     string          `json:"who,omitempty"`
 	Reason  string          `json:"reason"`
 	Changes []policy.Change `json:"changes,omitempty"`
-	// Undo is the kafka-configs.sh command that reverses Changes.
+	Trims   []policy.Trim   `json:"trims,omitempty"`
+	// Undo is the command that reverses the change: kafka-configs.sh for Changes, else retaind's own.
 	Undo     string              `json:"undo,omitempty"`
 	Loss     *policy.Loss        `json:"loss,omitempty"`
 	Incident policy.IncidentKind `json:"incident,omitempty"`
+}
+
+// Change returns the entry for an action that who has just carried out.
+func Change(action policy.Action, who, clusterID string, bootstrap []string, now time.Time) Entry {
+	entry := Entry{
+		ID: rand.Text(), At: now, Kind: string(action.Kind), ClusterID: clusterID, Topic: action.Topic, Who: who,
+		Reason: action.Reason, Changes: action.Changes, Trims: action.Trims, Undo: UndoCommand(bootstrap, action.Topic, action.Changes),
+	}
+	if inverse, ok := inverses[entry.Kind]; ok {
+		entry.Undo = strings.TrimSpace("retaind " + inverse + " " + action.Topic)
+	}
+	return entry
+}
+
+var inverses = map[string]string{string(policy.ActionFreeze): "thaw", KindThaw: "freeze", KindPin: "unpin"}
+
+// Merge adds the changes that are not yet among the entries, and sorts by time.
+func Merge(entries, changes []Entry) []Entry {
+	known := make(map[string]bool, len(entries))
+	merged := slices.DeleteFunc(slices.Concat(entries, changes), func(entry Entry) bool {
+		repeated := known[entry.ID]
+		known[entry.ID] = entry.ID != ""
+		return repeated
+	})
+	slices.SortStableFunc(merged, func(a, b Entry) int { return a.At.Compare(b.At) })
+	return append([]Entry{}, merged...)
 }
 
 // UndoCommand returns the command that reverses changes to a topic.

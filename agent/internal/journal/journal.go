@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/gofrs/flock"
 )
@@ -129,15 +128,25 @@ func (j *Journal) cutBack() error {
 		return err
 	}
 	excessBytes := int64(len(bytes.Join(lines, nil))) - j.maxBytes/2
-	for _, kinds := range [][]string{{KindIncidentOpened, KindIncidentClosed, KindWriteFailed}, {KindHold, KindRelease}, {KindLoss}} {
+	for worth := range 3 {
 		for index := 0; index < len(entries) && excessBytes > 0; index++ {
-			if slices.Contains(kinds, entries[index].Kind) {
+			if entries[index].worth() == worth {
 				excessBytes -= int64(len(lines[index]))
 				lines[index] = nil
 			}
 		}
 	}
 	return replaceFile(filepath.Join(j.dir, journalFile), bytes.Join(lines, nil))
+}
+
+func (e Entry) worth() int {
+	switch e.Kind {
+	case KindIncidentOpened, KindIncidentClosed, KindWriteFailed:
+		return 0
+	case KindLoss:
+		return 2
+	}
+	return 1
 }
 
 // Read returns the entries, oldest first, with each loss once, at its full

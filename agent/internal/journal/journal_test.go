@@ -49,7 +49,7 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 	must(t, err)
 	memory, err := Recall(fixture, "c1")
 	must(t, err)
-	if len(memory.Losses) != 1 || memory.Losses[0].ToOffset != 90 || len(memory.OpenIncidents()) != 1 {
+	if len(memory.Memory.Losses) != 1 || memory.Memory.Losses[0].ToOffset != 90 || len(memory.Memory.OpenIncidents()) != 1 {
 		t.Errorf("recalled %+v", memory)
 	}
 
@@ -57,7 +57,7 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 	dir := t.TempDir()
 	journal := open(t, dir)
 	must(t, journal.Append(entries...))
-	must(t, journal.SaveMemory("c1", memory))
+	must(t, journal.Save(memory))
 	for _, name := range []string{journalFile, memoryFile} {
 		want, err := os.ReadFile(filepath.Join(fixture, name))
 		must(t, err)
@@ -68,7 +68,7 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 		}
 	}
 
-	if other, err := Recall(fixture, "another-cluster"); err != nil || len(other.Losses)+len(other.OpenIncidents()) > 0 {
+	if other, err := Recall(fixture, "another-cluster"); err != nil || len(other.Memory.Losses)+len(other.Memory.OpenIncidents()) > 0 {
 		t.Errorf("another cluster recalls %+v, %v", other, err)
 	}
 }
@@ -77,12 +77,12 @@ func TestGrowingLossIsOneEntry(t *testing.T) {
 	dir := t.TempDir()
 	journal := open(t, dir)
 	must(t, journal.Append(Differences(policy.Memory{}, withLoss(policy.LossSeen, 50), now)...))
-	must(t, journal.Append(Entry{Kind: KindHold, Reason: "held"}))
+	must(t, journal.Append(Entry{Kind: "hold", Reason: "held"}))
 	must(t, journal.Append(Differences(withLoss(policy.LossSeen, 50), withLoss(policy.LossSeen, 90), now)...))
 	memory, err := Recall(dir, "")
 	must(t, err)
-	if got := reasons(t, dir); !slices.Equal(got, []string{"lost", "held"}) || memory.Losses[0].ToOffset != 90 {
-		t.Errorf("entries %q, losses %+v", got, memory.Losses)
+	if got := reasons(t, dir); !slices.Equal(got, []string{"lost", "held"}) || memory.Memory.Losses[0].ToOffset != 90 {
+		t.Errorf("entries %q, losses %+v", got, memory.Memory.Losses)
 	}
 	if again := Differences(withLoss(policy.LossOld, 50), withLoss(policy.LossOld, 90), now); len(again) > 0 {
 		t.Errorf("an abandoned group was reported again: %+v", again)

@@ -13,15 +13,24 @@ const (
 	memoryVersion = 1
 )
 
-type storedMemory struct {
-	Version   int           `json:"version"`
+// Recollection is what an agent goes on from after a restart.
+type Recollection struct {
 	ClusterID string        `json:"cluster_id"`
 	Memory    policy.Memory `json:"memory"`
+	// Ledger is a backup, should the topic be deleted while no agent runs.
+	Ledger json.RawMessage `json:"ledger,omitempty"`
+	// ChangeIDs are those in the journal.
+	ChangeIDs []string `json:"-"`
 }
 
-// SaveMemory stores paces, rates and open incidents.
-func (j *Journal) SaveMemory(clusterID string, memory policy.Memory) error {
-	text, err := json.Marshal(storedMemory{Version: memoryVersion, ClusterID: clusterID, Memory: memory})
+type storedRecollection struct {
+	Version int `json:"version"`
+	Recollection
+}
+
+// Save stores all but the losses and changes, which are in the journal.
+func (j *Journal) Save(recollection Recollection) error {
+	text, err := json.Marshal(storedRecollection{Version: memoryVersion, Recollection: recollection})
 	if err != nil {
 		return err
 	}
@@ -30,18 +39,21 @@ func (j *Journal) SaveMemory(clusterID string, memory policy.Memory) error {
 
 // Recall returns what state_dir remembers of a cluster; an empty id matches
 // any. Only the journal can cause an error: the rest is measured again.
-func Recall(dir, clusterID string) (policy.Memory, error) {
+func Recall(dir, clusterID string) (Recollection, error) {
 	ours := func(id string) bool { return id == "" || clusterID == "" || id == clusterID }
-	var stored storedMemory
+	var stored storedRecollection
 	text, err := os.ReadFile(filepath.Join(dir, memoryFile))
 	if err != nil || json.Unmarshal(text, &stored) != nil || stored.Version != memoryVersion || !ours(stored.ClusterID) {
-		stored = storedMemory{}
+		stored = storedRecollection{}
 	}
 	entries, err := Read(dir)
 	for _, entry := range entries {
 		if entry.Loss != nil && ours(entry.ClusterID) {
 			stored.Memory.Losses = append(stored.Memory.Losses, *entry.Loss)
 		}
+		if entry.ID != "" {
+			stored.ChangeIDs = append(stored.ChangeIDs, entry.ID)
+		}
 	}
-	return stored.Memory, err
+	return stored.Recollection, err
 }

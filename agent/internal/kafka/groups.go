@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/policy"
 )
 
 const (
@@ -115,26 +117,8 @@ func checkCoordinators(cluster Cluster) error {
 // principal has Describe on Cluster. Without that right, ListGroups silently
 // leaves out the groups that it may not describe.
 func (c *Client) CheckClusterDescribe(ctx context.Context, brokerID int32) error {
-	const firstVersionWithErrorCode = 3
-	var response *sarama.DescribeLogDirsResponse
-	err := c.ask(ctx, brokerID, func(conn *connection) error {
-		version, err := conn.version(apiDescribeLogDirs)
-		if err != nil {
-			return err
-		}
-		// DescribeLogDirs needs the same right, and does refuse. Naming one
-		// partition, which need not exist, keeps the answer small.
-		response, err = conn.broker.DescribeLogDirs(&sarama.DescribeLogDirsRequest{
-			Version:        version,
-			DescribeTopics: []sarama.DescribeLogDirsRequestTopic{{Topic: offsetsTopic, PartitionIDs: []int32{0}}},
-		})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if response.Version < firstVersionWithErrorCode && len(response.LogDirs) == 0 {
-		return denied(aclClusterDescribe)
-	}
-	return refusal(response.ErrorCode, "", aclClusterDescribe)
+	// DescribeLogDirs needs the same right, and does refuse. Naming one
+	// partition, which need not exist, keeps the answer small.
+	_, err := c.ReplicaSizes(ctx, brokerID, []policy.TopicPartition{{Topic: offsetsTopic}})
+	return err
 }

@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/IBM/sarama"
 
@@ -20,42 +22,52 @@ type OffsetResult struct {
 // StartOffsets returns each partition's log start offset, from its leader.
 // Every partition asked for is in the result.
 func (c *Client) StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, partitions, sarama.OffsetOldest)
+	return c.listOffsets(ctx, partitions, func(policy.TopicPartition) int64 { return sarama.OffsetOldest })
 }
 
 // HighWatermarks returns each partition's high watermark, from its leader.
 // Every partition asked for is in the result.
 func (c *Client) HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, partitions, sarama.OffsetNewest)
+	return c.listOffsets(ctx, partitions, func(policy.TopicPartition) int64 { return sarama.OffsetNewest })
 }
 
-func (c *Client) listOffsets(ctx context.Context, partitions []policy.TopicPartition, which int64) map[policy.TopicPartition]OffsetResult {
-	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
+// OffsetsAt returns each partition's first offset whose timestamp is not before
+// the given one, or -1 if there is none. Every partition asked for is in the result.
+func (c *Client) OffsetsAt(ctx context.Context, timestampsMs map[policy.TopicPartition]int64) map[policy.TopicPartition]OffsetResult {
+	return c.listOffsets(ctx, slices.Collect(maps.Keys(timestampsMs)), func(tp policy.TopicPartition) int64 { return max(0, timestampsMs[tp]) })
+}
+
+// byLeader groups partitions by their leader, and calls fail for each that has none.
+func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartition, fail func(policy.TopicPartition, error)) (*routes, map[int32][]policy.TopicPartition) {
 	routes, err := c.currentRoutes(ctx)
-	if err != nil {
-		for _, tp := range partitions {
-			results[tp] = OffsetResult{Err: err}
-		}
-		return results
-	}
-	byLeader := make(map[int32][]policy.TopicPartition)
+	led := make(map[int32][]policy.TopicPartition)
 	for _, tp := range partitions {
+		if err != nil {
+			fail(tp, err)
+			continue
+		}
 		switch leader, ok := routes.leaders[tp]; {
 		case !ok:
-			results[tp] = OffsetResult{Err: fmt.Errorf("%w, or retaind's principal lacks %s", ErrUnknownTopic, onTopic("Describe", tp.Topic))}
+			fail(tp, fmt.Errorf("%w, or retaind's principal lacks %s", ErrUnknownTopic, onTopic("Describe", tp.Topic)))
 		case leader == noLeader:
-			results[tp] = OffsetResult{Err: errNoLeader}
+			fail(tp, errNoLeader)
 		default:
-			byLeader[leader] = append(byLeader[leader], tp)
+			led[leader] = append(led[leader], tp)
 		}
 	}
+	return routes, led
+}
+
+func (c *Client) listOffsets(ctx context.Context, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) map[policy.TopicPartition]OffsetResult {
+	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
+	_, byLeader := c.byLeader(ctx, partitions, func(tp policy.TopicPartition, err error) { results[tp] = OffsetResult{Err: err} })
 	perBroker(byLeader, results, func(leader int32, led []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
 		return c.leaderOffsets(ctx, leader, led, which)
 	})
 	return results
 }
 
-func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []policy.TopicPartition, which int64) map[policy.TopicPartition]OffsetResult {
+func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) map[policy.TopicPartition]OffsetResult {
 	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
 	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []policy.TopicPartition) error {
 		return c.ask(ctx, leader, func(conn *connection) error {
@@ -65,14 +77,14 @@ func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []p
 			}
 			request := &sarama.OffsetRequest{Version: version, IsolationLevel: sarama.ReadUncommitted}
 			for _, tp := range chunk {
-				request.AddBlock(tp.Topic, tp.Partition, which, 1)
+				request.AddBlock(tp.Topic, tp.Partition, which(tp), 1)
 			}
 			response, err := conn.broker.GetAvailableOffsets(request)
 			if err != nil {
 				return err
 			}
 			for _, tp := range chunk {
-				results[tp] = offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition))
+				results[tp] = offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0)
 			}
 			return nil
 		})
@@ -83,13 +95,13 @@ func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []p
 	return results
 }
 
-func offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock) OffsetResult {
+func offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {
 	switch {
 	case block == nil:
 		return OffsetResult{Err: errOmitted}
 	case block.Err != sarama.ErrNoError:
 		return OffsetResult{Err: refusal(block.Err, "", onTopic("Describe", tp.Topic))}
-	case block.Offset < 0:
+	case block.Offset < 0 && !mayBeNone:
 		return OffsetResult{Err: fmt.Errorf("the leader answered with offset %d", block.Offset)}
 	}
 	return OffsetResult{Offset: block.Offset}

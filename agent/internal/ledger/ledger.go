@@ -1,5 +1,6 @@
-// Package ledger keeps intents in the compacted topic _retaind, so that a
-// hold's baseline outlives the agent that took it and that agent's disk.
+// Package ledger is the compacted topic _retaind, through which a cluster's
+// agents share intents, reports, pins, freezes and recent changes. A hold's
+// baseline thus outlives the agent that took it, and that agent's disk.
 //
 // Kafka has no compare-and-set. A writer appends its intent and reads the
 // ledger up to it; the first intent for a topic's generation wins.
@@ -9,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/policy"
 )
@@ -38,16 +39,21 @@ type Log interface {
 // Ledger is one agent's copy of the ledger. It is not safe for concurrent use.
 type Ledger struct {
 	log     Log
+	clock   clock.Clock
 	topicID string
 	next    int64
 	state   state
-	// orphans are the intents of a ledger that has since been deleted, by subject.
-	orphans map[string]policy.Intent
+	// lastRead is when the last read that succeeded began, if hasRead.
+	lastRead time.Duration
+	hasRead  bool
+
+	orphans  orphans
+	recalled *backup
 }
 
 // New returns a ledger that has read nothing yet.
-func New(log Log) *Ledger {
-	return &Ledger{log: log, state: newState(), orphans: map[string]policy.Intent{}}
+func New(log Log, hostClock clock.Clock) *Ledger {
+	return &Ledger{log: log, clock: hostClock, state: newState(), orphans: newOrphans()}
 }
 
 // Create creates the topic, with as many replicas as the cluster allows, up to three.
@@ -61,20 +67,12 @@ func (l *Ledger) Create(ctx context.Context, brokers int) error {
 	})
 }
 
-// Reset is for when the topic is gone or has been created anew. What it held
-// is remembered until Restore, or else a raised value would pass for a baseline.
-func (l *Ledger) Reset() {
-	for subject, winner := range l.state.winners() {
-		l.orphans[subject] = winner.intent
-	}
-	l.topicID, l.next, l.state = "", 0, newState()
-}
-
 // Sync reads what is new. topicID is the ledger's own, and shows when it has been replaced.
 func (l *Ledger) Sync(ctx context.Context, topicID string) error {
 	if l.topicID != topicID && l.topicID != "" {
 		l.Reset()
 	}
+	l.adoptBackup(topicID)
 	l.topicID = topicID
 	err := l.read(ctx)
 	if errors.Is(err, kafka.ErrOutOfRange) {
@@ -92,15 +90,25 @@ func (l *Ledger) Sync(ctx context.Context, topicID string) error {
 	return nil
 }
 
+// Refresh reads what is new since the last Sync.
+func (l *Ledger) Refresh(ctx context.Context) error { return l.Sync(ctx, l.topicID) }
+
 func (l *Ledger) read(ctx context.Context) error {
+	began := l.clock.Elapsed()
 	records, next, err := l.log.Read(ctx, Topic, l.next)
 	if err != nil {
 		return err
 	}
-	for _, record := range records {
-		l.state.apply(record)
+	if !l.hasRead {
+		l.lastRead = began
 	}
-	l.next = next
+	for _, record := range records {
+		l.state.apply(record, l.lastRead, l.hasRead)
+		// The ledger has its own word on this key now.
+		delete(l.orphans.pins, string(record.Key))
+		delete(l.orphans.freezes, string(record.Key))
+	}
+	l.next, l.lastRead, l.hasRead = next, began, true
 	return nil
 }
 
@@ -109,9 +117,10 @@ func (l *Ledger) read(ctx context.Context) error {
 func (l *Ledger) Intents() []policy.Intent {
 	winners := l.state.winners()
 	var intents []policy.Intent
-	for _, subject := range slices.Sorted(maps.Keys(l.orphans)) {
-		if _, replaced := winners[subject]; !replaced {
-			intents = append(intents, l.orphans[subject])
+	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
+		if orphan := l.orphans.intents[subject]; orphan.Generation > winners[subject].key.generation {
+			intents = append(intents, orphan)
+			delete(winners, subject)
 		}
 	}
 	for _, winner := range slices.SortedFunc(maps.Values(winners), func(a, b storedIntent) int { return cmp.Compare(a.offset, b.offset) }) {
@@ -126,11 +135,7 @@ func (l *Ledger) Unreadable() int { return len(l.state.unreadable) }
 // Propose appends an intent and returns nil only if it won its generation.
 func (l *Ledger) Propose(ctx context.Context, intent policy.Intent) error {
 	key := recordKey{kind: kindIntent, subject: subjectOf(intent), generation: intent.Generation, attempt: rand.Text()[:12]}
-	value, err := json.Marshal(recordOf(intent))
-	if err != nil {
-		return err
-	}
-	if err := l.append(ctx, []kafka.Record{{Key: []byte(key.String()), Value: value}}); err != nil {
+	if err := put(ctx, l, key.String(), recordOf(intent)); err != nil {
 		return err
 	}
 	winner := l.state.winners()[key.subject].key
@@ -146,34 +151,13 @@ func (l *Ledger) Propose(ctx context.Context, intent policy.Intent) error {
 
 // Confirm records that the intent's write was read back.
 func (l *Ledger) Confirm(ctx context.Context, intent policy.Intent, at time.Time) error {
-	value, err := json.Marshal(confirmedRecord{Version: formatVersion, At: at})
-	if err != nil {
-		return err
-	}
-	return l.append(ctx, []kafka.Record{{Key: []byte(confirmationKey(intent).String()), Value: value}})
+	return put(ctx, l, confirmationKey(intent).String(), confirmedRecord{At: at})
 }
 
 // Retire erases a topic's records, up to the intent's generation.
 func (l *Ledger) Retire(ctx context.Context, intent policy.Intent) error {
-	delete(l.orphans, subjectOf(intent))
+	delete(l.orphans.intents, subjectOf(intent))
 	return l.append(ctx, l.state.tombstones(subjectOf(intent), func(key recordKey) bool { return key.generation > intent.Generation }))
-}
-
-// Restore writes back what a deleted ledger held.
-func (l *Ledger) Restore(ctx context.Context) error {
-	for subject, intent := range l.orphans {
-		if _, replaced := l.state.winners()[subject]; !replaced {
-			err := l.Propose(ctx, intent)
-			if err == nil && !intent.ConfirmedAt.IsZero() {
-				err = l.Confirm(ctx, intent, intent.ConfirmedAt)
-			}
-			if err != nil && !errors.Is(err, ErrOutbid) {
-				return err
-			}
-		}
-		delete(l.orphans, subject)
-	}
-	return nil
 }
 
 // append returns once the records, and all before them, have been read back.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/policy"
 )
@@ -82,7 +83,7 @@ func must(t *testing.T, err error) {
 // wantIntents reads the log as an agent with an empty disk would.
 func wantIntents(t *testing.T, log *memoryLog, want ...policy.Intent) *Ledger {
 	t.Helper()
-	fresh := New(log)
+	fresh := New(log, clock.System())
 	must(t, fresh.Sync(t.Context(), "ledger-1"))
 	if got := fresh.Intents(); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v\nwant %+v", got, want)
@@ -104,7 +105,7 @@ func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
 	wantIntents(t, stored, want)
 
 	written := &memoryLog{}
-	must(t, New(written).Propose(t.Context(), want))
+	must(t, New(written, clock.System()).Propose(t.Context(), want))
 	if got := string(written.records[0].Value); got != string(stored.records[0].Value) {
 		t.Errorf("the format has changed without a new version: %s", got)
 	}
@@ -112,7 +113,7 @@ func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
 
 func TestFirstIntentWinsAlsoAfterCompaction(t *testing.T) {
 	log := &memoryLog{}
-	first, second := New(log), New(log)
+	first, second := New(log, clock.System()), New(log, clock.System())
 	must(t, first.Propose(t.Context(), holdIntent(1, "broker-1")))
 	if err := second.Propose(t.Context(), holdIntent(1, "broker-2")); !errors.Is(err, ErrOutbid) {
 		t.Fatalf("the second intent got %v", err)
@@ -123,13 +124,13 @@ func TestFirstIntentWinsAlsoAfterCompaction(t *testing.T) {
 
 func TestPausedAgentCannotWinAnErasedGeneration(t *testing.T) {
 	log := &memoryLog{}
-	writer := New(log)
+	writer := New(log, clock.System())
 	for generation := range int64(50) {
 		must(t, writer.Propose(t.Context(), holdIntent(generation+1, "broker-1")))
 		must(t, writer.Confirm(t.Context(), holdIntent(generation+1, "broker-1"), heldSince))
 	}
 	log.compact()
-	if err := New(log).Propose(t.Context(), holdIntent(3, "broker-2")); !errors.Is(err, ErrOutbid) {
+	if err := New(log, clock.System()).Propose(t.Context(), holdIntent(3, "broker-2")); !errors.Is(err, ErrOutbid) {
 		t.Fatalf("the late intent got %v", err)
 	}
 	if log.compact(); len(log.records) != 2 {
@@ -143,7 +144,7 @@ func TestPausedAgentCannotWinAnErasedGeneration(t *testing.T) {
 
 func TestIntentWithUnknownOutcomeIsNotActedOnButCounts(t *testing.T) {
 	log := &memoryLog{appendErr: kafka.ErrOutcomeUnknown}
-	if err := New(log).Propose(t.Context(), holdIntent(1, "broker-1")); !errors.Is(err, kafka.ErrOutcomeUnknown) {
+	if err := New(log, clock.System()).Propose(t.Context(), holdIntent(1, "broker-1")); !errors.Is(err, kafka.ErrOutcomeUnknown) {
 		t.Fatalf("got %v", err)
 	}
 	wantIntents(t, log, holdIntent(1, "broker-1"))
@@ -152,8 +153,8 @@ func TestIntentWithUnknownOutcomeIsNotActedOnButCounts(t *testing.T) {
 func TestRecordsThatAreNotUnderstoodAreCounted(t *testing.T) {
 	log := &memoryLog{}
 	_, err := log.Append(t.Context(), Topic, []kafka.Record{
-		{Key: []byte("intent/x/1/a"), Value: []byte(`{"version":99,"action":"hold","topic":"x"}`)},
-		{Key: []byte("intent/y/1/a"), Value: []byte(`{"version":1,"action":"hold","topic":"y","settings":[{"key":"cleanup.policy","raised":[1]}]}`)},
+		{Key: []byte("intent/x/1/a"), Value: []byte(`{"version":99,"body":{"action":"hold","topic":"x"}}`)},
+		{Key: []byte("intent/y/1/a"), Value: []byte(`{"version":1,"body":{"action":"hold","topic":"y","settings":[{"key":"cleanup.policy","raised":[1]}]}}`)},
 		{Key: []byte("stranger"), Value: []byte("hello")},
 		{Key: []byte("erased"), Value: []byte("hello")},
 		{Key: []byte("erased")},
@@ -168,7 +169,7 @@ func TestDeletedLedgerIsWrittenBack(t *testing.T) {
 	// Brokers before 2.8 have no topic ids, so only the offsets give the loss away.
 	for _, ids := range [][2]string{{"ledger-1", "ledger-2"}, {"", ""}} {
 		log := &memoryLog{}
-		book, want := New(log), holdIntent(4, "broker-1")
+		book, want := New(log, clock.System()), holdIntent(4, "broker-1")
 		want.ConfirmedAt = heldSince
 		must(t, book.Sync(t.Context(), ids[0]))
 		must(t, book.Propose(t.Context(), want))

@@ -1,19 +1,69 @@
 package ledger
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/policy"
 )
+
+// formatVersion is that of every record written. The records have types of
+// their own, so that a change in policy cannot change what is stored.
+const formatVersion = 1
+
+// A key starts with its kind and a slash.
+const (
+	kindIntent    = "intent"
+	kindConfirmed = "confirmed"
+	kindReport    = "report"
+	kindPin       = "pin"
+	kindFreeze    = "freeze"
+	kindEvent     = "event"
+)
+
+type body interface {
+	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry
+}
+
+// envelope is every record's value.
+type envelope[T body] struct {
+	Version int `json:"version"`
+	Body    T   `json:"body"`
+}
+
+func encode[T body](key string, value T) (kafka.Record, error) {
+	text, err := json.Marshal(envelope[T]{Version: formatVersion, Body: value})
+	return kafka.Record{Key: []byte(key), Value: text}, err
+}
+
+func decode[T body](text []byte) (T, bool) {
+	var stored envelope[T]
+	err := json.Unmarshal(text, &stored)
+	return stored.Body, err == nil && stored.Version == formatVersion
+}
+
+func put[T body](ctx context.Context, l *Ledger, key string, value T) error {
+	record, err := encode(key, value)
+	if err != nil {
+		return err
+	}
+	return l.append(ctx, []kafka.Record{record})
+}
 
 // state is the ledger's live records, as compaction would leave them.
 type state struct {
 	intents   map[recordKey]storedIntent
 	confirmed map[recordKey]time.Time
+	reports   map[string]storedReport
+	pins      map[string]pinRecord
+	freezes   map[string]freezeRecord
+	events    map[string]storedEvent
 	// unreadable holds the keys of records from a later version, or from a stranger.
 	unreadable map[string]bool
 }
@@ -25,27 +75,67 @@ type storedIntent struct {
 }
 
 func newState() state {
-	return state{intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, unreadable: map[string]bool{}}
+	return state{
+		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
+		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{}, unreadable: map[string]bool{},
+	}
 }
 
-func (s state) apply(record kafka.Record) {
-	key, known := parseKey(string(record.Key))
-	delete(s.unreadable, string(record.Key))
-	var (
-		intent    intentRecord
-		confirmed confirmedRecord
-	)
-	switch {
-	case record.Value == nil:
-		delete(s.intents, key)
-		delete(s.confirmed, key)
-	case known && key.kind == kindIntent && json.Unmarshal(record.Value, &intent) == nil && intent.valid():
-		s.intents[key] = storedIntent{key: key, offset: record.Offset, intent: intent.intent(key.generation)}
-	case known && key.kind == kindConfirmed && json.Unmarshal(record.Value, &confirmed) == nil && confirmed.Version == formatVersion:
-		s.confirmed[key] = confirmed.At
-	default:
-		s.unreadable[string(record.Key)] = true
+// apply takes in one record. A report arrived at notBefore at the earliest, if it was witnessed.
+func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed bool) {
+	name := string(record.Key)
+	key, _ := parseKey(name)
+	delete(s.intents, key)
+	delete(s.confirmed, key)
+	delete(s.reports, name)
+	delete(s.pins, name)
+	delete(s.freezes, name)
+	delete(s.events, name)
+	delete(s.unreadable, name)
+	if record.Value != nil && !s.store(record, notBefore, witnessed) {
+		s.unreadable[name] = true
 	}
+}
+
+func (s state) store(record kafka.Record, notBefore time.Duration, witnessed bool) (understood bool) {
+	name := string(record.Key)
+	key, hasGeneration := parseKey(name)
+	switch kind, _, _ := strings.Cut(name, "/"); kind {
+	case kindIntent:
+		if intent, ok := decode[intentRecord](record.Value); ok && hasGeneration && intent.valid() {
+			s.intents[key] = storedIntent{key: key, offset: record.Offset, intent: intent.intent(key.generation)}
+			return true
+		}
+	case kindConfirmed:
+		if confirmed, ok := decode[confirmedRecord](record.Value); ok && hasGeneration {
+			s.confirmed[key] = confirmed.At
+			return true
+		}
+	case kindReport:
+		if stored, ok := decode[reportRecord](record.Value); ok {
+			report := stored.report()
+			report.Witnessed = witnessed
+			s.reports[name] = storedReport{report: report, notBefore: notBefore}
+			return true
+		}
+	case kindPin:
+		if pin, ok := decode[pinRecord](record.Value); ok {
+			s.pins[name] = pin
+			return true
+		}
+	case kindFreeze:
+		// A freeze that cannot be read still means "do not write".
+		freeze, ok := decode[freezeRecord](record.Value)
+		freeze.Topic = strings.TrimPrefix(name, freezeKey(""))
+		s.freezes[name] = freeze
+		return ok
+	case kindEvent:
+		if entry, ok := decode[journal.Entry](record.Value); ok {
+			s.events[name] = storedEvent{offset: record.Offset, entry: entry}
+		}
+		return true // history decides nothing
+	}
+	return false
 }
 
 // winners returns, by subject, the first intent of its highest generation.

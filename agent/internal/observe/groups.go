@@ -53,30 +53,34 @@ func (s *groupSchedule) saw(group string, readsOnlyElsewhere bool) {
 	}
 }
 
-func (o *Observer) readGroups(ctx context.Context, view *View, brokerID int32, request Request) {
-	listed, err := o.client.ListGroups(ctx)
+func (o *Observer) readGroups(ctx context.Context, view *View, request Request) {
+	listed, err := o.Kafka.ListGroups(ctx)
 	if view.GroupsListed = err == nil; err != nil {
 		view.Problems = append(view.Problems, err.Error())
 	}
-	if err := o.client.CheckClusterDescribe(ctx, brokerID); err != nil {
+	if err := o.Kafka.CheckClusterDescribe(ctx, view.Asked); err != nil {
 		hidden := "groups may be hidden: " + err.Error()
 		view.Notes, view.NoRelease = append(view.Notes, hidden), cmp.Or(view.NoRelease, hidden)
 	}
 
+	awaited := func(group string) bool {
+		return slices.ContainsFunc(view.Pins, func(pin policy.Pin) bool { return pin.UntilGroup == group })
+	}
 	var shareGroups []string
 	listed = slices.DeleteFunc(listed, func(group kafka.Group) bool {
 		if group.Type == "share" {
 			shareGroups = append(shareGroups, units.Text(group.Name))
 		}
-		return group.Type == "share" || o.config.Rules.Ignores(group.Name)
+		return group.Type == "share" || (o.Config.Rules.Ignores(group.Name) && !awaited(group.Name))
 	})
 	if len(shareGroups) > 0 {
 		view.Notes = append(view.Notes, fmt.Sprintf("the positions of share groups, which are not protected: %s", strings.Join(shareGroups, ", ")))
 	}
 
-	due := o.groups.due(listed, func(group string) bool { return request.AllGroups || o.config.Rules.Protects(group) })
-	commits := o.client.Commits(ctx, due)
-	members := o.client.Members(ctx, slices.DeleteFunc(slices.Clone(due), func(group kafka.Group) bool {
+	due := o.groups.due(listed, func(group string) bool { return request.AllGroups || o.Config.Rules.Protects(group) || awaited(group) })
+	view.CommitsAt = o.Clock.Elapsed()
+	commits := o.Kafka.Commits(ctx, due)
+	members := o.Kafka.Members(ctx, slices.DeleteFunc(slices.Clone(due), func(group kafka.Group) bool {
 		return isEmpty(group) || !slices.Contains(request.CountMembers, group.Name)
 	}))
 	for _, group := range due {

@@ -4,10 +4,12 @@ package observe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
@@ -18,24 +20,34 @@ import (
 // scanTimeout is how long a log dir may take before it counts as hung.
 const scanTimeout = 10 * time.Second
 
-// Observer looks at one broker. It is not safe for concurrent use.
-type Observer struct {
-	config  *config.Config
-	client  *kafka.Client
-	ledger  *ledger.Ledger
-	scanner *disk.Scanner
-	groups  groupSchedule
+// Scanner reads the log dirs; see disk.Scanner.
+type Scanner interface {
+	Scan(ctx context.Context, positions map[policy.TopicPartition][]int64) []policy.LogDir
 }
 
-// New returns an observer that has seen nothing yet.
-func New(cfg *config.Config, client *kafka.Client, book *ledger.Ledger) *Observer {
-	return &Observer{config: cfg, client: client, ledger: book, scanner: disk.NewScanner(cfg.LogDirs, scanTimeout)}
+// NewScanner returns the scanner of the configured log dirs.
+func NewScanner(cfg *config.Config) Scanner { return disk.NewScanner(cfg.LogDirs, scanTimeout) }
+
+// Observer looks at one broker. It is not safe for concurrent use.
+type Observer struct {
+	// Config may be replaced between looks, by one for the same broker.
+	Config  *config.Config
+	Kafka   kafka.API
+	Ledger  *ledger.Ledger
+	Scanner Scanner
+	Clock   clock.Clock
+
+	groups groupSchedule
+	// blind is true when the last scan could not read a log dir.
+	blind bool
 }
 
 // Request says how closely to look.
 type Request struct {
-	// AllGroups fetches every group's commits, as is due before a release.
+	// AllGroups fetches every group's commits, as is due before a deletion.
 	AllGroups bool
+	// AllTopics adds the topics that a rule may change and that have no replica here, which are the writer's business.
+	AllTopics bool
 	// CountMembers names the groups whose size matters.
 	CountMembers []string
 }
@@ -45,6 +57,10 @@ type View struct {
 	policy.Snapshot
 	// Cluster is empty if it did not answer.
 	Cluster kafka.Cluster
+	// Asked is the broker that described the topics: this one, except from afar.
+	Asked int32
+	// CommitsAt is the clock's elapsed time just before the commits were fetched.
+	CommitsAt time.Duration
 	// LedgerExists is false until an enforcing agent creates it. LedgerErr says why it cannot be relied on.
 	LedgerExists bool
 	LedgerErr    error
@@ -53,49 +69,71 @@ type View struct {
 // Look takes a snapshot. Its only error is that the cluster is not the
 // configured one, or that this broker cannot be told from the others.
 func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
-	view := View{Snapshot: policy.Snapshot{ClusterID: o.config.DiskClusterID, BrokerID: o.config.BrokerID}}
-	cluster, err := o.client.Metadata(ctx)
+	view := View{Snapshot: policy.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}}
+	cluster, err := o.Kafka.Metadata(ctx)
 	if err != nil {
 		view.Problems = []string{fmt.Sprintf("the cluster did not answer: %v", err)}
-		view.Intents = intentsByTopic(o.ledger.Intents(), nil)
-		view.LogDirs = o.scanner.Scan(ctx, nil)
-		return view, nil //nolint:nilerr // an outage is part of the snapshot
+		o.copyLedger(&view)
+		view.LogDirs = o.Scanner.Scan(ctx, nil)
+		return view, nil
+	}
+	if err := o.checkCluster(cluster); err != nil {
+		return View{}, err
 	}
 	brokerID, err := o.identify(cluster)
 	if err != nil {
 		return View{}, err
 	}
-	view.Cluster, view.ClusterID, view.BrokerID = cluster, cluster.ID, policy.Known(int64(brokerID))
-
-	o.readLedger(ctx, &view)
-	before := view.Intents
-	o.describeTopics(ctx, &view, brokerID)
-	// A raised value has its intent by now, even if it was set a moment ago.
-	o.readLedger(ctx, &view)
-	forgetFreshConfirmations(view.Intents, before)
-	if view.LedgerErr != nil {
-		view.Notes = append(view.Notes, "holds may be missing: "+view.LedgerErr.Error())
-	}
+	view.Cluster, view.ClusterID, view.Brokers = cluster, cluster.ID, cluster.Brokers
+	view.BrokerID, view.Asked = policy.Known(int64(brokerID)), brokerID
+	o.describe(ctx, &view, func(topic kafka.Topic) bool {
+		return topic.Err != nil || slices.Contains(replicaBrokers(topic), brokerID) || (request.AllTopics && o.Config.Rules.MayChange(topic.Name))
+	})
 
 	local := localPartitions(view.Topics)
-	starts := o.client.StartOffsets(ctx, local)
-	o.readGroups(ctx, &view, brokerID, request)
-	addOffsets(&view, starts, o.client.HighWatermarks(ctx, local))
-	view.LogDirs = o.scanner.Scan(ctx, positions(view.Snapshot))
+	starts := o.Kafka.StartOffsets(ctx, local)
+	o.readGroups(ctx, &view, request)
+	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, local))
+	o.probeUnseen(ctx, &view, request.AllTopics)
+	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot))
+	o.blind = slices.ContainsFunc(view.LogDirs, func(dir policy.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 {
-		view.Notes = append(view.Notes, fmt.Sprintf("replicas on brokers other than %d", brokerID))
+		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", brokerID))
 	}
 	return view, nil
 }
 
+// LookFromAfar takes a snapshot with no log dir, for an operator's control: of
+// the named topics, and of those that the ledger knows.
+func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, error) {
+	cluster, err := o.Kafka.Metadata(ctx)
+	if err == nil && len(cluster.Brokers) == 0 {
+		err = errors.New("it has no live broker")
+	}
+	if err != nil {
+		return View{}, fmt.Errorf("the cluster did not answer: %w", err)
+	}
+	if err := o.checkCluster(cluster); err != nil {
+		return View{}, err
+	}
+	view := View{Snapshot: policy.Snapshot{ClusterID: cluster.ID, Brokers: cluster.Brokers}, Cluster: cluster, Asked: cluster.Brokers[0]}
+	o.describe(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) })
+	o.readGroups(ctx, &view, Request{AllGroups: true})
+	return view, nil
+}
+
+func (o *Observer) checkCluster(cluster kafka.Cluster) error {
+	if want := o.Config.ClusterID; want != "" && want != cluster.ID {
+		return fmt.Errorf("kafka.cluster_id is %q, but the cluster at %v is %q: correct the id or the bootstrap address", want, o.Config.Bootstrap, cluster.ID)
+	}
+	if onDisk := o.Config.DiskClusterID; onDisk != "" && onDisk != cluster.ID {
+		return fmt.Errorf("the log dirs belong to cluster %q, but the cluster at %v is %q: give the bootstrap address of this broker's own cluster", onDisk, o.Config.Bootstrap, cluster.ID)
+	}
+	return nil
+}
+
 func (o *Observer) identify(cluster kafka.Cluster) (int32, error) {
-	if want := o.config.ClusterID; want != "" && want != cluster.ID {
-		return 0, fmt.Errorf("kafka.cluster_id is %q, but the cluster at %v is %q: correct the id or the bootstrap address", want, o.config.Bootstrap, cluster.ID)
-	}
-	if onDisk := o.config.DiskClusterID; onDisk != "" && onDisk != cluster.ID {
-		return 0, fmt.Errorf("the log dirs belong to cluster %q, but the cluster at %v is %q: give the bootstrap address of this broker's own cluster", onDisk, o.config.Bootstrap, cluster.ID)
-	}
-	if id, ok := o.config.BrokerID.Get(); ok {
+	if id, ok := o.Config.BrokerID.Get(); ok {
 		return int32(id), nil
 	}
 	if len(cluster.Brokers) == 1 {
@@ -104,15 +142,35 @@ func (o *Observer) identify(cluster kafka.Cluster) (int32, error) {
 	return 0, fmt.Errorf("cannot tell which of the brokers %v this is: give its server.properties, or make meta.properties in its log dirs readable", cluster.Brokers)
 }
 
-func (o *Observer) readLedger(ctx context.Context, view *View) {
+// describe reads the topics' settings between two readings of the ledger.
+func (o *Observer) describe(ctx context.Context, view *View, wanted func(kafka.Topic) bool) {
+	o.ReadLedger(ctx, view)
+	before := view.Intents
+	o.describeTopics(ctx, view, wanted)
+	// A raised value has its intent by now, even if it was set a moment ago.
+	o.ReadLedger(ctx, view)
+	distrustFreshIntents(view, before)
+	if view.LedgerErr != nil {
+		view.Notes = append(view.Notes, "holds, pins and freezes may be missing: "+view.LedgerErr.Error())
+		view.NoRelease = view.LedgerErr.Error()
+	}
+}
+
+// ReadLedger brings the view's copy of the ledger up to date. It needs only view.Cluster.
+func (o *Observer) ReadLedger(ctx context.Context, view *View) {
 	index := slices.IndexFunc(view.Cluster.Topics, func(topic kafka.Topic) bool { return topic.Name == ledger.Topic })
 	if view.LedgerExists = index >= 0; view.LedgerExists {
-		view.LedgerErr = o.ledger.Sync(ctx, view.Cluster.Topics[index].ID)
+		view.LedgerErr = o.Ledger.Sync(ctx, view.Cluster.Topics[index].ID)
 	} else {
-		o.ledger.Reset()
+		o.Ledger.Reset()
 	}
-	view.Intents = intentsByTopic(o.ledger.Intents(), view.Cluster.Topics)
-	if count := o.ledger.Unreadable(); count > 0 {
+	o.copyLedger(view)
+}
+
+func (o *Observer) copyLedger(view *View) {
+	view.Intents = intentsByTopic(o.Ledger.Intents(), view.Cluster.Topics)
+	view.Agents, view.Pins, view.Freezes = o.Ledger.Reports(), o.Ledger.Pins(), o.Ledger.Freezes()
+	if count := o.Ledger.Unreadable(); count > 0 {
 		view.NoRelease = fmt.Sprintf("%d records in %s are not understood; if a later retaind wrote them, upgrade this one", count, ledger.Topic)
 	}
 }
@@ -132,12 +190,12 @@ func intentsByTopic(intents []policy.Intent, topics []kafka.Topic) map[string]po
 	return byTopic
 }
 
-// forgetFreshConfirmations keeps a hold that landed after the settings were read from looking reverted.
-func forgetFreshConfirmations(intents, before map[string]policy.Intent) {
-	for topic, intent := range intents {
+// distrustFreshIntents keeps a write that landed after the settings were read from looking reverted.
+func distrustFreshIntents(view *View, before map[string]policy.Intent) {
+	for topic, intent := range view.Intents {
 		if earlier := before[topic]; earlier.Generation != intent.Generation || earlier.ConfirmedAt.IsZero() {
 			intent.ConfirmedAt = time.Time{}
-			intents[topic] = intent
+			view.Intents[topic] = intent
 		}
 	}
 }
@@ -145,7 +203,15 @@ func forgetFreshConfirmations(intents, before map[string]policy.Intent) {
 // positions lists the offsets that the scan must place: where each reader would go on.
 func positions(snapshot policy.Snapshot) map[policy.TopicPartition][]int64 {
 	offsets := map[policy.TopicPartition][]int64{}
-	for _, group := range snapshot.Groups {
+	groups := slices.Clone(snapshot.Groups)
+	for _, pin := range snapshot.Pins {
+		pinned := policy.Group{Commits: map[policy.TopicPartition]int64{}}
+		for partition, offset := range pin.From {
+			pinned.Commits[policy.TopicPartition{Topic: pin.Topic, Partition: partition}] = offset
+		}
+		groups = append(groups, pinned)
+	}
+	for _, group := range groups {
 		read := map[string]bool{}
 		for partition := range group.Commits {
 			read[partition.Topic] = true

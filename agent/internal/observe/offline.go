@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/agent/internal/config"
-	"github.com/retaind/retaind/disk"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -28,7 +27,7 @@ func Offline(ctx context.Context, cfg *config.Config, readers []string) (policy.
 		return policy.Snapshot{}, fmt.Errorf("%s: %w", source, broker.err)
 	}
 
-	scanner := disk.NewScanner(cfg.LogDirs, scanTimeout)
+	scanner := NewScanner(cfg)
 	snapshot := policy.Snapshot{
 		ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID, Offline: true, GroupsListed: true,
 		LogDirs: scanner.Scan(ctx, nil), CheckInterval: broker.checkInterval,

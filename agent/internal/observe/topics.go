@@ -49,8 +49,8 @@ func parseBrokerSettings(lookup func(key string) (string, bool)) brokerSettings 
 
 // fileSettings falls back on server.properties, which knows nothing of dynamic defaults.
 func (o *Observer) fileSettings() brokerSettings {
-	if o.config.Server != nil {
-		if settings := parseBrokerSettings(o.config.Server.Lookup); settings.err == nil {
+	if o.Config.Server != nil {
+		if settings := parseBrokerSettings(o.Config.Server.Lookup); settings.err == nil {
 			return settings
 		}
 	}
@@ -68,7 +68,7 @@ func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]
 	var group sync.WaitGroup
 	for index, id := range brokerIDs {
 		group.Go(func() {
-			config := o.client.BrokerConfig(ctx, id, keys)
+			config := o.Kafka.BrokerConfig(ctx, id, keys)
 			answers[index] = parseBrokerSettings(func(key string) (string, bool) {
 				value, ok := config.Values[key]
 				return value.Value, ok && value.Source != kafka.SourceDefault
@@ -93,30 +93,47 @@ func replicaBrokers(topic kafka.Topic) []int32 {
 	return slices.Compact(ids)
 }
 
-// describeTopics fills in the topics that have a replica here or an intent.
-func (o *Observer) describeTopics(ctx context.Context, view *View, brokerID int32) {
+// inLedger lists the topics that an intent, a pin or another agent's report is about.
+func inLedger(view *View) map[string]bool {
+	names := map[string]bool{}
+	for name := range view.Intents {
+		names[name] = true
+	}
+	for _, pin := range view.Pins {
+		names[pin.Topic] = true
+	}
+	for _, agent := range view.Agents {
+		for _, verdict := range agent.Verdicts {
+			names[verdict.Topic] = true
+		}
+	}
+	return names
+}
+
+// describeTopics fills in the wanted topics, the ledger, and those that the ledger knows.
+func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(kafka.Topic) bool) {
 	var (
+		brokerID = view.Asked
+		known    = inLedger(view)
 		topics   []kafka.Topic
 		names    []string
 		holdable = map[string][]int32{}
 		asked    = map[int32]bool{brokerID: true}
 	)
 	for _, topic := range view.Cluster.Topics {
-		brokers := replicaBrokers(topic)
-		_, hasIntent := view.Intents[topic.Name]
-		if !hasIntent && topic.Err == nil && !slices.Contains(brokers, brokerID) {
+		if !known[topic.Name] && !wanted(topic) && topic.Name != ledger.Topic {
 			continue
 		}
 		topics, names = append(topics, topic), append(names, topic.Name)
-		if hasIntent || o.config.Rules.MayHold(topic.Name) {
-			holdable[topic.Name] = brokers
-			for _, id := range brokers {
+		if known[topic.Name] || o.Config.Rules.MayChange(topic.Name) || view.BrokerID.IsUnknown() {
+			holdable[topic.Name] = replicaBrokers(topic)
+			for _, id := range holdable[topic.Name] {
 				asked[id] = true
 			}
 		}
 	}
 
-	brokers := o.askBrokers(ctx, slices.Collect(maps.Keys(asked)))
+	brokers := o.askBrokers(ctx, slices.Sorted(maps.Keys(asked)))
 	local := brokers[brokerID]
 	if local.err != nil {
 		view.Notes = append(view.Notes, "the broker's own settings: "+local.err.Error())
@@ -125,13 +142,13 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, brokerID int3
 	view.CheckInterval, view.OffsetsRetention = local.checkInterval, local.offsetsRetention
 
 	keys, _ := policy.SettingKeys()
-	configs := o.client.TopicConfigs(ctx, brokerID, names, keys)
+	configs := o.Kafka.TopicConfigs(ctx, brokerID, names, keys)
 	view.Topics = make(map[string]policy.Topic, len(topics))
 	for _, topic := range topics {
 		config := configs[topic.Name]
 		described := policy.Topic{
 			ID: topic.ID, Internal: topic.Internal || topic.Name == ledger.Topic,
-			Inherited: inheritedOn(holdable[topic.Name], brokers), Partitions: partitionsOf(topic, brokerID),
+			Inherited: inheritedOn(holdable[topic.Name], brokers), Partitions: partitionsOf(topic, int32(view.BrokerID.Or(-1))),
 		}
 		settings, err := settingsOf(config, keys, local.inherited)
 		if err = cmp.Or(topic.Err, err); err != nil {
@@ -177,7 +194,7 @@ func partitionsOf(topic kafka.Topic, brokerID int32) []policy.Partition {
 	partitions := make([]policy.Partition, len(topic.Partitions))
 	for index, partition := range topic.Partitions {
 		local := slices.Contains(partition.Replicas, brokerID)
-		partitions[index] = policy.Partition{ID: partition.ID, Local: local, Leads: partition.Leader == brokerID, Uncovered: !local || len(partition.Replicas) > 1}
+		partitions[index] = policy.Partition{ID: partition.ID, Local: local, Leads: local && partition.Leader == brokerID, Replicas: partition.Replicas}
 	}
 	return partitions
 }
@@ -200,6 +217,9 @@ func addOffsets(view *View, starts, highWatermarks map[policy.TopicPartition]kaf
 		for index := range topic.Partitions {
 			partition := &topic.Partitions[index]
 			key := policy.TopicPartition{Topic: name, Partition: partition.ID}
+			if _, asked := starts[key]; !asked {
+				continue
+			}
 			partition.StartOffset, partition.HighWatermark = starts[key].Offset, highWatermarks[key].Offset
 			if err := cmp.Or(starts[key].Err, highWatermarks[key].Err); err != nil {
 				partition.Problem = "its offsets are not known: " + err.Error()

@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/journal"
+	"github.com/retaind/retaind/agent/internal/observe"
+)
+
+// historyTimeout keeps a cluster that is down from holding up what state_dir can tell.
+const historyTimeout = 3 * time.Second
+
+// Event is one entry of the journal.
+type Event = journal.Entry
+
+// History returns the journal in state_dir together with the ledger's recent
+// changes, oldest first. If only one of the two can be read, a warning says so.
+func History(ctx context.Context, cfg *Config) (events []Event, warnings []string, err error) {
+	events, journalErr := journal.Read(cfg.StateDir)
+	if errors.Is(journalErr, fs.ErrNotExist) {
+		journalErr = fmt.Errorf("there is no state_dir %s: give the daemon's config with --config", cfg.StateDir)
+	}
+	if len(cfg.Bootstrap) == 0 {
+		return journal.Merge(events, nil), nil, journalErr
+	}
+	changes, ledgerErr := recentChanges(ctx, cfg)
+	switch {
+	case journalErr != nil && ledgerErr != nil:
+		return nil, nil, errors.Join(journalErr, ledgerErr)
+	case journalErr != nil:
+		warnings = []string{"losses and older changes are missing: " + journalErr.Error()}
+	case ledgerErr != nil:
+		warnings = []string{"changes made while no daemon ran here may be missing: " + ledgerErr.Error()}
+	}
+	return journal.Merge(events, changes), warnings, nil
+}
+
+func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	observer, closeClient := newObserver(cfg)
+	defer closeClient()
+	cluster, err := observer.Kafka.Metadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+	view := observe.View{Cluster: cluster}
+	observer.ReadLedger(ctx, &view)
+	return observer.Ledger.Events(), view.LedgerErr
+}

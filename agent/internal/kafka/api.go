@@ -1,0 +1,32 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// API is all that the agent asks of a cluster. Client documents the methods;
+// the only other implementation is the simulator's model.
+type API interface {
+	Metadata(ctx context.Context) (Cluster, error)
+	StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
+	HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
+	OffsetsAt(ctx context.Context, timestampsMs map[policy.TopicPartition]int64) map[policy.TopicPartition]OffsetResult
+	ReplicaSizes(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) (map[policy.TopicPartition]int64, error)
+	DeleteRecords(ctx context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error
+
+	TopicConfigs(ctx context.Context, brokerID int32, topics, keys []string) map[string]Config
+	BrokerConfig(ctx context.Context, brokerID int32, keys []string) Config
+	CheckIncrementalAlter(ctx context.Context) error
+	AlterTopic(ctx context.Context, topic string, changes []Alteration) error
+
+	ListGroups(ctx context.Context) ([]Group, error)
+	Commits(ctx context.Context, groups []Group) map[string]Commits
+	Members(ctx context.Context, groups []Group) map[string]int
+	CheckClusterDescribe(ctx context.Context, brokerID int32) error
+
+	CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []Alteration) error
+	Append(ctx context.Context, topic string, records []Record) (firstOffset int64, err error)
+	Read(ctx context.Context, topic string, from int64) (records []Record, next int64, err error)
+}

@@ -1,0 +1,127 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// backupLasts is the age beyond which a backup says too little about the cluster.
+const backupLasts = 24 * time.Hour
+
+// orphans are records that belong in the ledger and are not there: it was
+// deleted, or could not be written. They count until Restore has written them,
+// or else a raised value would pass for a baseline.
+type orphans struct {
+	intents map[string]policy.Intent
+	pins    map[string]pinRecord
+	freezes map[string]freezeRecord
+}
+
+func newOrphans() orphans {
+	return orphans{intents: map[string]policy.Intent{}, pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}}
+}
+
+// Reset is for when the topic is gone or has been created anew.
+func (l *Ledger) Reset() {
+	for _, intent := range l.Intents() {
+		l.Remember(intent)
+	}
+	maps.Copy(l.orphans.pins, l.state.pins)
+	maps.Copy(l.orphans.freezes, l.state.freezes)
+	l.adoptBackup("gone")
+	l.topicID, l.next, l.state, l.hasRead = "", 0, newState(), false
+}
+
+// Remember keeps an intent that was carried out although it could not be appended.
+func (l *Ledger) Remember(intent policy.Intent) { l.orphans.intents[subjectOf(intent)] = intent }
+
+// Restore writes the orphans to the ledger, unless it has moved past them.
+func (l *Ledger) Restore(ctx context.Context) error {
+	for _, key := range slices.Sorted(maps.Keys(l.orphans.freezes)) {
+		if err := put(ctx, l, key, l.orphans.freezes[key]); err != nil {
+			return err
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.orphans.pins)) {
+		if err := put(ctx, l, key, l.orphans.pins[key]); err != nil {
+			return err
+		}
+	}
+	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
+		if intent := l.orphans.intents[subject]; intent.Generation > l.state.winners()[subject].key.generation {
+			err := l.Propose(ctx, intent)
+			if err == nil && !intent.ConfirmedAt.IsZero() {
+				err = l.Confirm(ctx, intent, intent.ConfirmedAt)
+			}
+			if err != nil && !errors.Is(err, ErrOutbid) {
+				return err
+			}
+		}
+		delete(l.orphans.intents, subject)
+	}
+	return nil
+}
+
+// backup is the copy in state_dir, for a ledger that is deleted while no agent runs.
+type backup struct {
+	Version int                     `json:"version"`
+	TopicID string                  `json:"ledger_id"`
+	At      time.Time               `json:"at"`
+	Intents []backedUpIntent        `json:"intents"`
+	Pins    map[string]pinRecord    `json:"pins"`
+	Freezes map[string]freezeRecord `json:"freezes"`
+}
+
+type backedUpIntent struct {
+	Generation  int64        `json:"generation"`
+	ConfirmedAt time.Time    `json:"confirmed_at"`
+	Intent      intentRecord `json:"intent"`
+}
+
+// Backup returns what Recall needs.
+func (l *Ledger) Backup() json.RawMessage {
+	copied := backup{Version: formatVersion, TopicID: l.topicID, At: l.clock.Now(), Pins: map[string]pinRecord{}, Freezes: map[string]freezeRecord{}}
+	for _, intent := range l.Intents() {
+		copied.Intents = append(copied.Intents, backedUpIntent{intent.Generation, intent.ConfirmedAt, recordOf(intent)})
+	}
+	for _, pin := range l.Pins() {
+		copied.Pins[pinKey(pin)] = pinRecord(pin)
+	}
+	for _, freeze := range l.Freezes() {
+		copied.Freezes[freezeKey(freeze.Topic)] = freezeRecord(freeze)
+	}
+	if l.recalled != nil {
+		copied = *l.recalled // the ledger has not been seen since the start
+	}
+	text, _ := json.Marshal(copied) // nothing in it can fail to marshal
+	return text
+}
+
+// Recall takes a backup. It is used only if the ledger turns out to be gone or another.
+func (l *Ledger) Recall(text json.RawMessage) {
+	var copied backup
+	if json.Unmarshal(text, &copied) == nil && copied.Version == formatVersion && l.clock.Now().Sub(copied.At) < backupLasts {
+		l.recalled = &copied
+	}
+}
+
+func (l *Ledger) adoptBackup(topicID string) {
+	copied := l.recalled
+	if l.recalled = nil; copied == nil || copied.TopicID == topicID {
+		return
+	}
+	for _, stored := range copied.Intents {
+		if intent := stored.Intent.intent(stored.Generation); stored.Intent.valid() {
+			intent.ConfirmedAt = stored.ConfirmedAt
+			l.Remember(intent)
+		}
+	}
+	maps.Copy(l.orphans.pins, copied.Pins)
+	maps.Copy(l.orphans.freezes, copied.Freezes)
+}

@@ -1,0 +1,105 @@
+package ledger
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
+)
+
+type reportRecord struct {
+	BrokerID   int32           `json:"broker_id"`
+	Agent      string          `json:"agent_version"`
+	Rules      string          `json:"rules"`
+	IntervalMs int64           `json:"interval_ms"`
+	At         time.Time       `json:"at"`
+	Blind      bool            `json:"blind,omitempty"`
+	Stopped    bool            `json:"stopped,omitempty"`
+	Verdicts   []verdictRecord `json:"verdicts,omitempty"`
+}
+
+type verdictRecord struct {
+	Topic       string        `json:"topic"`
+	TopicID     string        `json:"topic_id"`
+	Generation  int64         `json:"generation"`
+	Raised      bool          `json:"raised,omitempty"`
+	Wants       string        `json:"wants,omitempty"`
+	Claims      []claimRecord `json:"claims,omitempty"`
+	Rule        ruleRecord    `json:"rule"`
+	Lingers     string        `json:"lingers,omitempty"`
+	Tighten     bool          `json:"tighten,omitempty"`
+	LeadSeconds float64       `json:"lead_seconds"`
+	Protected   needRecord    `json:"protected"`
+	All         needRecord    `json:"all"`
+	Excused     []string      `json:"excused,omitempty"`
+}
+
+type needRecord struct {
+	Unknown        string          `json:"unknown,omitempty"`
+	AgeMs          int64           `json:"age_ms"`
+	Bytes          int64           `json:"bytes"`
+	BytesPerSecond float64         `json:"bytes_per_second"`
+	Floors         map[int32]int64 `json:"floors"`
+}
+
+type storedReport struct {
+	report policy.AgentReport
+	// notBefore is when the read began that did not yet have the report, or the first read if there was none.
+	notBefore time.Duration
+}
+
+func reportKey(brokerID int32) string { return kindReport + "/" + strconv.Itoa(int(brokerID)) }
+
+// Announce publishes an agent's report.
+func (l *Ledger) Announce(ctx context.Context, report policy.AgentReport) error {
+	record := reportRecord{
+		BrokerID: report.BrokerID, Agent: report.Version, Rules: report.Rules, IntervalMs: report.Interval.Milliseconds(),
+		At: report.At, Blind: report.Blind, Stopped: report.Stopped,
+	}
+	for _, v := range report.Verdicts {
+		record.Verdicts = append(record.Verdicts, verdictRecord{
+			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimRecords(v.Claims),
+			Rule: ruleRecordOf(v.Rule), Lingers: v.Lingers, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
+			Protected: needRecord(v.Protected), All: needRecord(v.All), Excused: v.Excused,
+		})
+	}
+	return put(ctx, l, reportKey(report.BrokerID), record)
+}
+
+func (r reportRecord) report() policy.AgentReport {
+	report := policy.AgentReport{
+		BrokerID: r.BrokerID, Version: r.Agent, Rules: r.Rules, Interval: time.Duration(r.IntervalMs) * time.Millisecond,
+		At: r.At, Blind: r.Blind, Stopped: r.Stopped,
+	}
+	for _, v := range r.Verdicts {
+		report.Verdicts = append(report.Verdicts, policy.Verdict{
+			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimsOf(v.Claims),
+			Rule: v.Rule.rule(), Lingers: v.Lingers, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
+			Protected: policy.Need(v.Protected), All: policy.Need(v.All), Excused: v.Excused,
+		})
+	}
+	return report
+}
+
+// Reports returns every agent's latest report, with its age.
+func (l *Ledger) Reports() []policy.AgentReport {
+	var reports []policy.AgentReport
+	for _, key := range slices.Sorted(maps.Keys(l.state.reports)) {
+		stored := l.state.reports[key]
+		report := stored.report
+		if report.Age = l.clock.Elapsed() - stored.notBefore; !report.Witnessed {
+			report.Age = max(report.Age, l.clock.Now().Sub(report.At))
+		}
+		reports = append(reports, report)
+	}
+	return reports
+}
+
+// ForgetAgent erases a report.
+func (l *Ledger) ForgetAgent(ctx context.Context, brokerID int32) error {
+	return l.append(ctx, []kafka.Record{{Key: []byte(reportKey(brokerID))}})
+}

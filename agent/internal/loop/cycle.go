@@ -1,0 +1,178 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/enforce"
+	"github.com/retaind/retaind/agent/internal/journal"
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy"
+)
+
+// Cycle looks, reports and acts. What deletes is planned a second time, from
+// fresh commits of every group; the rest cannot wait for that. The error is the
+// context's, or a refusal of the cluster: the wrong one, or one too old.
+func (l *Loop) Cycle(ctx context.Context) error {
+	started := l.parts.Clock.Elapsed()
+	result, err := l.assess(ctx, false)
+	if err != nil {
+		return err
+	}
+	l.health.Cycles++
+	if !result.Report.Complete {
+		l.health.IncompleteCycles++
+	}
+	l.health.CycleSeconds = (l.parts.Clock.Elapsed() - started).Seconds()
+	l.publish(result)
+	if !l.parts.Config.Enforce {
+		l.withdraw(ctx)
+		return nil
+	}
+	l.announce(ctx, result)
+
+	acted := l.carryOut(ctx, result, false)
+	if l.health.CanAct && slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Deletes && action.Mine }) {
+		if result, err = l.assess(ctx, true); err != nil {
+			return err
+		}
+		l.publish(result)
+		acted = l.carryOut(ctx, result, true) || acted
+	}
+	if acted {
+		if result, err = l.assess(ctx, false); err != nil {
+			return err
+		}
+		l.publish(result)
+		l.announce(ctx, result)
+	}
+	if result.Report.Plan.Writer && len(result.View.Freezes) == 0 {
+		if err := l.enforcer.Tidy(ctx, result.View, result.Rules); err != nil && ctx.Err() == nil {
+			l.parts.Log.Warn("old records stay in the ledger for now", "error", err)
+		}
+	}
+	return ctx.Err()
+}
+
+// assess takes and judges one look, and records what is new in it.
+func (l *Loop) assess(ctx context.Context, allGroups bool) (Result, error) {
+	view, err := l.watcher.Look(ctx, allGroups)
+	if err == nil && l.parts.Config.Enforce {
+		view, err = l.prepareToAct(ctx, view, allGroups)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	l.health.CanAct = view.Enforcing && view.CannotAct == ""
+	result := l.watcher.Judge(view)
+	l.recorder.evaluated(result, l.watcher.Memory)
+	maps.DeleteFunc(l.refusals, func(topic string, _ error) bool {
+		return !slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Topic == topic && action.Mine })
+	})
+	return result, nil
+}
+
+// prepareToAct creates the ledger if need be, and notes in the view what stands in the way of a write.
+func (l *Loop) prepareToAct(ctx context.Context, view observe.View, allGroups bool) (observe.View, error) {
+	obstacle := errors.New("the cluster did not answer")
+	if view.Topics != nil {
+		var created bool
+		if created, obstacle = l.enforcer.CreateLedger(ctx, view); created {
+			var err error
+			if view, err = l.watcher.Look(ctx, allGroups); err != nil {
+				return view, err
+			}
+		}
+		if obstacle == nil {
+			obstacle = l.enforcer.Check(ctx, view)
+		}
+	}
+	// An old broker that joins later must not take the agent, and its alerts, down.
+	if errors.Is(obstacle, kafka.ErrTooOld) && !l.hasActed {
+		return view, fmt.Errorf("mode: enforce is refused: %w", obstacle)
+	}
+	l.hasActed = l.hasActed || obstacle == nil
+	view.Enforcing, view.Refusals, l.mayAnnounce = true, maps.Clone(l.refusals), obstacle == nil
+	if obstacle = cmp.Or(obstacle, l.announceErr); obstacle != nil {
+		view.CannotAct = obstacle.Error()
+	}
+	return view, ctx.Err()
+}
+
+// announce publishes the agent's verdicts, unless a pause has made them too old to pass for fresh.
+func (l *Loop) announce(ctx context.Context, result Result) {
+	const slowLook = 10 * time.Second
+	if !l.mayAnnounce || l.parts.Clock.Elapsed()-result.View.CommitsAt > max(result.Rules.Interval, slowLook) {
+		return
+	}
+	report := result.Report.Plan.Announcement
+	report.Version = l.parts.Version
+	if l.announceErr = l.ledger.Announce(ctx, report); l.announceErr == nil {
+		l.announced = &report
+	}
+}
+
+// carryOut applies this agent's actions that delete, or the others, and reports whether it tried any.
+func (l *Loop) carryOut(ctx context.Context, result Result, deleting bool) (tried bool) {
+	who := fmt.Sprintf("broker-%d", result.View.BrokerID.Or(-1))
+	for _, action := range result.Report.Plan.Actions {
+		// A shed saves the broker, so it needs no ledger.
+		if !action.Mine || action.Deletes != deleting || ctx.Err() != nil || (!l.health.CanAct && action.Kind != policy.ActionShed) {
+			continue
+		}
+		tried = true
+		err := l.checkCap(action)
+		if err == nil {
+			err = l.enforcer.Apply(ctx, enforce.Order{Action: action, View: result.View, Who: who, Landed: func(done policy.Action) {
+				if l.health.Writes++; isCapped(done) {
+					l.wroteAt = append(l.wroteAt, l.parts.Clock.Elapsed())
+				}
+				l.recorder.changed(ctx, journal.Change(done, who, result.View.ClusterID, l.parts.Config.Bootstrap, l.parts.Clock.Now()))
+			}})
+		}
+		l.noteOutcome(ctx, action, who, err)
+	}
+	return tried
+}
+
+// checkCap holds writes to settings under the hourly cap. What lowers may use
+// only half of it, so that it cannot starve a hold. What saves a disk is exempt.
+func (l *Loop) checkCap(action policy.Action) error {
+	if !isCapped(action) {
+		return nil
+	}
+	now, limit := l.parts.Clock.Elapsed(), l.parts.Config.MaxWritesPerHour
+	l.wroteAt = slices.DeleteFunc(l.wroteAt, func(at time.Duration) bool { return now-at >= time.Hour })
+	if len(l.wroteAt) >= limit || (action.Deletes && len(l.wroteAt) > limit/2) {
+		return fmt.Errorf("%d writes within an hour leave no room for it under max_writes_per_hour=%d", len(l.wroteAt), limit)
+	}
+	return nil
+}
+
+func isCapped(action policy.Action) bool {
+	return len(action.Changes) > 0 && action.Kind != policy.ActionShed
+}
+
+func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string, err error) {
+	switch {
+	case err == nil:
+		delete(l.refusals, action.Topic)
+	case errors.Is(err, enforce.ErrOvertaken), ctx.Err() != nil:
+		l.parts.Log.Info("a write was called off", "topic", action.Topic, "reason", err)
+	default:
+		l.health.FailedWrites++
+		if l.refusals[action.Topic] == nil {
+			l.recorder.record(journal.Entry{
+				At: l.parts.Clock.Now(), Kind: journal.KindWriteFailed, Topic: action.Topic, Who: who,
+				Reason: fmt.Sprintf("the %s failed: %v", action.Kind, err), Changes: action.Changes, Trims: action.Trims,
+			})
+		}
+		l.refusals[action.Topic] = err
+	}
+}

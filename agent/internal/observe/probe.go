@@ -1,0 +1,104 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// probeUnseen asks leaders about the partitions of protected topics whose
+// segments no agent sees: this broker's while a log dir is unreadable, and
+// with others set, those of brokers without an agent.
+func (o *Observer) probeUnseen(ctx context.Context, view *View, others bool) {
+	seen := map[int32]bool{int32(view.BrokerID.Or(-1)): !o.blind}
+	for _, agent := range view.Agents {
+		if policy.Known(int64(agent.BrokerID)) != view.BrokerID {
+			seen[agent.BrokerID] = agent.IsFresh(o.Config.Rules.Interval) && !agent.Blind
+		}
+	}
+	read := map[string]bool{}
+	for _, group := range view.Groups {
+		for partition := range group.Commits {
+			read[partition.Topic] = true
+		}
+	}
+	timestampsMs := map[policy.TopicPartition]int64{}
+	for name, topic := range view.Topics {
+		if _, hasIntent := view.Intents[name]; !read[name] || topic.Problem != "" || (!hasIntent && !o.Config.Rules.MayChange(name)) {
+			continue
+		}
+		for _, partition := range topic.Partitions {
+			if (others || partition.Local) && !slices.ContainsFunc(partition.Replicas, func(id int32) bool { return seen[id] }) {
+				timestampsMs[policy.TopicPartition{Topic: name, Partition: partition.ID}] = o.probeMs(shortestRetentionMs(topic))
+			}
+		}
+	}
+	o.probe(ctx, view, timestampsMs)
+}
+
+func shortestRetentionMs(topic policy.Topic) int64 {
+	shortest := topic.Settings.RetentionMs.Value
+	for _, inherited := range topic.Inherited {
+		if value := inherited.RetentionMs.Value; !topic.Settings.RetentionMs.Override && value >= 0 && (shortest < 0 || value < shortest) {
+			shortest = value
+		}
+	}
+	return shortest
+}
+
+func (o *Observer) probeMs(retentionMs int64) int64 {
+	return o.Config.Rules.ProbeTime(retentionMs, o.Clock.Now()).UnixMilli()
+}
+
+// Probe fills in the offsets and the probe of each of a topic's partitions, for a time limit.
+func (o *Observer) Probe(ctx context.Context, view *View, topic string, retentionMs int64) {
+	timestampsMs := map[policy.TopicPartition]int64{}
+	for _, partition := range view.Topics[topic].Partitions {
+		timestampsMs[policy.TopicPartition{Topic: topic, Partition: partition.ID}] = o.probeMs(retentionMs)
+	}
+	o.probe(ctx, view, timestampsMs)
+}
+
+func (o *Observer) probe(ctx context.Context, view *View, timestampsMs map[policy.TopicPartition]int64) {
+	if len(timestampsMs) == 0 {
+		return
+	}
+	partitionOf := func(key policy.TopicPartition) *policy.Partition {
+		partitions := view.Topics[key.Topic].Partitions
+		return &partitions[slices.IndexFunc(partitions, func(partition policy.Partition) bool { return partition.ID == key.Partition })]
+	}
+	var remote []policy.TopicPartition
+	byBroker := map[int32][]policy.TopicPartition{}
+	for key := range timestampsMs {
+		partition := partitionOf(key)
+		if !partition.Local {
+			remote = append(remote, key) // local offsets were read in their proper order
+		}
+		for _, id := range partition.Replicas {
+			byBroker[id] = append(byBroker[id], key)
+		}
+	}
+	addOffsets(view, o.Kafka.StartOffsets(ctx, remote), o.Kafka.HighWatermarks(ctx, remote))
+
+	// A broker that does not answer leaves the size to the other replicas, or unknown.
+	sizes := map[policy.TopicPartition]policy.Quantity[int64]{}
+	for _, id := range slices.Sorted(maps.Keys(byBroker)) {
+		answered, _ := o.Kafka.ReplicaSizes(ctx, id, byBroker[id])
+		for key, bytes := range answered {
+			sizes[key] = policy.Known(max(bytes, sizes[key].Or(0)))
+		}
+	}
+	for key, young := range o.Kafka.OffsetsAt(ctx, timestampsMs) {
+		switch partition := partitionOf(key); {
+		case young.Err != nil && !partition.Local:
+			partition.Problem = cmp.Or(partition.Problem, "its timestamps are not known: "+young.Err.Error())
+		case young.Err == nil && young.Offset < 0:
+			partition.Probe = &policy.Probe{YoungFrom: partition.HighWatermark, SizeBytes: sizes[key]}
+		case young.Err == nil:
+			partition.Probe = &policy.Probe{YoungFrom: young.Offset, SizeBytes: sizes[key]}
+		}
+	}
+}
