@@ -77,10 +77,10 @@ rules:
 	want := &Config{
 		File:    filepath.Join(dir, "r.yaml"),
 		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: policy.Known[int64](7), DiskClusterID: "abc",
-		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true,
+		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true, MaxWritesPerHour: 1000,
 		StateDir: filepath.Join(dir, "state"), Listen: ":0", Metrics: Metrics{PerPartition: true, MaxSeries: 500},
 		Rules: policy.Rules{
-			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
+			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, LookAhead: time.Hour, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
 			Topics: []policy.TopicRule{
 				{Topics: []string{"orders-test"}},
 				{Topics: []string{"orders-*", "010"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 14 * day, GiveUpAfter: 7 * day}},
