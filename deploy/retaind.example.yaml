@@ -1,6 +1,7 @@
 # retaind's configuration. Copy it to /etc/retaind/retaind.yaml and check it with
-# `retaind check-config`. Apart from server_properties and rules, the values
-# shown are the defaults. docs/configuration.md describes every key.
+# `retaind check-config`; SIGHUP reloads it.
+# Apart from server_properties and rules, the values shown are the defaults.
+# docs/configuration.md describes every key.
 
 # The broker's own file gives its log dirs, its id and its listener.
 server_properties: /etc/kafka/server.properties
@@ -9,7 +10,7 @@ log_dirs: []
 
 kafka:
   bootstrap: []   # default: this broker's advertised plaintext listener
-  cluster_id: ""  # needed to enforce; `retaind check-config` shows the one on disk
+  cluster_id: ""  # needed to change anything; `retaind check-config` shows the one on disk
 
 # observe changes nothing. Read `retaind plan` before you switch to enforce.
 mode: observe
@@ -18,11 +19,14 @@ interval: 30s     # time between looks at the disk and the cluster
 warn_before: 24h  # a reader whose loss is nearer than this is at risk
 act_before: 1h    # take a hold when a protected reader's margin falls below this
 
+max_writes_per_hour: 1000  # cap on this agent's writes to topics' settings
+
 state_dir: /var/lib/retaind  # the journal of changes and losses; never inside a log dir
 listen: 127.0.0.1:9793       # /metrics, the JSON API and the health checks
 
 disk:
-  reserve: 15%  # or a size, such as 50GiB
+  reserve: 15%    # or a size, such as 50GiB
+  look_ahead: 1h  # act when growth would reach the reserve within this time
 
 metrics:
   per_partition: false
@@ -33,8 +37,16 @@ ignore_groups: ["console-consumer-*"]
 # The first rule that matches a topic wins. In globs only * and ? are special.
 rules:
   - topics: ["orders-*"]
-    hold:
+    priority: 10                   # under disk pressure the lowest gives way first
+    hold:                          # raise retention while these groups are behind
       groups: [billing, "audit-*"]
       max_time: 14d                # total age, not extra
       max_partition_bytes: 200GiB  # per partition, on every replica
       give_up_after: 7d            # for a group that has lag and does not move
+    reclaim:                       # under disk pressure, delete what every reader has passed
+      min_age: 6h
+      delete_unread: false         # true: unread data too, rather than let the disk fill
+    retention:                     # set the topics' baseline; leave it out to keep their own
+      time: 72h
+      topic_bytes: 300GiB          # one copy, divided over the partitions; or partition_bytes
+      lowering_window: {cron: "0 2 * * *", for: 3h, timezone: UTC}

@@ -17,18 +17,20 @@ import (
 )
 
 const (
-	defaultInterval    = 30 * time.Second
-	defaultWarnBefore  = 24 * time.Hour
-	defaultActBefore   = time.Hour
-	defaultGiveUpAfter = 7 * 24 * time.Hour
-	defaultReserve     = 0.15
-	defaultStateDir    = "/var/lib/retaind"
-	defaultListen      = "127.0.0.1:9793"
-	defaultIgnored     = "console-consumer-*"
-	defaultMaxSeries   = 20_000
+	defaultInterval         = 30 * time.Second
+	defaultWarnBefore       = 24 * time.Hour
+	defaultActBefore        = time.Hour
+	defaultGiveUpAfter      = 7 * 24 * time.Hour
+	defaultLookAhead        = time.Hour
+	defaultMaxWritesPerHour = 1000
+	defaultReserve          = 0.15
+	defaultStateDir         = "/var/lib/retaind"
+	defaultListen           = "127.0.0.1:9793"
+	defaultIgnored          = "console-consumer-*"
+	defaultMaxSeries        = 20_000
 )
 
-// Source is the command line. Each field but File replaces the file's key of the same name.
+// Source is the command line. A field replaces the file's key of the same name, unless it says otherwise.
 type Source struct {
 	// File is empty for no config file.
 	File             string
@@ -37,6 +39,10 @@ type Source struct {
 	Bootstrap        []string
 	StateDir         string
 	Listen           string
+	// ClusterID must agree with the file's, if that has one.
+	ClusterID string
+	// LogDirsOptional is for a command that works away from any broker's disk.
+	LogDirsOptional bool
 }
 
 // Config is a checked configuration with every default filled in. Its paths are absolute.
@@ -105,7 +111,7 @@ func load(source Source, probe prober) (*Config, error) {
 	d.readFlags(source)
 	// A key that was misspelt or misread is not also missing.
 	readCleanly := len(d.found.problems) == 0
-	if readCleanly && d.ServerProperties == "" && len(d.LogDirs) == 0 {
+	if readCleanly && !source.LogDirsOptional && d.ServerProperties == "" && len(d.LogDirs) == 0 {
 		d.found.fail(place{file: d.File}, "nothing says where the broker's data is: set server_properties or log_dirs, or give --server-properties FILE or --log-dir DIR")
 	}
 	d.readServer()
@@ -120,13 +126,13 @@ func load(source Source, probe prober) (*Config, error) {
 
 func defaults() Config {
 	return Config{
-		MaxWritesPerHour: 1000,
+		MaxWritesPerHour: defaultMaxWritesPerHour,
 		StateDir:         defaultStateDir,
 		Listen:           defaultListen,
 		Metrics:          Metrics{MaxSeries: defaultMaxSeries},
 		Rules: policy.Rules{
 			Interval:     defaultInterval,
-			LookAhead:    time.Hour,
+			LookAhead:    defaultLookAhead,
 			WarnBefore:   defaultWarnBefore,
 			ActBefore:    defaultActBefore,
 			Reserve:      policy.Reserve{Fraction: defaultReserve},
@@ -162,6 +168,16 @@ func (d *draft) readFlags(source Source) {
 	one("listen", "--listen", source.Listen, &d.Listen, parseListen)
 	many("log_dirs", "--log-dir", source.LogDirs, &d.LogDirs, pathFrom(""))
 	many("kafka.bootstrap", "--bootstrap", source.Bootstrap, &d.Bootstrap, parseBroker)
+
+	// Either id is a guard against the wrong cluster, so neither overrules the other.
+	switch id, flag := strings.TrimSpace(source.ClusterID), (place{key: "--cluster-id"}); {
+	case id == "" || id == d.ClusterID:
+	case d.ClusterID == "":
+		d.ClusterID, d.kafkaPlaces = id, map[string]place{"cluster_id": flag}
+	default:
+		d.found.fail(flag, "%s differs from %s, the kafka.cluster_id of %s: leave the flag out, or use that cluster's config",
+			units.Text(id), units.Text(d.ClusterID), units.Text(d.File))
+	}
 }
 
 // placeOf falls back to the bare key for one left at its default.

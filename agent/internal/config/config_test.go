@@ -63,11 +63,13 @@ warn_before: 2h
 act_before: 1.5h
 state_dir: state
 listen: ":0"
-disk: {reserve: 2 GB}
+disk: {reserve: 2 GB, look_ahead: 20m}
+max_writes_per_hour: 50
 metrics: {per_partition: yes, max_series: 500}
 ignore_groups: []
 rules:
   - topics: orders-test
+  - {topics: logs, priority: -5, reclaim: {min_age: 6h, delete_unread: true}, retention: {time: Unlimited, topic_bytes: 3GiB}}
   - topics: ["orders-*", 010]
     hold: &usual {groups: [billing, no], max_time: 14d}
   - topics: audit
@@ -77,12 +79,16 @@ rules:
 	want := &Config{
 		File:    filepath.Join(dir, "r.yaml"),
 		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: policy.Known[int64](7), DiskClusterID: "abc",
-		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true, MaxWritesPerHour: 1000,
+		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true, MaxWritesPerHour: 50,
 		StateDir: filepath.Join(dir, "state"), Listen: ":0", Metrics: Metrics{PerPartition: true, MaxSeries: 500},
 		Rules: policy.Rules{
-			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, LookAhead: time.Hour, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
+			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, LookAhead: 20 * time.Minute, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
 			Topics: []policy.TopicRule{
 				{Topics: []string{"orders-test"}},
+				{
+					Topics: []string{"logs"}, Priority: -5, Reclaim: &policy.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
+					Retention: &policy.DeclaredRetention{Time: -1, TopicBytes: 3 << 30},
+				},
 				{Topics: []string{"orders-*", "010"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 14 * day, GiveUpAfter: 7 * day}},
 				{Topics: []string{"audit"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 2 * day, MaxPartitionBytes: 3 << 29, GiveUpAfter: day}},
 			},
@@ -122,7 +128,26 @@ func TestFlagsOverrideTheFile(t *testing.T) {
 
 func TestErrorsNameLineKeyAndFix(t *testing.T) {
 	hold := func(body string) string { return "rules:\n  - topics: [a]\n    hold: {" + body + "}\n" }
+	retention := func(body string) string { return "rules: [{topics: a, retention: {" + body + "}}]" }
+	window := func(body string) string { return retention("time: 1d, lowering_window: {" + body + "}") }
 	for _, test := range [][2]string{
+		{"max_writes_per_hour: 0", "from 1 up"},
+		{"rules: [{topics: a, priority: high}]", "rules[0].priority: \"high\" is not allowed"},
+		{"rules:\n- topics: a\n  reclaim:\n", "r.yaml:3: rules[0].reclaim: is empty"},
+		{retention(""), "declares nothing"},
+		{retention("time: none"), "could mean no limit or no data"},
+		{retention("partition_bytes: 0"), "for no limit, write unlimited"},
+		{retention("partition_bytes: unlimited, topic_bytes: 1GiB"), "keep one"},
+		{window("cron: '0 2 * * *'"), "needs its opening and its length"},
+		{window("for: 1h, cron: '0 0 2 * * *'"), "expected exactly 5 fields"},
+		{window("for: 1h, cron: '@every 1h'"), "@every names no time of day"},
+		{window("for: 1h, cron: 'TZ=UTC @every 1h'"), "@every names no time of day"},
+		{window("for: 1h, cron: '0 0 30 2 *'"), "never comes"},
+		{window("for: 1h, cron: 'TZ=UTC'"), "is not a cron expression"},
+		{window("for: 1h, cron: 'TZ=UTC TZ=UTC'"), "is not a cron expression"},
+		{window("for: 1h, cron: 'CRON_TZ=Asia/Tokyo 0 2 * * *', timezone: UTC"), "its prefix says Asia/Tokyo, but timezone says UTC"},
+		{window("for: 1h, cron: '@daily', timezone: Berlin"), "is not a time zone"},
+		{window("for: 1h, cron: '@daily', timezone: Local"), "could differ from broker to broker"},
 		{"\nintervall: 1s", "r.yaml:2: intervall: unknown key (did you mean interval?); allowed here: server_properties,"},
 		{"kafka:\n  clusterId: x", "r.yaml:2: kafka.clusterId: unknown key (did you mean cluster_id?)"},
 		{"notify: []", "notify: unknown key; allowed"},
@@ -212,7 +237,14 @@ func TestWarnings(t *testing.T) {
 		{"rules:\n- topics: ['orders-.*']", "looks like a regular expression"},
 		{"rules:\n- topics: ['a b']", "can match no topic"},
 		{"ignore_groups: a, b", "is read as one name"},
-		{"mode: enforce\nkafka: {cluster_id: x}", "protects nobody"},
+		{"mode: enforce\nkafka: {cluster_id: x}", "only looks after pins"},
+		{"mode: enforce\nkafka: {cluster_id: x}\nrules: [{topics: a, reclaim: {}}]", ""},
+		{"mode: enforce\nkafka: {cluster_id: x}\nrules: [{topics: a, retention: {time: 1d}}]", ""},
+		{"rules: [{topics: a, hold: {groups: g, max_time: 3d}, retention: {time: 72h}}]", "rules[0].hold: max_time 3d is not above the declared time 3d"},
+		{"rules: [{topics: a, hold: {groups: g, max_time: 3d}, retention: {time: unlimited}}]", "not above the declared unlimited time"},
+		{"rules: [{topics: a, hold: {groups: g, max_partition_bytes: 1GiB}, retention: {partition_bytes: 2GiB}}]", "never raises retention.bytes"},
+		{"rules: [{topics: a, hold: {groups: g, max_partition_bytes: 1GiB}, retention: {topic_bytes: 2GiB}}]", ""},
+		{"rules: [{topics: a, retention: {time: 1d, lowering_window: {cron: '@daily', for: 30s}}}]", "may be missed"},
 		{"act_before: 1m\nrules: [{topics: a, hold: {groups: g, max_time: 1d}}]", "less than three intervals"},
 		{"# nothing but a comment", ""},
 	} {
@@ -234,6 +266,8 @@ func TestDocsListEveryKey(t *testing.T) {
 	for prefix, text := range map[string]string{
 		"": "zzz: 1", "kafka.": "kafka: {zzz: 1}", "disk.": "disk: {zzz: 1}", "metrics.": "metrics: {zzz: 1}",
 		"rules[].": "rules: [{zzz: 1}]", "rules[].hold.": "rules: [{topics: a, hold: {zzz: 1}}]",
+		"rules[].reclaim.": "rules: [{topics: a, reclaim: {zzz: 1}}]", "rules[].retention.": "rules: [{topics: a, retention: {zzz: 1}}]",
+		"rules[].retention.lowering_window.": "rules: [{topics: a, retention: {lowering_window: {zzz: 1}}}]",
 	} {
 		_, err := loadText(t, text)
 		_, allowed, ok := strings.Cut(fmt.Sprint(err), "allowed here: ")
@@ -246,4 +280,16 @@ func TestDocsListEveryKey(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestControlsNeedOnlyBootstrapAndClusterID(t *testing.T) {
+	source := Source{Bootstrap: []string{"a:1"}, ClusterID: "abc", LogDirsOptional: true}
+	if got := mustLoad(t, source); got.ClusterID != "abc" || len(got.LogDirs)+len(got.Warnings) != 0 || got.CheckLive() != nil {
+		t.Errorf("got %+v", got)
+	}
+	source.File = write(t, filepath.Join(t.TempDir(), "r.yaml"), "kafka: {cluster_id: abc}")
+	mustLoad(t, source)
+	source.ClusterID = "other"
+	_, err := Load(source)
+	wantError(t, err, "--cluster-id: other differs from abc, the kafka.cluster_id of")
 }

@@ -29,10 +29,14 @@ func (d *draft) readFile(root value) {
 		field{"interval", duration(&d.Rules.Interval, minInterval)},
 		field{"warn_before", duration(&d.Rules.WarnBefore, time.Millisecond)},
 		field{"act_before", duration(&d.Rules.ActBefore, time.Millisecond)},
+		field{"max_writes_per_hour", count(&d.MaxWritesPerHour, 1)},
 		field{"state_dir", scalar(&d.StateDir, "a path", path)},
 		field{"listen", scalar(&d.Listen, "host:port", parseListen)},
 		field{"disk", func(v value) {
-			v.mapping(field{"reserve", scalar(&d.Rules.Reserve, "a share such as 15% or a size such as 50GiB", parseReserve)})
+			v.mapping(
+				field{"reserve", scalar(&d.Rules.Reserve, "a share such as 15% or a size such as 50GiB", parseReserve)},
+				field{"look_ahead", duration(&d.Rules.LookAhead, time.Millisecond)},
+			)
 		}},
 		field{"metrics", func(v value) {
 			v.mapping(
@@ -51,12 +55,17 @@ func (d *draft) readFile(root value) {
 
 // checkTogether judges the keys that are each fine alone.
 func (d *draft) checkTogether() {
-	holds := false
-	for _, rule := range d.Rules.Topics {
+	holds, acts := false, false
+	for index, rule := range d.Rules.Topics {
 		holds = holds || rule.Hold != nil
+		acts = acts || holds || rule.Reclaim != nil || rule.Retention != nil
+		if rule.Retention != nil && rule.Retention.Window != nil && rule.Retention.Window.For < 2*d.Rules.Interval {
+			d.found.warn(d.placeOf("rules"), "the lowering_window of rules[%d] is open for less than two intervals of %s, so it may be missed: lengthen it",
+				index, units.ExactDuration(d.Rules.Interval))
+		}
 	}
-	if d.Enforce && !holds {
-		d.found.warn(d.placeOf("mode"), "enforce has no rule with a hold, so it protects nobody: add one under rules")
+	if d.Enforce && !acts {
+		d.found.warn(d.placeOf("mode"), "enforce has no rule with a hold, reclaim or retention, so it only looks after pins: add one under rules")
 	}
 	if holds && d.Rules.ActBefore < 3*d.Rules.Interval {
 		d.found.warn(d.placeOf("act_before"), "%s is less than three intervals of %s, so a hold may come too late: raise it or shorten interval",

@@ -29,13 +29,17 @@ func readRules(list value) []policy.TopicRule {
 		var rule policy.TopicRule
 		var topics []glob
 		problems := len(item.found.problems)
-		item.mapping(
+		given := item.mapping(
 			field{"topics", func(v value) { topics = readGlobs(v, topicGlobProblem) }},
+			field{"priority", integer(&rule.Priority)},
 			field{"hold", func(v value) { rule.Hold = readHold(v) }},
+			field{"reclaim", func(v value) { rule.Reclaim = readReclaim(v) }},
+			field{"retention", func(v value) { rule.Retention = readRetention(v) }},
 		)
 		if len(topics) == 0 && len(item.found.problems) == problems {
 			item.fail(`a rule needs topics, as in topics: ["orders-*"]`)
 		}
+		warnLowCeilings(item.found, given["hold"], rule)
 		warnShadowed(item.found, earlier, topics)
 		earlier = append(earlier, topics...)
 		rule.Topics = globsOf(topics)
@@ -66,9 +70,22 @@ func readHold(v value) *policy.HoldRule {
 	return &hold
 }
 
+func readReclaim(v value) *policy.ReclaimRule {
+	// A key whose lines were commented out must not allow deletion.
+	if isNull(v.node) {
+		v.fail("is empty, yet would allow deleting data: write what you mean, as in reclaim: {min_age: 6h}, or remove it")
+	}
+	var reclaim policy.ReclaimRule
+	v.mapping(
+		field{"min_age", duration(&reclaim.MinAge, 0)},
+		field{"delete_unread", boolean(&reclaim.DeleteUnread)},
+	)
+	return &reclaim
+}
+
 func ceiling[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (T, error) {
-		if slices.Contains([]string{"unlimited", "infinite", "forever", "none", "-1"}, strings.ToLower(text)) {
+		if meansUnlimited(text) || strings.EqualFold(text, "none") {
 			return 0, errors.New(text + " is not a ceiling: give the most that the disk can take, or leave the key out to never raise this setting")
 		}
 		parsed, err := parse(text)

@@ -110,6 +110,16 @@ func count(target *int, least int) func(value) {
 	})
 }
 
+func integer(target *int) func(value) {
+	return scalar(target, "a whole number", func(text string) (int, error) {
+		parsed, err := strconv.ParseInt(text, 10, 32)
+		if err != nil || !wholeNumber.MatchString(strings.TrimPrefix(text, "-")) {
+			return 0, fmt.Errorf("%q is not allowed: write a whole number such as 10 or -5, in up to nine plain digits without leading zeros", text)
+		}
+		return int(parsed), nil
+	})
+}
+
 func parseMode(text string) (enforce bool, err error) {
 	modes := []string{"observe", "enforce"}
 	if !slices.Contains(modes, strings.ToLower(text)) {
