@@ -28,19 +28,23 @@ func newHistoryCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history",
 		Short: "Show past changes, losses and incidents",
-		Long: `Show the daemon's journal, oldest first: holds and releases with the command
-that undoes each, losses, and incidents. It reads state_dir, and needs no broker
-and no running daemon.
+		Long: `Show changes, losses and incidents, oldest first. A change comes with who made
+it, why, the values before and after, and the command that undoes it.
+
+It joins the journal in state_dir with the cluster's recent changes in the ledger.
+Either is enough, and no daemon need run.
 
 Exit status: 0, or 2 if it could not run.`,
 		Example: `  retaind history --since 24h
-  retaind history --topic orders -o json`,
+  retaind history --bootstrap broker1:9092 --topic orders -o json`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
 	}
+	options.source.LogDirsOptional = true
 	options.source.register(command)
 	options.source.registerStateDir(command)
 	options.output.register(command)
+	command.Flags().BoolVar(&options.output.all, "all", false, "list every partition of a reclaim")
 	command.Flags().StringVar(&options.topic, "topic", "", "list only the topic `NAME`")
 	command.Flags().StringVar(&options.since, "since", "", "list only events since `WHEN`: 24h, 7d, 2026-03-01 (UTC) or 2026-03-01T03:00:00Z")
 	return command
@@ -59,19 +63,19 @@ func (o *historyOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
-		complain(command.ErrOrStderr(), "retaind: warning: ", warning)
-	}
+	warn(command, warnings)
 	recorded := len(events)
 	events = slices.DeleteFunc(events, func(event agent.Event) bool {
-		return event.At.Before(since) || o.topic != "" && event.Topic != o.topic
+		// The cluster's freeze concerns every topic.
+		clusterWide := event.Topic == "" && event.Who != ""
+		return event.At.Before(since) || o.topic != "" && event.Topic != o.topic && !clusterWide
 	})
 	return show(command, o.output, historyBody{render.NotNull(events)}, func(options render.Options) string {
 		switch {
 		case recorded == 0:
-			return "No events in " + units.Text(config.StateDir) + ".\n"
+			return "No events are on record.\n"
 		case len(events) == 0:
-			return "No event in " + units.Text(config.StateDir) + " matches --topic and --since.\n"
+			return "No event matches --topic and --since.\n"
 		}
 		return render.History(events, options)
 	})

@@ -65,10 +65,11 @@ func newRootCommand() *cobra.Command {
 retaind runs beside a broker, says who loses what and when, and can raise a
 topic's retention until a lagging consumer group has caught up.
 
-It changes nothing unless its config says mode: enforce.
+The daemon changes nothing unless its config says mode: enforce. The controls (pin,
+unpin, freeze, thaw, release, reclaim) work without it, given the cluster's id.
 
-Exit status: 0 all is well, 1 something needs attention (status and disk only),
-2 could not run.`,
+Exit status: 0 all is well, 1 something needs attention (status, disk, reclaim),
+2 could not run, or refused.`,
 		Example: `  retaind status --server-properties /etc/kafka/server.properties
   retaind explain orders-3 --set retention.ms=86400000
   retaind run --config /etc/retaind/retaind.yaml`,
@@ -81,7 +82,8 @@ Exit status: 0 all is well, 1 something needs attention (status and disk only),
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	root.AddCommand(newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
-		newPlanCommand(), newHistoryCommand(), newCheckConfigCommand(), newVersionCommand())
+		newPlanCommand(), newHistoryCommand(), newPinCommand(), newUnpinCommand(), newFreezeCommand(), newThawCommand(),
+		newReleaseCommand(), newReclaimCommand(), newCheckConfigCommand(), newVersionCommand())
 	return root
 }
 

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
 	"syscall"
 	"time"
 
@@ -39,10 +41,11 @@ func newRunCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Run the daemon beside a broker",
 		Long: `Look at the broker every interval, and serve the result as metrics and JSON. In
-enforce mode, also take and release holds. A broker that is down is waited for.
+enforce mode, also act on the rules and pins. A broker that is down is waited for.
 
 It logs to standard error. SIGTERM or SIGINT stops it; holds stay in place, and
-the next run finishes them.
+the next run finishes them. SIGHUP reloads the config; if the new one is bad, the
+old one stays in use.
 
 Exit status: 0 after a signal; 2 if it could not start or refused to go on, as
 on the wrong cluster.`,
@@ -80,6 +83,10 @@ func (o *runOptions) run(command *cobra.Command) error {
 
 // runDaemon runs the agent and serves its reports until ctx ends.
 func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger) error {
+	// From here on, a SIGHUP waits for the agent instead of ending the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	for _, warning := range config.Warnings {
 		log.Warn("config", "warning", warning)
 	}
@@ -102,7 +109,21 @@ func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger) erro
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	log.Info("listening", "address", listener.Addr().String())
-	return serveWhile(ctx, server, listener, daemon.Run)
+	return serveWhile(ctx, server, listener, func(ctx context.Context) error {
+		go onEach(ctx, hangups, func() { daemon.Reload(config.LoadAgain) })
+		return daemon.Run(ctx)
+	})
+}
+
+func onEach(ctx context.Context, signals <-chan os.Signal, act func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			act()
+		}
+	}
 }
 
 func (o *runOptions) logger(out io.Writer) *slog.Logger {

@@ -20,7 +20,7 @@ type sourceFlags struct{ agent.Source }
 
 func (s *sourceFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVarP(&s.File, "config", "c", "", "read the config from `FILE` (default "+defaultConfigFile+", unless a flag names the broker)")
+	flags.StringVarP(&s.File, "config", "c", "", "read the config from `FILE` (default "+defaultConfigFile+", unless --server-properties or --log-dir is given)")
 	flags.StringVar(&s.ServerProperties, "server-properties", "", "take log dirs, broker id and listener from the broker's `FILE`")
 	flags.StringArrayVar(&s.LogDirs, "log-dir", nil, "read the broker's log `DIR`; may be repeated")
 	flags.StringArrayVar(&s.Bootstrap, "bootstrap", nil, "reach the cluster at `HOST:PORT`; may be repeated")
@@ -30,14 +30,25 @@ func (s *sourceFlags) registerStateDir(command *cobra.Command) {
 	command.Flags().StringVar(&s.StateDir, "state-dir", "", "the journal's `DIR` (default: state_dir in the config)")
 }
 
+func (s *sourceFlags) registerClusterID(command *cobra.Command) {
+	command.Flags().StringVar(&s.ClusterID, "cluster-id", "", "the `ID` of the cluster you mean; a change needs it (default: kafka.cluster_id in the config)")
+}
+
+func hasDefaultConfig() bool {
+	_, err := os.Stat(defaultConfigFile)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 func (s *sourceFlags) load() (*agent.Config, error) {
 	source := s.Source
-	if source.File == "" && source.ServerProperties == "" && len(source.LogDirs) == 0 {
-		if _, err := os.Stat(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
-			return nil, errors.New("there is no " + defaultConfigFile + ", so say where the broker is: " +
-				"give --server-properties FILE, or --log-dir DIR and --bootstrap HOST:PORT, or --config FILE")
-		}
+	switch missing := "there is no " + defaultConfigFile + ", so say where the "; {
+	case source.File != "" || source.ServerProperties != "" || len(source.LogDirs) > 0:
+	case hasDefaultConfig():
 		source.File = defaultConfigFile
+	case !source.LogDirsOptional:
+		return nil, errors.New(missing + "broker is: give --server-properties FILE, or --log-dir DIR and --bootstrap HOST:PORT, or --config FILE")
+	case len(source.Bootstrap) == 0 && source.StateDir == "":
+		return nil, errors.New(missing + "cluster is: give --bootstrap HOST:PORT, --server-properties FILE or --config FILE")
 	}
 	return agent.LoadConfig(source)
 }
@@ -48,10 +59,14 @@ func (s *sourceFlags) loadAndWarn(command *cobra.Command) (*agent.Config, error)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range config.Warnings {
+	warn(command, config.Warnings)
+	return config, nil
+}
+
+func warn(command *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
 		complain(command.ErrOrStderr(), "retaind: warning: ", warning)
 	}
-	return config, nil
 }
 
 // queryFlags are for commands that ask a running daemon before they look for themselves.
@@ -62,6 +77,7 @@ type queryFlags struct {
 
 func (q *queryFlags) register(command *cobra.Command) {
 	q.sourceFlags.register(command)
+	q.registerStateDir(command)
 	command.Flags().StringVar(&q.Listen, "listen", "", "ask the daemon at `HOST:PORT` (default: listen in the config)")
 	command.Flags().BoolVar(&q.noDaemon, "no-daemon", false, "look at the broker directly, even if a daemon runs")
 }

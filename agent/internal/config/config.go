@@ -74,6 +74,15 @@ type Config struct {
 
 	// Warnings name what is allowed but probably not meant.
 	Warnings []string
+
+	origin origin
+}
+
+// origin is what Load was given, and what it made of the keys that a caller may overrule.
+type origin struct {
+	source    Source
+	enforce   bool
+	clusterID string
 }
 
 // Metrics says how much /metrics shows.
@@ -121,7 +130,24 @@ func load(source Source, probe prober) (*Config, error) {
 		return nil, err
 	}
 	d.Warnings = d.found.warnings
+	d.origin = origin{source, d.Enforce, d.ClusterID}
 	return &d.Config, nil
+}
+
+// LoadAgain repeats the Load that made c. An Enforce or ClusterID that was set
+// on c afterwards, as standalone's --enforce does, carries over.
+func (c *Config) LoadAgain() (*Config, error) {
+	next, err := Load(c.origin.source)
+	if err != nil {
+		return nil, err
+	}
+	if c.Enforce != c.origin.enforce {
+		next.Enforce = c.Enforce
+	}
+	if c.ClusterID != c.origin.clusterID || c.Enforce != c.origin.enforce {
+		next.ClusterID = cmp.Or(next.ClusterID, c.ClusterID)
+	}
+	return next, nil
 }
 
 func defaults() Config {

@@ -94,7 +94,7 @@ rules:
 			},
 		},
 	}
-	if !reflect.DeepEqual(got, want) {
+	if want.origin = got.origin; !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -107,7 +107,8 @@ func TestExampleShowsTheDefaults(t *testing.T) {
 		t.Errorf("rules %v, warnings %v", example.Rules.Topics, example.Warnings)
 	}
 	example.File, example.Rules.Topics = "", nil
-	if bare := mustLoad(t, Source{ServerProperties: server}); !reflect.DeepEqual(example, bare) {
+	bare := mustLoad(t, Source{ServerProperties: server})
+	if example.origin = bare.origin; !reflect.DeepEqual(example, bare) {
 		t.Errorf("example  %+v\ndefaults %+v", example, bare)
 	}
 }
@@ -292,4 +293,20 @@ func TestControlsNeedOnlyBootstrapAndClusterID(t *testing.T) {
 	source.ClusterID = "other"
 	_, err := Load(source)
 	wantError(t, err, "--cluster-id: other differs from abc, the kafka.cluster_id of")
+}
+
+func TestLoadAgainKeepsFlagsAndOverrides(t *testing.T) {
+	file := write(t, filepath.Join(t.TempDir(), "r.yaml"), "mode: enforce\nkafka: {cluster_id: abc}")
+	source := Source{File: file, LogDirs: []string{t.TempDir()}, Listen: ":2"}
+	byFile := mustLoad(t, source)
+	write(t, file, "interval: 5s")
+	if got, err := byFile.LoadAgain(); err != nil || got.Enforce || got.ClusterID != "" || got.Listen != ":2" || got.Rules.Interval != 5*time.Second {
+		t.Errorf("got %+v, %v", got, err)
+	}
+
+	byCaller := mustLoad(t, source)
+	byCaller.Enforce, byCaller.ClusterID = true, "own"
+	if got, err := byCaller.LoadAgain(); err != nil || !got.Enforce || got.ClusterID != "own" {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

@@ -1,0 +1,87 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9._:,/=-]+$`)
+
+// shellWord quotes text for a POSIX shell.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// commandFor is a retaind command on a topic, or with none on the cluster.
+func commandFor(verb, topic string) string {
+	switch {
+	case topic == "":
+		return "retaind " + verb
+	case strings.HasPrefix(topic, "-"):
+		verb += " --"
+	}
+	return "retaind " + verb + " " + shellWord(topic)
+}
+
+// scope names what a freeze covers.
+func scope(topic string) string {
+	if topic == "" {
+		return "the whole cluster"
+	}
+	return units.Text(topic)
+}
+
+func actionTone(kind policy.ActionKind) tone {
+	switch kind {
+	case policy.ActionShed, policy.ActionReclaim:
+		return red
+	case policy.ActionTighten, policy.ActionFreeze:
+		return yellow
+	default:
+		return cyan
+	}
+}
+
+func (p *page) action(action policy.Action) {
+	p.heading(actionTone(action.Kind), fmt.Sprintf("%s %s", action.Kind, scope(action.Topic)))
+	for _, change := range action.Changes {
+		p.detail("", change.String())
+	}
+	if len(action.Changes)+len(action.Trims) == 0 && action.Kind != policy.ActionFreeze && action.Kind != policy.ActionUnpin {
+		p.detail("", "the settings stay as they are; only the ledger changes")
+	}
+	p.trims(action.Trims)
+	for _, pin := range action.EndsPins {
+		p.detail("ends the pin ", units.Text(pin.Name))
+	}
+	p.detail("why: ", action.Reason)
+}
+
+// trims lists what DeleteRecords takes. A partition in which somebody loses data is never folded away.
+func (p *page) trims(trims []policy.Trim) {
+	var rows []row
+	shown := p.shown(len(trims), mostListed)
+	for index, trim := range trims {
+		if index >= shown && len(trim.Losses) == 0 {
+			continue
+		}
+		tone, losses := plain, make([]string, len(trim.Losses))
+		for i, loss := range trim.Losses {
+			tone, losses[i] = red, units.Text(loss.Name)+" loses "+lostRange(loss.FromOffset, loss.ToOffset)
+		}
+		rows = append(rows, row{tone, []string{
+			units.Text(trim.String()), units.FormatBytes(trim.Bytes), "offsets " + offsets(trim.FromOffset, trim.ToOffset),
+			cmp.Or(strings.Join(losses, "; "), "no known reader loses data"),
+		}})
+	}
+	p.table("  ", nil, rows)
+	p.more(len(trims) - len(rows))
+}

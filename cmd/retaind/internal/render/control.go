@@ -1,0 +1,193 @@
+package render
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const unchanged = "Nothing was changed."
+
+// Control is how an operator's control ended.
+type Control struct {
+	agent.Outcome
+	// Err is why it stopped short, if it did.
+	Err    error
+	Config *agent.Config
+}
+
+// Pin says whether the topic is protected, and until when.
+func Pin(control Control, options Options) string {
+	p, pin := &page{Options: options}, control.Pin
+	if pin == nil {
+		return unchanged + "\n"
+	}
+	if control.Err == nil {
+		p.line(green, fmt.Sprintf("%s is pinned until %s.", units.Text(pin.Topic), moment(pin.Until)))
+	} else {
+		p.line(red, units.Text(pin.Topic)+" is NOT protected, though the pin is in the ledger.")
+	}
+	p.detail("", fmt.Sprintf("pin %s: %s", units.Text(pin.Name), pinTerms(*pin)))
+	for _, action := range control.Actions {
+		if action.Kind == policy.ActionHold {
+			p.detail("", cmp.Or(changes(action.Changes), "the topic's settings keep this much already"))
+		}
+	}
+	p.detail("undo: ", commandFor("unpin --name "+shellWord(pin.Name), pin.Topic))
+	return p.String()
+}
+
+func pinTerms(pin policy.Pin) string {
+	terms := []string{"from " + pinPosition(pin)}
+	if pin.MaxTimeMs >= 0 {
+		terms = append(terms, "up to an age of "+units.ExactDuration(time.Duration(pin.MaxTimeMs)*time.Millisecond))
+	}
+	if pin.MaxPartitionBytes >= 0 {
+		terms = append(terms, "up to "+units.FormatBytes(pin.MaxPartitionBytes)+" a partition")
+	}
+	if len(terms) == 1 {
+		terms = append(terms, "with no ceiling")
+	}
+	if pin.UntilGroup != "" {
+		terms = append(terms, "ends once "+units.Text(pin.UntilGroup)+" has made progress and is clear of the baseline")
+	}
+	return strings.Join(terms, ", ")
+}
+
+func pinPosition(pin policy.Pin) string {
+	const mostOffsets = 8
+	switch {
+	case pin.Earliest:
+		return "earliest"
+	case len(pin.From) > mostOffsets:
+		return "given offsets in " + counted(len(pin.From), "partition")
+	}
+	var pairs []string
+	for _, partition := range slices.Sorted(maps.Keys(pin.From)) {
+		pairs = append(pairs, fmt.Sprintf("%d:%d", partition, pin.From[partition]))
+	}
+	return strings.Join(pairs, ",")
+}
+
+// Unpin names the pins that were ended.
+func Unpin(control Control, options Options) string {
+	return eachDone(control, options, func(p *page, action policy.Action) {
+		for _, pin := range action.EndsPins {
+			p.line(green, fmt.Sprintf("The pin %s on %s is ended.", units.Text(pin.Name), units.Text(pin.Topic)))
+		}
+		p.detail("", "The settings stay raised until an agent finds the release safe.")
+	})
+}
+
+// Freeze says what is frozen, and how to end that.
+func Freeze(control Control, options Options) string {
+	return eachDone(control, options, func(p *page, action policy.Action) {
+		p.line(yellow, "Frozen: "+scope(action.Topic)+".")
+		p.detail("", "Holds stay in place. No agent takes or releases one, or frees disk space, there.")
+		p.detail("undo: ", commandFor("thaw", action.Topic))
+	})
+}
+
+// Thaw says what is no longer frozen.
+func Thaw(control Control, options Options) string {
+	return eachDone(control, options, func(p *page, action policy.Action) {
+		p.line(green, "Thawed: "+scope(action.Topic)+".")
+		p.detail("undo: ", commandFor("freeze", action.Topic))
+	})
+}
+
+func eachDone(control Control, options Options, show func(*page, policy.Action)) string {
+	p := &page{Options: options}
+	if len(control.Actions) == 0 {
+		p.line(plain, unchanged)
+	}
+	for _, action := range control.Actions {
+		show(p, action)
+	}
+	return p.String()
+}
+
+// Release shows the plan or what was done, and whom it endangers.
+func Release(control Control, options Options) string {
+	p := &page{Options: options}
+	released := len(keep(control.Actions, func(action policy.Action) bool { return action.Kind == policy.ActionRelease }))
+	topics, refused := counted(released, "topic"), errors.Is(control.Err, agent.ErrWouldLose)
+	switch {
+	case control.Applied && control.Err != nil:
+		p.line(red, "The release stopped part of the way, after "+topics+". This much was done:")
+	case control.Applied:
+		p.line(green, "Released "+topics+".")
+	case refused:
+		p.line(red, "Refused: releasing "+topics+" could delete unread data. "+unchanged)
+	default:
+		p.line(bold, "This would release "+topics+". "+unchanged)
+	}
+	for _, action := range control.Actions {
+		p.action(action)
+	}
+	p.endangered(control.Endangered)
+	switch {
+	case control.Applied:
+		for _, action := range control.Actions {
+			if action.Kind == policy.ActionFreeze {
+				p.heading(yellow, fmt.Sprintf("No agent protects %s until `%s`.", scope(action.Topic), commandFor("thaw", action.Topic)))
+			}
+		}
+	case refused:
+		p.heading(plain, "To release all the same, run this again with "+applyFlags(control.Config, "--accept-loss --apply"))
+	case len(control.Actions) > 0:
+		p.heading(plain, "To do it, run this again with "+applyFlags(control.Config, "--apply"))
+	}
+	return p.String()
+}
+
+// endangered has a row for each reader and topic, and folds none away.
+func (p *page) endangered(readers []policy.Endangered) {
+	type tally struct {
+		partitions    int
+		unreadOffsets int64
+		rules         []string
+	}
+	var order [][2]string
+	tallies := map[[2]string]tally{}
+	for _, reader := range readers {
+		key := [2]string{reader.Name, reader.Topic}
+		sum, seen := tallies[key]
+		if !seen {
+			order = append(order, key)
+		}
+		if !slices.Contains(sum.rules, spaced(reader.Rule)) {
+			sum.rules = append(sum.rules, spaced(reader.Rule))
+		}
+		tallies[key] = tally{sum.partitions + 1, sum.unreadOffsets + reader.UnreadOffsets, sum.rules}
+	}
+	if len(order) == 0 {
+		return
+	}
+	var rows []row
+	for _, key := range order {
+		sum := tallies[key]
+		rows = append(rows, row{plain, []string{
+			units.Text(key[0]), units.Text(key[1]), strconv.Itoa(sum.partitions), strconv.FormatInt(sum.unreadOffsets, 10), strings.Join(sum.rules, ", "),
+		}})
+	}
+	p.heading(red, "Readers that could lose data on the baseline")
+	p.table("  ", []string{"READER", "TOPIC", "PARTITIONS", "UNREAD OFFSETS", "RULE"}, rows)
+}
+
+// applyFlags adds what else a change will ask for.
+func applyFlags(config *agent.Config, flags string) string {
+	if config.ClusterID == "" {
+		flags += " --cluster-id " + shellWord(cmp.Or(config.DiskClusterID, "ID"))
+	}
+	return flags
+}
