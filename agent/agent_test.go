@@ -275,3 +275,40 @@ func TestDeletedLedgerDoesNotMakeTheCeilingABaseline(t *testing.T) {
 	r.await("release", func(report policy.Report) bool { return len(report.Holds) == 0 })
 	r.wantRetentionMs("3600000")
 }
+
+func TestWritesStopAtTheHourlyCap(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.config.MaxWritesPerHour = 1
+	r.stall()
+	r.start()
+	r.awaitState(policy.StateHeld)
+	r.admin.Commit("billing", "orders", 0, 10)
+	r.awaitCannotAct("max_writes_per_hour=1")
+	r.wantRetentionMs("1209600000")
+}
+
+func TestReloadKeepsTheOldConfigUnlessTheNewOneWillDo(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	enforcing := *r.config
+	r.config.Enforce = false
+	r.stall()
+	r.start()
+	r.awaitState(policy.StateAtRisk)
+
+	moved := enforcing
+	moved.StateDir = t.TempDir()
+	for problem, load := range map[string]func() (*agent.Config, error){
+		"line 3":                    func() (*agent.Config, error) { return nil, errors.New("line 3") },
+		"state_dir needs a restart": func() (*agent.Config, error) { return &moved, nil },
+	} {
+		r.agent.Reload(load)
+		r.await("refusal", func(report policy.Report) bool { return strings.Contains(report.Agent.ReloadProblem, problem) })
+		r.wantRetentionMs("3600000")
+	}
+	r.agent.Reload(func() (*agent.Config, error) { return &enforcing, nil })
+	if report := r.awaitState(policy.StateHeld); report.Agent.ReloadProblem != "" {
+		t.Errorf("the problem stays: %s", report.Agent.ReloadProblem)
+	}
+}

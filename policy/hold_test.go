@@ -284,8 +284,18 @@ func TestSomebodyElsesValueWins(t *testing.T) {
 	w.set("retention.ms=5d")
 	w.catchUp()
 	w.run(day)
-	w.wantActions(ActionHold)
+	w.wantActions(ActionHold, ActionFreeze)
 	w.wantPages(IncidentOutsideChange)
+
+	intent, needed, err := w.control().Thaw(testTopic)
+	if err != nil || !needed {
+		t.Fatalf("thaw: %v, %v", needed, err)
+	}
+	w.freezes = nil
+	w.apply(Action{Intent: intent})
+	theirs := newWorld(t, "retention.bytes=200000", "retention.ms=5d").settings
+	w.wantBackAt(theirs)
+	w.wantPages()
 }
 
 func TestRevertedHoldIsRetakenThreeTimes(t *testing.T) {

@@ -35,6 +35,10 @@ type world struct {
 
 	enforcing bool
 	intents   map[string]Intent
+	pins      []Pin
+	freezes   []Freeze
+	// diskBytes, if set, makes free space follow the log's size.
+	diskBytes int64
 	// tamper changes the snapshot before it is evaluated.
 	tamper func(*Snapshot)
 
@@ -103,8 +107,12 @@ func (w *world) retain() {
 
 func (w *world) snapshot() Snapshot {
 	partition := TopicPartition{Topic: testTopic}
+	if w.diskBytes > 0 {
+		w.freeBytes = w.diskBytes - w.log.sizeBytes()
+	}
 	snapshot := Snapshot{
 		GroupsListed: true, Enforcing: w.enforcing, Intents: w.intents, Memory: w.memory, OffsetsRetention: 7 * day,
+		BrokerID: Known[int64](2), Pins: w.pins, Freezes: w.freezes,
 		LogDirs: []LogDir{{
 			Path: "/data", Filesystem: Filesystem{ID: "1", UsedBytes: Known(w.log.sizeBytes()), FreeBytes: Known(w.freeBytes)},
 			Replicas: []Replica{{
@@ -138,12 +146,26 @@ func (w *world) tick() {
 	w.look()
 	if w.enforcing {
 		for _, action := range w.report.Plan.Actions {
-			if action.Intent.Generation > 0 {
-				w.propose(action)
-				w.write(action)
-				w.confirm()
+			if action.Mine {
+				w.apply(action)
 			}
 		}
+	}
+}
+
+func (w *world) apply(action Action) {
+	if w.write(action); action.Intent.Generation > 0 {
+		w.propose(action)
+		w.confirm()
+	}
+	for _, trim := range action.Trims {
+		w.log.StartOffset = trim.ToOffset
+	}
+	if len(action.EndsPins) > 0 {
+		w.pins = nil
+	}
+	if action.Kind == ActionFreeze {
+		w.freezes = []Freeze{{Topic: action.Topic, Reason: action.Reason, Outside: true}}
 	}
 }
 

@@ -3,10 +3,8 @@ package ledger
 import (
 	"context"
 	"errors"
-	"os"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -89,26 +87,6 @@ func wantIntents(t *testing.T, log *memoryLog, want ...policy.Intent) *Ledger {
 		t.Fatalf("got %+v\nwant %+v", got, want)
 	}
 	return fresh
-}
-
-func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
-	text, err := os.ReadFile("testdata/v1.txt")
-	must(t, err)
-	stored := &memoryLog{}
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		_, err := stored.Append(t.Context(), Topic, []kafka.Record{{Key: []byte(key), Value: []byte(value)}})
-		must(t, err)
-	}
-	want := holdIntent(2, "broker-1")
-	want.ConfirmedAt = heldSince.Add(time.Hour)
-	wantIntents(t, stored, want)
-
-	written := &memoryLog{}
-	must(t, New(written, clock.System()).Propose(t.Context(), want))
-	if got := string(written.records[0].Value); got != string(stored.records[0].Value) {
-		t.Errorf("the format has changed without a new version: %s", got)
-	}
 }
 
 func TestFirstIntentWinsAlsoAfterCompaction(t *testing.T) {

@@ -1,0 +1,217 @@
+package policy
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+// smallDisk takes 1000 minutes of the inflow, and keeps a fifth in reserve.
+func smallDisk(t *testing.T, overrides ...string) *world {
+	w := newWorld(t, overrides...)
+	w.protect(HoldRule{MaxTime: 14 * day})
+	w.producesPerTick, w.diskBytes = 10, 10_000*recordBytes
+	w.rules.Reserve, w.rules.LookAhead = Reserve{Fraction: 0.2}, time.Hour
+	w.commits[testGroup] = 0
+	return w
+}
+
+// leastFree runs for a span, and returns the least free space seen.
+func (w *world) leastFree(span time.Duration) int64 {
+	least := w.diskBytes
+	for end := w.now.Add(span); w.now.Before(end); w.tick() {
+		least = min(least, w.diskBytes-w.log.sizeBytes())
+	}
+	return least
+}
+
+func (w *world) did(kind ActionKind) bool {
+	return slices.ContainsFunc(w.applied, func(action Action) bool { return action.Kind == kind })
+}
+
+func TestReclaimTakesOnlyReadDataAndOnlyAsMuchAsNeeded(t *testing.T) {
+	w := smallDisk(t)
+	w.rules.Topics[0].Reclaim = &ReclaimRule{MinAge: time.Hour}
+	w.catchUp()
+	if least := w.leastFree(day); least < 2000*recordBytes || least > 2700*recordBytes {
+		t.Errorf("the least free space was %d", least)
+	}
+	if w.wantPages(); !w.did(ActionReclaim) || w.report.Disks[0].ReclaimableBytes == 0 {
+		t.Errorf("disk %+v", w.report.Disks[0])
+	}
+}
+
+func TestNoReclaimWithoutProof(t *testing.T) {
+	for name, change := range map[string]func(*world){
+		"no rule for it":         func(w *world) { w.rules.Topics[0].Reclaim = nil },
+		"too young":              func(w *world) { w.rules.Topics[0].Reclaim.MinAge = day },
+		"frozen":                 func(w *world) { w.freezes = []Freeze{{Topic: testTopic}} },
+		"an unprotected laggard": func(w *world) { w.commits["laggard"] = 0 },
+		"a named group missing":  func(w *world) { w.rules.Topics[0].Hold.Groups = []string{testGroup, "audit"} },
+		"partial group list":     func(w *world) { w.tamper = func(s *Snapshot) { s.GroupsListed = false } },
+		"hidden groups":          func(w *world) { w.tamper = func(s *Snapshot) { s.NoRelease = "an ACL" } },
+		"other rules":            func(w *world) { w.withPeer(3, func(report *AgentReport) { report.Rules = "older" }) },
+		"a refused group": func(w *world) {
+			w.tamper = func(s *Snapshot) { s.Groups = append(s.Groups, Group{Name: "other", Problem: "refused"}) }
+		},
+		"no readers": func(w *world) { w.rules.Topics[0].Hold = nil; clear(w.commits); clear(w.readsPerTick) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := smallDisk(t)
+			w.rules.Topics[0].Reclaim = &ReclaimRule{}
+			w.catchUp()
+			change(w)
+			w.run(990 * time.Minute)
+			if w.wantActions(); !w.pages(IncidentDiskFilling) || !w.pages(IncidentDiskReserve) {
+				t.Errorf("incidents: %+v", w.report.Incidents)
+			}
+		})
+	}
+}
+
+func TestReclaimDoesNotExposeBackDatedUnreadData(t *testing.T) {
+	w := smallDisk(t)
+	w.rules.Topics[0] = TopicRule{Topics: []string{"*"}, Reclaim: &ReclaimRule{}}
+	w.produce(4000, w.now)
+	w.produce(3500, w.now.Add(-30*day))
+	w.commits[testGroup] = 4000
+	w.run(2 * time.Hour)
+	if w.wantActions(); !w.pages(IncidentDiskReserve) {
+		t.Errorf("the disk was not under pressure: %+v", w.report.Disks)
+	}
+}
+
+func TestTighteningFreesWhatReadersHavePassed(t *testing.T) {
+	w := smallDisk(t, "retention.ms=4h")
+	w.run(6 * time.Hour)
+	w.readsPerTick[testGroup] = 10 // six hours behind for good
+	if least := w.leastFree(2 * day); least < 2000*recordBytes {
+		t.Errorf("the least free space was %d", least)
+	}
+	w.wantPages()
+	w.until("the ceiling", func() bool { return w.settings.RetentionMs.Value == (14 * day).Milliseconds() })
+	if !w.did(ActionTighten) || w.did(ActionShed) || len(w.applied) > 30 {
+		t.Errorf("%d actions: %+v", len(w.applied), w.applied)
+	}
+}
+
+func TestShedComesLastAndAfterAPage(t *testing.T) {
+	w := smallDisk(t, "retention.ms=4h")
+	w.until("the page", func() bool { return w.pages(IncidentDiskFilling) })
+	w.wantActions(ActionHold)
+	w.tick()
+	w.wantActions(ActionHold, ActionShed)
+	wantText(t, w.applied[1].Reason, "/data", "billing loses")
+
+	if took := w.until("the retake", func() bool { return len(w.applied) > 2 }); took != time.Hour || !w.pages(IncidentLoss) {
+		t.Errorf("it was retaken after %v; incidents %+v", took, w.report.Incidents)
+	}
+	if least := w.leastFree(3 * day); least <= 0 {
+		t.Errorf("the disk filled")
+	}
+}
+
+func TestLowestPriorityIsShedFirstAndAloneIfThatIsEnough(t *testing.T) {
+	w := smallDisk(t, "retention.ms=2h")
+	w.rules.Topics = append(w.rules.Topics, TopicRule{Topics: []string{"zlogs"}, Priority: -1, Hold: w.rules.Topics[0].Hold})
+	w.tamper = func(s *Snapshot) {
+		twin := TopicPartition{Topic: "zlogs"}
+		replica := s.LogDirs[0].Replicas[0]
+		replica.TopicPartition = twin
+		s.LogDirs[0].Replicas = append(s.LogDirs[0].Replicas, replica)
+		s.LogDirs[0].Filesystem = Filesystem{UsedBytes: Known(2 * w.log.sizeBytes()), FreeBytes: Known(w.diskBytes - 2*w.log.sizeBytes())}
+		s.Topics[twin.Topic], s.Groups[0].Commits[twin] = s.Topics[testTopic], 0
+		s.Intents = map[string]Intent{testTopic: w.intents[testTopic], twin.Topic: w.intents[testTopic]}
+	}
+	w.until("a shed", func() bool { return w.did(ActionShed) })
+	if actions := w.report.Plan.Actions; len(actions) != 1 || actions[0].Topic != "zlogs" {
+		t.Errorf("actions: %+v", actions)
+	}
+}
+
+func TestUnreadDataGoesOnlyWhereTheRuleSaysSo(t *testing.T) {
+	for _, deleteUnread := range []bool{false, true} {
+		w := smallDisk(t)
+		w.rules.Topics[0] = TopicRule{Topics: []string{"*"}, Reclaim: &ReclaimRule{DeleteUnread: deleteUnread}}
+		least := w.leastFree(day)
+		if (least > 0) != deleteUnread || w.did(ActionReclaim) != deleteUnread {
+			t.Errorf("delete_unread=%v: the least free space was %d", deleteUnread, least)
+		}
+	}
+}
+
+func TestOthersBytesAloneCauseAPageButNoAction(t *testing.T) {
+	w := smallDisk(t)
+	w.rules.Topics[0].Reclaim = &ReclaimRule{}
+	w.produce(9000, w.now)
+	w.producesPerTick = 0
+	w.catchUp()
+	w.run(30 * time.Minute)
+	w.wantActions()
+	w.wantPages(IncidentDiskReserve)
+}
+
+func TestReclaimByHandTakesTheLeastHarmfulFirst(t *testing.T) {
+	w := smallDisk(t)
+	w.produce(9000, w.now)
+	w.commits[testGroup] = 1505
+	for acceptLoss, wantTo := range map[bool]int64{false: 1500, true: 3000} {
+		plan, err := w.control().Reclaim("/data", 0.6, acceptLoss)
+		if err != nil {
+			t.Fatal(err)
+		}
+		trim := plan.Actions[0].Trims[0]
+		if trim.ToOffset != wantTo || plan.ShortfallBytes != (3000-wantTo)*recordBytes || (len(trim.Losses) > 0) != acceptLoss || (len(plan.Withheld) > 0) == acceptLoss {
+			t.Errorf("accept loss %v: %+v", acceptLoss, plan)
+		}
+	}
+}
+
+func TestStuckDataIsFlaggedWithItsCause(t *testing.T) {
+	for want, overrides := range map[StuckCause][]string{
+		StuckFutureTimestamp: nil,
+		StuckCompactOnly:     {"cleanup.policy=compact"},
+		StuckCleaner:         {"cleanup.policy=compact,delete"},
+		StuckUpload:          {"remote.storage.enable=true"},
+		StuckCheck:           nil,
+	} {
+		w := newWorld(t, append(overrides, "retention.ms=1h")...)
+		if want == StuckFutureTimestamp {
+			w.produce(1, w.now.Add(365*day))
+		}
+		w.produce(25, w.now)
+		if w.look(); len(w.report.Disks[0].Stuck) > 0 {
+			t.Errorf("%s: flagged too early: %+v", want, w.report.Disks[0].Stuck)
+		}
+		for range 2 { // the broker deletes nothing
+			w.now = w.now.Add(2 * time.Hour)
+			w.look()
+		}
+		if stuck := w.report.Disks[0].Stuck; len(stuck) != 1 || stuck[0].Cause != want || stuck[0].Bytes != w.log.sizeBytes() {
+			t.Errorf("%s: got %+v", want, stuck)
+		}
+	}
+}
+
+func TestLeftoverOfADeletedTopicIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.produce(5, w.now)
+	w.tamper = func(s *Snapshot) { s.LogDirs[0].Replicas[0].TopicID = "an-earlier-one" }
+	w.look()
+	if got, want := w.report.Disks[0].Extras, []Extra{{Name: "orders-0", Kind: ExtraOrphan, Bytes: 5 * recordBytes}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestWorstCaseOfAHold(t *testing.T) {
+	w := smallDisk(t, "retention.bytes=100000")
+	for ceiling, fits := range map[int64]bool{5_000_000: true, 9_000_000: false} {
+		w.protect(HoldRule{MaxPartitionBytes: ceiling})
+		w.run(2 * time.Minute)
+		// On top come a segment, and the inflow of the delete delay.
+		want := DiskBytes{Path: "/data", Bytes: Known(ceiling + 20*recordBytes), Fits: fits}
+		if got := w.report.Plan.Topics[0].WorstCase[0]; got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
