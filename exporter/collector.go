@@ -66,7 +66,7 @@ func (c *collector) current() []prometheus.Metric {
 // withReport appends what is never dropped, then the rest by importance until the cap is reached.
 func withReport(all samples, report policy.Report, options Options) samples {
 	readers := rollUp(report, options.PerPartition)
-	all = slices.Concat(all, healthSamples(report), totalSamples(report, readers), diskSamples(report.Disks), incidentSamples(report.Incidents))
+	all = slices.Concat(all, healthSamples(report), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents))
 
 	dropped := 0
 	offer := func(run samples) {
@@ -81,9 +81,7 @@ func withReport(all samples, report policy.Report, options Options) samples {
 		offer(readers[0].samples(options.PerPartition))
 		readers = readers[1:]
 	}
-	for _, hold := range report.Holds {
-		var run samples
-		run.addTime(holdStart, hold.Since, label{"topic", hold.Topic})
+	for _, run := range controlRuns(report) {
 		offer(run)
 	}
 	for _, reader := range readers {
@@ -112,6 +110,8 @@ func healthSamples(report policy.Report) samples {
 	s.addFlag(agentStale, agent.Stale)
 	s.addFlag(agentCanAct, agent.CanAct)
 	s.addFlag(agentJournalWritable, agent.JournalProblem == "")
+	s.addFlag(configReloaded, agent.ReloadProblem == "")
+	s.addFlag(agentWriter, report.Plan.Writer && !agent.Stale)
 	s.addTime(agentStart, agent.StartedAt)
 	s.add(agentInterval, agent.IntervalSeconds)
 	s.add(agentCycleDuration, agent.CycleSeconds)
@@ -156,6 +156,30 @@ func diskSamples(disks []policy.Disk) samples {
 		s.addFlag(diskInReserve, disk.InReserve, path)
 		addQuantity(&s, diskFullIn, disk.FullInSeconds, path)
 		s.add(diskKafka, float64(disk.KafkaBytes), path)
+		addQuantity(&s, diskOther, disk.OtherBytes, path)
+		s.add(diskHeld, float64(disk.HeldBytes), path)
+		s.add(diskReclaimable, float64(disk.ReclaimableBytes), path)
+		s.add(diskPending, float64(disk.PendingBytes), path)
+		s = append(s, lingeringSamples(disk, path)...)
+	}
+	return s
+}
+
+// lingeringSamples count the bytes that no retention is taking.
+func lingeringSamples(disk policy.Disk, path label) samples {
+	var s samples
+	extraBytes, stuckBytes := map[policy.ExtraKind]int64{}, map[policy.StuckCause]int64{}
+	for _, extra := range disk.Extras {
+		extraBytes[extra.Kind] += extra.Bytes
+	}
+	for _, kind := range []policy.ExtraKind{policy.ExtraOrphan, policy.ExtraStray, policy.ExtraDeleted} {
+		s.add(diskLeftover, float64(extraBytes[kind]), path, label{"kind", string(kind)})
+	}
+	for _, stuck := range disk.Stuck {
+		stuckBytes[stuck.Cause] += stuck.Bytes
+	}
+	for cause, bytes := range stuckBytes {
+		s.add(diskStuck, float64(bytes), path, label{"cause", string(cause)})
 	}
 	return s
 }

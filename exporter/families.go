@@ -36,6 +36,16 @@ var (
 	agentIncompleteCycles = family{"agent_incomplete_cycles_total", "Cycles that could not see everything."}
 	agentWrites           = family{"agent_writes_total", "Writes to topics' settings."}
 	agentFailedWrites     = family{"agent_failed_writes_total", "Writes to topics' settings that failed."}
+	configReloaded        = family{"config_last_reload_successful", "0 if the last SIGHUP was refused, so that the earlier config is still in use; else 1."}
+	agentWriter           = family{"agent_writer", "1 while this agent is the one that changes topics' settings."}
+
+	agentsInState    = family{"agents", "Brokers whose enforcing agent is in each state."}
+	agentRulesDiffer = family{"agent_rules_differ", "1 while the reporting agents differ in their rules, so that nothing is released or reclaimed."}
+	pinsInForce      = family{"pins", "Pins in force."}
+	pinExpiry        = family{"pin_expiry_timestamp_seconds", "When the pin expires."}
+	freezesInForce   = family{"freezes", "Freezes in force, the cluster's included."}
+	clusterFrozen    = family{"cluster_frozen", "1 while the whole cluster is frozen."}
+	freezeStart      = family{"freeze_start_timestamp_seconds", "When the freeze began. The cluster's has an empty topic."}
 
 	readersInState = family{"readers", "Readers in each state, one per group and partition."}
 	lostOffsets    = family{"lost_offsets_total", "Offsets deleted before their reader had committed them, over all readers."}
@@ -48,11 +58,12 @@ var (
 	readerLossIn        = family{"reader_loss_in_seconds", "Time until retention overtakes the reader at its present pace."}
 	readerUnreadBytes   = family{"reader_unread_bytes", "Bytes on disk that the reader has not committed."}
 	readerUnreadOffsets = family{"reader_unread_offsets", "Offsets that the reader has not committed."}
-	readerProtected     = family{"reader_protected", "1 if a rule holds data for the reader."}
+	readerProtected     = family{"reader_protected", "1 if a rule or a pin holds data for the reader."}
 	readerCommitExpiry  = family{"reader_commit_expires_in_seconds", "Estimated time until Kafka forgets the commit of a group with no members."}
 	readerLostOffsets   = family{"reader_lost_offsets_total", "Offsets deleted before the reader had committed them."}
 
-	holdStart = family{"hold_start_timestamp_seconds", "When the topic's hold was taken; absent without one."}
+	holdStart          = family{"hold_start_timestamp_seconds", "When the topic's hold was taken; absent without one."}
+	holdProtectedUntil = family{"hold_protected_until_timestamp_seconds", "When the hold stops keeping its readers' data, as things go on this broker."}
 
 	topicRetentionTime  = family{"topic_retention_seconds", "The retention.ms in force."}
 	topicRetentionBytes = family{"topic_retention_bytes", "The retention.bytes in force, per partition."}
@@ -60,13 +71,19 @@ var (
 	topicSize           = family{"topic_size_bytes", "Size of the topic's replicas on this broker."}
 	topicInflow         = family{"topic_inflow_bytes_per_second", "Rate at which the topic's replicas on this broker are written."}
 
-	diskReadable  = family{"disk_readable", "1 if the filesystem's free space is known."}
-	diskSize      = family{"disk_size_bytes", "Used plus free space, as df counts it."}
-	diskFree      = family{"disk_free_bytes", "Space that the broker can still write."}
-	diskReserve   = family{"disk_reserve_bytes", "Space to keep free, from disk.reserve."}
-	diskInReserve = family{"disk_in_reserve", "1 while less than the reserve is free."}
-	diskFullIn    = family{"disk_full_in_seconds", "Time until Kafka's growth, net of coming deletions, fills the filesystem."}
-	diskKafka     = family{"disk_kafka_bytes", "Space that Kafka's files take."}
+	diskReadable    = family{"disk_readable", "1 if the filesystem's free space is known."}
+	diskSize        = family{"disk_size_bytes", "Used plus free space, as df counts it."}
+	diskFree        = family{"disk_free_bytes", "Space that the broker can still write."}
+	diskReserve     = family{"disk_reserve_bytes", "Space to keep free, from disk.reserve."}
+	diskInReserve   = family{"disk_in_reserve", "1 while less than the reserve is free."}
+	diskFullIn      = family{"disk_full_in_seconds", "Time until Kafka's growth, net of coming deletions, fills the filesystem."}
+	diskKafka       = family{"disk_kafka_bytes", "Space that Kafka's files take."}
+	diskOther       = family{"disk_other_bytes", "Used space that is not Kafka's."}
+	diskHeld        = family{"disk_held_bytes", "Space that would be freed if there were no holds."}
+	diskReclaimable = family{"disk_reclaimable_bytes", "Data that every reader has passed, in topics whose rule allows reclaim."}
+	diskPending     = family{"disk_pending_bytes", "Data that is deleted and waits to be unlinked."}
+	diskLeftover    = family{"disk_leftover_bytes", "Directories of deleted or moved topics, which retaind never deletes."}
+	diskStuck       = family{"disk_stuck_bytes", "Data that should have gone but has not; absent for a cause with none."}
 )
 
 type label struct{ name, value string }

@@ -57,9 +57,20 @@ func fullReport() policy.Report {
 			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: policy.LossSeen},
 			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: policy.LossOld},
 		},
-		Holds: []policy.Hold{{Topic: "orders", Since: at.Add(-time.Hour)}},
+		Holds:   []policy.Hold{{Topic: "orders", Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
+		Pins:    []policy.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},
+		Freezes: []policy.Freeze{{At: at}, {Topic: "clicks", At: at.Add(-time.Hour)}},
+		Plan:    policy.Plan{Writer: true},
+		Agents: []policy.AgentStatus{
+			{BrokerID: 1, State: policy.AgentFresh, RulesFingerprint: "a"}, {BrokerID: 2, State: policy.AgentBlind, RulesFingerprint: "b"}, {BrokerID: 3, State: policy.AgentNone},
+		},
 		Disks: []policy.Disk{
-			{Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: policy.Never(), KafkaBytes: 800},
+			{
+				Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: policy.Never(), KafkaBytes: 800,
+				OtherBytes: whole(100), HeldBytes: 200, ReclaimableBytes: 50, PendingBytes: 7,
+				Extras: []policy.Extra{{Kind: policy.ExtraOrphan, Bytes: 10}, {Kind: policy.ExtraOrphan, Bytes: 20}, {Kind: policy.ExtraMetadata, Bytes: 5}},
+				Stuck:  []policy.Stuck{{Topic: "a", Cause: policy.StuckCleaner, Bytes: 1}, {Topic: "b", Cause: policy.StuckCleaner, Bytes: 2}},
+			},
 			{Path: "/data/2"},
 		},
 		Topics: []policy.TopicReport{
@@ -136,9 +147,9 @@ func TestCapKeepsTheWorstAndCountsTheRest(t *testing.T) {
 	if _, kept := scrapeUpTo(all); kept != all {
 		t.Errorf("a cap of %d kept %d", all, kept)
 	}
-	body, kept := scrapeUpTo(100)
-	if kept > 100 || kept < 80 {
-		t.Errorf("a cap of 100 kept %d", kept)
+	body, kept := scrapeUpTo(130)
+	if kept > 130 || kept < 110 {
+		t.Errorf("a cap of 130 kept %d", kept)
 	}
 	wantLines(t, body, fmt.Sprint("retaind_series_dropped ", all-kept), `retaind_reader_state{consumergroup="zz",state="lost",topic="t"} 1`,
 		`retaind_hold_start_timestamp_seconds{topic="orders"} 1.7999964e+09`)
@@ -173,8 +184,8 @@ func TestScrapeFollowsTheReport(t *testing.T) {
 	wantLines(t, scrape(t, handler), "retaind_holds 1") // the same report, so from the cache
 	source.report.At = source.report.At.Add(time.Second)
 	wantLines(t, scrape(t, handler), "retaind_holds 0")
-	source.report.Agent.Stale = true
-	wantLines(t, scrape(t, handler), "retaind_agent_stale 1")
+	source.report.Agent.Stale, source.report.Agent.ReloadProblem = true, "bad"
+	wantLines(t, scrape(t, handler), "retaind_agent_stale 1", "retaind_agent_writer 0", "retaind_config_last_reload_successful 0")
 }
 
 func TestDocsListEveryMetric(t *testing.T) {

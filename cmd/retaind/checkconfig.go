@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -47,5 +48,6 @@ func (o *checkConfigOptions) run(command *cobra.Command, args []string) error {
 	if err := config.CheckLive(); err != nil {
 		config.Warnings = append(config.Warnings, "only the offline commands will work: "+err.Error())
 	}
-	return show(command, o.output, render.Understand(config), func(options render.Options) string { return render.Config(config, options) })
+	now := time.Now()
+	return show(command, o.output, render.Understand(config, now), func(options render.Options) string { return render.Config(config, now, options) })
 }

@@ -31,7 +31,8 @@ func newDiskCommand() *cobra.Command {
 		Use:   "disk",
 		Short: "Show when each disk is full, and what uses it",
 		Long: `Show each filesystem behind the broker's log dirs: its free space, when Kafka's
-growth fills it net of coming deletions, and the topics that take the most.
+growth fills it net of coming deletions, what uses the space, what grows, what
+could go, and what should have gone but has not.
 
 With --offline it reads only files, so it works while the broker is down.
 

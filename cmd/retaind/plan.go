@@ -14,9 +14,11 @@ type planOptions struct {
 }
 
 type planBody struct {
-	Actions []policy.Action `json:"actions"`
-	Holds   []policy.Hold   `json:"holds"`
-	Unknown []string        `json:"unknown"`
+	Actions []policy.Action       `json:"actions"`
+	Topics  []policy.PlannedTopic `json:"topics"`
+	Freezes []policy.Freeze       `json:"freezes"`
+	Holds   []policy.Hold         `json:"holds"`
+	Unknown []string              `json:"unknown"`
 }
 
 func newPlanCommand() *cobra.Command {
@@ -24,8 +26,8 @@ func newPlanCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what enforce mode would change now",
-		Long: `Show the holds that enforce mode would take or release now, and why. It changes
-nothing, whatever the mode.
+		Long: `Show what enforce mode would do now and why, which rule matches each topic, and
+how large a hold could make it on each disk. It changes nothing, whatever the mode.
 
 A running daemon answers only if it has the same rules, so an edited config can
 be tried beside it.
@@ -38,6 +40,7 @@ Exit status: 0, or 2 if it could not run.`,
 	}
 	options.source.register(command)
 	options.output.register(command)
+	command.Flags().BoolVar(&options.output.all, "all", false, "list every topic, hold and partition")
 	return command
 }
 
@@ -50,6 +53,9 @@ func (o *planOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	body := planBody{render.NotNull(report.Plan.Actions), render.NotNull(report.Holds), render.NotNull(report.Unknown)}
+	body := planBody{
+		Actions: render.NotNull(report.Plan.Actions), Topics: render.NotNull(report.Plan.Topics),
+		Freezes: render.NotNull(report.Freezes), Holds: render.NotNull(report.Holds), Unknown: render.NotNull(report.Unknown),
+	}
 	return show(command, o.output, body, func(options render.Options) string { return render.Plan(report, options) })
 }

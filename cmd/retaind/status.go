@@ -17,7 +17,7 @@ func newStatusCommand() *cobra.Command {
 	var options statusOptions
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show who loses what when, with holds and disks",
+		Short: "Show who loses what when, with holds, agents and disks",
 		Long: `Show each consumer group that reads this broker's partitions, worst first, and
 what to do for one at risk. LOSS IN is the time until retention overtakes the
 group at its present pace. MARGIN is the time it has if it stops now.
@@ -38,7 +38,7 @@ Exit status, which --topic and --group do not change:
 	options.source.register(command)
 	options.output.register(command)
 	flags := command.Flags()
-	flags.BoolVar(&options.output.all, "all", false, "list every partition, and fold nothing")
+	flags.BoolVar(&options.output.all, "all", false, "list every partition and agent, and fold nothing")
 	flags.StringVar(&options.filter.Topic, "topic", "", "list only the topic `NAME`")
 	flags.StringVar(&options.filter.Group, "group", "", "list only the consumer group `NAME`")
 	return command

@@ -2,8 +2,8 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/policy"
@@ -26,6 +26,8 @@ type Understood struct {
 	Listen            string                 `json:"listen"`
 	ReserveFraction   float64                `json:"reserve_fraction"`
 	ReserveBytes      int64                  `json:"reserve_bytes"`
+	LookAheadSeconds  float64                `json:"look_ahead_seconds"`
+	MaxWritesPerHour  int                    `json:"max_writes_per_hour"`
 	PerPartition      bool                   `json:"per_partition"`
 	MaxSeries         int                    `json:"max_series"`
 	IgnoreGroups      []string               `json:"ignore_groups"`
@@ -33,47 +35,22 @@ type Understood struct {
 	Warnings          []string               `json:"warnings"`
 }
 
-type understoodRule struct {
-	Topics []string        `json:"topics"`
-	Hold   *understoodHold `json:"hold"`
-}
-
-type understoodHold struct {
-	Groups             []string                 `json:"groups"`
-	MaxTimeSeconds     policy.Quantity[float64] `json:"max_time_seconds"`
-	MaxPartitionBytes  policy.Quantity[int64]   `json:"max_partition_bytes"`
-	GiveUpAfterSeconds float64                  `json:"give_up_after_seconds"`
-}
-
 // Understand spells a config out for JSON.
-func Understand(config *agent.Config) Understood {
+func Understand(config *agent.Config, now time.Time) Understood {
 	rules := config.Rules
 	understood := Understood{
 		ServerProperties: config.ServerProperties, LogDirs: NotNull(config.LogDirs), BrokerID: config.BrokerID,
 		Bootstrap: NotNull(config.Bootstrap), ClusterID: config.ClusterID, DiskClusterID: config.DiskClusterID, Mode: mode(config),
 		IntervalSeconds: rules.Interval.Seconds(), WarnBeforeSeconds: rules.WarnBefore.Seconds(), ActBeforeSeconds: rules.ActBefore.Seconds(),
 		StateDir: config.StateDir, Listen: config.Listen, ReserveFraction: rules.Reserve.Fraction, ReserveBytes: rules.Reserve.Bytes,
+		LookAheadSeconds: rules.LookAhead.Seconds(), MaxWritesPerHour: config.MaxWritesPerHour,
 		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
 		IgnoreGroups: NotNull(rules.IgnoreGroups), Rules: make([]understoodRule, len(rules.Topics)), Warnings: NotNull(config.Warnings),
 	}
 	for i, rule := range rules.Topics {
-		understood.Rules[i] = understoodRule{rule.Topics, understandHold(rule.Hold)}
+		understood.Rules[i] = understandRule(rule, now)
 	}
 	return understood
-}
-
-func understandHold(rule *policy.HoldRule) *understoodHold {
-	if rule == nil {
-		return nil
-	}
-	hold := &understoodHold{Groups: rule.Groups, GiveUpAfterSeconds: rule.GiveUpAfter.Seconds()}
-	if rule.MaxTime > 0 {
-		hold.MaxTimeSeconds = policy.Known(rule.MaxTime.Seconds())
-	}
-	if rule.MaxPartitionBytes > 0 {
-		hold.MaxPartitionBytes = policy.Known(rule.MaxPartitionBytes)
-	}
-	return hold
 }
 
 func mode(config *agent.Config) string {
@@ -84,7 +61,7 @@ func mode(config *agent.Config) string {
 }
 
 // Config shows what retaind understood, unrounded.
-func Config(config *agent.Config, options Options) string {
+func Config(config *agent.Config, now time.Time, options Options) string {
 	p := &page{Options: options}
 	if len(config.Warnings) == 0 {
 		p.line(green, "The configuration is valid.")
@@ -108,9 +85,11 @@ func Config(config *agent.Config, options Options) string {
 		{"interval", units.ExactDuration(rules.Interval)},
 		{"warn_before", units.ExactDuration(rules.WarnBefore)},
 		{"act_before", units.ExactDuration(rules.ActBefore)},
+		{"max_writes_per_hour", strconv.Itoa(config.MaxWritesPerHour)},
 		{"state_dir", config.StateDir},
 		{"listen", config.Listen},
 		{"disk.reserve", reserve},
+		{"disk.look_ahead", units.ExactDuration(rules.LookAhead)},
 		{"metrics.per_partition", strconv.FormatBool(config.Metrics.PerPartition)},
 		{"metrics.max_series", strconv.Itoa(config.Metrics.MaxSeries)},
 		{"ignore_groups", names(rules.IgnoreGroups)},
@@ -119,24 +98,12 @@ func Config(config *agent.Config, options Options) string {
 	}
 	p.gap()
 	p.table("", nil, rows)
-	section(p, bold, "Rules; the first match wins", rules.Topics, everything, p.rule)
+	if len(rules.Topics) > 0 {
+		p.heading(bold, "Rules; the first match wins")
+	}
+	for index, rule := range rules.Topics {
+		p.rule(index, rule, now)
+	}
 	p.bullets(yellow, "Warnings", config.Warnings, everything)
 	return p.String()
-}
-
-func (p *page) rule(rule policy.TopicRule) {
-	hold := rule.Hold
-	if hold == nil {
-		p.detail("", names(rule.Topics)+": observed, never changed")
-		return
-	}
-	age, bytes := "is never raised", "is never raised"
-	if hold.MaxTime > 0 {
-		age = "goes up to " + units.ExactDuration(hold.MaxTime)
-	}
-	if hold.MaxPartitionBytes > 0 {
-		bytes = "goes up to " + units.ExactBytes(hold.MaxPartitionBytes)
-	}
-	p.detail("", names(rule.Topics)+": held for "+names(hold.Groups))
-	p.detail("  ", fmt.Sprintf("retention.ms %s, retention.bytes %s; gives up after %s without progress", age, bytes, units.ExactDuration(hold.GiveUpAfter)))
 }

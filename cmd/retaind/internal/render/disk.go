@@ -1,9 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
@@ -12,8 +15,9 @@ import (
 const mostDiskRows = 10
 
 var extraMeanings = map[policy.ExtraKind]string{
-	policy.ExtraDeleted:    "a removed replica, which the broker is about to erase",
-	policy.ExtraStray:      "a replica that the broker set aside; it gets no retention",
+	policy.ExtraDeleted:    "deleted: a removed replica, which the broker is about to erase",
+	policy.ExtraStray:      "stray: a replica that the broker set aside; it gets no retention",
+	policy.ExtraOrphan:     "orphan: its topic was deleted or moved, and the broker has not set it aside",
 	policy.ExtraMetadata:   "the KRaft log",
 	policy.ExtraIndexCache: "indexes of tiered segments",
 	policy.ExtraForeign:    "not Kafka's: move it out, or the broker will not start again",
@@ -70,34 +74,85 @@ func (p *page) diskDetail(disk policy.Disk) {
 	if disk.FreeBytes.IsUnknown() && disk.KafkaBytes == 0 {
 		return
 	}
-	p.detail("", fmt.Sprintf("Used: %s by Kafka, %s by other files.", units.FormatBytes(disk.KafkaBytes), size(disk.OtherBytes)))
-	if disk.DeletableBytes > 0 || disk.PendingBytes > 0 {
-		p.detail("", fmt.Sprintf("Coming back: %s at the broker's next retention check, %s deleted and not yet unlinked.",
-			units.FormatBytes(disk.DeletableBytes), units.FormatBytes(disk.PendingBytes)))
-	}
-
-	var topics, extras []row
-	for _, topic := range disk.Topics {
-		topics = append(topics, row{plain, []string{
-			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), inflow(topic.InflowBytesPerSecond), units.FormatBytes(topic.DeletableBytes),
-		}})
-	}
-	for _, extra := range disk.Extras {
-		tone := plain
-		if extra.Kind == policy.ExtraForeign {
-			tone = red
-		}
-		extras = append(extras, row{tone, []string{units.Text(extra.Name), units.FormatBytes(extra.Bytes), extraMeanings[extra.Kind]}})
-	}
-	p.foldedTable([]string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "DELETABLE NOW"}, topics)
-	p.foldedTable([]string{"OTHER DIRECTORY", "SIZE", "WHAT IT IS"}, extras)
+	p.diskShares(disk)
+	p.diskTopics(disk.Topics)
+	p.growers(disk.Topics)
+	p.stuck(disk.Stuck)
+	p.extras(disk.Extras)
 }
 
-func (p *page) foldedTable(header []string, rows []row) {
+func (p *page) diskShares(disk policy.Disk) {
+	share := func(name string, bytes int64, meaning string) row {
+		return row{plain, []string{name, units.FormatBytes(bytes), meaning}}
+	}
+	p.gap()
+	p.table("  ", nil, []row{
+		share("Kafka's", disk.KafkaBytes, ""),
+		share("  held", disk.HeldBytes, "would go if there were no holds"),
+		share("  reclaimable", disk.ReclaimableBytes, "passed by every reader, where a rule allows reclaim; may overlap with held"),
+		share("  deletable now", disk.DeletableBytes, "goes at the broker's next retention check"),
+		share("  pending", disk.PendingBytes, "deleted, and not yet unlinked"),
+		{plain, []string{"not Kafka's", size(disk.OtherBytes), "other files on this filesystem; no retention frees them"}},
+	})
+}
+
+func (p *page) diskTopics(topics []policy.DiskTopic) {
+	var rows []row
+	for _, topic := range topics {
+		rows = append(rows, row{plain, []string{
+			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), inflow(topic.InflowBytesPerSecond),
+			units.FormatBytes(topic.HeldBytes), units.FormatBytes(topic.ReclaimableBytes), units.FormatBytes(topic.DeletableBytes),
+		}})
+	}
+	p.foldedTable([]string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD", "RECLAIMABLE", "DELETABLE NOW"}, rows, mostDiskRows)
+}
+
+func (p *page) growers(topics []policy.DiskTopic) {
+	topics = keep(topics, func(topic policy.DiskTopic) bool { return topic.GrowthBytesPerSecond.Or(0) >= 1 })
+	slices.SortStableFunc(topics, func(a, b policy.DiskTopic) int {
+		return cmp.Compare(b.GrowthBytesPerSecond.Or(0), a.GrowthBytesPerSecond.Or(0))
+	})
+	var rows []row
+	for _, topic := range topics {
+		bytesPerHour := int64(topic.GrowthBytesPerSecond.Or(0) * time.Hour.Seconds())
+		rows = append(rows, row{plain, []string{units.Text(topic.Topic), "+" + units.FormatBytes(bytesPerHour) + "/h"}})
+	}
+	p.foldedTable([]string{"TOP GROWERS", "NET OF DELETIONS"}, rows, mostListed)
+}
+
+func (p *page) stuck(stuck []policy.Stuck) {
+	var rows []row
+	for _, data := range stuck {
+		rows = append(rows, row{yellow, []string{units.Text(data.Topic), strconv.Itoa(data.Replicas), units.FormatBytes(data.Bytes), spaced(data.Cause) + ": " + data.Reason}})
+	}
+	p.foldedTable([]string{"STUCK DATA", "REPLICAS", "SIZE", "CAUSE"}, rows, mostDiskRows)
+}
+
+func (p *page) extras(extras []policy.Extra) {
+	var leftovers, others []row
+	for _, extra := range slices.SortedStableFunc(slices.Values(extras), func(a, b policy.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
+		cells := []string{units.Text(extra.Name), units.FormatBytes(extra.Bytes), extraMeanings[extra.Kind]}
+		switch extra.Kind {
+		case policy.ExtraOrphan, policy.ExtraStray, policy.ExtraDeleted:
+			leftovers = append(leftovers, row{plain, cells})
+		case policy.ExtraForeign:
+			others = append(others, row{red, cells})
+		default:
+			others = append(others, row{plain, cells})
+		}
+	}
+	p.foldedTable([]string{"LEFTOVER", "SIZE", "WHAT IT IS"}, leftovers, mostDiskRows)
+	if len(leftovers) > 0 {
+		p.line(faint, "  retaind never deletes leftovers.")
+	}
+	p.foldedTable([]string{"OTHER DIRECTORY", "SIZE", "WHAT IT IS"}, others, mostDiskRows)
+}
+
+func (p *page) foldedTable(header []string, rows []row, most int) {
 	if len(rows) == 0 {
 		return
 	}
-	shown := p.shown(len(rows), mostDiskRows)
+	shown := p.shown(len(rows), most)
 	p.gap()
 	p.table("  ", header, rows[:shown])
 	p.more(len(rows) - shown)

@@ -11,7 +11,37 @@ var (
 	whole   = policy.Known[int64]
 	seconds = policy.Known[float64]
 	raise   = []policy.Change{{Key: "retention.ms", From: policy.Limit{Value: 172_800_000}, To: policy.Limit{Value: 1_209_600_000, Override: true}}}
+	lower   = []policy.Change{{Key: "retention.ms", From: raise[0].To, To: raise[0].From}}
 )
+
+func backfillPin(name string) policy.Pin {
+	return policy.Pin{
+		Name: "spark", Topic: "orders", Who: name, Reason: "for " + name, At: now.Add(-time.Hour), Until: now.Add(35 * 24 * time.Hour),
+		From: map[int32]int64{1: 3900, 0: 4200}, MaxTimeMs: -1, MaxPartitionBytes: 200 << 30, UntilGroup: name,
+	}
+}
+
+// logTrims are more than fit, and the last one hurts.
+func logTrims(name string) []policy.Trim {
+	trims := make([]policy.Trim, 9)
+	for i := range trims {
+		trims[i] = policy.Trim{TopicPartition: policy.TopicPartition{Topic: "logs", Partition: int32(i)}, ToOffset: 1000, Bytes: 1 << 30}
+	}
+	trims[8].Losses = []policy.PreviewLoss{{Name: name, FromOffset: 900, ToOffset: 1000}}
+	return trims
+}
+
+func thirtyAgents(name string) []policy.AgentStatus {
+	agents := make([]policy.AgentStatus, 30)
+	for i := range agents {
+		agents[i] = policy.AgentStatus{BrokerID: int32(i + 1), State: policy.AgentFresh, Version: "1.0", RulesFingerprint: "aaaa", ReportAgeSeconds: seconds(float64(i))}
+	}
+	agents[0].State, agents[0].ReportAgeSeconds = policy.AgentStale, seconds(600)
+	agents[1].Writer, agents[1].RulesFingerprint, agents[1].Version = true, "bbbb", name
+	agents[11].State, agents[14].State = policy.AgentBlind, policy.AgentStopped
+	agents[29] = policy.AgentStatus{BrokerID: 30, State: policy.AgentNone}
+	return agents
+}
 
 func reader(name, topic string, partition int32, state policy.State, margin, lossIn policy.Quantity[float64]) policy.Reader {
 	r := policy.Reader{
@@ -32,7 +62,7 @@ func troubledReport(name string) policy.Report {
 	clicks := policy.TopicPartition{Topic: "clicks", Partition: 1}
 	return policy.Report{
 		At: now, ClusterID: "abc", BrokerID: whole(1),
-		Agent: &policy.AgentHealth{Version: "1.0", Mode: "enforce", CanAct: true, JournalProblem: "no space for " + name},
+		Agent: &policy.AgentHealth{Version: "1.0", Mode: "enforce", CanAct: true, JournalProblem: "no space for " + name, ReloadProblem: "r.yaml:1: bad\nr.yaml:2: " + name},
 		Readers: []policy.Reader{
 			reader(name, "clicks", 0, policy.StateAtRisk, seconds(900), seconds(5400)),
 			reader(name, "clicks", 1, policy.StateAtRisk, seconds(200), seconds(720)),
@@ -50,19 +80,40 @@ func troubledReport(name string) policy.Report {
 			{Name: name, TopicPartition: clicks, FromOffset: 100, ToOffset: 350, Evidence: policy.LossSeen, UpdatedAt: now.Add(-time.Hour)},
 			{Name: "retired", TopicPartition: clicks, FromOffset: 0, ToOffset: 90, Evidence: policy.LossOld},
 		},
-		Holds:     []policy.Hold{{Topic: "orders", Since: now.Add(-3 * time.Hour), Reason: "billing had 40m left", Changes: raise, Waiting: "billing is still behind"}},
+		Holds: []policy.Hold{{
+			Topic: "orders", Since: now.Add(-3 * time.Hour), Owner: "broker 1", Reason: "billing had 40m left", Changes: raise, Waiting: "billing is still behind",
+			ProtectedUntil: new(now.Add(50 * time.Hour)), LimitedBy: "the space on /data/" + name,
+		}},
+		Pins:      []policy.Pin{backfillPin(name)},
+		Freezes:   []policy.Freeze{{Topic: "-audit", Who: name, Reason: "for " + name, At: now.Add(-time.Hour)}},
+		Agents:    thirtyAgents(name),
 		Incidents: []policy.Incident{{Kind: policy.IncidentAtRisk, Topic: "clicks", Group: name, Since: now.Add(-time.Minute), Message: name + " loses data in 12m"}},
-		Plan:      policy.Plan{Actions: []policy.Action{{Kind: policy.ActionHold, Topic: "clicks", Reason: name + " has 3m20s left", Changes: raise}}},
+		Plan: policy.Plan{
+			Actions: []policy.Action{
+				{Kind: policy.ActionHold, Topic: "clicks", Reason: name + " has 3m20s left", Changes: raise},
+				{Kind: policy.ActionShed, Topic: "orders", Reason: "/data/1 would fill", Changes: lower},
+				{Kind: policy.ActionReclaim, Topic: "logs", Reason: "/data/1 would fill", Trims: logTrims(name)},
+				{Kind: policy.ActionUnpin, Topic: "orders", Reason: "the pin has expired"},
+			},
+			Topics: []policy.PlannedTopic{
+				{Topic: "logs", Rule: 2, Globs: []string{"*"}, Priority: -5},
+				{Topic: "clicks", Rule: 1, Globs: []string{"clicks"}, Note: "lowering waits for " + name},
+				{Topic: "orders", Globs: []string{"orders", name}, Priority: 10, WorstCase: []policy.DiskBytes{
+					{Path: "/data/1", Bytes: whole(2 << 40)}, {Path: "/data/2"}, {Path: "/data/3", Bytes: whole(1 << 30), Fits: true},
+				}},
+			},
+		},
 		Disks: []policy.Disk{
 			{
 				Path: "/data/1", LogDirs: []string{"/data/1", "/data/" + name}, TotalBytes: whole(1 << 40), FreeBytes: whole(100 << 30), ReserveBytes: whole(150 << 30),
 				InReserve: true, FullInSeconds: policy.Never(), InflowBytesPerSecond: seconds(2 << 20), Reason: "deletions keep up with the inflow",
-				KafkaBytes: 900 << 30, OtherBytes: whole(24 << 30), DeletableBytes: 2 << 30,
+				KafkaBytes: 900 << 30, OtherBytes: whole(24 << 30), DeletableBytes: 2 << 30, HeldBytes: 300 << 30, ReclaimableBytes: 5 << 30, PendingBytes: 1 << 30,
+				Stuck: []policy.Stuck{{Topic: "clicks", Cause: policy.StuckFutureTimestamp, Replicas: 1, Bytes: 3 << 30, Reason: "a record of " + name + " is dated 2031"}},
 				Topics: []policy.DiskTopic{
-					{Topic: "orders", Replicas: 2, Bytes: 890 << 30, InflowBytesPerSecond: seconds(2 << 20)},
-					{Topic: "clicks", Replicas: 3, Bytes: 10 << 30, DeletableBytes: 2 << 30},
+					{Topic: "orders", Replicas: 2, Bytes: 890 << 30, InflowBytesPerSecond: seconds(2 << 20), GrowthBytesPerSecond: seconds(1 << 10), HeldBytes: 300 << 30},
+					{Topic: "clicks", Replicas: 3, Bytes: 10 << 30, GrowthBytesPerSecond: seconds(1 << 20), ReclaimableBytes: 5 << 30, DeletableBytes: 2 << 30},
 				},
-				Extras: []policy.Extra{{Name: name, Kind: policy.ExtraForeign, Bytes: 4096}},
+				Extras: []policy.Extra{{Name: name, Kind: policy.ExtraForeign, Bytes: 4096}, {Name: "old-0", Kind: policy.ExtraOrphan, Bytes: 1 << 30}, {Name: "old-1.ab-stray", Kind: policy.ExtraStray, Bytes: 2 << 30}},
 			},
 			{Path: "/data/2", LogDirs: []string{"/data/2"}, Reason: "permission denied"},
 		},

@@ -2,6 +2,7 @@ package render
 
 import (
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -11,7 +12,15 @@ func History(events []agent.Event, options Options) string {
 	for _, event := range events {
 		p.line(eventTone(event), moment(event.At)+"  "+eventTitle(event))
 		p.detail("", changes(event.Changes))
-		p.detail("", event.Reason)
+		p.trims(event.Trims)
+		if event.Who == "" {
+			p.detail("", event.Reason)
+			continue
+		}
+		p.detail("why: ", event.Reason)
+		if event.Kind == string(policy.ActionReclaim) {
+			event.Undo = "none; deleted records cannot be brought back"
+		}
 		p.detail("undo: ", event.Undo)
 	}
 	return p.String()
@@ -30,6 +39,8 @@ func eventTitle(event agent.Event) string {
 		title += ": " + units.Text(event.Group) + " on " + units.Text(event.Topic)
 	case event.Group != "" || event.Topic != "":
 		title += ": " + units.Text(event.Group+event.Topic)
+	case event.Who != "":
+		title += ": " + scope("")
 	}
 	if event.Who != "" {
 		title += ", by " + units.Text(event.Who)
@@ -43,9 +54,9 @@ func eventTone(event agent.Event) tone {
 		return red
 	case "incident_opened":
 		return yellow
-	case "hold", "release":
-		return cyan
-	default:
+	case "incident_closed", "thaw":
 		return green
+	default:
+		return actionTone(policy.ActionKind(event.Kind))
 	}
 }

@@ -1,36 +1,85 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
 
-// Plan shows what enforce mode would write now. Nothing in it is folded.
+const mostPlannedTopics = 20
+
+// Plan shows what enforce mode would do now, and what the rules mean for each topic. No action is folded away.
 func Plan(report policy.Report, options Options) string {
-	options.All = true
 	p := &page{Options: options}
 	switch actions := len(report.Plan.Actions); {
 	case actions > 0:
-		p.line(bold, "Enforce mode would make "+counted(actions, "write")+" now. This command changes nothing.")
-	case report.Complete:
-		p.line(green, "Enforce mode would change nothing now.")
-	default:
+		p.line(bold, "Enforce mode would take "+counted(actions, "action")+" now. This command changes nothing.")
+	case !report.Complete:
 		p.line(yellow, "Enforce mode would change nothing now, but not everything could be seen.")
+	case slices.ContainsFunc(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == "" }):
+		p.line(yellow, "Enforce mode would change nothing now: the cluster is frozen.")
+	default:
+		p.line(green, "Enforce mode would change nothing now.")
 	}
 	p.source(report)
+	p.freezes(report)
 	for _, action := range report.Plan.Actions {
-		p.heading(cyan, fmt.Sprintf("%s %s", action.Kind, units.Text(action.Topic)))
-		for _, change := range action.Changes {
-			p.detail("", change.String())
-		}
-		if len(action.Changes) == 0 {
-			p.detail("", "the settings are in place, and only have to be confirmed")
-		}
-		p.detail("why: ", action.Reason)
+		p.action(action)
 	}
+	p.plannedTopics(report.Plan.Topics)
 	p.holds(report)
 	p.unknowns(report.Unknown)
 	return p.String()
+}
+
+// concern ranks a topic: a hold that might not fit, then a note, then the rest.
+func concern(topic policy.PlannedTopic) int {
+	switch {
+	case slices.ContainsFunc(topic.WorstCase, func(worst policy.DiskBytes) bool { return !worst.Fits }):
+		return 2
+	case topic.Note != "":
+		return 1
+	}
+	return 0
+}
+
+func (p *page) plannedTopics(topics []policy.PlannedTopic) {
+	if len(topics) == 0 {
+		p.heading(plain, "No rule matches a topic that was seen.")
+		return
+	}
+	topics = slices.SortedStableFunc(slices.Values(topics), func(a, b policy.PlannedTopic) int { return cmp.Compare(concern(b), concern(a)) })
+	shown := p.shown(len(topics), mostPlannedTopics)
+	var rows []row
+	for _, topic := range topics[:shown] {
+		cells := []string{units.Text(topic.Topic), fmt.Sprintf("rules[%d] %s", topic.Rule, names(topic.Globs)), strconv.Itoa(topic.Priority)}
+		if len(topic.WorstCase) == 0 {
+			rows = append(rows, row{plain, append(cells, "-")})
+		}
+		for _, worst := range topic.WorstCase {
+			tone, text := worstCase(worst)
+			rows, cells = append(rows, row{tone, append(cells, text)}), []string{"", "", ""}
+		}
+		if topic.Note != "" {
+			rows = append(rows, row{yellow, []string{"  " + topic.Note}})
+		}
+	}
+	p.heading(bold, "Topics that a rule matches")
+	p.table("  ", []string{"TOPIC", "RULE", "PRIORITY", "WORST CASE OF A HOLD"}, rows)
+	p.more(len(topics) - shown)
+}
+
+func worstCase(worst policy.DiskBytes) (tone, string) {
+	where := " on " + units.Text(worst.Path)
+	switch {
+	case worst.Bytes.IsUnknown():
+		return yellow, unknownWord + where + ": no limit in bytes, and none follows from the inflow"
+	case worst.Fits:
+		return plain, size(worst.Bytes) + where + ", fits"
+	}
+	return red, size(worst.Bytes) + where + ", does NOT fit outside the reserve"
 }

@@ -48,23 +48,54 @@ func throughJSON[T any](t *testing.T, value T) T {
 // pages lays out everything, with name wherever other people's text can stand.
 func pages(name string, options Options) map[string]string {
 	report := troubledReport(name)
-	config := &agent.Config{LogDirs: []string{"/data/" + name}, StateDir: "/state", Listen: ":9793", Warnings: []string{"about " + name}}
+	config := &agent.Config{LogDirs: []string{"/data/" + name}, MaxWritesPerHour: 1000, StateDir: "/state", Listen: ":9793", Warnings: []string{"about " + name}}
 	config.Rules = policy.Rules{
-		Interval: 30 * time.Second, WarnBefore: 24 * time.Hour, ActBefore: time.Hour, Reserve: policy.Reserve{Fraction: 0.07},
+		Interval: 30 * time.Second, WarnBefore: 24 * time.Hour, ActBefore: time.Hour, LookAhead: time.Hour, Reserve: policy.Reserve{Fraction: 0.07},
 		Topics: []policy.TopicRule{
 			{Topics: []string{"orders-test"}},
 			{Topics: []string{"orders-*"}, Hold: &policy.HoldRule{Groups: []string{name}, MaxPartitionBytes: 8193, GiveUpAfter: 48 * time.Hour}},
+			{
+				Topics: []string{"*"}, Priority: -5, Reclaim: &policy.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
+				Retention: &policy.DeclaredRetention{Time: -1, TopicBytes: 300 << 30, Window: &policy.Window{
+					Schedule: `"0 2 * * *" in UTC`, For: 3 * time.Hour, Next: func(time.Time) time.Time { return now.Add(23 * time.Hour) },
+				}},
+			},
 		},
 	}
+	pin := backfillPin(name)
+	release := agent.Outcome{
+		Actions: []policy.Action{
+			{Kind: policy.ActionFreeze, Reason: "so that it is not undone"},
+			{Kind: policy.ActionRelease, Topic: "orders", Reason: "by hand", Changes: lower, EndsPins: []policy.Pin{pin}},
+		},
+		Endangered: []policy.Endangered{
+			{Name: name, TopicPartition: policy.TopicPartition{Topic: "orders"}, UnreadOffsets: 10, Rule: policy.RuleTime},
+			{Name: name, TopicPartition: policy.TopicPartition{Topic: "orders", Partition: 1}, UnreadOffsets: 5, Rule: policy.RuleSize},
+		},
+	}
+	trims := logTrims(name)
+	further := trims[0]
+	further.ToOffset, further.Bytes, further.Losses = 3000, 3<<30, []policy.PreviewLoss{{Name: name, FromOffset: 1500, ToOffset: 3000}}
+	reclaim := agent.ReclaimOutcome{ReclaimPlan: policy.ReclaimPlan{
+		Path: "/data/" + name, TotalBytes: 100 << 30, UsedBytes: 91 << 30, PendingBytes: 1 << 30, NeededBytes: 10 << 30, FreedBytes: 8 << 30, ShortfallBytes: 2 << 30,
+		Actions: []policy.Action{{Trims: trims[:8]}}, Withheld: []policy.Action{{Trims: []policy.Trim{further}}},
+		ReturnsInSeconds: 360, Skipped: []string{"orders: its rule names " + name},
+	}}
+	pinned := agent.Outcome{Applied: true, Pin: &pin, Actions: []policy.Action{{Kind: policy.ActionHold, Changes: raise}}}
 	return map[string]string{
+		"pin":     Pin(Control{Outcome: pinned}, options),
+		"release": Release(Control{Outcome: release, Err: agent.ErrWouldLose, Config: config}, options),
+		"reclaim": Reclaim(Reclaimed{ReclaimOutcome: reclaim, Request: agent.ReclaimRequest{UsedShare: 0.8}, Config: config}, options),
 		"status":  Status(report, Filter{}, options),
 		"disk":    Disk(report, options),
 		"plan":    Plan(report, options),
 		"explain": Explain(longExplanation(name), options),
-		"config":  Config(config, options),
+		"config":  Config(config, now, options),
 		"history": History([]agent.Event{
 			{At: now, Kind: "incident_opened", Topic: "clicks", Group: name, Incident: policy.IncidentAtRisk, Reason: name + " is behind"},
 			{At: now, Kind: "hold", Topic: "orders", Who: "broker 1", Reason: "for " + name, Changes: raise, Undo: "kafka-configs.sh --alter --delete-config retention.ms"},
+			{At: now, Kind: "freeze", Who: name, Reason: "upgrade", Undo: "retaind thaw"},
+			{At: now, Kind: "reclaim", Topic: "logs", Who: "broker 2", Reason: "/data/1 would fill", Trims: trims},
 			{At: now, Kind: "loss", Topic: "clicks", Group: name, Loss: &report.Losses[0]},
 		}, options),
 	}
@@ -80,6 +111,7 @@ func TestGoldenPages(t *testing.T) {
 func TestADaemonsAnswerReadsTheSame(t *testing.T) {
 	report := troubledReport("etl")
 	wantGolden(t, "status", Status(throughJSON(t, report), Filter{}, Options{}))
+	wantGolden(t, "plan", Plan(throughJSON(t, report), Options{}))
 	wantGolden(t, "disk", Disk(throughJSON(t, report), Options{}))
 	wantGolden(t, "explain", Explain(throughJSON(t, longExplanation("etl")), Options{}))
 }
@@ -120,6 +152,7 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 		"AT RISK: g can lose data in t-0 at any":   with(policy.StateAtRisk, seconds(0)),
 		"UNKNOWN: not everything could be seen":    {},
 		"UNKNOWN: not everything could be seen, s": with(policy.StateUnknown, policy.Never()),
+		"OK now, but the cluster is frozen":        {Complete: true, Freezes: []policy.Freeze{{}}},
 		"DISK LOW: /d":                             {Complete: true, Disks: []policy.Disk{{Path: "/d", InReserve: true}}},
 	} {
 		if got := Status(report, Filter{Group: "other"}, Options{}); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Healthy() {
@@ -144,5 +177,12 @@ func TestALargeOutageFitsOneScreen(t *testing.T) {
 func TestAllUnfoldsSegments(t *testing.T) {
 	if got := strings.Count(Explain(longExplanation("etl"), Options{All: true}), " 1GiB "); got != 40 {
 		t.Errorf("40 segments gave %d rows", got)
+	}
+}
+
+func TestAPinThatFailedDoesNotClaimProtection(t *testing.T) {
+	got := Pin(Control{Outcome: agent.Outcome{Applied: true, Pin: new(backfillPin("etl"))}, Err: os.ErrDeadlineExceeded}, Options{})
+	if !strings.HasPrefix(got, "orders is NOT protected") {
+		t.Error(got)
 	}
 }

@@ -32,6 +32,9 @@ func (f Filter) Apply(r policy.Report) policy.Report {
 	r.Holds = keep(r.Holds, func(x policy.Hold) bool { return f.keeps(x.Topic, "") })
 	r.Topics = keep(r.Topics, func(x policy.TopicReport) bool { return f.keeps(x.Topic, "") })
 	r.Plan.Actions = keep(r.Plan.Actions, func(x policy.Action) bool { return f.keeps(x.Topic, "") })
+	r.Plan.Topics = keep(r.Plan.Topics, func(x policy.PlannedTopic) bool { return f.keeps(x.Topic, "") })
+	r.Pins = keep(r.Pins, func(x policy.Pin) bool { return f.keeps(x.Topic, "") })
+	r.Freezes = keep(r.Freezes, func(x policy.Freeze) bool { return f.keeps(x.Topic, "") })
 	return r
 }
 
@@ -59,9 +62,12 @@ func Status(whole policy.Report, filter Filter, options Options) string {
 		p.rolledReaders(rolled)
 	}
 	p.troubles(rolled, report.Advice)
+	p.freezes(report)
 	p.losses(report)
 	p.holds(report)
+	p.pins(report)
 	p.incidents(report)
+	p.agents(report.Agents)
 	if len(report.Disks) > 0 {
 		p.gap()
 		p.diskTable(report.Disks)
@@ -110,6 +116,8 @@ func headline(report policy.Report, rolled []groupTopic) (tone, string) {
 		return red, fmt.Sprintf("DISK LOW: %s has %s free, less than its reserve of %s", units.Text(disk.Path), size(disk.FreeBytes), size(disk.ReserveBytes))
 	case !report.Healthy():
 		return yellow, "UNKNOWN: not everything could be seen, so data may be at risk"
+	case slices.ContainsFunc(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == "" }):
+		return yellow, "OK now, but the cluster is frozen"
 	case len(report.Incidents) > 0:
 		return yellow, "OK now, with " + counted(len(report.Incidents), "open incident")
 	}
@@ -171,22 +179,6 @@ func (p *page) losses(report policy.Report) {
 			p.detail("  ", loss.Reason)
 		}
 	})
-}
-
-func (p *page) holds(report policy.Report) {
-	section(p, cyan, "Holds", report.Holds, mostListed, func(hold policy.Hold) {
-		p.detail("", fmt.Sprintf("%s, taken %s: %s", units.Text(hold.Topic), ago(report.At, hold.Since), changes(hold.Changes)))
-		p.detail("  why: ", hold.Reason)
-		p.detail("  waiting: ", hold.Waiting)
-	})
-}
-
-func changes(list []policy.Change) string {
-	texts := make([]string, len(list))
-	for i, change := range list {
-		texts[i] = change.String()
-	}
-	return strings.Join(texts, ", ")
 }
 
 func (p *page) incidents(report policy.Report) {

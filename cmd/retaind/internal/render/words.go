@@ -124,6 +124,12 @@ func (p *page) source(report policy.Report) {
 	if agent.Mode == "enforce" && !agent.CanAct {
 		p.line(red, "The daemon cannot act now: it takes and releases no holds.")
 	}
+	if agent.ReloadProblem != "" {
+		p.line(yellow, "The last reload was refused, so the daemon still runs its earlier config:")
+		for problem := range strings.SplitSeq(agent.ReloadProblem, "\n") {
+			p.detail("", problem)
+		}
+	}
 	if agent.JournalProblem != "" {
 		p.line(yellow, "The journal cannot be written: "+agent.JournalProblem)
 	}

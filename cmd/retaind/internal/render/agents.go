@@ -1,0 +1,131 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// alikeAgents differ only in their broker and the age of their report.
+type alikeAgents []policy.AgentStatus
+
+func isReporting(agent policy.AgentStatus) bool {
+	return agent.State == policy.AgentFresh || agent.State == policy.AgentBlind
+}
+
+// agents gives those that are alike one row, so that thirty brokers take a few.
+func (p *page) agents(agents []policy.AgentStatus) {
+	if len(agents) == 0 {
+		return
+	}
+	reporting := keep(agents, isReporting)
+	usualRules, rulesDiffer := commonestRules(reporting)
+	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), counted(len(agents), "broker"))
+	if at := slices.IndexFunc(agents, func(agent policy.AgentStatus) bool { return agent.Writer }); at >= 0 {
+		p.heading(bold, title+fmt.Sprintf("the writer is broker %d", agents[at].BrokerID))
+	} else {
+		p.heading(red, title+"so there is no writer and no hold is taken or released")
+	}
+
+	var rows []row
+	for _, alike := range p.groupAgents(agents) {
+		first := alike[0]
+		tone, note := agentNote(first, usualRules)
+		state := spaced(first.State)
+		if first.State == policy.AgentNone {
+			state = "missing"
+		}
+		rows = append(rows, row{tone, []string{
+			state, alike.brokers(), cmp.Or(first.Version, "-"), cmp.Or(first.RulesFingerprint, "-"), alike.oldestReport(), note,
+		}})
+	}
+	p.table("  ", []string{"STATE", "BROKERS", "VERSION", "RULES", "LAST REPORT", ""}, rows)
+	if rulesDiffer {
+		p.line(yellow, "  The rules differ, so nothing is released or reclaimed: give every agent the same config, then SIGHUP.")
+	}
+}
+
+func agentNote(agent policy.AgentStatus, usualRules string) (tone, string) {
+	var notes []string
+	switch agent.State {
+	case policy.AgentFresh:
+	case policy.AgentBlind:
+		notes = append(notes, "cannot read a log dir")
+	case policy.AgentStale:
+		notes = append(notes, "silent for over three intervals")
+	case policy.AgentStopped:
+		notes = append(notes, "shut down, or no longer enforcing")
+	case policy.AgentNone:
+		notes = append(notes, "no enforcing agent has reported")
+	}
+	if isReporting(agent) && agent.RulesFingerprint != usualRules {
+		notes = append(notes, "other rules")
+	}
+	if len(notes) == 0 {
+		return plain, ""
+	}
+	return yellow, strings.Join(notes, "; ")
+}
+
+func commonestRules(agents []policy.AgentStatus) (fingerprint string, differ bool) {
+	counts := map[string]int{}
+	for _, agent := range agents {
+		if counts[agent.RulesFingerprint]++; counts[agent.RulesFingerprint] > counts[fingerprint] {
+			fingerprint = agent.RulesFingerprint
+		}
+	}
+	return fingerprint, len(counts) > 1
+}
+
+func (p *page) groupAgents(agents []policy.AgentStatus) []alikeAgents {
+	var groups []alikeAgents
+	for _, agent := range agents {
+		at := slices.IndexFunc(groups, func(group alikeAgents) bool {
+			return !p.All && group[0].State == agent.State && group[0].Version == agent.Version && group[0].RulesFingerprint == agent.RulesFingerprint
+		})
+		if at < 0 {
+			at, groups = len(groups), append(groups, nil)
+		}
+		groups[at] = append(groups[at], agent)
+	}
+	return groups
+}
+
+// brokers writes the ids as runs: 1-6,8,9.
+func (a alikeAgents) brokers() string {
+	var runs []string
+	for start := 0; start < len(a); {
+		end := start
+		for end+1 < len(a) && a[end+1].BrokerID == a[end].BrokerID+1 {
+			end++
+		}
+		run := strconv.Itoa(int(a[start].BrokerID))
+		if end > start+1 {
+			run += "-" + strconv.Itoa(int(a[end].BrokerID))
+			start = end
+		}
+		runs, start = append(runs, run), start+1
+	}
+	return strings.Join(runs, ",")
+}
+
+func (a alikeAgents) oldestReport() string {
+	oldestSeconds := -1.0
+	for _, agent := range a {
+		oldestSeconds = max(oldestSeconds, agent.ReportAgeSeconds.Or(-1))
+	}
+	switch {
+	case oldestSeconds < 0:
+		return "-"
+	case oldestSeconds < 1:
+		return "just now"
+	case len(a) > 1:
+		return "within " + units.FormatSeconds(oldestSeconds)
+	}
+	return units.FormatSeconds(oldestSeconds) + " ago"
+}

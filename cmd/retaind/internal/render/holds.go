@@ -1,0 +1,64 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+func (p *page) holds(report policy.Report) {
+	section(p, cyan, "Holds", report.Holds, mostListed, func(hold policy.Hold) {
+		taken := ago(report.At, hold.Since)
+		if hold.Owner != "" {
+			taken += ", owner " + units.Text(hold.Owner)
+		}
+		p.detail("", fmt.Sprintf("%s, taken %s: %s", units.Text(hold.Topic), taken, changes(hold.Changes)))
+		p.detail("  why: ", hold.Reason)
+		if hold.ProtectedUntil == nil {
+			p.detail("  ", "protected with no end in sight on this broker")
+		} else {
+			p.detail("  ", fmt.Sprintf("protected until %s, limited by %s", deadline(report.At, *hold.ProtectedUntil), hold.LimitedBy))
+		}
+		if hold.Waiting != hold.Reason {
+			p.detail("  waiting: ", hold.Waiting)
+		}
+	})
+}
+
+func changes(list []policy.Change) string {
+	texts := make([]string, len(list))
+	for i, change := range list {
+		texts[i] = change.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+// deadline gives both the time and how far off it is.
+func deadline(now, at time.Time) string {
+	if !at.After(now) {
+		return moment(at) + " (now)"
+	}
+	return moment(at) + " (in " + units.FormatDuration(at.Sub(now).Round(time.Second)) + ")"
+}
+
+func (p *page) pins(report policy.Report) {
+	section(p, cyan, "Pins", report.Pins, mostListed, func(pin policy.Pin) {
+		p.detail("", fmt.Sprintf("%s, pin %s, set %s by %s, expires %s",
+			units.Text(pin.Topic), units.Text(pin.Name), ago(report.At, pin.At), units.Text(pin.Who), deadline(report.At, pin.Until)))
+		p.detail("  ", pinTerms(pin))
+		p.detail("  why: ", pin.Reason)
+	})
+}
+
+// freezes puts the cluster's first, so that it is never folded away.
+func (p *page) freezes(report policy.Report) {
+	cluster := keep(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == "" })
+	topics := keep(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic != "" })
+	section(p, yellow, "Freezes: no agent changes these", append(cluster, topics...), mostListed, func(freeze policy.Freeze) {
+		p.detail("", fmt.Sprintf("%s, frozen %s by %s: %s", scope(freeze.Topic), ago(report.At, freeze.At), units.Text(freeze.Who), freeze.Reason))
+		p.detail("  to end it: ", commandFor("thaw", freeze.Topic))
+	})
+}

@@ -1,0 +1,130 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+type understoodRule struct {
+	Topics    []string             `json:"topics"`
+	Priority  int                  `json:"priority"`
+	Hold      *understoodHold      `json:"hold"`
+	Reclaim   *understoodReclaim   `json:"reclaim"`
+	Retention *understoodRetention `json:"retention"`
+}
+
+type understoodHold struct {
+	Groups             []string                 `json:"groups"`
+	MaxTimeSeconds     policy.Quantity[float64] `json:"max_time_seconds"`
+	MaxPartitionBytes  policy.Quantity[int64]   `json:"max_partition_bytes"`
+	GiveUpAfterSeconds float64                  `json:"give_up_after_seconds"`
+}
+
+type understoodReclaim struct {
+	MinAgeSeconds float64 `json:"min_age_seconds"`
+	DeleteUnread  bool    `json:"delete_unread"`
+}
+
+// understoodRetention has null for a limit that is not declared, and -1 for unlimited.
+type understoodRetention struct {
+	TimeSeconds    policy.Quantity[float64] `json:"time_seconds"`
+	PartitionBytes policy.Quantity[int64]   `json:"partition_bytes"`
+	TopicBytes     policy.Quantity[int64]   `json:"topic_bytes"`
+	LoweringWindow *understoodWindow        `json:"lowering_window"`
+}
+
+type understoodWindow struct {
+	Schedule    string    `json:"schedule"`
+	ForSeconds  float64   `json:"for_seconds"`
+	NextOpening time.Time `json:"next_opening"`
+}
+
+func understandRule(rule policy.TopicRule, now time.Time) understoodRule {
+	understood := understoodRule{Topics: rule.Topics, Priority: rule.Priority}
+	if hold := rule.Hold; hold != nil {
+		understood.Hold = &understoodHold{hold.Groups, ifSet(hold.MaxTime.Seconds()), ifSet(hold.MaxPartitionBytes), hold.GiveUpAfter.Seconds()}
+	}
+	if reclaim := rule.Reclaim; reclaim != nil {
+		understood.Reclaim = &understoodReclaim{reclaim.MinAge.Seconds(), reclaim.DeleteUnread}
+	}
+	if declared := rule.Retention; declared != nil {
+		understood.Retention = &understoodRetention{ifSet(declared.Time.Seconds()), ifSet(declared.PartitionBytes), ifSet(declared.TopicBytes), nil}
+		if window := declared.Window; window != nil {
+			understood.Retention.LoweringWindow = &understoodWindow{window.Schedule, window.For.Seconds(), window.Next(now).UTC()}
+		}
+	}
+	return understood
+}
+
+func ifSet[T int64 | float64](limit T) policy.Quantity[T] {
+	switch {
+	case limit == 0:
+		return policy.Quantity[T]{}
+	case limit < 0:
+		return policy.Known[T](-1)
+	}
+	return policy.Known(limit)
+}
+
+func (p *page) rule(index int, rule policy.TopicRule, now time.Time) {
+	title := fmt.Sprintf("rules[%d] %s", index, names(rule.Topics))
+	if rule.Hold == nil && rule.Reclaim == nil && rule.Retention == nil {
+		p.detail("", title+": observed, and changed only for a pin")
+		return
+	}
+	p.detail("", fmt.Sprintf("%s, priority %d", title, rule.Priority))
+	if hold := rule.Hold; hold != nil {
+		age, bytes := "is never raised", "is never raised"
+		if hold.MaxTime > 0 {
+			age = "goes up to " + units.ExactDuration(hold.MaxTime)
+		}
+		if hold.MaxPartitionBytes > 0 {
+			bytes = "goes up to " + units.ExactBytes(hold.MaxPartitionBytes)
+		}
+		p.detail("  hold: ", fmt.Sprintf("for %s; gives up after %s without progress", names(hold.Groups), units.ExactDuration(hold.GiveUpAfter)))
+		p.detail("    ", fmt.Sprintf("retention.ms %s, retention.bytes %s", age, bytes))
+	}
+	if rule.Reclaim != nil {
+		p.detail("  reclaim: ", reclaimTerms(*rule.Reclaim))
+	}
+	if declared := rule.Retention; declared != nil {
+		p.detail("  retention: ", declaredTerms(*declared))
+		if window := declared.Window; window != nil {
+			p.detail("    ", fmt.Sprintf("lowered only for %s from %s; next %s", units.ExactDuration(window.For), window.Schedule, moment(window.Next(now))))
+		}
+	}
+}
+
+func reclaimTerms(reclaim policy.ReclaimRule) string {
+	terms := "under disk pressure, what every reader has passed"
+	if reclaim.DeleteUnread {
+		terms += ", and UNREAD data rather than let the disk fill"
+	}
+	if reclaim.MinAge == 0 {
+		return terms + "; however young"
+	}
+	return terms + "; nothing younger than " + units.ExactDuration(reclaim.MinAge)
+}
+
+func declaredTerms(declared policy.DeclaredRetention) string {
+	var terms []string
+	switch {
+	case declared.Time < 0:
+		terms = append(terms, "retention.ms is unlimited")
+	case declared.Time > 0:
+		terms = append(terms, "retention.ms is "+units.ExactDuration(declared.Time))
+	}
+	switch {
+	case declared.PartitionBytes < 0 || declared.TopicBytes < 0:
+		terms = append(terms, "retention.bytes is unlimited")
+	case declared.PartitionBytes > 0:
+		terms = append(terms, "retention.bytes is "+units.ExactBytes(declared.PartitionBytes))
+	case declared.TopicBytes > 0:
+		terms = append(terms, "retention.bytes is "+units.ExactBytes(declared.TopicBytes)+" divided over the partitions")
+	}
+	return strings.Join(terms, ", ")
+}
