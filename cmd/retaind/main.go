@@ -81,7 +81,7 @@ Exit status: 0 all is well, 1 something needs attention (status, disk, reclaim),
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
+	root.AddCommand(newDemoCommand(), newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
 		newPlanCommand(), newHistoryCommand(), newPinCommand(), newUnpinCommand(), newFreezeCommand(), newThawCommand(),
 		newReleaseCommand(), newReclaimCommand(), newCheckConfigCommand(), newVersionCommand())
 	return root

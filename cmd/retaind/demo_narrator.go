@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/policy"
+)
+
+// demoPulseInterval is the longest that the demo goes without a line.
+const demoPulseInterval = 1400 * time.Millisecond
+
+// demoNarrator prints the daemon's journal as it grows, and its verdicts in between.
+type demoNarrator struct {
+	out    io.Writer
+	layout render.Demo
+	// journal names no broker, so History reads only state_dir.
+	journal              *agent.Config
+	told                 map[demoEventKey]bool
+	startedAt, printedAt time.Time
+	printErr             error
+}
+
+// demoEventKey stays the same while a loss grows.
+type demoEventKey struct {
+	atNanos            int64
+	kind, topic, group string
+	incident           policy.IncidentKind
+}
+
+func (n *demoNarrator) follow(stateDir string) {
+	n.journal, n.told, n.startedAt = &agent.Config{StateDir: stateDir}, map[demoEventKey]bool{}, time.Now()
+}
+
+// announce tells of something that the demo itself does.
+func (n *demoNarrator) announce(label, text string) {
+	n.print(n.layout.Act(time.Since(n.startedAt), label, text))
+}
+
+func (n *demoNarrator) narrate(ctx context.Context, readers ...policy.Reader) error {
+	events, _, err := agent.History(ctx, n.journal)
+	if err != nil {
+		return err
+	}
+	for _, event := range events {
+		if key := (demoEventKey{event.At.UnixNano(), event.Kind, event.Topic, event.Group, event.Incident}); !n.told[key] && !endsInLoss(event, events) {
+			n.told[key] = true
+			n.print(n.layout.Event(event.At.Sub(n.startedAt), event))
+		}
+	}
+	if time.Since(n.printedAt) >= demoPulseInterval {
+		n.print(n.layout.Pulse(time.Since(n.startedAt), readers))
+	}
+	return n.printErr
+}
+
+// endsInLoss is true of a warning that closes because it has come true, which is no all-clear.
+func endsInLoss(event agent.Event, events []agent.Event) bool {
+	return event.Incident == policy.IncidentAtRisk && slices.ContainsFunc(events, func(other agent.Event) bool {
+		return other.Loss != nil && other.Group == event.Group && other.At.Equal(event.At)
+	})
+}
+
+func (n *demoNarrator) print(text string) {
+	if text == "" || n.printErr != nil {
+		return
+	}
+	n.printedAt = time.Now()
+	if _, err := io.WriteString(n.out, text); err != nil {
+		n.printErr = fmt.Errorf("write the output: %w", err)
+	}
+}
