@@ -50,7 +50,7 @@ test-kills:
 	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneOutlastsKills ./agent/internal/e2e -kill-rounds $(KILL_ROUNDS)
 
 fuzz-standalone:
-	go test -run '^$$' -fuzz FuzzRequest -fuzztime 1m ./agent/standalone
+	go test -run '^$$' -fuzz FuzzRequest -fuzztime 1m -fuzzminimizetime 10x ./agent/standalone
 
 BENCH_RECORDS ?= 1000000
 BENCH_ROUNDS ?= 3

@@ -126,7 +126,7 @@ func FuzzRequest(f *testing.F) {
 		f.Fatal(err)
 	}
 	defer server.Close()
-	exchange := func(frame []byte, request kmsg.Request) (kmsg.Response, error) {
+	exchange := func(frame []byte, request kmsg.Request, wait time.Duration) (kmsg.Response, error) {
 		conn, err := net.Dial("tcp", server.Address())
 		if err != nil {
 			return nil, err
@@ -134,8 +134,9 @@ func FuzzRequest(f *testing.F) {
 		// A reset leaves no port in TIME_WAIT, of which fuzzing would run out.
 		defer conn.Close()
 		socket := conn.(*net.TCPConn)
-		_ = errors.Join(socket.SetLinger(0), socket.SetDeadline(time.Now().Add(time.Second)))
+		_ = errors.Join(socket.SetLinger(0), socket.SetDeadline(time.Now().Add(wait)))
 		_, _ = socket.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...))
+		_ = socket.CloseWrite()
 		return readResponse(socket, request)
 	}
 	encode := func(request kmsg.Request) []byte {
@@ -143,8 +144,8 @@ func FuzzRequest(f *testing.F) {
 	}
 
 	create := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "t", NumPartitions: 1, ReplicationFactor: 1}}}
-	_, createErr := exchange(encode(create), create)
-	offered, err := exchange(encode(&kmsg.ApiVersionsRequest{}), &kmsg.ApiVersionsRequest{})
+	_, createErr := exchange(encode(create), create, patience)
+	offered, err := exchange(encode(&kmsg.ApiVersionsRequest{}), &kmsg.ApiVersionsRequest{}, patience)
 	if err := errors.Join(createErr, err); err != nil {
 		f.Fatal(err)
 	}
@@ -161,7 +162,7 @@ func FuzzRequest(f *testing.F) {
 			}
 		}
 		// An unanswered request may be a long poll, or have acks=0.
-		if response, err := exchange(frame, request); response != nil && err != nil {
+		if response, err := exchange(frame, request, 50*time.Millisecond); response != nil && err != nil {
 			t.Errorf("the %T cannot be read: %v", response, err)
 		}
 		if line := watch.last.Swap(nil); line != nil {

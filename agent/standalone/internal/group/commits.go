@@ -144,10 +144,16 @@ func (c *Coordinator) fetch(groupID string, topics []kmsg.OffsetFetchRequestTopi
 	if topics == nil {
 		topics = committedTopics(commits)
 	}
+	seen := map[partitionKey]bool{}
 	for _, topic := range topics {
 		answered := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
 		for _, partition := range topic.Partitions {
-			found, ok := commits[partitionKey{topic.Topic, partition}]
+			at := partitionKey{topic.Topic, partition}
+			if seen[at] {
+				continue
+			}
+			seen[at] = true
+			found, ok := commits[at]
 			if !ok {
 				found = commit{offset: -1, leaderEpoch: -1}
 			}
