@@ -42,6 +42,9 @@ func Pin(control Control, options Options) string {
 			p.detail("", cmp.Or(changes(action.Changes), "the topic's settings keep this much already"))
 		}
 	}
+	if pin.MaxTimeMs >= 0 || pin.MaxPartitionBytes >= 0 {
+		p.detail("", "Past its ceiling, the pin keeps nothing: Kafka deletes as usual.")
+	}
 	p.detail("undo: ", commandFor("unpin --name "+shellWord(pin.Name), pin.Topic))
 	return p.String()
 }
@@ -92,7 +95,7 @@ func Unpin(control Control, options Options) string {
 func Freeze(control Control, options Options) string {
 	return eachDone(control, options, func(p *page, action policy.Action) {
 		p.line(yellow, "Frozen: "+scope(action.Topic)+".")
-		p.detail("", "Holds stay in place. No agent takes or releases one, or frees disk space, there.")
+		p.detail("", "Holds stay in place. Until the thaw, no agent protects a further reader there or frees disk space.")
 		p.detail("undo: ", commandFor("thaw", action.Topic))
 	})
 }
@@ -124,8 +127,12 @@ func Release(control Control, options Options) string {
 	switch {
 	case control.Applied && control.Err != nil:
 		p.line(red, "The release stopped part of the way, after "+topics+". This much was done:")
+	case control.Applied && released == 0:
+		p.line(yellow, "There was nothing to release.")
 	case control.Applied:
 		p.line(green, "Released "+topics+".")
+	case released == 0:
+		p.line(plain, "There is nothing to release. "+unchanged)
 	case refused:
 		p.line(red, "Refused: releasing "+topics+" could delete unread data. "+unchanged)
 	default:
@@ -139,7 +146,7 @@ func Release(control Control, options Options) string {
 	case control.Applied:
 		for _, action := range control.Actions {
 			if action.Kind == policy.ActionFreeze {
-				p.heading(yellow, fmt.Sprintf("No agent protects %s until `%s`.", scope(action.Topic), commandFor("thaw", action.Topic)))
+				p.heading(yellow, fmt.Sprintf("Frozen now: %s. No agent protects readers there until `%s`.", scope(action.Topic), commandFor("thaw", action.Topic)))
 			}
 		}
 	case refused:

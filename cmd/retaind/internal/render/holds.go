@@ -16,7 +16,7 @@ func (p *page) holds(report policy.Report) {
 			taken += ", owner " + units.Text(hold.Owner)
 		}
 		p.detail("", fmt.Sprintf("%s, taken %s: %s", units.Text(hold.Topic), taken, changes(hold.Changes)))
-		p.detail("  why: ", hold.Reason)
+		p.detail("  why taken: ", hold.Reason)
 		if hold.ProtectedUntil == nil {
 			p.detail("  ", "protected with no end in sight on this broker")
 		} else {

@@ -77,7 +77,7 @@ func worstCase(worst policy.DiskBytes) (tone, string) {
 	where := " on " + units.Text(worst.Path)
 	switch {
 	case worst.Bytes.IsUnknown():
-		return yellow, unknownWord + where + ": no limit in bytes, and none follows from the inflow"
+		return yellow, unknownWord + where + ": there is no limit, or the inflow is not yet measured"
 	case worst.Fits:
 		return plain, size(worst.Bytes) + where + ", fits"
 	}

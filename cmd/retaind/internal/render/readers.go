@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
@@ -71,7 +72,11 @@ var forecastHeader = []string{"LOSS IN", "MARGIN", "RULE", "UNREAD", "PACE"}
 
 func forecastCells(reader policy.Reader, unreadBytes policy.Quantity[int64]) []string {
 	seen := reader.State != policy.StateUnknown
-	return []string{timeTo(reader.LossInSeconds, seen), timeTo(reader.MarginSeconds, seen), spaced(reader.Rule), size(unreadBytes), spaced(reader.Pace)}
+	pace := spaced(reader.Pace)
+	if strings.HasPrefix(reader.Name, "pin:") {
+		pace = "-" // a pin is not meant to move
+	}
+	return []string{timeTo(reader.LossInSeconds, seen), timeTo(reader.MarginSeconds, seen), spaced(reader.Rule), size(unreadBytes), pace}
 }
 
 func (p *page) rolledReaders(rolled []groupTopic) {

@@ -66,8 +66,10 @@ func reclaimVerdict(reclaim Reclaimed) (tone, string) {
 	switch {
 	case reclaim.Err != nil && reclaim.Applied:
 		return red, "The reclaim failed in part. Below is the whole plan; `retaind history` shows what was done."
+	case reclaim.Err != nil && reclaim.Config.ClusterID == "":
+		return red, "Refused: below is the plan. " + unchanged
 	case reclaim.Err != nil:
-		return red, "The reclaim did not go through. Below is its plan."
+		return red, "The reclaim failed: no deletion was confirmed. Below is its plan."
 	case reclaim.NeededBytes == 0:
 		return green, fmt.Sprintf("%s is within %s, counting what is on its way out. %s", path, target, unchanged)
 	case len(reclaim.Actions) == 0:
