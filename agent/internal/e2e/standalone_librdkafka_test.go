@@ -36,6 +36,10 @@ elif action == "consume":
         print(message.value().decode())
     consumer.commit(asynchronous=False)
     consumer.close()
+elif action == "join-new-protocol":
+    consumer = Consumer(config | {"group.id": "g", "group.protocol": "consumer"})
+    consumer.subscribe(arguments)
+    sys.exit(str(consumer.poll(60).error()))
 elif action == "transact":
     Producer(config | {"transactional.id": "t"}).init_transactions(3)
 `

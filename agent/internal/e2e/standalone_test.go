@@ -230,5 +230,6 @@ func TestStandaloneSaysWhatItLacks(t *testing.T) {
 		says("Set group.protocol=classic")
 	log.javaTool(t, "", "ProducerPerformance", strings.Fields("--topic orders --num-records 1 --record-size 1 --throughput -1 --transactional-id t")...).
 		says("does not support transactions")
+	log.librdkafka(t, "", "join-new-protocol", "orders").exits(1).says("version not supported")
 	log.librdkafka(t, "", "transact").exits(1).says("does not support transactions")
 }

@@ -76,6 +76,7 @@ func (b *Broker) newRoutes() map[kmsg.Key]route {
 		kmsg.SyncGroup:               {0, 5, b.syncGroup},
 		kmsg.Heartbeat:               {0, 4, plain(b.groups.Heartbeat)},
 		kmsg.LeaveGroup:              {0, 5, plain(b.groups.Leave)},
+		kmsg.ConsumerGroupHeartbeat:  {0, 1, plain(b.refuseConsumerProtocol)},
 		kmsg.OffsetCommit:            {2, 9, plain(b.groups.Commit)},
 		kmsg.OffsetFetch:             {1, 9, plain(b.groups.Fetch)},
 		kmsg.OffsetDelete:            {0, 0, plain(b.groups.DeleteCommits)},

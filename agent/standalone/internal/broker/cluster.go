@@ -119,6 +119,16 @@ func (b *Broker) findCoordinator(request *kmsg.FindCoordinatorRequest, self Endp
 	return response
 }
 
+// refuseConsumerProtocol answers as Kafka does with that protocol switched off.
+// If the request were not offered, librdkafka would wait in silence.
+func (b *Broker) refuseConsumerProtocol(*kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	err := refuse(kerr.UnsupportedVersion, "retaind standalone has only the classic group protocol: set group.protocol=classic")
+	b.log.Warn("request refused", slog.String("request", "ConsumerGroupHeartbeat"), err)
+	response := kmsg.NewPtrConsumerGroupHeartbeatResponse()
+	response.ErrorCode, response.ErrorMessage = b.explain("", err)
+	return response
+}
+
 // describeLogDirs leaves out what does not exist, as Kafka does.
 func (b *Broker) describeLogDirs(request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	dir := kmsg.NewDescribeLogDirsResponseDir()
