@@ -45,13 +45,7 @@ func (c Control) Hold(name string) (Action, Retention, error) {
 	if topic.hold.foreign != "" {
 		action.Intent.Declared = nil
 	}
-	limits := ceiling.retention()
-	for _, key := range heldKeys {
-		if !ceiling.limit(key).Override && len(topic.Inherited) > 0 {
-			*limits.of(key) = smallestInherited(topic.Inherited, key).Value
-		}
-	}
-	return action.complete(), limits, nil
+	return action.complete(), topic.leastInherited(ceiling).retention(), nil
 }
 
 // Release returns the write that puts a topic back on its baseline and ends its pins, and the limits that follow from it.
@@ -77,10 +71,12 @@ func (c Control) Thaw(name string) (Intent, bool, error) {
 	}
 	hold := topic.hold
 	intent := e.nextIntent(topic, cmp.Or(hold.intent.Kind, ActionRelease))
-	intent.Reverts, intent.Declared = nil, nil
 	if hold.open {
+		intent = e.holdIntent(topic, topic.Settings, "")
+	} else if hold.foreign != "" {
 		intent.Settings = slices.DeleteFunc(slices.Clone(intent.Settings), func(held HeldSetting) bool { return !slices.Contains(hold.raised, held.Key) })
 	}
+	intent.Reverts, intent.Declared, intent.Repairs = nil, nil, 0
 	// Without the agents' rules, a declared value that was changed shows only in the intent.
 	changed := slices.ContainsFunc(hold.intent.Declared, func(written DeclaredSetting) bool {
 		return !slices.Contains(hold.raised, written.Key) && !(Limit{Value: written.Value, Override: true}).standsIn(*topic.Settings.limit(written.Key))
@@ -102,7 +98,7 @@ func (c Control) Endangered(name string, limits Retention) ([]Endangered, error)
 		return nil, nil
 	}
 	e.peers.discord = "" // every group counts here, whatever the agents' rules say
-	unseen := e.emptyNeed(topic, func(string) bool { return true }).Unknown
+	unseen := e.emptyNeed(topic, e.whyReadersUnseen(topic)).Unknown
 	for _, partition := range topic.Partitions {
 		if partition.Probe == nil || partition.Problem != "" {
 			unseen = cmp.Or(unseen, fmt.Sprintf("partition %d: %s", partition.ID, cmp.Or(partition.Problem, "its leader did not answer")))
@@ -130,7 +126,7 @@ type ReclaimPlan struct {
 	Withheld []Action `json:"withheld"`
 	// ReturnsInSeconds is the longest the brokers take to give the space back.
 	ReturnsInSeconds float64 `json:"returns_in_seconds"`
-	// Skipped says which topics were left out, and why.
+	// Skipped says which topics are never changed, or have readers that may not be known and so count as unread.
 	Skipped []string `json:"skipped"`
 }
 
@@ -151,10 +147,18 @@ func (c Control) Reclaim(logDir string, usedShare float64, acceptLoss bool) (Rec
 		if replica.topic == nil || replica.topic.Internal {
 			continue
 		}
-		if reason := e.whyReadersUnproven(replica.topic); reason == "" {
-			candidates = append(candidates, e.candidates(replica)...)
-		} else if skipped := replica.Topic + ": " + reason; !slices.Contains(plan.Skipped, skipped) {
-			plan.Skipped = append(plan.Skipped, skipped)
+		reason := e.whyReadersUnproven(replica.topic)
+		if note := replica.Topic + ": " + reason; reason != "" && !slices.Contains(plan.Skipped, note) {
+			plan.Skipped = append(plan.Skipped, note)
+		}
+		if replica.settings == nil || replica.topic.whyNeverChanged() != "" {
+			continue
+		}
+		for _, candidate := range e.candidates(replica) {
+			if reason != "" {
+				candidate.harm = harmUnread
+			}
+			candidates = append(candidates, candidate)
 		}
 	}
 	sortCandidates(candidates)

@@ -36,12 +36,14 @@ func (e *evaluation) assessDemand(topic *topicView) {
 		return
 	}
 	own.Rule = *hold.rule
-	own.Protected, own.All = e.emptyNeed(topic, topic.protects), e.emptyNeed(topic, func(string) bool { return true })
+	own.Protected, own.All = e.emptyNeed(topic, e.whyGroupsUnseen(topic, topic.protects)), e.emptyNeed(topic, e.whyReadersUnseen(topic))
 	if topic.Problem != "" {
 		return
 	}
 	for _, replica := range topic.replicas {
-		own.LeadSeconds = max(own.LeadSeconds, e.leadSeconds(replica.cautious(hold.baseline.retention())))
+		baseline := replica.cautious(hold.baseline.retention())
+		own.LeadSeconds = max(own.LeadSeconds, e.leadSeconds(baseline))
+		own.BackDated = own.BackDated || replica.takesExpiredData(baseline, e.leadSeconds(baseline))
 	}
 	for _, group := range topic.groups {
 		claiming := group.protected && e.giveUpSeconds(topic, group) > 0
@@ -57,8 +59,8 @@ func (e *evaluation) assessDemand(topic *topicView) {
 }
 
 // emptyNeed starts a need with the evidence that is missing: what cannot be seen may still need the data.
-func (e *evaluation) emptyNeed(topic *topicView, counts func(group string) bool) Need {
-	need := Need{Unknown: cmp.Or(topic.Problem, e.whyGroupsUnseen(topic, counts)), Floors: map[int32]int64{}}
+func (e *evaluation) emptyNeed(topic *topicView, unseen string) Need {
+	need := Need{Unknown: cmp.Or(topic.Problem, unseen), Floors: map[int32]int64{}}
 	if topic.hold.baselineUnsure {
 		need.Unknown = cmp.Or(need.Unknown, "what the topic would inherit is not known from every replica's broker")
 	}
@@ -92,6 +94,17 @@ func (e *evaluation) whyGroupsUnseen(topic *topicView, counts func(group string)
 	return cmp.Or(e.NoRelease, e.peers.discord)
 }
 
+// whyReadersUnseen says why the topic may have a reader, protected or not, whose position is not known.
+func (e *evaluation) whyReadersUnseen(topic *topicView) string {
+	switch {
+	case topic.absent != "":
+		return units.Text(topic.absent) + " has only just disappeared, and may be moving to another coordinator"
+	case len(e.ShareGroups) > 0:
+		return fmt.Sprintf("the share group %s may read it; put it in ignore_groups if that does not matter", units.Text(e.ShareGroups[0]))
+	}
+	return e.whyGroupsUnseen(topic, func(string) bool { return true })
+}
+
 func (e *evaluation) assessReader(topic *topicView, reader *readerView, claiming bool) {
 	own, baseline := &topic.own, topic.hold.baseline
 	unseen := e.peers.hasUnseenReplica(reader.partition)
@@ -104,7 +117,12 @@ func (e *evaluation) assessReader(topic *topicView, reader *readerView, claiming
 	forecast := reader.replica.cautious(baseline.retention())
 	margin, leadSeconds := forecast.margin(reader.position), e.leadSeconds(forecast)
 	if unseen {
-		margin = sooner(margin, forecast.worstMargin(reader.place))
+		// That replica's broker may also inherit less than this one.
+		least := topic.leastInherited(baseline)
+		worst := reader.replica.cautious(least.retention())
+		if worstMargin := worst.worstMargin(reader.place); worstMargin.seconds <= e.leadSeconds(worst) && worstMargin.seconds < margin.seconds {
+			margin, leadSeconds, baseline = worstMargin, e.leadSeconds(worst), least
+		}
 	}
 	reader.needsHold = margin.seconds <= leadSeconds
 	_, followingBytes := reader.need(unseen)
@@ -212,6 +230,7 @@ func (e *evaluation) withPeers(topic *topicView) demand {
 			all.addClaims(verdict.Claims)
 		}
 		all.Lingers, all.LeadSeconds = cmp.Or(all.Lingers, verdict.Lingers), max(all.LeadSeconds, verdict.LeadSeconds)
+		all.BackDated = all.BackDated || verdict.BackDated
 		all.Protected.merge(verdict.Protected, verdict.from)
 		all.All.merge(verdict.All, verdict.from)
 		if verdict.Generation == all.Generation && (verdict.from.Witnessed || !e.Enforcing) {

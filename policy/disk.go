@@ -61,7 +61,7 @@ func (d Disk) severity() int {
 }
 
 func (e *evaluation) newDiskView(dir *LogDir) *diskView {
-	view := &diskView{id: dir.Filesystem.ID, topics: map[string]*DiskTopic{}, blind: dir.Problem}
+	view := &diskView{id: dir.Filesystem.ID, topics: map[string]*DiskTopic{}, blind: dir.Problem, growth: growthCurve{horizonSeconds: diskHorizonSeconds}}
 	view.Disk = Disk{Path: dir.Path, Topics: []DiskTopic{}, Extras: []Extra{}, Stuck: []Stuck{}}
 	if dir.Problem != "" {
 		return view
@@ -164,7 +164,7 @@ func (v *diskView) finish() Disk {
 	}
 
 	inflow := byteRate(v.InflowBytesPerSecond.Or(0))
-	seconds, peakBytes := v.growth.reaches(float64(v.FreeBytes.Or(0)), diskHorizonSeconds)
+	seconds, peakBytes := v.growth.reaches(float64(v.FreeBytes.Or(0)))
 	v.FullInSeconds = timeUntil(seconds)
 	switch {
 	case seconds < forever:

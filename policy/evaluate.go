@@ -48,6 +48,8 @@ type topicView struct {
 	rule      TopicRule
 	ruleIndex int
 	pins      []Pin
+	// absent names a reader that has only just dropped out of the group list.
+	absent string
 	// frozen is the freeze that stops writes to the topic, if any.
 	frozen *Freeze
 	hold   holdView
@@ -139,14 +141,19 @@ func (e *evaluation) gatherTopics() {
 
 // inheritFromReplicas is for a topic with no replica here, to which this broker's defaults mean nothing.
 func (t *topicView) inheritFromReplicas() {
-	if len(t.Inherited) == 0 || slices.ContainsFunc(t.Partitions, func(partition Partition) bool { return partition.Local }) {
-		return
+	if !slices.ContainsFunc(t.Partitions, func(partition Partition) bool { return partition.Local }) {
+		t.Settings = t.leastInherited(t.Settings)
 	}
+}
+
+// leastInherited replaces each limit that is inherited with the smallest on any replica's broker.
+func (t *topicView) leastInherited(settings Settings) Settings {
 	for _, key := range heldKeys {
-		if limit := t.Settings.limit(key); !limit.Override {
+		if limit := settings.limit(key); !limit.Override && len(t.Inherited) > 0 {
 			*limit = smallestInherited(t.Inherited, key)
 		}
 	}
+	return settings
 }
 
 const clusterSilent = "the cluster did not answer"
@@ -188,11 +195,13 @@ func (e *evaluation) gatherReplica(dir *LogDir, replica *Replica) {
 	if topic.Problem == "" {
 		view.settings = &topic.Settings
 	}
+	leaderEnd := replica.EndOffset
 	if partition, ok := topic.partition(replica.Partition); ok && partition.Problem == "" {
+		leaderEnd = partition.HighWatermark
 		view.log.StartOffset = max(view.log.StartOffset, partition.StartOffset)
 		view.log.HighWatermark = min(partition.HighWatermark, replica.EndOffset)
 	}
-	e.measureInflow(topic, view)
+	e.measureInflow(topic, view, leaderEnd)
 	if !replica.Future {
 		if topic.replicas == nil {
 			topic.replicas = map[int32]*replicaView{}
@@ -206,7 +215,7 @@ func (t *topicView) hasMovedAway(id int32) bool {
 	return ok && !partition.Local
 }
 
-func (e *evaluation) measureInflow(topic *topicView, replica *replicaView) {
+func (e *evaluation) measureInflow(topic *topicView, replica *replicaView, leaderEnd int64) {
 	oldest := replica.Segments[0]
 	if e.Offline {
 		history := historyRate(replica.log, oldest.LargestTimestampMs, e.nowMs)
@@ -217,9 +226,14 @@ func (e *evaluation) measureInflow(topic *topicView, replica *replicaView) {
 	if replica.Future {
 		past, next = topic.past.FutureInflows, &topic.next.FutureInflows
 	}
-	measured := past[replica.Partition].observe(replica.log, e.nowMs, e.rules.Interval)
+	measured := past[replica.Partition].observe(replica.log, leaderEnd, e.nowMs, e.rules.Interval)
 	put(next, replica.Partition, measured)
-	replica.flow = measured.flow(historyRate(replica.log, oldest.ModifiedMs, e.nowMs))
+	// A log that was copied has young files, and one that was backfilled old records.
+	history := historyRate(replica.log, oldest.ModifiedMs, e.nowMs)
+	if history.Bytes > 0 && oldest.LargestTimestampMs < oldest.ModifiedMs {
+		history = historyRate(replica.log, oldest.LargestTimestampMs, e.nowMs)
+	}
+	replica.flow, replica.backlogBytes = measured.flow(history), float64(measured.Behind)*replica.log.bytesPerOffset()
 	if measured.WatchedSeconds > 0 {
 		replica.growthBytesPerSecond = Known(measured.NetBytesPerSecond)
 	}

@@ -10,6 +10,8 @@ const diskHorizonSeconds = 365 * 24 * 3600
 
 // growthCurve is the change in a filesystem's use from now on: straight lines, and drops where segments go.
 type growthCurve struct {
+	// horizonSeconds is how far it is followed.
+	horizonSeconds float64
 	bytesPerSecond float64
 	turns          []turn
 }
@@ -19,7 +21,7 @@ type turn struct {
 }
 
 func (g *growthCurve) free(seconds float64, bytes int64) {
-	if bytes > 0 && seconds < diskHorizonSeconds {
+	if bytes > 0 && seconds < g.horizonSeconds {
 		g.turns = append(g.turns, turn{seconds: seconds, freedBytes: float64(bytes)})
 	}
 }
@@ -29,23 +31,22 @@ func (g *growthCurve) grow(bytesPerSecond, forSeconds float64) {
 		return
 	}
 	g.bytesPerSecond += bytesPerSecond
-	if forSeconds < diskHorizonSeconds {
+	if forSeconds < g.horizonSeconds {
 		g.turns = append(g.turns, turn{seconds: forSeconds, endedBytesPerSecond: bytesPerSecond})
 	}
 }
 
-// reaches returns when, within a horizon, use has grown by limitBytes, or else forever and the most it grows.
-func (g *growthCurve) reaches(limitBytes, horizon float64) (seconds, peakBytes float64) {
+// reaches returns when, within the horizon, use has grown by limitBytes, or else forever and the most it grows.
+func (g *growthCurve) reaches(limitBytes float64) (seconds, peakBytes float64) {
 	if limitBytes <= 0 {
 		return 0, 0
 	}
 	if g.bytesPerSecond == 0 {
 		return forever, 0
 	}
-	turns := slices.DeleteFunc(slices.Clone(g.turns), func(t turn) bool { return t.seconds >= horizon })
-	slices.SortFunc(turns, func(a, b turn) int { return cmp.Compare(a.seconds, b.seconds) })
+	slices.SortFunc(g.turns, func(a, b turn) int { return cmp.Compare(a.seconds, b.seconds) })
 	grownBytes, slope := 0.0, g.bytesPerSecond
-	for _, turn := range append(turns, turn{seconds: horizon}) {
+	for _, turn := range append(g.turns, turn{seconds: g.horizonSeconds}) {
 		next := grownBytes + slope*(turn.seconds-seconds)
 		if next >= limitBytes {
 			return seconds + (limitBytes-grownBytes)/slope, limitBytes
@@ -73,14 +74,16 @@ func (e *evaluation) addGrowth(growth *growthCurve, replica *replicaView, limits
 	forecast := replica.likely(limits)
 	var last fate
 	for index, fate := range forecast.fates() {
-		if last = fate; index >= goneSegments {
+		if last = fate; fate.seconds >= growth.horizonSeconds {
+			break
+		} else if index >= goneSegments {
 			growth.free(fate.seconds+delaySeconds, replica.Segments[index].SizeBytes)
 		}
 	}
-	source := replica.topic.replicas[replica.Partition]
+	if copying := replica.growthBytesPerSecond.Or(0); replica.backlogBytes > 0 && copying > 0 {
+		growth.grow(copying, replica.backlogBytes/copying)
+	}
 	switch {
-	case replica.Future && source != nil:
-		growth.grow(forecast.inflow.Bytes, forecast.secondsToWrite(source.log.sizeBytes()-replica.log.sizeBytes()))
 	case replica.settings.Compact && !replica.settings.Delete:
 		growth.grow(replica.growthBytesPerSecond.Or(0), forever)
 	default:

@@ -13,6 +13,8 @@ const (
 	// maxRetakes within revertWindow; after that the agents stop fighting whoever reverts the hold.
 	maxRetakes   = 3
 	revertWindow = time.Hour
+	// maxRepairs is how often a released value may come back and still pass for a late write of ours.
+	maxRepairs = 2
 	// writerPatience is how many intervals an agent leaves a raise to the writer.
 	writerPatience = 2
 )
@@ -74,7 +76,7 @@ func (e *evaluation) planRaise(topic *topicView, reason string) {
 	} else if hold.open && hold.intent.Tight {
 		reason = "the brokers have had their check, so the hold goes back to its ceiling"
 	}
-	e.plan(Action{Kind: ActionHold, Reason: reason, Changes: changes, Intent: intent, Mine: e.cannotWaitForWriter(topic)})
+	e.plan(Action{Kind: ActionHold, Reason: reason, Changes: changes, Intent: intent, Mine: e.cannotWaitForWriter(topic), SavesDisk: hold.intent.Tight})
 }
 
 // cannotWaitForWriter lets any agent raise for its own readers. Having one
@@ -140,6 +142,10 @@ func (e *evaluation) planRelease(topic *topicView) {
 func (e *evaluation) releaseAction(topic *topicView, reason string) Action {
 	intent := e.nextIntent(topic, ActionRelease)
 	changes := changesBetween(topic.Settings, topic.hold.baseline)
+	if hold := topic.hold; !hold.open && len(changes) > 0 && !hold.intent.ConfirmedAt.IsZero() {
+		intent.Repairs++
+		reason = "a value of the last hold has come back, and " + reason
+	}
 	return Action{Kind: ActionRelease, Reason: reason, Changes: changes, Intent: intent, EndsPins: topic.pins, Deletes: len(changes) > 0}
 }
 

@@ -113,6 +113,12 @@ func (e *evaluation) pageForHold(topic *topicView) {
 	if e.now.Sub(hold.intent.ShedAt) < shedPagesFor {
 		page(IncidentShed, fmt.Sprintf("the hold on %s was shed: %s", topic.name, hold.intent.ShedReason))
 	}
+	if len(hold.raised) > 0 && !hold.stopped && topic.all.Wants == "" && cmp.Or(hold.barred, topic.all.Protected.Unknown) != "" {
+		topic.next.BlockedSinceMs = cmp.Or(topic.past.BlockedSinceMs, e.nowMs)
+		if secondsBetween(topic.next.BlockedSinceMs, e.nowMs) > e.rules.WarnBefore.Seconds() {
+			page(IncidentReleaseBlocked, fmt.Sprintf("no reader is known to need the hold on %s, but it stays: %s. Mend that, or run `retaind release %[1]s`", topic.name, hold.waiting))
+		}
+	}
 	if refusal := e.Refusals[topic.name]; refusal != nil {
 		page(IncidentCannotAct, fmt.Sprintf("%s cannot be changed: %v", topic.name, refusal))
 	}

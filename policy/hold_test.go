@@ -327,3 +327,52 @@ func TestUnseenReplicaIsAssumedToHaveTheWorstBoundaries(t *testing.T) {
 		}
 	}
 }
+
+func TestUnseenReplicaIsAssumedToInheritTheLeast(t *testing.T) {
+	w := stalledWorld(t)
+	w.tamper = func(s *Snapshot) {
+		topic, shorter := s.Topics[testTopic], w.inherited
+		shorter.RetentionMs.Value = (4 * time.Hour).Milliseconds()
+		topic.Inherited, topic.Partitions[0].Replicas = append(topic.Inherited, shorter), []int32{2, 3}
+		s.Topics[testTopic] = topic
+	}
+	if took := w.until("the hold", w.isHeld); took > 4*time.Hour {
+		t.Errorf("the hold came after %v", took)
+	}
+}
+
+func TestCeilingThatKeepsComingBackIsSomebodyElsesValue(t *testing.T) {
+	w := stalledWorld(t)
+	w.until("the hold", w.isHeld)
+	w.catchUp()
+	for range 200 {
+		w.set("retention.ms=14d")
+		w.tick()
+	}
+	w.wantActions(ActionHold, ActionRelease, ActionRelease, ActionRelease, ActionFreeze)
+	intent, _, err := w.control().Thaw(testTopic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.freezes = nil
+	w.apply(Action{Intent: intent})
+	w.wantBackAt(w.settings)
+}
+
+func TestChangeToTheOtherLimitDuringAHoldWins(t *testing.T) {
+	w := stalledWorld(t)
+	w.until("the hold", w.isHeld)
+	w.set("retention.bytes=100MiB")
+	w.run(time.Hour)
+	w.wantActions(ActionHold, ActionFreeze)
+}
+
+func TestHoldThatCannotBeReleasedPages(t *testing.T) {
+	w := stalledWorld(t)
+	w.until("the hold", w.isHeld)
+	w.set("remote.storage.enable=true")
+	w.catchUp()
+	if took := w.until("the page", func() bool { return w.pages(IncidentReleaseBlocked) }); took < day {
+		t.Errorf("it paged after %v", took)
+	}
+}

@@ -122,6 +122,8 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 		switch {
 		case isDeclared && declared.standsIn(current) && (slices.Contains(held.Raised, current.Value) || !held.Baseline.standsIn(current)):
 			// The rule now declares this very value, so it is neither a hold nor a stranger's.
+		case current.Override && slices.Contains(held.Raised, current.Value) && h.intent.Repairs >= maxRepairs && !h.intent.ConfirmedAt.IsZero():
+			h.foreign = topic.Settings.phrase(held.Key) + ", again and again after the release"
 		case current.Override && slices.Contains(held.Raised, current.Value):
 			h.raised = append(h.raised, held.Key)
 			baseline := h.baselineOf(held, topic.Inherited)
@@ -135,6 +137,13 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 		default:
 			h.foreign = fmt.Sprintf("%s (the hold set %s; the baseline was %s)", topic.Settings.phrase(held.Key),
 				formatSetting(held.Key, held.latest()), formatSetting(held.Key, held.Baseline.Value))
+		}
+	}
+	for _, untouched := range h.intent.Untouched {
+		current := *topic.Settings.limit(untouched.Key)
+		declared, isDeclared := topic.declared(untouched.Key)
+		if found := (Limit{Value: untouched.Value, Override: untouched.Override}); !found.standsIn(current) && (!isDeclared || !declared.standsIn(current)) {
+			h.foreign = fmt.Sprintf("%s (it was %s when the hold was taken)", topic.Settings.phrase(untouched.Key), formatSetting(untouched.Key, untouched.Value))
 		}
 	}
 }

@@ -13,7 +13,7 @@ func (i Incident) Subject() Incident {
 
 var incidentOrder = []IncidentKind{
 	IncidentLoss, IncidentAtRisk, IncidentShed, IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentOutsideChange,
-	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentCommitExpiring, IncidentBlind,
+	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentReleaseBlocked, IncidentCommitExpiring, IncidentBlind,
 }
 
 func compareIncidents(a, b Incident) int {
@@ -39,14 +39,14 @@ func (e *evaluation) pageForAgent() {
 	}
 }
 
-// closeIncidents dates the incidents that were open before. One about a reader
-// stays open while that reader is unknown: going blind resolves nothing.
+// closeIncidents dates the incidents that were open before. One stays open
+// while its reader or its topic is unknown: going blind resolves nothing.
 func (e *evaluation) closeIncidents() {
 	type subject struct{ group, topic string }
 	unknown := map[subject]bool{}
 	for _, reader := range e.report.Readers {
 		if reader.State == StateUnknown {
-			unknown[subject{reader.Name, reader.Topic}], unknown[subject{"", reader.Topic}] = true, true
+			unknown[subject{reader.Name, reader.Topic}] = true
 		}
 	}
 
@@ -57,7 +57,7 @@ func (e *evaluation) closeIncidents() {
 	for _, past := range e.Memory.remembered.Incidents {
 		if index, found := slices.BinarySearchFunc(incidents[:fresh], past, compareIncidents); found {
 			incidents[index].Since = past.Since
-		} else if past.Kind != IncidentCannotAct && unknown[subject{past.Group, past.Topic}] {
+		} else if topic := e.topics[past.Topic]; unknown[subject{past.Group, past.Topic}] || (topic != nil && topic.Problem != "") {
 			incidents = append(incidents, past)
 		}
 	}

@@ -30,6 +30,8 @@ type inflow struct {
 	ActiveBytes int64 `json:"active_bytes"`
 	EndOffset   int64 `json:"end_offset"`
 	SizeBytes   int64 `json:"size_bytes"`
+	// Behind is how many offsets the replica still had to copy from its leader.
+	Behind int64 `json:"behind,omitempty"`
 
 	WatchedSeconds float64 `json:"watched_seconds"`
 	Sustained      rate    `json:"sustained"`
@@ -39,10 +41,11 @@ type inflow struct {
 	NetBytesPerSecond float64 `json:"net_bytes_per_second"`
 }
 
-// observe folds in one more look at the replica.
-func (in inflow) observe(log Log, nowMs int64, interval time.Duration) inflow {
+// observe folds in one more look at the replica, whose leader is at leaderEnd.
+func (in inflow) observe(log Log, leaderEnd, nowMs int64, interval time.Duration) inflow {
 	active := log.Segments[len(log.Segments)-1]
 	next := inflow{AtMs: nowMs, ActiveBase: active.BaseOffset, ActiveBytes: active.SizeBytes, EndOffset: log.EndOffset, SizeBytes: log.sizeBytes()}
+	next.Behind = max(0, leaderEnd-log.EndOffset, in.EndOffset+in.Behind-max(log.EndOffset, in.EndOffset))
 	if in.AtMs == 0 {
 		return next
 	}
@@ -56,6 +59,11 @@ func (in inflow) observe(log Log, nowMs int64, interval time.Duration) inflow {
 	}
 
 	latest := rate{Bytes: in.appendedBytes(log) / elapsed, Offsets: float64(log.EndOffset-in.EndOffset) / elapsed}
+	if in.Behind > 0 || next.Behind > 0 {
+		// Copying a backlog ends. What lasts is the pace of the leader.
+		latest.Offsets = float64(log.EndOffset+next.Behind-in.EndOffset-in.Behind) / elapsed
+		latest.Bytes = latest.Offsets * log.bytesPerOffset()
+	}
 	next.Recent = [3]rate{latest, in.Recent[0], in.Recent[1]}
 	next.WatchedSeconds = min(in.WatchedSeconds+elapsed, max(elapsed, sustainedIntervals*interval.Seconds()))
 	blend := func(average, value float64) float64 { return average + (value-average)*elapsed/next.WatchedSeconds }
@@ -81,6 +89,10 @@ func (in inflow) appendedBytes(log Log) float64 {
 		offsets, sizeBytes = in.EndOffset-in.ActiveBase, in.ActiveBytes
 	}
 	return float64(log.EndOffset-in.EndOffset) * float64(sizeBytes) / float64(max(offsets, 1))
+}
+
+func (l Log) bytesPerOffset() float64 {
+	return float64(l.sizeBytes()) / float64(max(1, l.EndOffset-l.Segments[0].BaseOffset))
 }
 
 // flow is what forecasts assume about a replica's inflow.

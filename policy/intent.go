@@ -25,7 +25,7 @@ func (e *evaluation) nextIntent(topic *topicView, kind ActionKind) Intent {
 		intent.ShedAt, intent.ShedReason = time.Time{}, ""
 	}
 	if kind != ActionHold {
-		intent.Claims = nil
+		intent.Claims, intent.Untouched = nil, nil
 	}
 	return intent
 }
@@ -40,11 +40,12 @@ func (e *evaluation) holdIntent(topic *topicView, target Settings, reason string
 	if len(topic.all.Claims) > 0 {
 		intent.Claims = topic.all.Claims
 	}
-	intent.Settings = nil
+	intent.Settings, intent.Untouched, intent.Repairs = nil, nil, 0
 	for _, key := range heldKeys {
 		current, value, baseline := *topic.Settings.limit(key), target.limit(key).Value, *hold.baseline.limit(key)
 		isRaised := slices.Contains(hold.raised, key)
 		if !isRaised && value == current.Value {
+			intent.Untouched = append(intent.Untouched, UntouchedSetting{Key: key, Value: current.Value, Override: current.Override})
 			continue
 		}
 		earlier, _ := hold.intent.setting(key)

@@ -122,7 +122,7 @@ func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerV
 }
 
 func (e *evaluation) willHold(topic *topicView) bool {
-	return e.Enforcing && e.CannotAct == "" && e.Refusals[topic.name] == nil && !topic.hold.stopped
+	return e.Enforcing && e.canWrite(topic) && !topic.hold.stopped
 }
 
 func (o outlook) limitedBy() string {

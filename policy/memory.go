@@ -24,11 +24,13 @@ type topicMemory struct {
 	Groups        map[string]groupMemory `json:"groups,omitempty"`
 	// PinsMoved lists the pins whose group has made progress.
 	PinsMoved []string `json:"pins_moved,omitempty"`
+	// BlockedSinceMs is since when a hold that nobody wants could not be released.
+	BlockedSinceMs int64 `json:"blocked_since_ms,omitempty"`
 	// Overdue follows, by partition, a first segment that the broker should have deleted.
 	Overdue map[int32]overdue `json:"overdue,omitempty"`
 
 	// These are not stored: what happened while nobody looked is unknown.
-	clearSinceMs, wantedSinceMs, revertedSinceMs int64
+	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
 }
 
 type overdue struct {
@@ -39,6 +41,8 @@ type overdue struct {
 type groupMemory struct {
 	// IdleSinceMs is about when the group last had a member or committed.
 	IdleSinceMs int64 `json:"idle_since_ms"`
+	// AbsentSinceMs is set while the group's commits are gone.
+	AbsentSinceMs int64 `json:"absent_since_ms,omitempty"`
 	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
 	CommitSum  int64              `json:"commit_sum,omitempty"`
 	MovedMs    int64              `json:"moved_ms,omitempty"`

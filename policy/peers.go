@@ -51,6 +51,8 @@ type Verdict struct {
 	Rule   HoldRule
 	// Lingers says why a hold that is not needed should stay all the same.
 	Lingers string
+	// BackDated is true while records arrive that the baseline would delete at once.
+	BackDated bool
 	// Tighten asks the writer to lower the hold to what its readers need.
 	Tighten     bool
 	LeadSeconds float64
@@ -170,6 +172,9 @@ func (p peers) freshVerdicts(topic *topicView) []peerVerdict {
 func (e *evaluation) announce(topic *topicView) {
 	hold, verdict := topic.hold, topic.own.Verdict
 	involved := len(verdict.All.Floors) > 0 && (hold.open || len(hold.raised) > 0 || len(hold.toLower) > 0)
+	if hold.open && !hold.reverted {
+		verdict.Claims = nil // the intent has its claims, and reports must stay small
+	}
 	if verdict.Wants != "" || involved {
 		e.report.Plan.Announcement.Verdicts = append(e.report.Plan.Announcement.Verdicts, verdict)
 	}

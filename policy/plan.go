@@ -55,6 +55,8 @@ type Action struct {
 	EndsPins []Pin `json:"-"`
 	// Deletes marks an action that must be planned again, from fresh commits of every group, before it is taken.
 	Deletes bool `json:"-"`
+	// SavesDisk marks a step against disk pressure, or the return from one. No cap on writes holds it up.
+	SavesDisk bool `json:"-"`
 	// Mine is false for an action that is left to the cluster's writer.
 	Mine bool `json:"-"`
 }
@@ -130,6 +132,10 @@ type Intent struct {
 	ConfirmedAt time.Time
 
 	Settings []HeldSetting
+	// Untouched are the limits that a hold left as they were, by which an outside change shows.
+	Untouched []UntouchedSetting
+	// Repairs counts how often a raised value has come back since the release.
+	Repairs int
 	// Rule keeps the hold's readers protected should the rule leave the config.
 	Rule HoldRule
 	// Claims are the positions the hold was taken for, in case their groups vanish.
@@ -157,6 +163,13 @@ type HeldSetting struct {
 	Baseline Limit
 	// Raised lists every value this hold has set, the latest last. None of them may become a baseline.
 	Raised []int64
+}
+
+// UntouchedSetting is a limit as a hold found and left it.
+type UntouchedSetting struct {
+	Key      string
+	Value    int64
+	Override bool
 }
 
 // Claim is a group's commit in a partition of the intent's topic.

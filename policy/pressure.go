@@ -51,14 +51,9 @@ func (r *relief) relieve() {
 	if !r.isPressed() {
 		return
 	}
-	read := r.reclaim(r.disk.reclaimable, r.isPressed)
-	r.plan(read, fmt.Sprintf("Kafka's growth takes %s into its reserve within %s, and every reader has passed this data", r.disk.Path, units.FormatSeconds(r.horizonSeconds())))
-	for _, topic := range r.heldTopics() {
-		if !r.isPressed() {
-			return
-		}
-		r.tighten(topic)
-	}
+	r.reclaim(r.disk.reclaimable, r.isPressed,
+		fmt.Sprintf("Kafka's growth takes %s into its reserve within %s, and every reader has passed this data", r.disk.Path, units.FormatSeconds(r.horizonSeconds())))
+	r.tighten()
 
 	r.reclaimGoesOn = true
 	fullSeconds := r.secondsToFull(r.project())
@@ -72,18 +67,14 @@ func (r *relief) relieve() {
 	if !slices.ContainsFunc(r.Memory.remembered.Incidents, func(open Incident) bool { return open.Subject() == filling.Subject() }) {
 		return
 	}
-	for _, topic := range r.heldTopics() {
-		if r.isAboutToFill() {
-			r.shedHold(topic)
-		}
-	}
-	r.plan(r.reclaim(r.unreadCandidates(), r.isAboutToFill), r.disk.Path+" would fill, and the rule says delete_unread")
+	r.shedHolds()
+	r.reclaim(r.unreadCandidates(), r.isAboutToFill, r.disk.Path+" would fill, and the rule says delete_unread")
 }
 
 func (r *relief) horizonSeconds() float64 { return max(r.rules.LookAhead.Seconds(), r.reactionSeconds) }
 
 func (r *relief) project() projection {
-	p := projection{pendingBytes: float64(r.disk.PendingBytes)}
+	p := projection{pendingBytes: float64(r.disk.PendingBytes), growth: growthCurve{horizonSeconds: r.horizonSeconds()}}
 	for _, replica := range r.disk.replicas {
 		limits, gone := Retention{Ms: -1, Bytes: -1}, 0
 		if replica.settings != nil && !replica.stuck {
@@ -107,7 +98,7 @@ func (r *relief) limitsOf(replica *replicaView) Retention {
 		pace, _ := r.paceOf(reader)
 		return reader.problem != "" || reader.group.pin != nil || (pace != PaceCaughtUp && pace != PaceKeepingUp)
 	})
-	if r.reclaimGoesOn && keepsUp && r.mayReclaim(topic) {
+	if r.reclaimGoesOn && keepsUp && r.mayReclaim(topic) && r.canWrite(topic) {
 		keptMs := max(topic.rule.Reclaim.MinAge, freshIntervals*r.rules.Interval).Milliseconds()
 		limits.Ms = slices.MinFunc([]int64{limits.Ms, keptMs}, compareLimits)
 	}
@@ -122,12 +113,12 @@ func (r *relief) freeBytes(p projection) float64 {
 func (r *relief) isPressed() bool {
 	p := r.project()
 	roomBytes := max(r.freeBytes(p)-float64(r.disk.ReserveBytes.Or(0)), p.pendingBytes, 1)
-	seconds, _ := p.growth.reaches(roomBytes, r.horizonSeconds())
+	seconds, _ := p.growth.reaches(roomBytes)
 	return seconds < forever
 }
 
 func (r *relief) secondsToFull(p projection) float64 {
-	seconds, _ := p.growth.reaches(max(r.freeBytes(p), 1), r.horizonSeconds())
+	seconds, _ := p.growth.reaches(max(r.freeBytes(p), 1))
 	return seconds
 }
 
@@ -138,23 +129,33 @@ func (r *relief) isAboutToFill() bool {
 	return seconds <= r.reactionSeconds || (seconds < forever && r.freeBytes(p) < float64(r.disk.ReserveBytes.Or(0)))
 }
 
-// reclaim takes the shortest prefix of candidates that ends the trouble, or all.
-func (r *relief) reclaim(candidates []candidate, troubled func() bool) []candidate {
-	before := r.gone
-	take := func(count int) {
-		r.gone = maps.Clone(before)
-		for _, candidate := range candidates[:count] {
-			r.gone[candidate.replica] = max(r.gone[candidate.replica], candidate.index+1)
+// takeSteps takes as few of the steps, in order, as end the trouble, or all, and returns how many.
+func (r *relief) takeSteps(steps int, take func(step int), troubled func() bool) int {
+	gone, shed := r.gone, r.shed
+	takeFirst := func(count int) {
+		r.gone, r.shed = maps.Clone(gone), maps.Clone(shed)
+		for step := range count {
+			take(step)
 		}
 	}
-	count := sort.Search(len(candidates), func(count int) bool { take(count); return !troubled() })
-	take(count)
-	return candidates[:count]
+	count := sort.Search(steps, func(count int) bool { takeFirst(count); return !troubled() })
+	takeFirst(count)
+	return count
 }
 
-func (r *relief) plan(chosen []candidate, reason string) {
-	for _, action := range reclaimActions(chosen, reason) {
-		r.evaluation.plan(action)
+// canWrite is false when a step on the topic is likely to fail. It is still tried, but not counted on.
+func (e *evaluation) canWrite(topic *topicView) bool {
+	return e.CannotAct == "" && e.Refusals[topic.name] == nil
+}
+
+func (r *relief) reclaim(candidates []candidate, troubled func() bool, reason string) {
+	count := r.takeSteps(len(candidates), func(step int) {
+		if replica := candidates[step].replica; r.canWrite(replica.topic) {
+			r.gone[replica] = max(r.gone[replica], candidates[step].index+1)
+		}
+	}, troubled)
+	for _, action := range reclaimActions(candidates[:count], reason) {
+		r.plan(action)
 	}
 }
 
@@ -189,30 +190,59 @@ func (r *relief) heldTopics() []*topicView {
 	return held
 }
 
-// lower counts what the limits free at once of the topic, and reports whether that is anything.
-func (r *relief) lower(topic *topicView, limits Retention) (gains bool) {
-	for _, replica := range r.disk.replicas {
-		if replica.topic != topic || replica.stuck {
-			continue
-		}
-		if taken := len(replica.takenBy(limits)); taken > max(r.gone[replica], len(replica.deletable())) {
-			r.gone[replica], gains = taken, true
-		}
-	}
-	return gains
+// lowering is what lower limits on a held topic would free at once: by replica, the leading segments.
+type lowering struct {
+	topic *topicView
+	gone  map[*replicaView]int
 }
 
-func (r *relief) tighten(topic *topicView) {
-	if tight, known := r.tightSettings(topic); known && r.lower(topic, tight.retention()) {
-		topic.own.Tighten, topic.all.Tighten = true, true
+// lowerings passes over a hold that frees nothing on this disk.
+func (r *relief) lowerings(limitsOf func(*topicView) (Settings, bool)) []lowering {
+	var found []lowering
+	for _, topic := range r.heldTopics() {
+		settings, possible := limitsOf(topic)
+		gone := map[*replicaView]int{}
+		for _, replica := range topic.replicas {
+			taken := len(replica.takenBy(settings.retention()))
+			if possible && slices.Contains(r.disk.LogDirs, replica.dir.Path) && !replica.stuck && taken > max(r.gone[replica], len(replica.deletable())) {
+				gone[replica] = taken
+			}
+		}
+		if len(gone) > 0 {
+			found = append(found, lowering{topic, gone})
+		}
+	}
+	return found
+}
+
+// tighten asks the writer, and stops counting on one that does not follow.
+func (r *relief) tighten() {
+	steps := r.lowerings(r.tightSettings)
+	askedSinceMs := func(topic *topicView) int64 {
+		if topic.hold.intent.Tight {
+			return r.nowMs
+		}
+		return cmp.Or(topic.past.tightenAskedMs, r.nowMs)
+	}
+	count := r.takeSteps(len(steps), func(step int) {
+		topic := steps[step].topic
+		if r.canWrite(topic) && secondsBetween(askedSinceMs(topic), r.nowMs) <= freshIntervals*r.rules.Interval.Seconds() {
+			maps.Copy(r.gone, steps[step].gone)
+		}
+	}, r.isPressed)
+	for _, step := range steps[:count] {
+		step.topic.own.Tighten, step.topic.all.Tighten, step.topic.next.tightenAskedMs = true, true, askedSinceMs(step.topic)
 	}
 }
 
-// shedHold passes over a hold with no bytes on this disk: that would cost data and free nothing.
-func (r *relief) shedHold(topic *topicView) {
-	if r.lower(topic, topic.hold.baseline.retention()) {
-		r.shed[topic] = true
-		topic.hold.shedFor = fmt.Sprintf("%s on broker %d would fill; %s", r.disk.Path, r.peers.self, topic.costOfShedding())
+func (r *relief) shedHolds() {
+	steps := r.lowerings(func(topic *topicView) (Settings, bool) { return topic.hold.baseline, true })
+	count := r.takeSteps(len(steps), func(step int) {
+		maps.Copy(r.gone, steps[step].gone)
+		r.shed[steps[step].topic] = true
+	}, r.isAboutToFill)
+	for _, step := range steps[:count] {
+		step.topic.hold.shedFor = fmt.Sprintf("%s on broker %d would fill; %s", r.disk.Path, r.peers.self, step.topic.costOfShedding())
 	}
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -50,6 +51,7 @@ func TestNoReclaimWithoutProof(t *testing.T) {
 		"a named group missing":  func(w *world) { w.rules.Topics[0].Hold.Groups = []string{testGroup, "audit"} },
 		"partial group list":     func(w *world) { w.tamper = func(s *Snapshot) { s.GroupsListed = false } },
 		"hidden groups":          func(w *world) { w.tamper = func(s *Snapshot) { s.NoRelease = "an ACL" } },
+		"a share group":          func(w *world) { w.tamper = func(s *Snapshot) { s.ShareGroups = []string{"workers"} } },
 		"other rules":            func(w *world) { w.withPeer(3, func(report *AgentReport) { report.Rules = "older" }) },
 		"a refused group": func(w *world) {
 			w.tamper = func(s *Snapshot) { s.Groups = append(s.Groups, Group{Name: "other", Problem: "refused"}) }
@@ -212,6 +214,65 @@ func TestWorstCaseOfAHold(t *testing.T) {
 		want := DiskBytes{Path: "/data", Bytes: Known(ceiling + 20*recordBytes), Fits: fits}
 		if got := w.report.Plan.Topics[0].WorstCase[0]; got != want {
 			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestReliefThatIsRefusedIsNotCountedOn(t *testing.T) {
+	for name, tamper := range map[string]func(*Snapshot){
+		"refused":       func(s *Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("denied")} },
+		"no ledger":     func(s *Snapshot) { s.CannotAct = "not enough replicas" },
+		"a deaf writer": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := smallDisk(t, "retention.ms=4h")
+			w.run(6 * time.Hour)
+			if w.readsPerTick[testGroup], w.tamper = 10, tamper; tamper == nil {
+				w.withPeer(1, func(*AgentReport) {})
+			} else {
+				w.rules.Topics[0].Reclaim = &ReclaimRule{}
+			}
+			w.fails = func(action Action) bool { return action.Kind != ActionShed }
+			if least := w.leastFree(12 * time.Hour); least <= 0 || !w.did(ActionShed) {
+				t.Errorf("the least free space was %d", least)
+			}
+		})
+	}
+}
+
+func TestGroupBetweenTwoCoordinatorsKeepsItsData(t *testing.T) {
+	w := smallDisk(t)
+	w.rules.Topics[0].Reclaim = &ReclaimRule{}
+	w.commits["slow"] = 0
+	w.catchUp()
+	w.run(13 * time.Hour)
+	delete(w.commits, "slow")
+	if took := w.until("the reclaim", func() bool { return w.did(ActionReclaim) }); took != (absentIntervals+1)*time.Minute {
+		t.Errorf("its data went after %v", took)
+	}
+}
+
+func TestPinnedTopicIsNotTightened(t *testing.T) {
+	w := smallDisk(t, "retention.ms=4h")
+	w.catchUp()
+	w.pin(35*day, "")
+	w.run(12 * time.Hour)
+	w.pins[0].From = map[int32]int64{0: w.log.EndOffset}
+	w.run(time.Hour)
+	w.wantActions(ActionHold)
+}
+
+func TestCopyingABacklogIsNoLastingInflow(t *testing.T) {
+	for backlog, fills := range map[int64]bool{6000: false, 12_000: true} {
+		w := smallDisk(t)
+		w.producesPerTick = 0
+		w.tamper = func(s *Snapshot) { s.Topics[testTopic].Partitions[0].HighWatermark = backlog }
+		for range 10 {
+			w.produce(500, epoch.Add(-5*time.Hour))
+			w.tick()
+		}
+		if disk := w.report.Disks[0]; w.pages(IncidentDiskFilling) != fills || disk.InflowBytesPerSecond != Known(0.0) {
+			t.Errorf("a backlog of %d: %+v", backlog, disk)
 		}
 	}
 }

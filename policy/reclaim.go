@@ -32,7 +32,7 @@ type candidate struct {
 
 // whyReadersUnproven says why it is not certain that every reader of the topic is known.
 func (e *evaluation) whyReadersUnproven(topic *topicView) string {
-	if reason := cmp.Or(topic.Problem, topic.whyNeverChanged(), e.whyGroupsUnseen(topic, func(string) bool { return true })); reason != "" {
+	if reason := cmp.Or(topic.Problem, topic.whyNeverChanged(), e.whyReadersUnseen(topic)); reason != "" {
 		return reason
 	}
 	if topic.rule.Hold != nil {

@@ -20,6 +20,8 @@ type replicaView struct {
 	// settings is nil for a replica whose topic's settings are not known.
 	settings *Settings
 	flow     flow
+	// backlogBytes is about what the replica has yet to copy from its leader.
+	backlogBytes float64
 	// growthBytesPerSecond is the inflow less what deletion and compaction take.
 	growthBytesPerSecond Quantity[float64]
 	nowMs                int64

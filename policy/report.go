@@ -271,6 +271,7 @@ const (
 	IncidentDiskReserve    IncidentKind = "disk_reserve"
 	IncidentDiskFilling    IncidentKind = "disk_filling"
 	IncidentShed           IncidentKind = "shed"
+	IncidentReleaseBlocked IncidentKind = "release_blocked"
 	IncidentBlind          IncidentKind = "blind"
 )
 

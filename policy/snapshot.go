@@ -26,6 +26,8 @@ type Snapshot struct {
 	// GroupsListed is true when every coordinator answered, so that a group
 	// that is not listed is gone.
 	GroupsListed bool
+	// ShareGroups read topics that cannot be told, so no data is known to be read by all.
+	ShareGroups []string
 	// NoRelease says why settings may be raised but nothing lowered or reclaimed, such as ACLs that could hide a group.
 	NoRelease string
 

@@ -14,11 +14,15 @@ func (e *evaluation) pulseSeconds() float64 {
 }
 
 // tightSettings lowers the raised keys to what the readers of every replica
-// need to get through one pulse. It reports false if that is not known.
+// need to get through one pulse. It reports false if that is not known, as
+// under a pin, which is there for bursts and back-dated data.
 func (e *evaluation) tightSettings(topic *topicView) (Settings, bool) {
 	hold, need, tight := topic.hold, topic.all, topic.Settings
 	slackSeconds := need.LeadSeconds + e.pulseSeconds() + freshIntervals*e.rules.Interval.Seconds()
 	for _, key := range hold.raised {
+		if key == keyRetentionMs && need.BackDated {
+			continue
+		}
 		// A value of its own keeps the hold apart from its baseline.
 		value := max(need.Protected.least(key, slackSeconds), hold.baseline.limit(key).Value+1)
 		if key == keyRetentionBytes {
@@ -28,7 +32,7 @@ func (e *evaluation) tightSettings(topic *topicView) (Settings, bool) {
 			*limit = Limit{Value: value, Override: true, Origin: "what the hold's readers need"}
 		}
 	}
-	return tight, hold.open && need.Protected.Unknown == ""
+	return tight, hold.open && need.Protected.Unknown == "" && len(topic.pins) == 0
 }
 
 // planTightening lowers a hold without cost to its readers: for a disk under
@@ -36,11 +40,11 @@ func (e *evaluation) tightSettings(topic *topicView) (Settings, bool) {
 func (e *evaluation) planTightening(topic *topicView) (planned bool) {
 	hold := topic.hold
 	target, known := e.tightSettings(topic)
-	if !known || hold.reverted {
+	if !hold.open || topic.all.Protected.Unknown != "" || hold.reverted {
 		return false
 	}
 	reason := "a disk is under pressure, so the hold keeps only what its readers need until the brokers' next check"
-	if !topic.all.Tighten {
+	if !topic.all.Tighten || !known {
 		target, reason = topic.Settings, "the hold is above its ceiling, which is enough for its readers"
 		if topic.all.Wants == "" || len(changesBetween(topic.Settings, hold.ceiling)) > 0 {
 			return false
@@ -58,8 +62,8 @@ func (e *evaluation) planTightening(topic *topicView) (planned bool) {
 		return false
 	}
 	intent := e.holdIntent(topic, target, "")
-	intent.Tight = topic.all.Tighten
-	e.plan(Action{Kind: ActionTighten, Reason: reason, Changes: changes, Intent: intent, Deletes: true})
+	intent.Tight = topic.all.Tighten && known
+	e.plan(Action{Kind: ActionTighten, Reason: reason, Changes: changes, Intent: intent, Deletes: true, SavesDisk: intent.Tight})
 	return true
 }
 
@@ -67,7 +71,7 @@ func (e *evaluation) planTightening(topic *topicView) (planned bool) {
 // The hold then returns to its ceiling, where it outlives the agents.
 func (e *evaluation) staysTight(topic *topicView) bool {
 	hold, need := topic.hold, topic.all
-	if !hold.open || !hold.intent.Tight || hold.reverted || hold.intent.ConfirmedAt.IsZero() {
+	if !hold.open || !hold.intent.Tight || hold.reverted || hold.intent.ConfirmedAt.IsZero() || len(topic.pins) > 0 {
 		return false
 	}
 	return e.now.Sub(hold.intent.ConfirmedAt).Abs().Seconds() < e.pulseSeconds() && !slices.ContainsFunc(hold.raised, func(key string) bool {
@@ -80,7 +84,7 @@ func (e *evaluation) planShed(topic *topicView) {
 	action := e.releaseAction(topic, topic.hold.shedFor)
 	action.Intent.ShedAt, action.Intent.ShedReason = e.now, action.Reason
 	// It waits for no second look: what the readers do cannot make it unnecessary.
-	action.Kind, action.Mine, action.Deletes = ActionShed, true, false
+	action.Kind, action.Mine, action.Deletes, action.SavesDisk = ActionShed, true, false, true
 	e.plan(action)
 }
 

@@ -117,6 +117,10 @@ func (e *evaluation) trackReaders(topic *topicView) {
 				group.readers = append(group.readers, reader)
 			}
 		}
+		if len(group.readers) == 0 && len(group.commits) == 0 && group.pin == nil && past.Partitions != nil {
+			e.keepAbsent(topic, group.name, past)
+			continue
+		}
 		next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, Pin: group.pin != nil}
 		if len(group.commits) > 0 {
 			if next.CommitSum = group.commitSum(); past.Partitions != nil && next.CommitSum != past.CommitSum {
@@ -141,6 +145,18 @@ func (e *evaluation) trackReaders(topic *topicView) {
 		if next.Partitions != nil {
 			put(&topic.next.Groups, group.name, next)
 		}
+	}
+}
+
+// absentIntervals is how long a group that is gone may only be between two coordinators.
+const absentIntervals = 10
+
+// keepAbsent remembers an unprotected group for a while, in which its data is not given up.
+func (e *evaluation) keepAbsent(topic *topicView, group string, past groupMemory) {
+	past.AbsentSinceMs = cmp.Or(past.AbsentSinceMs, e.nowMs)
+	if secondsBetween(past.AbsentSinceMs, e.nowMs) < absentIntervals*e.rules.Interval.Seconds() {
+		topic.absent = group
+		put(&topic.next.Groups, group, past)
 	}
 }
 

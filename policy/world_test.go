@@ -39,6 +39,8 @@ type world struct {
 	freezes   []Freeze
 	// diskBytes, if set, makes free space follow the log's size.
 	diskBytes int64
+	// fails names the actions that the broker refuses.
+	fails func(Action) bool
 	// tamper changes the snapshot before it is evaluated.
 	tamper func(*Snapshot)
 
@@ -146,7 +148,7 @@ func (w *world) tick() {
 	w.look()
 	if w.enforcing {
 		for _, action := range w.report.Plan.Actions {
-			if action.Mine {
+			if action.Mine && (w.fails == nil || !w.fails(action)) {
 				w.apply(action)
 			}
 		}

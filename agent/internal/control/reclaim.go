@@ -29,7 +29,7 @@ type ReclaimOutcome struct {
 
 // Reclaim needs no rule. Without AcceptLoss it takes only what every reader has passed.
 func (o *Operator) Reclaim(ctx context.Context, request ReclaimRequest) (ReclaimOutcome, error) {
-	// The ledger is for the pins and the history. A disk that is too full for it must not stop this.
+	// The ledger is for the pins and the history. Without it, all data counts as unread.
 	if request.Apply && o.config.ClusterID != "" {
 		if _, err := o.look(ctx, true); err != nil {
 			o.warn("the ledger cannot be used: " + err.Error())

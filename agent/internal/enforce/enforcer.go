@@ -23,6 +23,9 @@ const evidenceLasts = 15 * time.Second
 // made. Nothing was written, and the next plan starts from the new facts.
 var ErrOvertaken = errors.New("the plan is out of date")
 
+// ErrStale is ErrOvertaken by the passing of time alone.
+var ErrStale = fmt.Errorf("%w: the commits behind it are over %s old", ErrOvertaken, evidenceLasts)
+
 // Enforcer writes to the cluster. It is not safe for concurrent use.
 type Enforcer struct {
 	Kafka  kafka.API
@@ -65,6 +68,10 @@ func (e *Enforcer) Apply(ctx context.Context, order Order) error {
 }
 
 func (e *Enforcer) change(ctx context.Context, order Order) error {
+	// An intent that is then called off would still have closed the hold.
+	if err := e.lastCheck(order); err != nil {
+		return err
+	}
 	intent := order.Intent
 	intent.Writer = order.Who
 	ledgerErr := e.Ledger.Propose(ctx, intent)
@@ -107,8 +114,8 @@ func (e *Enforcer) lastCheck(order Order) error {
 			return fmt.Errorf("%w: somebody has just pinned the topic", ErrOvertaken)
 		}
 	}
-	if age := e.Clock.Elapsed() - order.View.CommitsAt; age > evidenceLasts && order.Deletes {
-		return fmt.Errorf("%w: its evidence is %s old", ErrOvertaken, age.Round(time.Second))
+	if order.Deletes && e.Clock.Elapsed()-order.View.CommitsAt > evidenceLasts {
+		return ErrStale
 	}
 	return nil
 }
@@ -123,7 +130,7 @@ func (e *Enforcer) reclaim(ctx context.Context, order Order) error {
 		return fmt.Errorf("%w: the topic has been deleted", ErrOvertaken)
 	}
 	if order.View.LedgerExists {
-		if err := e.Ledger.Refresh(ctx); err != nil {
+		if err := e.Ledger.Refresh(ctx); err != nil && !order.ByHand {
 			return err
 		}
 	}

@@ -41,20 +41,28 @@ type confirmedRecord struct {
 }
 
 type intentRecord struct {
-	Action     string           `json:"action"`
-	Topic      string           `json:"topic"`
-	TopicID    string           `json:"topic_id"`
-	Writer     string           `json:"writer"`
-	HeldSince  time.Time        `json:"held_since"`
-	Reason     string           `json:"reason"`
-	Settings   []settingRecord  `json:"settings"`
-	Rule       ruleRecord       `json:"rule"`
-	Claims     []claimRecord    `json:"claims,omitempty"`
-	Reverts    []time.Time      `json:"reverts,omitempty"`
-	Tight      bool             `json:"tight,omitempty"`
-	ShedAt     time.Time        `json:"shed_at,omitzero"`
-	ShedReason string           `json:"shed_reason,omitempty"`
-	Declared   []declaredRecord `json:"declared,omitempty"`
+	Action     string            `json:"action"`
+	Topic      string            `json:"topic"`
+	TopicID    string            `json:"topic_id"`
+	Writer     string            `json:"writer"`
+	HeldSince  time.Time         `json:"held_since"`
+	Reason     string            `json:"reason"`
+	Settings   []settingRecord   `json:"settings"`
+	Rule       ruleRecord        `json:"rule"`
+	Claims     []claimRecord     `json:"claims,omitempty"`
+	Reverts    []time.Time       `json:"reverts,omitempty"`
+	Untouched  []untouchedRecord `json:"untouched,omitempty"`
+	Repairs    int               `json:"repairs,omitempty"`
+	Tight      bool              `json:"tight,omitempty"`
+	ShedAt     time.Time         `json:"shed_at,omitzero"`
+	ShedReason string            `json:"shed_reason,omitempty"`
+	Declared   []declaredRecord  `json:"declared,omitempty"`
+}
+
+type untouchedRecord struct {
+	Key      string `json:"key"`
+	Value    int64  `json:"value"`
+	Override bool   `json:"override"`
 }
 
 type declaredRecord struct {
@@ -87,7 +95,7 @@ func recordOf(intent policy.Intent) intentRecord {
 	record := intentRecord{
 		Action: string(intent.Kind), Topic: intent.Topic, TopicID: intent.TopicID, Writer: intent.Writer,
 		HeldSince: intent.HeldSince, Reason: intent.Reason, Rule: ruleRecordOf(intent.Rule), Claims: claimRecords(intent.Claims),
-		Reverts: intent.Reverts, Tight: intent.Tight, ShedAt: intent.ShedAt, ShedReason: intent.ShedReason,
+		Reverts: intent.Reverts, Repairs: intent.Repairs, Tight: intent.Tight, ShedAt: intent.ShedAt, ShedReason: intent.ShedReason,
 	}
 	for _, held := range intent.Settings {
 		record.Settings = append(record.Settings, settingRecord{
@@ -96,6 +104,9 @@ func recordOf(intent policy.Intent) intentRecord {
 	}
 	for _, declared := range intent.Declared {
 		record.Declared = append(record.Declared, declaredRecord(declared))
+	}
+	for _, untouched := range intent.Untouched {
+		record.Untouched = append(record.Untouched, untouchedRecord(untouched))
 	}
 	return record
 }
@@ -106,6 +117,7 @@ func (r intentRecord) valid() bool {
 	return r.Topic != "" &&
 		slices.Contains([]policy.ActionKind{policy.ActionHold, policy.ActionRelease, policy.ActionDeclare}, policy.ActionKind(r.Action)) &&
 		!slices.ContainsFunc(r.Settings, func(setting settingRecord) bool { return len(setting.Raised) == 0 || !ours(setting.Key) }) &&
+		!slices.ContainsFunc(r.Untouched, func(untouched untouchedRecord) bool { return !ours(untouched.Key) }) &&
 		!slices.ContainsFunc(r.Declared, func(declared declaredRecord) bool { return !ours(declared.Key) })
 }
 
@@ -113,7 +125,7 @@ func (r intentRecord) intent(generation int64) policy.Intent {
 	intent := policy.Intent{
 		Kind: policy.ActionKind(r.Action), Topic: r.Topic, TopicID: r.TopicID, Generation: generation, Writer: r.Writer,
 		HeldSince: r.HeldSince, Reason: r.Reason, Rule: r.Rule.rule(), Claims: claimsOf(r.Claims),
-		Reverts: r.Reverts, Tight: r.Tight, ShedAt: r.ShedAt, ShedReason: r.ShedReason,
+		Reverts: r.Reverts, Repairs: r.Repairs, Tight: r.Tight, ShedAt: r.ShedAt, ShedReason: r.ShedReason,
 	}
 	for _, setting := range r.Settings {
 		intent.Settings = append(intent.Settings, policy.HeldSetting{
@@ -123,6 +135,9 @@ func (r intentRecord) intent(generation int64) policy.Intent {
 	}
 	for _, declared := range r.Declared {
 		intent.Declared = append(intent.Declared, policy.DeclaredSetting(declared))
+	}
+	for _, untouched := range r.Untouched {
+		intent.Untouched = append(intent.Untouched, policy.UntouchedSetting(untouched))
 	}
 	return intent
 }

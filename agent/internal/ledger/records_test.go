@@ -36,7 +36,7 @@ var (
 	}}}
 	sampleReport = policy.AgentReport{BrokerID: 3, Version: "1.0", Rules: "f1", Interval: 30 * time.Second, At: heldSince, Blind: true, Stopped: true, Verdicts: []policy.Verdict{{
 		Topic: "orders", TopicID: "id-1", Generation: 2, Raised: true, Wants: "behind", Claims: []policy.Claim{{Group: "billing", Offset: 7}},
-		Rule: policy.HoldRule{Groups: []string{"billing"}, MaxTime: time.Hour}, Lingers: "near", Tighten: true, LeadSeconds: 900, Excused: []string{"old"},
+		Rule: policy.HoldRule{Groups: []string{"billing"}, MaxTime: time.Hour}, Lingers: "near", BackDated: true, Tighten: true, LeadSeconds: 900, Excused: []string{"old"},
 		Protected: policy.Need{Unknown: "hung", AgeMs: 1, Bytes: 2, BytesPerSecond: 3, Floors: map[int32]int64{0: 7}},
 		All:       policy.Need{Floors: map[int32]int64{0: -1}},
 	}}}
@@ -45,6 +45,7 @@ var (
 func fullIntent() policy.Intent {
 	intent := holdIntent(2, "broker-1")
 	intent.Tight, intent.ShedAt, intent.ShedReason = true, heldSince.Add(-time.Minute), "/data would fill"
+	intent.Untouched, intent.Repairs = []policy.UntouchedSetting{{Key: "retention.bytes", Value: -1, Override: true}}, 1
 	intent.Declared, intent.ConfirmedAt = []policy.DeclaredSetting{{Key: "retention.bytes", Value: 1 << 30}}, heldSince.Add(time.Hour)
 	return intent
 }

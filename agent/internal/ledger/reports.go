@@ -31,6 +31,7 @@ type verdictRecord struct {
 	Claims      []claimRecord `json:"claims,omitempty"`
 	Rule        ruleRecord    `json:"rule"`
 	Lingers     string        `json:"lingers,omitempty"`
+	BackDated   bool          `json:"back_dated,omitempty"`
 	Tighten     bool          `json:"tighten,omitempty"`
 	LeadSeconds float64       `json:"lead_seconds"`
 	Protected   needRecord    `json:"protected"`
@@ -63,7 +64,7 @@ func (l *Ledger) Announce(ctx context.Context, report policy.AgentReport) error 
 	for _, v := range report.Verdicts {
 		record.Verdicts = append(record.Verdicts, verdictRecord{
 			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimRecords(v.Claims),
-			Rule: ruleRecordOf(v.Rule), Lingers: v.Lingers, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
+			Rule: ruleRecordOf(v.Rule), Lingers: v.Lingers, BackDated: v.BackDated, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
 			Protected: needRecord(v.Protected), All: needRecord(v.All), Excused: v.Excused,
 		})
 	}
@@ -78,7 +79,7 @@ func (r reportRecord) report() policy.AgentReport {
 	for _, v := range r.Verdicts {
 		report.Verdicts = append(report.Verdicts, policy.Verdict{
 			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimsOf(v.Claims),
-			Rule: v.Rule.rule(), Lingers: v.Lingers, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
+			Rule: v.Rule.rule(), Lingers: v.Lingers, BackDated: v.BackDated, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
 			Protected: policy.Need(v.Protected), All: policy.Need(v.All), Excused: v.Excused,
 		})
 	}

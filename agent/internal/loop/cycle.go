@@ -16,6 +16,9 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
+// freshLookTries is how many looks in a row may be too slow to delete on before that pages.
+const freshLookTries = 3
+
 // Cycle looks, reports and acts. What deletes is planned a second time, from
 // fresh commits of every group; the rest cannot wait for that. The error is the
 // context's, or a refusal of the cluster: the wrong one, or one too old.
@@ -113,7 +116,13 @@ func (l *Loop) announce(ctx context.Context, result Result) {
 	}
 	report := result.Report.Plan.Announcement
 	report.Version = l.parts.Version
-	if l.announceErr = l.ledger.Announce(ctx, report); l.announceErr == nil {
+	if l.announceErr = l.ledger.Announce(ctx, report); l.announceErr != nil && len(report.Verdicts) > 0 {
+		// It may be too large. Without it the others assume the worst, and holds can still be taken.
+		l.parts.Log.Warn("the agent's verdicts did not reach the ledger", "error", l.announceErr)
+		report.Blind, report.Verdicts = true, nil
+		l.announceErr = l.ledger.Announce(ctx, report)
+	}
+	if l.announceErr == nil {
 		l.announced = &report
 	}
 }
@@ -126,7 +135,6 @@ func (l *Loop) carryOut(ctx context.Context, result Result, deleting bool) (trie
 		if !action.Mine || action.Deletes != deleting || ctx.Err() != nil || (!l.health.CanAct && action.Kind != policy.ActionShed) {
 			continue
 		}
-		tried = true
 		err := l.checkCap(action)
 		if err == nil {
 			err = l.enforcer.Apply(ctx, enforce.Order{Action: action, View: result.View, Who: who, Landed: func(done policy.Action) {
@@ -135,6 +143,16 @@ func (l *Loop) carryOut(ctx context.Context, result Result, deleting bool) (trie
 				}
 				l.recorder.changed(ctx, journal.Change(done, who, result.View.ClusterID, l.parts.Config.Bootstrap, l.parts.Clock.Now()))
 			}})
+		}
+		if errors.Is(err, enforce.ErrStale) {
+			// The rest of a long batch waits for the next look. Looks that are always too slow must page.
+			if l.staleLooks++; !tried && l.staleLooks >= freshLookTries {
+				l.noteFailure(action, who, err)
+			}
+			return true
+		}
+		if tried = true; deleting {
+			l.staleLooks = 0
 		}
 		l.noteOutcome(ctx, action, who, err)
 	}
@@ -156,7 +174,7 @@ func (l *Loop) checkCap(action policy.Action) error {
 }
 
 func isCapped(action policy.Action) bool {
-	return len(action.Changes) > 0 && action.Kind != policy.ActionShed
+	return len(action.Changes) > 0 && !action.SavesDisk
 }
 
 func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string, err error) {
@@ -166,13 +184,17 @@ func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string
 	case errors.Is(err, enforce.ErrOvertaken), ctx.Err() != nil:
 		l.parts.Log.Info("a write was called off", "topic", action.Topic, "reason", err)
 	default:
-		l.health.FailedWrites++
-		if l.refusals[action.Topic] == nil {
-			l.recorder.record(journal.Entry{
-				At: l.parts.Clock.Now(), Kind: journal.KindWriteFailed, Topic: action.Topic, Who: who,
-				Reason: fmt.Sprintf("the %s failed: %v", action.Kind, err), Changes: action.Changes, Trims: action.Trims,
-			})
-		}
-		l.refusals[action.Topic] = err
+		l.noteFailure(action, who, err)
 	}
+}
+
+func (l *Loop) noteFailure(action policy.Action, who string, err error) {
+	l.health.FailedWrites++
+	if l.refusals[action.Topic] == nil {
+		l.recorder.record(journal.Entry{
+			At: l.parts.Clock.Now(), Kind: journal.KindWriteFailed, Topic: action.Topic, Who: who,
+			Reason: fmt.Sprintf("the %s failed: %v", action.Kind, err), Changes: action.Changes, Trims: action.Trims,
+		})
+	}
+	l.refusals[action.Topic] = err
 }

@@ -49,6 +49,8 @@ type Loop struct {
 	announceErr error
 	// announced is the last report that did.
 	announced *policy.AgentReport
+	// staleLooks counts the looks in a row that were too old to delete anything on.
+	staleLooks int
 	// wroteAt holds the elapsed times of the last hour's writes.
 	wroteAt []time.Duration
 	// hasActed is true once the cluster has been found fit to enforce on.

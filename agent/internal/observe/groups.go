@@ -70,6 +70,9 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 	listed = slices.DeleteFunc(listed, func(group kafka.Group) bool {
 		if group.Type == "share" {
 			shareGroups = append(shareGroups, units.Text(group.Name))
+			if !o.Config.Rules.Ignores(group.Name) {
+				view.ShareGroups = append(view.ShareGroups, group.Name)
+			}
 		}
 		return group.Type == "share" || (o.Config.Rules.Ignores(group.Name) && !awaited(group.Name))
 	})
