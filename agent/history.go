@@ -22,7 +22,7 @@ type Event = journal.Entry
 func History(ctx context.Context, cfg *Config) (events []Event, warnings []string, err error) {
 	events, journalErr := journal.Read(cfg.StateDir)
 	if errors.Is(journalErr, fs.ErrNotExist) {
-		journalErr = fmt.Errorf("there is no state_dir %s: give the daemon's config with --config", cfg.StateDir)
+		journalErr = fmt.Errorf("there is no state_dir %s: give the daemon's --config or --state-dir", cfg.StateDir)
 	}
 	if len(cfg.Bootstrap) == 0 {
 		return journal.Merge(events, nil), nil, journalErr

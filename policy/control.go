@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy/units"
@@ -93,7 +94,7 @@ func (c Control) Endangered(name string, limits Retention) ([]Endangered, error)
 		return nil, err
 	}
 	e.assessDemand(topic)
-	if need := topic.all.All; topic.hold.rule != nil && need.Unknown == "" && len(topic.pins) == 0 &&
+	if need := topic.all.All; topic.hold.rule != nil && cmp.Or(need.Unknown, topic.all.Wants, topic.all.Lingers) == "" && len(topic.pins) == 0 &&
 		need.metBy(keyRetentionMs, limits.Ms, c.Rules.ActBefore) && need.metBy(keyRetentionBytes, limits.Bytes, c.Rules.ActBefore) {
 		return nil, nil
 	}
@@ -135,7 +136,7 @@ func (c Control) Reclaim(logDir string, usedShare float64, acceptLoss bool) (Rec
 	e := evaluate(c.Snapshot, c.Rules, c.Now)
 	at := slices.IndexFunc(e.disks, func(disk *diskView) bool { return slices.Contains(disk.LogDirs, logDir) })
 	if at < 0 || e.disks[at].TotalBytes.IsUnknown() || e.Topics == nil {
-		return ReclaimPlan{}, fmt.Errorf("%s cannot be planned for: %v", logDir, e.report.Unknown)
+		return ReclaimPlan{}, fmt.Errorf("%s cannot be planned for: %s", logDir, strings.Join(e.report.Unknown, "; "))
 	}
 	disk := e.disks[at]
 	plan := ReclaimPlan{Path: logDir, TotalBytes: disk.TotalBytes.Or(0), PendingBytes: disk.PendingBytes + disk.DeletableBytes, Skipped: []string{}}

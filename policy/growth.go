@@ -84,6 +84,9 @@ func (e *evaluation) addGrowth(growth *growthCurve, replica *replicaView, limits
 		growth.grow(copying, replica.backlogBytes/copying)
 	}
 	switch {
+	case replica.topic.Internal && !replica.settings.Delete:
+		// Its keys repeat, so little is left of a segment once it has closed.
+		growth.grow(forecast.inflow.Bytes, 2*forecast.periodSeconds)
 	case replica.settings.Compact && !replica.settings.Delete:
 		growth.grow(replica.growthBytesPerSecond.Or(0), forever)
 	default:

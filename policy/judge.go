@@ -111,7 +111,11 @@ func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerV
 	if group.pin != nil && best.loss.seconds >= group.pin.Until.Sub(e.now).Seconds() {
 		best.loss = neverGoes // what goes after the pin has ended is no loss
 	}
-	if giveUpSeconds := e.giveUpSeconds(topic, group); giveUpSeconds < best.loss.seconds && (report.Pace == PaceStalled || report.Pace == PaceUnknown) {
+	giveUpSeconds := e.giveUpSeconds(topic, group)
+	for _, pin := range topic.pins {
+		giveUpSeconds = max(giveUpSeconds, pin.Until.Sub(e.now).Seconds()) // a pin keeps the hold for everybody
+	}
+	if giveUpSeconds < best.loss.seconds && (report.Pace == PaceStalled || report.Pace == PaceUnknown) {
 		without := under(hold.baseline)
 		if without.loss.seconds = max(without.loss.seconds, giveUpSeconds); without.loss.seconds < best.loss.seconds {
 			without.givenUp = true

@@ -63,7 +63,7 @@ func (o *Operator) Thaw(ctx context.Context, topic string) (Outcome, error) {
 		}
 	}
 	if !frozen && !accepted {
-		o.warn(cmp.Or(units.Text(topic), "the cluster") + " has no freeze of its own")
+		o.warn(units.Text(cmp.Or(topic, "the cluster")) + " has no freeze of its own")
 		return o.outcome, nil
 	}
 	if err := o.ledger.Thaw(ctx, topic); err != nil {

@@ -28,6 +28,8 @@ const (
 
 // Outcome is what a control did, or would do.
 type Outcome struct {
+	// ClusterID is the cluster that answered.
+	ClusterID string `json:"cluster_id"`
 	// Applied is false for a plan that was only shown.
 	Applied bool            `json:"applied"`
 	Actions []policy.Action `json:"actions"`
@@ -72,7 +74,7 @@ func (o *Operator) look(ctx context.Context, toWrite bool, topics ...string) (ob
 	if err != nil {
 		return view, err
 	}
-	if !toWrite {
+	if o.outcome.ClusterID = view.ClusterID; !toWrite {
 		return view, view.LedgerErr
 	}
 	if err := o.checkClusterID(view); err != nil {
@@ -112,7 +114,11 @@ func (o *Operator) record(ctx context.Context, view observe.View, done policy.Ac
 		done.Changes = []policy.Change{}
 	}
 	o.outcome.Applied, o.outcome.Actions = true, append(o.outcome.Actions, done)
-	if err := o.ledger.AddEvent(ctx, journal.Change(done, o.who, view.ClusterID, o.config.Bootstrap, o.clock.Now())); err != nil {
+	entry := journal.Change(done, o.who, view.ClusterID, o.config.Bootstrap, o.clock.Now())
+	if done.Kind == journal.KindPin {
+		entry.Undo = fmt.Sprintf("retaind unpin %s --name %s", done.Topic, o.outcome.Pin.Name)
+	}
+	if err := o.ledger.AddEvent(ctx, entry); err != nil {
 		o.warn("the change was made, but is missing from history: " + err.Error())
 	}
 }

@@ -214,7 +214,7 @@ func TestAdapterAppendsAndReadsUnderEveryCompression(t *testing.T) {
 				{Offset: 0, Key: []byte("a"), Value: []byte("1")},
 				{Offset: 1, Key: []byte("empty"), Value: []byte{}},
 				{Offset: 2, Key: []byte("tombstone")},
-				{Offset: 3, Key: []byte("b"), Value: []byte("2")},
+				{Offset: 3, Key: []byte("over 1 MiB"), Value: slices.Repeat([]byte("verdict "), 140_000)},
 			}
 			for batch := range slices.Chunk(records, 3) {
 				if first, err := adapter.Append(t.Context(), topic, batch); err != nil || first != batch[0].Offset {

@@ -3,12 +3,14 @@ package journal
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // The kinds of Entry, besides those of policy.Action.
@@ -47,13 +49,46 @@ func Change(action policy.Action, who, clusterID string, bootstrap []string, now
 		ID: rand.Text(), At: now, Kind: string(action.Kind), ClusterID: clusterID, Topic: action.Topic, Who: who,
 		Reason: action.Reason, Changes: action.Changes, Trims: action.Trims, Undo: UndoCommand(bootstrap, action.Topic, action.Changes),
 	}
-	if inverse, ok := inverses[entry.Kind]; ok {
-		entry.Undo = strings.TrimSpace("retaind " + inverse + " " + action.Topic)
+	switch action.Kind {
+	case policy.ActionFreeze:
+		entry.Undo = strings.TrimSpace("retaind thaw " + action.Topic)
+	case KindThaw:
+		entry.Undo = strings.TrimSpace("retaind freeze " + action.Topic)
+	case policy.ActionUnpin:
+		entry.Undo = pinCommands(action.EndsPins, now)
+	default:
 	}
 	return entry
 }
 
-var inverses = map[string]string{string(policy.ActionFreeze): "thaw", KindThaw: "freeze", KindPin: "unpin"}
+// pinCommands returns what sets the pins again for the time they had left.
+func pinCommands(pins []policy.Pin, now time.Time) string {
+	var commands []string
+	for _, pin := range pins {
+		if !pin.Until.After(now) {
+			continue
+		}
+		command := fmt.Sprintf("retaind pin %s --name %s --for %s", pin.Topic, pin.Name, units.ExactDuration(pin.Until.Sub(now).Truncate(time.Minute)+time.Minute))
+		if !pin.Earliest {
+			var offsets []string
+			for _, partition := range slices.Sorted(maps.Keys(pin.From)) {
+				offsets = append(offsets, fmt.Sprintf("%d:%d", partition, pin.From[partition]))
+			}
+			command += " --from " + strings.Join(offsets, ",")
+		}
+		if pin.MaxTimeMs > 0 {
+			command += " --max-time " + units.ExactDuration(time.Duration(pin.MaxTimeMs)*time.Millisecond)
+		}
+		if pin.MaxPartitionBytes > 0 {
+			command += " --max-partition-bytes " + units.ExactBytes(pin.MaxPartitionBytes)
+		}
+		if pin.UntilGroup != "" {
+			command += " --until-group " + shellWord(pin.UntilGroup)
+		}
+		commands = append(commands, command)
+	}
+	return strings.Join(commands, " && ")
+}
 
 // Merge adds the changes that are not yet among the entries, and sorts by time.
 func Merge(entries, changes []Entry) []Entry {

@@ -148,3 +148,14 @@ func TestUndoCommand(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestUnpinIsUndoneBySettingWhatWasLeft(t *testing.T) {
+	pins := []policy.Pin{
+		{Topic: "orders", Name: "expired", Until: now},
+		{Topic: "orders", Name: "replay", Until: now.Add(90 * time.Second), From: map[int32]int64{1: 7, 0: 5}, MaxTimeMs: -1, MaxPartitionBytes: 1 << 30, UntilGroup: "a b"},
+	}
+	got := Change(policy.Action{Kind: policy.ActionUnpin, Topic: "orders", EndsPins: pins}, "ops", "c1", nil, now).Undo
+	if want := "retaind pin orders --name replay --for 2m --from 0:5,1:7 --max-partition-bytes 1GiB --until-group 'a b'"; got != want {
+		t.Errorf("got %s", got)
+	}
+}

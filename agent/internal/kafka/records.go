@@ -59,6 +59,8 @@ func (c *Client) appendBatch(ctx context.Context, topic string, records []Record
 	return block.Offset, writeRefusal(block.Err, "", onTopic("Write", topic))
 }
 
+const compressAboveBytes = 16 << 10
+
 func newBatch(records []Record) *sarama.RecordBatch {
 	now := time.Now().Truncate(time.Millisecond)
 	batch := &sarama.RecordBatch{
@@ -71,6 +73,10 @@ func newBatch(records []Record) *sarama.RecordBatch {
 	}
 	for i, record := range records {
 		batch.Records = append(batch.Records, &sarama.Record{OffsetDelta: int64(i), Key: record.Key, Value: record.Value})
+		// A report on thousands of held partitions must fit Kafka's limit of 1 MiB.
+		if len(record.Value) > compressAboveBytes {
+			batch.Codec, batch.CompressionLevel = sarama.CompressionGZIP, sarama.CompressionLevelDefault
+		}
 	}
 	return batch
 }

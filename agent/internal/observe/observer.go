@@ -124,7 +124,7 @@ func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, er
 
 func (o *Observer) checkCluster(cluster kafka.Cluster) error {
 	if want := o.Config.ClusterID; want != "" && want != cluster.ID {
-		return fmt.Errorf("kafka.cluster_id is %q, but the cluster at %v is %q: correct the id or the bootstrap address", want, o.Config.Bootstrap, cluster.ID)
+		return fmt.Errorf("the cluster id given (kafka.cluster_id or --cluster-id) is %q, but the cluster at %v is %q: correct the id or the bootstrap address", want, o.Config.Bootstrap, cluster.ID)
 	}
 	if onDisk := o.Config.DiskClusterID; onDisk != "" && onDisk != cluster.ID {
 		return fmt.Errorf("the log dirs belong to cluster %q, but the cluster at %v is %q: give the bootstrap address of this broker's own cluster", onDisk, o.Config.Bootstrap, cluster.ID)

@@ -150,9 +150,9 @@ func Release(control Control, options Options) string {
 			}
 		}
 	case refused:
-		p.heading(plain, "To release all the same, run this again with "+applyFlags(control.Config, "--accept-loss --apply"))
+		p.heading(plain, "To release all the same, run this again with "+applyFlags(control.Config, control.ClusterID, "--accept-loss --apply"))
 	case len(control.Actions) > 0:
-		p.heading(plain, "To do it, run this again with "+applyFlags(control.Config, "--apply"))
+		p.heading(plain, "To do it, run this again with "+applyFlags(control.Config, control.ClusterID, "--apply"))
 	}
 	return p.String()
 }
@@ -192,9 +192,9 @@ func (p *page) endangered(readers []policy.Endangered) {
 }
 
 // applyFlags adds what else a change will ask for.
-func applyFlags(config *agent.Config, flags string) string {
+func applyFlags(config *agent.Config, clusterID, flags string) string {
 	if config.ClusterID == "" {
-		flags += " --cluster-id " + shellWord(cmp.Or(config.DiskClusterID, "ID"))
+		flags += " --cluster-id " + shellWord(cmp.Or(config.DiskClusterID, clusterID, "ID"))
 	}
 	return flags
 }

@@ -52,7 +52,7 @@ func Reclaim(reclaim Reclaimed, options Options) string {
 		}
 	}
 	if !reclaim.Request.Apply && len(reclaim.Actions) > 0 {
-		p.heading(plain, "To do it, run this again with "+applyFlags(reclaim.Config, "--apply"))
+		p.heading(plain, "To do it, run this again with "+applyFlags(reclaim.Config, "", "--apply"))
 	}
 	return p.String()
 }
