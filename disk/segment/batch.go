@@ -96,6 +96,9 @@ func (b Batch) DeleteHorizonMs() (int64, bool) {
 	return int64At(b, baseTimestampAt), b[flagsAt]&deleteHorizonBit != 0
 }
 
+// LeaderEpoch returns the epoch of the leader that appended the batch.
+func (b Batch) LeaderEpoch() int32 { return int32(int32At(b, leaderEpochAt)) }
+
 // Producer identifies a batch among those of an idempotent producer.
 type Producer struct {
 	// ID is negative if the producer is not idempotent.

@@ -8,8 +8,8 @@ import (
 
 const readAheadBytes = 256 << 10
 
-// BatchReader reads whole v2 batches from a .log file and checks their
-// checksums. It holds one batch, or 256 KiB if that is more.
+// BatchReader reads whole batches from a .log file: At sound v2 ones, EntryAt
+// any. It holds one batch, or 256 KiB if that is more.
 type BatchReader struct {
 	log                   io.ReaderAt
 	sizeBytes, limitBytes int64

@@ -49,7 +49,9 @@ const (
 
 // decompressor keeps each codec's state, which is costly to make, between batches.
 type decompressor struct {
+	codec          Codec
 	payload        bytes.Reader
+	mended         []byte // a copy of a v0 LZ4 payload
 	gzip           gzip.Reader
 	snappy         snappyReader
 	lz4            *lz4.Reader
@@ -59,6 +61,7 @@ type decompressor struct {
 
 func (d *decompressor) open(codec Codec, payload []byte, limitBytes int) (source io.Reader, err error) {
 	limitBytes = max(limitBytes, leastBlockLimitBytes)
+	d.codec = codec
 	d.payload.Reset(payload)
 	switch codec {
 	case CodecGzip:

@@ -15,6 +15,7 @@ const (
 	LogExt         = ".log"
 	OffsetIndexExt = ".index"
 	TimeIndexExt   = ".timeindex"
+	TxnIndexExt    = ".txnindex"
 	SnapshotExt    = ".snapshot"
 )
 

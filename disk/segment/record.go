@@ -11,7 +11,7 @@ import (
 
 const leastRecordWindowBytes = 64 << 10
 
-// Record is a record of a v2 batch. A null key or value is nil.
+// Record is a record of a v2 batch, or a v0 or v1 message. A null key or value is nil.
 type Record struct {
 	Offset      int64
 	TimestampMs int64
@@ -46,13 +46,14 @@ type RecordReader struct {
 	limitBytes   int
 	totalBytes   int64
 	decompressor decompressor
+	messages     messageState
 }
 
 // Reset starts on a batch. If it is compressed, a record, block or window that
 // needs more than limitBytes is an error, as is a total of 2 GiB.
 func (r *RecordReader) Reset(batch Batch, limitBytes int) {
 	r.batch, r.left, r.limitBytes, r.totalBytes = batch, batch.RecordCount(), limitBytes, 0
-	r.unread, r.source, r.err = batch[v2HeaderBytes:], nil, nil
+	r.unread, r.source, r.err, r.messages = batch[v2HeaderBytes:], nil, nil, messageState{}
 	switch {
 	case r.left < 0:
 		r.err = fmt.Errorf("the record count is %d", r.left)
@@ -67,6 +68,9 @@ func (r *RecordReader) Reset(batch Batch, limitBytes int) {
 func (r *RecordReader) Next() *Record {
 	if r.err != nil {
 		return nil
+	}
+	if r.messages.outer != nil {
+		return r.nextMessage()
 	}
 	if len(r.unread) < binary.MaxVarintLen32 && !r.fill(binary.MaxVarintLen32) {
 		return nil
@@ -128,7 +132,7 @@ func (r *RecordReader) fill(wantBytes int) bool {
 		if errors.Is(err, io.EOF) {
 			r.source = nil
 		} else if err != nil {
-			r.err = fmt.Errorf("%s: %w", r.batch.Codec(), err)
+			r.err = fmt.Errorf("%s: %w", r.decompressor.codec, err)
 			return false
 		}
 	}
