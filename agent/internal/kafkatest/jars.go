@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// OldDumpVersion is fetched for its dump tool alone, which prints an older format.
+const OldDumpVersion = "2.7.1"
+
 const fetchTimeout = 5 * time.Minute
 
 const pomTemplate = `<project>

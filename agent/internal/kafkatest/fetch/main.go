@@ -10,7 +10,7 @@ import (
 )
 
 func main() {
-	for _, version := range kafkatest.Versions() {
+	for _, version := range append(kafkatest.Versions(), kafkatest.OldDumpVersion) {
 		dir, err := kafkatest.Jars(version)
 		if err != nil {
 			fmt.Fprintln(os.Stderr, err)
