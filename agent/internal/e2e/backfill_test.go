@@ -38,7 +38,9 @@ func newTwins(t *testing.T, broker *kafkatest.Broker, d *daemon, limits settings
 		t: t, broker: broker, admin: broker.Cluster.Client(t), daemon: d.in(t), guarded: name + "-guarded", unguarded: name + "-bare",
 		baseline: merged(tinySegments(broker), limits), read: map[string][]*kgo.Record{},
 	}
-	w.admin.CreateTopics(kafkatest.Topic{Name: w.guarded, Configs: w.baseline}, kafkatest.Topic{Name: w.unguarded, Configs: w.baseline})
+	for _, topic := range []string{w.guarded, w.unguarded} {
+		w.admin.CreateTopics(kafkatest.Topic{Name: topic, On: everyBroker(broker.Cluster), Configs: w.baseline})
+	}
 	return w
 }
 
@@ -48,10 +50,14 @@ func numbered(offset int64) kafkatest.Record {
 	return record
 }
 
-func (w *twins) produce(count int) {
+func (w *twins) produce(count int) { w.produceAt(count, time.Time{}) }
+
+func (w *twins) produceAt(count int, at time.Time) {
 	for range count {
-		w.admin.Produce(w.guarded, 0, numbered(w.end))
-		w.end = w.admin.Produce(w.unguarded, 0, numbered(w.end))
+		record := numbered(w.end)
+		record.Time = at
+		w.admin.Produce(w.guarded, 0, record)
+		w.end = w.admin.Produce(w.unguarded, 0, record)
 	}
 }
 

@@ -47,11 +47,20 @@ func aged(count int, age time.Duration) []kafkatest.Record {
 	return slices.Repeat([]kafkatest.Record{kafkatest.SizedRecord(recordBytes, time.Now().Add(-age))}, count)
 }
 
+// everyBroker places a topic on all of a cluster's brokers, led by the first and then by the last.
+func everyBroker(cluster *kafkatest.Cluster) []int32 {
+	ids := []int32{1}
+	for _, broker := range slices.Backward(cluster.Brokers[1:]) {
+		ids = append(ids, broker.ID)
+	}
+	return ids
+}
+
 // newTopic creates a topic of one partition with tiny segments.
 func newTopic(t *testing.T, broker *kafkatest.Broker, overrides settings) (admin *kafkatest.Client, topic string) {
 	t.Helper()
 	admin, topic = broker.Cluster.Client(t), uniqueName(t)
-	admin.CreateTopics(kafkatest.Topic{Name: topic, Configs: merged(tinySegments(broker), overrides)})
+	admin.CreateTopics(kafkatest.Topic{Name: topic, On: everyBroker(broker.Cluster), Configs: merged(tinySegments(broker), overrides)})
 	return admin, topic
 }
 

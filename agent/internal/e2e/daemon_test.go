@@ -32,6 +32,7 @@ type agentConfig struct {
 	interval  time.Duration // default 250ms
 	actBefore time.Duration // default 1s
 	stateDir  string        // default: a new one
+	disk      string        // default: a small reserve, which keeps the host's own disk out of the verdicts
 	rules     string        // entries of the rules list
 }
 
@@ -42,7 +43,6 @@ func (c agentConfig) write(t *testing.T, broker *kafkatest.Broker) string {
 	if c.enforce {
 		mode = "enforce"
 	}
-	// The small reserve keeps the host's own disk out of the verdicts.
 	text := fmt.Sprintf(`server_properties: %q
 kafka: {cluster_id: %q}
 mode: %s
@@ -50,9 +50,9 @@ interval: %s
 act_before: %s
 state_dir: %q
 listen: 127.0.0.1:0
-disk: {reserve: 1MiB}
+disk: {%s}
 `, broker.PropertiesPath, cmp.Or(c.clusterID, broker.Cluster.ID), mode, cmp.Or(c.interval, 250*time.Millisecond),
-		cmp.Or(c.actBefore, time.Second), cmp.Or(c.stateDir, filepath.Join(dir, "state")))
+		cmp.Or(c.actBefore, time.Second), cmp.Or(c.stateDir, filepath.Join(dir, "state")), cmp.Or(c.disk, "reserve: 1MiB"))
 	if c.rules != "" {
 		text += "rules:\n" + c.rules
 	}
@@ -283,9 +283,50 @@ func (d *daemon) ask(arguments ...string) outcome {
 	return retaind(d.t, append(arguments, "--config", d.configPath, "--listen", d.address)...)
 }
 
-// history returns a topic's events of one kind from the journal.
+// events returns the history, oldest first.
+func (d *daemon) events(arguments ...string) []agent.Event {
+	d.t.Helper()
+	return decode[struct{ Events []agent.Event }](retaind(d.t, append([]string{"history", "--config", d.configPath, "-o", "json"}, arguments...)...).exits(0)).Events
+}
+
+// history returns a topic's events of one kind.
 func (d *daemon) history(kind, topic string) []agent.Event {
 	d.t.Helper()
-	body := decode[struct{ Events []agent.Event }](retaind(d.t, "history", "--config", d.configPath, "--topic", topic, "-o", "json").exits(0))
-	return only(body.Events, func(event agent.Event) bool { return event.Kind == kind })
+	return only(d.events("--topic", topic), func(event agent.Event) bool { return event.Kind == kind })
+}
+
+// awaitHistory waits until a topic has at least count events of one kind.
+func (d *daemon) awaitHistory(kind, topic string, count int) (events []agent.Event) {
+	d.t.Helper()
+	d.eventually(func() error {
+		d.afterCycles(1)
+		if events = d.history(kind, topic); len(events) < count {
+			return fmt.Errorf("want %d of %s in the history of %s: %s", count, kind, topic, asJSON(d.events("--topic", topic)))
+		}
+		return nil
+	})
+	return events
+}
+
+// awaitWaiting waits until a topic's hold stays for a reason that has the phrase.
+func (d *daemon) awaitWaiting(topic, phrase string) {
+	d.t.Helper()
+	d.await(func(report policy.Report) error {
+		if holds := holdsIn(report, topic); len(holds) != 1 || !strings.Contains(holds[0].Waiting, phrase) {
+			return fmt.Errorf("no hold waits for %q: %s", phrase, asJSON(holds))
+		}
+		return nil
+	})
+}
+
+func (d *daemon) awaitPins(topic string, count int) (pins []policy.Pin) {
+	d.t.Helper()
+	d.fresh()
+	d.await(func(report policy.Report) error {
+		if pins = only(report.Pins, func(pin policy.Pin) bool { return pin.Topic == topic }); len(pins) != count {
+			return fmt.Errorf("want %d pins: %s", count, asJSON(pins))
+		}
+		return nil
+	})
+	return pins
 }

@@ -18,14 +18,16 @@ import (
 // ceilings are those of guardRule.
 var ceilings = settings{"retention.ms": millis(14 * day), "retention.bytes": "67108864"}
 
-// startLazyBroker starts a broker that keeps 48 h and 1 MiB but never gets round
-// to deleting. A reader then needs its hold for as long as the test likes.
+// lazy brokers keep 48 h and 1 MiB but never get round to deleting. A reader
+// then needs its hold for as long as the test likes.
+var lazy = settings{
+	"log.retention.hours": "48", "log.retention.bytes": "1048576",
+	"log.initial.task.delay.ms": millis(day), "log.retention.check.interval.ms": millis(day),
+}
+
 func startLazyBroker(t *testing.T, properties settings) *kafkatest.Broker {
 	t.Helper()
-	return kafkatest.Start(t, kafkatest.Config{Properties: merged(settings{
-		"log.retention.hours": "48", "log.retention.bytes": "1048576",
-		"log.initial.task.delay.ms": millis(day), "log.retention.check.interval.ms": millis(day),
-	}, properties)}).Brokers[0]
+	return kafkatest.Start(t, kafkatest.Config{Properties: merged(lazy, properties)}).Brokers[0]
 }
 
 // laggard is a guarded topic of expired records, and its group of the same name.
@@ -38,10 +40,11 @@ type laggard struct {
 
 const laggardCommit, laggardEnd = 1, 6
 
-func newLaggard(t *testing.T, broker *kafkatest.Broker, overrides settings) laggard {
+// newLaggard puts the topic on that broker and on any others.
+func newLaggard(t *testing.T, broker *kafkatest.Broker, overrides settings, others ...int32) laggard {
 	t.Helper()
 	l := laggard{t, broker.Cluster.Client(t), uniqueName(t) + "-guarded", merged(tinySegments(broker), overrides)}
-	l.admin.CreateTopics(kafkatest.Topic{Name: l.name, Configs: l.baseline})
+	l.admin.CreateTopics(kafkatest.Topic{Name: l.name, On: append([]int32{broker.ID}, others...), Configs: l.baseline})
 	l.admin.Produce(l.name, 0, aged(laggardEnd, 5*day)...)
 	return l
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -23,6 +24,11 @@ type sharedCluster struct {
 var shared = make(map[string]*sharedCluster)
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait, and each broker takes memory, so the number of cores
+	// is the wrong measure for how many run at once. -parallel still overrides this.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
 	for _, version := range kafkatest.Versions() {
 		shared[version] = new(sharedCluster)
 	}

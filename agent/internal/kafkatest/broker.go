@@ -1,6 +1,7 @@
 package kafkatest
 
 import (
+	"os"
 	"syscall"
 	"testing"
 )
@@ -56,6 +57,14 @@ func (b *Broker) Resume(t testing.TB) {
 
 // Running reports whether the broker's process is there, paused or not.
 func (b *Broker) Running() bool { return b.server.running() }
+
+// Log returns all that the broker has printed.
+func (b *Broker) Log(t testing.TB) string {
+	t.Helper()
+	log, err := os.ReadFile(b.server.logPath)
+	b.check(t, "read the log of", err)
+	return string(log)
+}
 
 func (b *Broker) check(t testing.TB, action string, err error) {
 	t.Helper()

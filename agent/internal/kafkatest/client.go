@@ -169,6 +169,22 @@ func (c *Client) Leader(topic string, partition int32) (brokerID int32) {
 	return brokerID
 }
 
+// Coordinator returns the id of the broker that has a group's commits, once there is one.
+func (c *Client) Coordinator(group string) (brokerID int32) {
+	c.t.Helper()
+	request := kmsg.NewPtrFindCoordinatorRequest()
+	request.CoordinatorKey = group
+	c.check("find the coordinator of "+group, retry(func() error {
+		response, err := send[*kmsg.FindCoordinatorResponse](c.kafka, request)
+		if err != nil {
+			return err
+		}
+		brokerID = response.NodeID
+		return codeError(response.ErrorCode, response.ErrorMessage)
+	}))
+	return brokerID
+}
+
 func (c *Client) findLeader(topic string, partition int32) (int32, error) {
 	described, err := describeTopic(c.kafka, topic)
 	if err != nil {

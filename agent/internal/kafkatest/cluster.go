@@ -12,6 +12,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,6 +43,9 @@ type Config struct {
 	// brokers do.
 	MetadataInLogDir bool
 
+	// Tiered gives Kafka4 brokers a remote storage, in a directory that they share.
+	Tiered bool
+
 	// Properties go to every broker, and then BrokerProperties by broker id.
 	Properties       map[string]string
 	BrokerProperties map[int32]map[string]string
@@ -55,7 +59,7 @@ type Cluster struct {
 	Brokers []*Broker
 
 	dir        string
-	jars       string
+	classPath  string
 	controller *server // ZooKeeper or KRaft; nil if the only broker is its own
 }
 
@@ -76,7 +80,7 @@ func Start(t testing.TB, config Config) *Cluster {
 func Launch(config Config) (*Cluster, error) {
 	c := &Cluster{Version: cmp.Or(config.Version, Kafka4)}
 	var err error
-	if c.jars, err = Jars(c.Version); err != nil {
+	if c.classPath, err = classPath(c.Version, config.Tiered); err != nil {
 		return nil, err
 	}
 	if c.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
@@ -98,6 +102,10 @@ func (c *Cluster) launch(config Config) error {
 	layout := layout{Config: config, size: size, zooKeeper: c.usesZooKeeper(), controllerAddress: addresses[0]}
 	if !layout.zooKeeper {
 		c.ID = newClusterID()
+	}
+	if config.Tiered {
+		layout.Properties = tieredProperties(c.dir, size)
+		maps.Copy(layout.Properties, config.Properties)
 	}
 	if err := c.prepareController(layout); err != nil {
 		return err
@@ -134,9 +142,9 @@ func (c *Cluster) prepareController(l layout) (err error) {
 	dir := filepath.Join(c.dir, "controller")
 	switch {
 	case l.zooKeeper:
-		c.controller, err = newServer(c.jars, dir, "org.apache.zookeeper.server.ZooKeeperServerMain", "binding to port", l.zooKeeperProperties(dir))
+		c.controller, err = newServer(c.classPath, dir, "org.apache.zookeeper.server.ZooKeeperServerMain", "binding to port", l.zooKeeperProperties(dir))
 	case !l.combined():
-		c.controller, err = newServer(c.jars, dir, "kafka.Kafka", kraftReady, l.controllerProperties(dir))
+		c.controller, err = newServer(c.classPath, dir, "kafka.Kafka", kraftReady, l.controllerProperties(dir))
 	}
 	return err
 }
@@ -148,7 +156,7 @@ func (c *Cluster) prepareBroker(l layout, id int32, address string) error {
 	if l.zooKeeper {
 		ready = fmt.Sprintf("[KafkaServer id=%d] started", id)
 	}
-	s, err := newServer(c.jars, dir, "kafka.Kafka", ready, properties)
+	s, err := newServer(c.classPath, dir, "kafka.Kafka", ready, properties)
 	if err != nil {
 		return err
 	}

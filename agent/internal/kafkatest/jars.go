@@ -30,21 +30,39 @@ const pomTemplate = `<project>
 // Jars returns the directory that holds a Kafka version's jars, in the user's
 // cache. On first use it fetches them with Maven.
 func Jars(version string) (string, error) {
+	return cachedJars(version, version, "dependency:copy-dependencies", "-DexcludeArtifactIds=slf4j-log4j12,slf4j-reload4j")
+}
+
+// TieredJars is Jars for the remote storage of Kafka4's own tests.
+func TieredJars() (string, error) {
+	return cachedJars(Kafka4+"-tiered", Kafka4, "dependency:copy", "-Dartifact=org.apache.kafka:kafka-storage:"+Kafka4+":jar:test-fixtures")
+}
+
+func classPath(version string, tiered bool) (string, error) {
+	dir, err := Jars(version)
+	if err != nil || !tiered {
+		return filepath.Join(dir, "*"), err
+	}
+	more, err := TieredJars()
+	return filepath.Join(dir, "*") + string(filepath.ListSeparator) + filepath.Join(more, "*"), err
+}
+
+func cachedJars(name, version string, goal ...string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "retaind", "kafka", version)
+	dir := filepath.Join(cache, "retaind", "kafka", name)
 	if !exists(dir) {
-		if err := fetchJars(version, dir); err != nil {
-			return "", fmt.Errorf("fetch Kafka %s: %w", version, err)
+		if err := fetchJars(version, dir, goal); err != nil {
+			return "", fmt.Errorf("fetch Kafka %s: %w", name, err)
 		}
 	}
 	return dir, nil
 }
 
 // fetchJars renames the directory into place, so one that exists is whole.
-func fetchJars(version, dir string) error {
+func fetchJars(version, dir string, goal []string) error {
 	parent := filepath.Dir(dir)
 	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return err
@@ -73,8 +91,7 @@ func fetchJars(version, dir string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
 	jars := filepath.Join(work, "jars")
-	command := exec.CommandContext(ctx, "mvn", "-B", "-q", "dependency:copy-dependencies",
-		"-DoutputDirectory="+jars, "-DexcludeArtifactIds=slf4j-log4j12,slf4j-reload4j")
+	command := exec.CommandContext(ctx, "mvn", append([]string{"-B", "-q", "-DoutputDirectory=" + jars}, goal...)...)
 	var output bytes.Buffer
 	command.Dir, command.Stdout, command.Stderr = work, &output, &output
 	if err := run(command); err != nil {

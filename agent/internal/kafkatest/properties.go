@@ -115,6 +115,18 @@ func (l layout) brokerProperties(dir string, id int32, address string) map[strin
 	return properties
 }
 
+func tieredProperties(dir string, brokers int) map[string]string {
+	return map[string]string{
+		"remote.log.storage.system.enable":                         "true",
+		"remote.log.storage.manager.class.name":                    "org.apache.kafka.server.log.remote.storage.LocalTieredStorage",
+		"rsm.config.dir":                                           dir,
+		"remote.log.manager.task.interval.ms":                      "500",
+		"remote.log.metadata.manager.listener.name":                "PLAINTEXT",
+		"rlmm.config.remote.log.metadata.topic.num.partitions":     "1",
+		"rlmm.config.remote.log.metadata.topic.replication.factor": strconv.Itoa(min(brokers, 3)),
+	}
+}
+
 func formatProperties(properties map[string]string) []byte {
 	var text []byte
 	for _, key := range slices.Sorted(maps.Keys(properties)) {

@@ -23,7 +23,7 @@ var errNotRunning = errors.New("it is not running")
 
 // A server is a JVM that can be stopped, and started again on the same files.
 type server struct {
-	jars           string
+	classPath      string
 	class          string
 	readyLine      string
 	propertiesPath string
@@ -32,9 +32,9 @@ type server struct {
 	process *process // nil before the first start
 }
 
-func newServer(jars, dir, class, readyLine string, properties map[string]string) (*server, error) {
+func newServer(classPath, dir, class, readyLine string, properties map[string]string) (*server, error) {
 	s := &server{
-		jars: jars, class: class, readyLine: readyLine,
+		classPath: classPath, class: class, readyLine: readyLine,
 		propertiesPath: filepath.Join(dir, "server.properties"),
 		logPath:        filepath.Join(dir, "server.log"),
 	}
@@ -66,7 +66,7 @@ func (s *server) startOnce(deadline time.Time) (output []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command("java", javaArguments(s.jars, s.class, s.propertiesPath)...)
+	command := exec.Command("java", javaArguments(s.classPath, s.class, s.propertiesPath)...)
 	command.Stdout, command.Stderr = log, log
 	if s.process, err = spawn(command); err != nil {
 		return nil, err
@@ -142,12 +142,12 @@ func (s *server) logTail() string {
 }
 
 // javaArguments trade peak speed for a quick start and a small heap.
-func javaArguments(jars, class string, arguments ...string) []string {
+func javaArguments(classPath, class string, arguments ...string) []string {
 	return append([]string{
 		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-		"-cp", filepath.Join(jars, "*"), class,
+		"-cp", classPath, class,
 	}, arguments...)
 }
 

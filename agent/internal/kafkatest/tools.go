@@ -55,7 +55,7 @@ func (c *Cluster) runClass(class string, arguments ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), toolTimeout)
 	defer cancel()
 	quiet := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
-	command := exec.CommandContext(ctx, "java", append(quiet, javaArguments(c.jars, class, arguments...)...)...)
+	command := exec.CommandContext(ctx, "java", append(quiet, javaArguments(c.classPath, class, arguments...)...)...)
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := run(command); err != nil {

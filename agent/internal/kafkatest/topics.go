@@ -15,6 +15,7 @@ type Topic struct {
 	Name       string
 	Partitions int32             // default 1
 	Replicas   int16             // default 1
+	On         []int32           // or one partition on these brokers, in the order in which they lead
 	Configs    map[string]string // for tiny segments, see Cluster.SegmentBytesKey
 }
 
@@ -25,6 +26,10 @@ func (c *Client) CreateTopics(topics ...Topic) {
 	for _, topic := range topics {
 		wanted := kmsg.CreateTopicsRequestTopic{
 			Topic: topic.Name, NumPartitions: max(topic.Partitions, 1), ReplicationFactor: max(topic.Replicas, 1),
+		}
+		if topic.On != nil {
+			wanted.NumPartitions, wanted.ReplicationFactor = -1, -1
+			wanted.ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: topic.On}}
 		}
 		for key, value := range topic.Configs {
 			wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
@@ -41,7 +46,7 @@ func (c *Client) CreateTopics(topics ...Topic) {
 			_, err := describeTopic(broker, topic.Topic)
 			return err
 		}))
-		for partition := range topic.NumPartitions {
+		for partition := range max(topic.NumPartitions, 1) {
 			c.HighWatermark(topic.Topic, partition)
 		}
 	}
@@ -74,6 +79,14 @@ func (c *Client) Topics() []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Replicas returns the brokers that have a topic's first partition, and those of them that are in sync.
+func (c *Client) Replicas(topic string) (all, inSync []int32) {
+	c.t.Helper()
+	described, err := describeTopic(c.kafka, topic)
+	c.check("describe topic "+topic, err)
+	return described.Partitions[0].Replicas, described.Partitions[0].ISR
 }
 
 // SetConfigs sets some of a topic's overrides, and leaves the others.

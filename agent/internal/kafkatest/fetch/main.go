@@ -18,4 +18,8 @@ func main() {
 		}
 		fmt.Printf("Kafka %s is in %s\n", version, dir)
 	}
+	if _, err := kafkatest.TieredJars(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

@@ -1,0 +1,179 @@
+//go:build realkafka
+
+package e2e
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	mebibyte       = 1 << 20
+	smallDiskBytes = 32 * mebibyte
+	bigRecordBytes = 64 << 10
+	// diskRecords would fill the small disk.
+	diskRecords = smallDiskBytes / bigRecordBytes
+)
+
+const smallDiskRules = `- topics: ["read", "unread"]
+  reclaim: {min_age: 1s}
+- topics: [minor]
+  priority: 1
+  hold: {groups: ["*"], max_partition_bytes: 1GiB}
+- topics: [vital]
+  priority: 9
+  hold: {groups: ["*"], max_partition_bytes: 1GiB}
+`
+
+// smallDisk is a fleet whose broker 3 has little room.
+type smallDisk struct {
+	*fleet
+	leastFreeBytes int64
+}
+
+func drillSmallDisk(t *testing.T) {
+	logDir := filepath.Join(mountTmpfs(t, smallDiskBytes), "logs")
+	s := smallDisk{fleet: startFleet(t, kafkatest.Config{BrokerProperties: map[int32]settings{3: {"log.dirs": logDir}}},
+		agentConfig{disk: "reserve: 8MiB, look_ahead: 10s", actBefore: 5 * time.Second, rules: smallDiskRules})}
+	s.onlyReadDataGoes()
+	s.holdsAreShedInOrder()
+	s.unguardedItFails()
+}
+
+func (s *smallDisk) create(limits settings, topics ...string) {
+	for _, topic := range topics {
+		s.admin.CreateTopics(kafkatest.Topic{
+			Name: topic, On: everyBroker(s.Cluster), Configs: merged(limits, settings{s.SegmentBytesKey(): strconv.Itoa(4 * bigRecordBytes)}),
+		})
+		s.admin.Commit(topic, topic, 0, 0)
+	}
+	s.leastFreeBytes = smallDiskBytes
+}
+
+func (s *smallDisk) produce(topic string, count int) (end int64) {
+	return s.admin.Produce(topic, 0, slices.Repeat([]kafkatest.Record{kafkatest.SizedRecord(bigRecordBytes, time.Time{})}, count)...)
+}
+
+// pace waits a cycle, and returns the report of the small disk's agent.
+func (s *smallDisk) pace() policy.Report {
+	s.t.Helper()
+	s.cycles(1)
+	if !s.Broker(3).Running() {
+		s.t.Fatal("the guarded broker has failed")
+	}
+	report := s.agents[3].afterCycles(0)
+	s.leastFreeBytes = min(s.leastFreeBytes, report.Disks[0].FreeBytes.Or(smallDiskBytes))
+	return report
+}
+
+func (s *smallDisk) remove(topics ...string) {
+	for _, topic := range topics {
+		s.awaitInSync(topic)
+		s.admin.DeleteTopic(topic)
+	}
+	s.agents[3].await(func(report policy.Report) error {
+		if report.Disks[0].FreeBytes.Or(0) < smallDiskBytes*3/4 {
+			return errors.New("the space has not come back: " + asJSON(report.Disks))
+		}
+		return nil
+	})
+}
+
+// The oldest data on the disk is unread, and must be passed over.
+func (s *smallDisk) onlyReadDataGoes() {
+	const perCycle, lag, unread = 12, 48, 32
+	t := s.t
+	s.create(nil, "read", "unread")
+	s.produce("unread", unread)
+	member := joinGroup(t, s.Broker(1), "read", "read")
+	var commit, end int64
+	for end < diskRecords*3/2 {
+		end = s.produce("read", perCycle)
+		s.pace()
+		if start := s.admin.StartOffset("read", 0); start > commit {
+			t.Fatalf("the log starts at %d, past the commit %d", start, commit)
+		}
+		if end > lag {
+			wantOffsets(t, member.readUpTo(end-lag), commit, end-lag)
+			commit = end - lag
+		}
+	}
+	wantOffsets(t, member.readUpTo(end), commit, end)
+	member.Close()
+	wantOffsets(t, readAsGroup(t, s.Broker(1), "unread", "unread", unread), 0, unread)
+	s.wantNoLoss("read")
+	reclaims := s.agents[1].history("reclaim", "read")
+	if len(reclaims) == 0 || slices.ContainsFunc(reclaims, func(event agent.Event) bool { return event.Who != "broker-3" }) {
+		t.Errorf("want reclaims, all by the small disk's agent: %s", asJSON(reclaims))
+	}
+	t.Logf("guarded: %d MiB went through %d MiB in %d reclaims, with at least %.1f MiB free, and all %d records were read",
+		end*bigRecordBytes/mebibyte, smallDiskBytes/mebibyte, len(reclaims), float64(s.leastFreeBytes)/mebibyte, end+unread)
+	s.remove("read", "unread")
+}
+
+// The vital topic is the larger one, so only priority can put the minor one first.
+func (s *smallDisk) holdsAreShedInOrder() {
+	t, d := s.t, s.agents[3]
+	s.create(settings{"retention.bytes": strconv.Itoa(4 * mebibyte)}, "minor", "vital")
+	var end int64
+	produceUntilShed := func(topic string, minor, vital int) {
+		for !slices.ContainsFunc(incidentsIn(s.pace(), topic), func(incident policy.Incident) bool { return incident.Kind == policy.IncidentShed }) {
+			if end > diskRecords {
+				t.Fatalf("the hold on %s was never shed: %s", topic, asJSON(d.events("--topic", topic)))
+			}
+			s.produce("minor", minor)
+			end = s.produce("vital", vital)
+		}
+		awaitStartOffset(t, s.admin, topic, 1)
+	}
+	produceUntilShed("minor", 4, 5)
+	if got := s.admin.Consume("vital", 0, 0, end); int64(len(got)) != end {
+		t.Fatalf("the vital topic has %d of %d records", len(got), end)
+	}
+	produceUntilShed("vital", 0, 8)
+	s.awaitInSync("vital")
+
+	var story []string
+	for _, event := range d.events() {
+		switch {
+		case event.Kind == "shed":
+			story = append(story, "shed "+event.Topic)
+			wantPhrases(t, event.Reason, "on broker 3 would fill", event.Topic+" loses")
+		case event.Kind == "incident_opened" && event.Incident == policy.IncidentDiskFilling && strings.Contains(event.Reason, "shed the hold on minor"):
+			story = append(story, "page")
+		}
+	}
+	if len(story) < 3 || story[0] != "page" || story[len(story)-1] != "shed vital" || !slices.Contains(story, "shed minor") {
+		t.Errorf("the history goes %q, want a page, then the minor hold shed, then the vital one", story)
+	}
+	d.awaitIncident(policy.IncidentLoss, "minor")
+	t.Logf("nothing read: %q, with at least %.1f MiB free", story, float64(s.leastFreeBytes)/mebibyte)
+	s.remove("minor", "vital")
+}
+
+func (s *smallDisk) unguardedItFails() {
+	s.killAgents(1, 2, 3)
+	s.create(nil, "bare")
+	var end int64
+	for s.Broker(3).Running() {
+		if end > diskRecords*3/2 {
+			s.t.Fatalf("the broker is still up after %d records", end)
+		}
+		// A write that the dying follower holds up may fail.
+		_, _ = s.admin.TryProduce("bare", 0, kafkatest.SizedRecord(bigRecordBytes, time.Time{}))
+		end++
+	}
+	if log := s.Broker(3).Log(s.t); !strings.Contains(log, "No space left on device") && !strings.Contains(log, "InternalError") {
+		s.t.Error("the broker failed, but not for want of space")
+	}
+	s.t.Logf("unguarded: the broker failed after %d MiB", end*bigRecordBytes/mebibyte)
+}

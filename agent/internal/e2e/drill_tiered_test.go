@@ -1,0 +1,64 @@
+//go:build realkafka
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy"
+)
+
+// On any other topic this rule would hold, reclaim and declare.
+const everythingRule = `- topics: ["*-guarded"]
+  hold: {groups: ["*"], max_time: 14d, max_partition_bytes: 64MiB}
+  reclaim: {min_age: 1s, delete_unread: true}
+  retention: {time: 3d}
+`
+
+func drillTiered(t *testing.T) {
+	const records, commit = 24, 6
+	f := startFleet(t, kafkatest.Config{Tiered: true}, agentConfig{disk: alwaysPressed, actBefore: time.Hour, rules: everythingRule})
+	tiered := settings{"remote.storage.enable": "true", "retention.ms": millis(2 * day), "local.retention.ms": "1000"}
+	young, old := newTwins(t, f.Broker(1), f.agents[1], tiered), newTwins(t, f.Broker(1), f.agents[1], tiered)
+	for w, age := range map[*twins]time.Duration{young: 0, old: 2*day - 30*time.Minute} {
+		w.admin.Commit(w.guarded, w.guarded, 0, 0)
+		f.cycles(2)
+		w.produceAt(records, time.Now().Add(-age))
+		w.admin.Commit(w.guarded, w.guarded, 0, commit)
+	}
+
+	// Only the remote copy's own expiry is a risk.
+	for w, state := range map[*twins]policy.State{young: policy.StateSafe, old: policy.StateAtRisk} {
+		for id, d := range f.agents {
+			d.eventually(func() error {
+				if _, err := os.Stat(filepath.Join(partitionDir(f.Broker(id), w.guarded, 0), fmt.Sprintf("%020d.log", 12))); err == nil {
+					return fmt.Errorf("broker %d still has the first segments of %s", id, w.guarded)
+				}
+				return nil
+			})
+			d.fresh()
+			d.awaitReader(w.guarded, w.guarded, commit, state)
+		}
+	}
+	operate(t, f.Cluster, "pin", old.guarded, "--for", "1h").exits(2).says("tiered")
+
+	for _, w := range []*twins{young, old} {
+		wantOffsets(t, readAsGroup(t, w.broker, w.guarded, w.guarded, records), commit, records)
+		f.wantNoLoss(w.guarded)
+		wantOverrides(t, w.admin, w.guarded, w.baseline)
+		wantStartOffset(t, w.admin, w.guarded, 0)
+	}
+	for _, d := range f.agents {
+		if events := only(d.events(), func(event agent.Event) bool {
+			return event.Who != "" || event.Loss != nil || event.Incident == policy.IncidentLoss
+		}); len(events) > 0 {
+			t.Errorf("the history has changes or losses: %s", asJSON(events))
+		}
+	}
+}
