@@ -6,7 +6,7 @@ LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERS
 # Extra flags for go test, such as TESTFLAGS='-run Adapter -v'.
 TESTFLAGS ?=
 
-.PHONY: build test lint vet cross-build test-unit test-kafka kafka
+.PHONY: build test lint vet cross-build test-unit test-kafka drills kafka
 .PHONY: clients test-kills fuzz-standalone bench-standalone
 
 # The steps of "test" run in order: brokers keep time badly on a busy machine.
@@ -34,7 +34,11 @@ test-unit:
 	CGO_ENABLED=1 go test -race -timeout 5m $(TESTFLAGS) ./...
 
 test-kafka: kafka clients
-	go test -tags realkafka -count 1 -timeout 12m $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
+	go test -tags realkafka -count 1 -timeout 15m -skip Drills/small_disk $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
+
+# All seven. The one that test-kafka leaves out mounts a tmpfs, which takes root.
+drills: kafka
+	go test -tags realkafka -count 1 -timeout 20m -v -run TestDrills $(TESTFLAGS) ./agent/internal/e2e
 
 # Java, Maven, and the jars of each Kafka version under test.
 kafka:

@@ -165,8 +165,17 @@ func outsideChangeWins(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	d.afterCycles(cyclesForRelease)
 	wantOverrides(t, l.admin, l.name, merged(l.held(), theirs))
 
+	// Even the hold's own value, put back, does not end the freeze.
 	l.admin.SetConfigs(l.name, ceilings)
-	d.fresh()
+	d.afterCycles(cyclesForRelease)
+	wantOverrides(t, l.admin, l.name, l.held())
+
+	l.admin.SetConfigs(l.name, theirs)
+	l.fallBehind()
+	operate(t, broker.Cluster, "thaw", l.name).exits(0)
+	l.awaitHold(d, l.held())
+	l.baseline = merged(l.baseline, theirs)
+	l.catchUp()
 	l.awaitRelease(d)
 }
 

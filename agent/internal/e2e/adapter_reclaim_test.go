@@ -1,0 +1,66 @@
+//go:build realkafka
+
+package e2e
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy"
+)
+
+func TestAdapterProbesAndDeletesRecords(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
+		admin, topic := broker.Cluster.Client(t), uniqueName(t)
+		admin.CreateTopics(kafkatest.Topic{Name: topic, Partitions: 2})
+		admin.Produce(topic, 0, slices.Concat(aged(3, day), aged(2, 0))...)
+		adapter, _ := newAdapter(t, broker.Cluster)
+		full, empty, missing := policy.TopicPartition{Topic: topic}, policy.TopicPartition{Topic: topic, Partition: 1}, policy.TopicPartition{Topic: topic, Partition: 2}
+
+		for age, want := range map[time.Duration]int64{2 * day: 0, time.Hour: 3, -time.Hour: -1} {
+			atMs := time.Now().Add(-age).UnixMilli()
+			got := adapter.OffsetsAt(t.Context(), map[policy.TopicPartition]int64{full: atMs, empty: atMs, missing: atMs})
+			if got[full] != (kafka.OffsetResult{Offset: want}) || got[empty] != (kafka.OffsetResult{Offset: -1}) || !errors.Is(got[missing].Err, kafka.ErrUnknownTopic) {
+				t.Errorf("%s ago: %v, want offset %d, none and an error", age, got, want)
+			}
+		}
+
+		sizes, err := adapter.ReplicaSizes(t.Context(), broker.ID, []policy.TopicPartition{full, empty, missing})
+		if want := (map[policy.TopicPartition]int64{full: 5 * recordBytes, empty: 0}); err != nil || !maps.Equal(sizes, want) {
+			t.Errorf("sizes %v, %v; want %v", sizes, err, want)
+		}
+
+		outcomes := adapter.DeleteRecords(t.Context(), map[policy.TopicPartition]int64{full: 2, empty: 1, missing: 0})
+		if outcomes[full] != nil || !errors.Is(outcomes[empty], kafka.ErrOutOfRange) || !errors.Is(outcomes[missing], kafka.ErrUnknownTopic) {
+			t.Errorf("outcomes %v, want success, out of range and unknown", outcomes)
+		}
+		if err := adapter.DeleteRecords(t.Context(), map[policy.TopicPartition]int64{full: -1})[full]; err == nil {
+			t.Error("-1, which to Kafka means everything, was sent")
+		}
+		wantStartOffset(t, admin, topic, 2)
+	})
+}
+
+func TestAdapterCountsMembers(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
+		admin, topic := newTopic(t, broker, nil)
+		active, idle := topic+"-active", topic+"-idle"
+		admin.Commit(idle, topic, 0, 0)
+		joinGroup(t, broker, active, topic).readUpTo(admin.Produce(topic, 0, aged(1, 0)...))
+		adapter, _ := newAdapter(t, broker.Cluster)
+		groups, err := adapter.ListGroups(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		groups = only(groups, func(group kafka.Group) bool { return group.Name == active || group.Name == idle })
+		got := adapter.Members(t.Context(), append(groups, kafka.Group{Name: topic + "-missing", Coordinator: broker.ID}))
+		if want := (map[string]int{active: 1, idle: 0}); !maps.Equal(got, want) {
+			t.Errorf("members %v, want %v", got, want)
+		}
+	})
+}

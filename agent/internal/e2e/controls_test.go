@@ -1,0 +1,123 @@
+//go:build realkafka
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy"
+)
+
+var noCeilings = settings{"retention.ms": unlimited, "retention.bytes": unlimited}
+
+// The subtests run in order: some of them freeze the whole cluster.
+func TestControls(t *testing.T) {
+	t.Parallel()
+	broker := startLazyBroker(t, nil)
+	admin, pinned := newTopic(t, broker, nil)
+	admin.Produce(pinned, 0, aged(8, 5*day)...)
+	retaind(t, "pin", pinned, "--for", "1h", "--bootstrap", broker.Address).exits(2).says("--cluster-id " + broker.Cluster.ID)
+	wantOverrides(t, admin, pinned, tinySegments(broker))
+	operate(t, broker.Cluster, "pin", pinned, "--for", "1h").exits(0).says("no enforcing agent reports")
+	wantOverrides(t, admin, pinned, merged(tinySegments(broker), noCeilings))
+	if replicas, _ := admin.Replicas("_retaind"); len(replicas) != 1 {
+		t.Errorf("the ledger of one broker is on %v", replicas)
+	}
+
+	d := startDaemon(t, broker, agentConfig{enforce: true, rules: guardRule})
+	t.Run("a second pin moves the first", func(t *testing.T) {
+		d := d.in(t)
+		d.awaitReader("pin:default", pinned, 0, policy.StateHeld)
+		if again := decode[agent.Outcome](operate(t, broker.Cluster, "pin", pinned, "--for", "30d", "--from", "0:5", "-o", "json").exits(0)); len(again.Warnings) > 0 {
+			t.Errorf("warnings, though an agent runs: %q", again.Warnings)
+		}
+		d.awaitReader("pin:default", pinned, 5, policy.StateHeld)
+		d.awaitPins(pinned, 1)
+		operate(t, broker.Cluster, "unpin", pinned).exits(0)
+		awaitOverrides(t, broker.Cluster.Client(t), pinned, tinySegments(broker))
+	})
+	run := func(name string, test func(*testing.T, *kafkatest.Broker, *daemon)) {
+		t.Run(name, func(t *testing.T) { test(t, broker, d.in(t)) })
+	}
+	run("a pin expires", pinExpires)
+	run("a pin ends with its group", pinEndsWithItsGroup)
+	run("freeze and thaw", freezeStopsEveryWrite)
+	run("release", releaseByHand)
+}
+
+func pinExpires(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, nil)
+	pin := decode[agent.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "10s", "--max-time", "30d", "-o", "json").exits(0)).Pin
+	if release := d.awaitHistory("release", topic, 1)[0]; release.At.Before(pin.Until) || len(release.Changes) != 2 {
+		t.Errorf("the pin lasts until %s, and the release is %s", pin.Until.Format(time.RFC3339Nano), asJSON(release))
+	}
+	wantOverrides(t, admin, topic, tinySegments(broker))
+	d.awaitPins(topic, 0)
+}
+
+// The group starts at the end, as one does that is about to be rewound.
+func pinEndsWithItsGroup(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, nil)
+	admin.Commit(topic, topic, 0, admin.Produce(topic, 0, aged(8, 5*day)...))
+	operate(t, broker.Cluster, "pin", topic, "--for", "1h", "--until-group", topic).exits(0)
+	d.afterCycles(cyclesForRelease)
+	admin.Commit(topic, topic, 0, 0)
+	d.afterCycles(cyclesForRelease)
+	wantOverrides(t, admin, topic, merged(tinySegments(broker), noCeilings))
+	wantOffsets(t, readAsGroup(t, broker, topic, topic, 8), 0, 8)
+	awaitOverrides(t, admin, topic, tinySegments(broker))
+	d.awaitPins(topic, 0)
+}
+
+func freezeStopsEveryWrite(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	held, late := newLaggard(t, broker, nil), newLaggard(t, broker, nil)
+	held.fallBehind()
+	held.awaitHold(d, held.held())
+	operate(t, broker.Cluster, "freeze").exits(0)
+	held.catchUp()
+	late.fallBehind()
+	d.awaitReader(late.name, late.name, laggardCommit, policy.StateAtRisk)
+	d.afterCycles(cyclesForRelease)
+	d.awaitWaiting(held.name, "frozen by")
+	wantOverrides(t, held.admin, held.name, held.held())
+	wantOverrides(t, late.admin, late.name, late.baseline)
+
+	operate(t, broker.Cluster, "thaw").exits(0)
+	late.awaitHold(d, late.held())
+	held.awaitRelease(d)
+	late.catchUp()
+	late.awaitRelease(d)
+}
+
+func releaseByHand(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	l := newLaggard(t, broker, nil)
+	l.fallBehind()
+	l.awaitHold(d, l.held())
+	operate(t, broker.Cluster, "release", l.name, "--apply").exits(2).says("--accept-loss")
+	operate(t, broker.Cluster, "release", l.name, "--accept-loss").exits(0)
+	if freezes := d.fresh().Freezes; len(freezes) > 0 {
+		t.Errorf("a refusal or a plan has frozen %s", asJSON(freezes))
+	}
+	wantOverrides(t, l.admin, l.name, l.held())
+
+	// The reader is still behind, so only the topic's own freeze keeps the hold off.
+	operate(t, broker.Cluster, "freeze").exits(0)
+	operate(t, broker.Cluster, "release", l.name, "--accept-loss", "--apply").exits(0)
+	wantOverrides(t, l.admin, l.name, l.baseline)
+	operate(t, broker.Cluster, "thaw").exits(0).says(l.name + " stays frozen")
+	d.afterCycles(cyclesForRelease)
+	wantOverrides(t, l.admin, l.name, l.baseline)
+	operate(t, broker.Cluster, "thaw", l.name).exits(0)
+	l.awaitHold(d, l.held())
+
+	// The way to uninstall.
+	d.stop()
+	l.catchUp()
+	operate(t, broker.Cluster, "pin", l.name, "--for", "1h", "--from", "0:6").exits(0)
+	operate(t, broker.Cluster, "release", "--all", "--apply").exits(0)
+	wantOverrides(t, l.admin, l.name, l.baseline)
+	operate(t, broker.Cluster, "unpin", l.name).exits(0).says("no such pin")
+}
