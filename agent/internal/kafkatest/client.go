@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	requestTimeout = 30 * time.Second
+	requestTimeout = 90 * time.Second
 	// settleTimeout is how long a change may take to show on every broker.
 	settleTimeout = time.Minute
 )
