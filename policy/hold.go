@@ -22,6 +22,7 @@ const (
 // decide plans at most one write for the topic, from its settings as they are.
 // So a crash, a late write or a revert is repaired by the next cycle.
 func (e *evaluation) decide(topic *topicView) {
+	earlier := len(e.report.Plan.Actions)
 	hold, need := &topic.hold, topic.all
 	hold.stopped = topic.frozen != nil || hold.foreign != ""
 	switch {
@@ -47,6 +48,7 @@ func (e *evaluation) decide(topic *topicView) {
 	default:
 		e.planRelease(topic)
 	}
+	e.leaveWriteUnderWay(topic, e.report.Plan.Actions[earlier:])
 	e.pageForHold(topic)
 }
 
@@ -87,7 +89,7 @@ func (e *evaluation) cannotWaitForWriter(topic *topicView) bool {
 	}
 	topic.next.wantedSinceMs = cmp.Or(topic.past.wantedSinceMs, e.nowMs)
 	patienceSeconds := writerPatience * e.rules.Interval.Seconds()
-	return secondsBetween(topic.next.wantedSinceMs, e.nowMs) >= patienceSeconds || topic.own.margin.seconds <= patienceSeconds+e.rules.Interval.Seconds()
+	return secondsBetween(topic.next.wantedSinceMs, e.nowMs) >= patienceSeconds || e.isUrgent(topic)
 }
 
 // mayHaveBeenShed waits, for at most the lead, until each replica's agent has

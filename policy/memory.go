@@ -31,6 +31,8 @@ type topicMemory struct {
 
 	// These are not stored: what happened while nobody looked is unknown.
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
+	// underWay is the generation of another writer's intent that awaits its confirmation.
+	underWay, underWaySinceMs int64
 }
 
 type overdue struct {

@@ -1,0 +1,39 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+)
+
+// writeLasts is how long a live writer may take from its intent to its confirmation.
+const writeLasts = 15 * time.Second
+
+// leaveWriteUnderWay keeps this agent from taking another's write for an
+// interrupted one at first sight. Two that did so would outbid each other's
+// confirmations without end. A shed and a raise that is due now do not wait.
+func (e *evaluation) leaveWriteUnderWay(topic *topicView, planned []Action) {
+	intent := topic.hold.intent
+	if !intent.ConfirmedAt.IsZero() || intent.Writer == "" || intent.Writer == fmt.Sprintf("broker-%d", e.peers.self) {
+		return
+	}
+	topic.next.underWay, topic.next.underWaySinceMs = intent.Generation, e.nowMs
+	if topic.past.underWay == intent.Generation {
+		topic.next.underWaySinceMs = min(topic.past.underWaySinceMs, e.nowMs)
+	}
+	for index := range planned {
+		action, patienceSeconds := &planned[index], writeLasts.Seconds()
+		raises := action.Kind == ActionHold && len(changesBetween(topic.Settings, topic.hold.ceiling)) > 0
+		if raises {
+			patienceSeconds = min(patienceSeconds, writerPatience*e.rules.Interval.Seconds())
+		}
+		mayWait := action.Intent.Generation > 0 && action.Kind != ActionShed && (!raises || !e.isUrgent(topic))
+		if mayWait && secondsBetween(topic.next.underWaySinceMs, e.nowMs) < patienceSeconds {
+			action.Mine = false
+		}
+	}
+}
+
+// isUrgent is true when a reader here could lose data while the agent waits for another.
+func (e *evaluation) isUrgent(topic *topicView) bool {
+	return topic.own.Wants != "" && topic.own.margin.seconds <= (writerPatience+1)*e.rules.Interval.Seconds()
+}
