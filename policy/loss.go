@@ -83,7 +83,7 @@ func (e *evaluation) recordLoss(topic *topicView, group *groupView, reader *read
 		if loss.ToOffset-loss.FromOffset == 1 {
 			loss.Reason += "; a single offset may have been only a transaction marker"
 		}
-	case followed && past.overtakenUnseen(look, e.rules.Interval) && !reader.startWasSetByHand():
+	case followed && past.overtakenUnseen(look, e.rules.Interval) && !reader.startWasSetByHand() && !reader.wasReclaimedBehind(topic, past):
 		loss.Evidence, loss.FromOffset = LossInferred, max(past.Position, past.StartOffset)
 		loss.Reason = "the log start passed its last position, and its commit jumped further than its pace explains: " + reader.deletedBy(topic)
 	default:
@@ -96,6 +96,19 @@ func (e *evaluation) recordLoss(topic *topicView, group *groupView, reader *read
 // where only DeleteRecords puts it. Kafka Streams does that right behind its commit.
 func (r *readerView) startWasSetByHand() bool {
 	return r.partition.Leads && r.replica != nil && r.partition.StartOffset > r.replica.Segments[0].BaseOffset
+}
+
+// wasReclaimedBehind is true when no limit, at this look or the last, can have
+// taken the reader's next record. Then DeleteRecords did, and a reclaim, which
+// ends on a segment's boundary, follows the commits unless its rule says otherwise.
+func (r *readerView) wasReclaimedBehind(topic *topicView, past progress) bool {
+	timestampMs, known := past.nextTimestampMs.Get()
+	if !known || topic.Problem != "" || r.replica == nil || (topic.rule.Reclaim != nil && topic.rule.Reclaim.DeleteUnread) {
+		return false
+	}
+	return !slices.ContainsFunc([]Retention{past.limits, topic.Settings.retention()}, func(limits Retention) bool {
+		return (limits.Bytes >= 0 && r.replica.log.sizeBytes() >= limits.Bytes) || (limits.Ms >= 0 && r.replica.nowMs-max(timestampMs, 0) > limits.Ms)
+	})
 }
 
 // deletedBy names the likely cause, from what is left: the size rule never leaves less than its limit.

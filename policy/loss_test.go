@@ -40,6 +40,20 @@ func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
 	w.wantLoss(LossInferred, 3, 20)
 }
 
+func TestReclaimBehindASpurtIsNoLoss(t *testing.T) {
+	for _, deleteUnread := range []bool{false, true} {
+		w := newWorld(t)
+		w.rules.Topics = []TopicRule{{Topics: []string{testTopic}, Reclaim: &ReclaimRule{DeleteUnread: deleteUnread}}}
+		w.produce(25, w.now)
+		w.commits[testGroup] = 3
+		w.run(10 * time.Minute)
+		w.commits[testGroup], w.log.StartOffset = 22, 20
+		if w.tick(); (len(w.report.Losses) > 0) != deleteUnread {
+			t.Errorf("delete_unread=%v: losses %+v", deleteUnread, w.report.Losses)
+		}
+	}
+}
+
 func TestFastReaderBehindAMovingStartLosesNothing(t *testing.T) {
 	w := newWorld(t, "retention.bytes=20000")
 	w.producesPerTick, w.readsPerTick[testGroup] = 100, 100

@@ -30,6 +30,10 @@ type progress struct {
 	// KeptUp is true when its last commit covered all that had been waiting.
 	KeptUp bool   `json:"kept_up,omitempty"`
 	Steps  []step `json:"steps,omitempty"`
+
+	// nextTimestampMs is that of its next record at the last look, and limits were in force then. They are not stored.
+	nextTimestampMs Quantity[int64]
+	limits          Retention
 }
 
 // step is one commit: how far it went, after how long with something to read.
@@ -55,6 +59,7 @@ func (p progress) rewoundBy(commit int64) bool { return commit < p.Commit }
 func (p progress) observe(look sighting, interval time.Duration) progress {
 	next := p
 	next.Commit, next.Position, next.SeenMs, next.StartOffset = look.commit, look.position, look.atMs, look.start
+	next.nextTimestampMs = Quantity[int64]{}
 
 	moved := !p.isNew() && look.commit != p.Commit
 	if moved {

@@ -228,6 +228,9 @@ func (e *evaluation) trackReader(topic *topicView, group *groupView, partition P
 	reader.lost = look.position < look.start
 	reader.oldLoss = e.recordLoss(topic, group, reader, past, look)
 	reader.progress = past.observe(look, e.rules.Interval)
+	if topic.Problem == "" {
+		reader.progress.nextTimestampMs, reader.progress.limits = reader.place.NextTimestampMs, topic.Settings.retention()
+	}
 	reader.position = max(look.position, look.start)
 	reader.problem = e.whyUnjudged(topic, reader)
 	return reader
