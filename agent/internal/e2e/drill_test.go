@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy"
 )
@@ -186,8 +187,12 @@ func drillReverts(t *testing.T) {
 	}
 	for _, d := range f.agents {
 		wantPhrases(t, d.awaitIncident(policy.IncidentReverted, w.guarded).Message, "after 3 retakes", "retaind has stopped", "retention.ms="+held["retention.ms"])
-		if holds := d.history("hold", w.guarded); len(holds) != 4 {
-			t.Errorf("want the hold and three retakes: %s", asJSON(holds))
+		holds := d.history("hold", w.guarded)
+		if retakes := only(holds, func(hold agent.Event) bool { return strings.HasPrefix(hold.Reason, "somebody reverted") }); len(retakes) != 3 {
+			t.Errorf("want three retakes: %s", asJSON(holds))
+		}
+		if slices.ContainsFunc(holds, func(hold agent.Event) bool { return strings.Contains(hold.Reason, "interrupted") }) {
+			t.Errorf("the agents took each other's writes for interrupted ones: %s", asJSON(holds))
 		}
 	}
 	w.daemon.awaitReader(w.guarded, w.guarded, 1, policy.StateAtRisk)

@@ -24,8 +24,9 @@ const everythingRule = `- topics: ["*-guarded"]
 func drillTiered(t *testing.T) {
 	const records, commit = 24, 6
 	f := startFleet(t, kafkatest.Config{Tiered: true}, agentConfig{disk: alwaysPressed, actBefore: time.Hour, rules: everythingRule})
-	tiered := settings{"remote.storage.enable": "true", "retention.ms": millis(2 * day), "local.retention.ms": "1000"}
-	young, old := newTwins(t, f.Broker(1), f.agents[1], tiered), newTwins(t, f.Broker(1), f.agents[1], tiered)
+	tiered := settings{"remote.storage.enable": "true", "retention.ms": millis(2 * day)}
+	young := newTwins(t, f.Broker(1), f.agents[1], merged(tiered, settings{"local.retention.ms": "1000"}))
+	old := newTwins(t, f.Broker(1), f.agents[1], tiered)
 	for w, age := range map[*twins]time.Duration{young: 0, old: 2*day - 30*time.Minute} {
 		w.admin.Commit(w.guarded, w.guarded, 0, 0)
 		f.cycles(2)
@@ -33,23 +34,23 @@ func drillTiered(t *testing.T) {
 		w.admin.Commit(w.guarded, w.guarded, 0, commit)
 	}
 
-	// Only the remote copy's own expiry is a risk.
-	for w, state := range map[*twins]policy.State{young: policy.StateSafe, old: policy.StateAtRisk} {
-		for id, d := range f.agents {
-			d.eventually(func() error {
-				if _, err := os.Stat(filepath.Join(partitionDir(f.Broker(id), w.guarded, 0), fmt.Sprintf("%020d.log", 12))); err == nil {
-					return fmt.Errorf("broker %d still has the first segments of %s", id, w.guarded)
-				}
-				return nil
-			})
-			d.fresh()
-			d.awaitReader(w.guarded, w.guarded, commit, state)
-		}
+	for id, d := range f.agents {
+		d.eventually(func() error {
+			if _, err := os.Stat(filepath.Join(partitionDir(f.Broker(id), young.guarded, 0), fmt.Sprintf("%020d.log", records/2))); err == nil {
+				return fmt.Errorf("broker %d still has the first segments of %s", id, young.guarded)
+			}
+			return nil
+		})
+		reader, _ := d.awaitReader(young.guarded, young.guarded, commit, policy.StateUnknown)
+		wantPhrases(t, reader.Reason, "only in remote storage", "nothing is lost")
+		// Its total retention is a real risk, and still no reason to change the topic.
+		d.awaitReader(old.guarded, old.guarded, commit, policy.StateAtRisk)
 	}
 	operate(t, f.Cluster, "pin", old.guarded, "--for", "1h").exits(2).says("tiered")
 
 	for _, w := range []*twins{young, old} {
 		wantOffsets(t, readAsGroup(t, w.broker, w.guarded, w.guarded, records), commit, records)
+		w.daemon.awaitReader(w.guarded, w.guarded, records, policy.StateSafe)
 		f.wantNoLoss(w.guarded)
 		wantOverrides(t, w.admin, w.guarded, w.baseline)
 		wantStartOffset(t, w.admin, w.guarded, 0)

@@ -159,13 +159,15 @@ func (c *Client) onLeader(topic string, partition int32, attempt func(*kgo.Broke
 	})
 }
 
-// Leader returns the id of a partition's leader, once it has one.
+// Leader returns the id of a partition's leader, once it has one. After a
+// broker's death, later requests go there.
 func (c *Client) Leader(topic string, partition int32) (brokerID int32) {
 	c.t.Helper()
 	c.check("find the leader of "+topic, retry(func() (err error) {
 		brokerID, err = c.findLeader(topic, partition)
 		return err
 	}))
+	c.leaders.Store(partitionKey{topic, partition}, brokerID)
 	return brokerID
 }
 

@@ -20,7 +20,10 @@ func Eventually(t testing.TB, timeout time.Duration, check func() error) {
 }
 
 func poll(timeout time.Duration, check func() error) error {
-	for deadline := time.Now().Add(timeout); ; time.Sleep(pollInterval) {
+	// The pauses grow, so that a long wait leaves the cores to what it waits for.
+	pause := pollInterval
+	for deadline := time.Now().Add(timeout); ; time.Sleep(pause) {
+		pause = min(pause*3/2, 5*pollInterval)
 		err := check()
 		if err == nil {
 			return nil
