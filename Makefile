@@ -34,9 +34,9 @@ test-unit:
 	CGO_ENABLED=1 go test -race -timeout 5m $(TESTFLAGS) ./...
 
 test-kafka: kafka clients
-	go test -tags realkafka -count 1 -timeout 15m -skip Drills/small_disk $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
+	go test -tags realkafka -count 1 -timeout 15m -skip 'TestDrills/^[367]' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
 
-# All seven. The one that test-kafka leaves out mounts a tmpfs, which takes root.
+# All seven. test-kafka leaves out 6 and 7, which are slow, and 3, which needs root to mount a tmpfs.
 drills: kafka
 	go test -tags realkafka -count 1 -timeout 20m -v -run TestDrills $(TESTFLAGS) ./agent/internal/e2e
 
