@@ -69,10 +69,18 @@ func (p *Partition) append(batch segment.Batch, settings *settings, nowMs int64)
 		return Appended{}, err
 	}
 	if !duplicate {
-		batch.Place(p.active().endOffset, 0)
-		if err := p.write(batch, settings, nowMs); err != nil {
+		sender := batch.Producer()
+		if err := p.newcomers.check(sender); err != nil {
 			return Appended{}, err
 		}
+		batch.Place(p.active().endOffset, 0)
+		if err := p.write(batch, settings, nowMs); err != nil {
+			if sender.ID >= 0 && p.producers[sender.ID] == nil {
+				p.newcomers[sender.ID] = failedStart{sender, nowMs}
+			}
+			return Appended{}, err
+		}
+		delete(p.newcomers, sender.ID)
 		stored = p.producers.note(batch, nowMs)
 		p.wakeWatchers()
 	}

@@ -233,3 +233,19 @@ func TestAppendIsOneWrite(t *testing.T) {
 		t.Errorf("100 appends took %v", ops)
 	}
 }
+
+func TestFullDiskDoesNotReorderANewProducer(t *testing.T) {
+	r := newRig(t)
+	r.create()
+	first := func() []byte { return sentBy(kilobyte(startMs), 7, 0, 0) }
+	second := func() []byte { return sentBy(keyed(0, "small=enough"), 7, 0, 1) }
+	r.disk.CapacityBytes = r.disk.Usage().UsedBytes + 500
+	_, err := r.p().Append(first())
+	wantError(t, err, ErrDiskFull)
+	_, err = r.p().Append(second())
+	wantError(t, err, ErrOutOfSequence)
+
+	r.disk.CapacityBytes = 0
+	r.append(first(), second())
+	r.wantOffsets(0, 2)
+}

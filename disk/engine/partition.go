@@ -51,6 +51,7 @@ type Partition struct {
 	// ragged marks an active log that still ends in the bytes of a failed write.
 	ragged    bool
 	producers producers
+	newcomers newcomers
 	watchers  []chan<- struct{}
 	// closed is why the partition takes no more calls.
 	closed error
@@ -66,6 +67,7 @@ func (t *Topic) newPartition(index int32) *Partition {
 		dir:       t.store.path(partitionDirName(t.name, index)),
 		flushedMs: t.store.nowMs(),
 		producers: make(producers),
+		newcomers: make(newcomers),
 	}
 }
 

@@ -92,6 +92,7 @@ func (p *Partition) planRetention() ([]policy.DeletionRule, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.producers.expire(nowMs - p.store.settings.producerExpiryMs)
+	p.newcomers.expire(nowMs - p.store.settings.producerExpiryMs)
 	log := policy.Log{StartOffset: p.startOffset, HighWatermark: p.active().endOffset, EndOffset: p.active().endOffset}
 	for _, seg := range p.segments {
 		log.Segments = append(log.Segments, seg.describe())
