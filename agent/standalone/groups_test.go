@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -166,4 +167,15 @@ func TestCommitsAreCompactedAndOutlastARestart(t *testing.T) {
 			t.Errorf("partition %d: the commit is %d", partition, got)
 		}
 	}
+}
+
+// Nothing notices that a waiting client has gone, so only this limit frees its connection.
+func TestJoinWaitsNoLongerThanTheIdleLimit(t *testing.T) {
+	const hourMs = 3_600_000
+	n := startNode(t, "connections.max.idle.ms=2000", "group.initial.rebalance.delay.ms=3600000")
+	request := &kmsg.JoinGroupRequest{
+		Version: 3, Group: "g", SessionTimeoutMillis: 10_000, RebalanceTimeoutMillis: hourMs,
+		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}},
+	}
+	wantCode(t, "join", ask[*kmsg.JoinGroupResponse](n, request).ErrorCode, kerr.NotCoordinator)
 }

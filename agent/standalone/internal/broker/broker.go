@@ -43,6 +43,7 @@ func Open(store *engine.Store, settings Settings, advertised Endpoint, log *slog
 	if err != nil {
 		return nil, fmt.Errorf("load the consumer groups from %s in %s: %w", offsetsTopic, store.Dir(), err)
 	}
+	b.warnOfCommitsPastTheEnd()
 	b.routes = b.newRoutes()
 	return b, nil
 }
@@ -72,8 +73,8 @@ func (b *Broker) newRoutes() map[kmsg.Key]route {
 		kmsg.Metadata:                {0, 13, addressed(b, b.metadata)},
 		kmsg.DescribeCluster:         {0, 2, addressed(b, b.describeCluster)},
 		kmsg.FindCoordinator:         {0, 6, addressed(b, b.findCoordinator)},
-		kmsg.JoinGroup:               {0, 9, b.joinGroup},
-		kmsg.SyncGroup:               {0, 5, b.syncGroup},
+		kmsg.JoinGroup:               {0, 9, b.timed(b.joinGroup)},
+		kmsg.SyncGroup:               {0, 5, b.timed(b.syncGroup)},
 		kmsg.Heartbeat:               {0, 4, plain(b.groups.Heartbeat)},
 		kmsg.LeaveGroup:              {0, 5, plain(b.groups.Leave)},
 		kmsg.ConsumerGroupHeartbeat:  {0, 1, plain(b.refuseConsumerProtocol)},
@@ -117,6 +118,16 @@ func plain[Q kmsg.Request, A kmsg.Response](answer func(Q) A) handler {
 func addressed[Q kmsg.Request, A kmsg.Response](b *Broker, answer func(Q, Endpoint) A) handler {
 	return func(_ context.Context, request wire.Request) (wire.Reply, error) {
 		return wire.Reply{Body: answer(request.Body.(Q), b.endpointFor(request))}, nil
+	}
+}
+
+// timed is for answers that wait on other clients, for as long as those ask. The
+// limit frees the connection of a client that has gone; one that is there asks again.
+func (b *Broker) timed(handle handler) handler {
+	return func(ctx context.Context, request wire.Request) (wire.Reply, error) {
+		ctx, cancel := context.WithTimeout(ctx, b.settings.Limits.Idle)
+		defer cancel()
+		return handle(ctx, request)
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 
 const offsetsTopic = "__consumer_offsets"
 
+// onlyCompacted keeps retention from deleting commits that are in use.
+var onlyCompacted = engine.Setting{Name: "cleanup.policy", Value: "compact"}
+
 // commitLog is the coordinator's store: the one partition of offsetsTopic.
 type commitLog struct {
 	partition *engine.Partition
@@ -23,7 +26,7 @@ func (b *Broker) openCommitLog() (commitLog, error) {
 	if topic.err != nil {
 		segmentBytes := strconv.Itoa(b.settings.offsetsSegmentBytes)
 		topic.Topic, topic.err = b.store.CreateTopic(engine.TopicSpec{Name: offsetsTopic, Partitions: 1, Settings: []engine.Setting{
-			{Name: "cleanup.policy", Value: "compact"},
+			onlyCompacted,
 			{Name: "compression.type", Value: "producer"},
 			{Name: "max.message.bytes", Value: segmentBytes},
 			{Name: "segment.bytes", Value: segmentBytes},
@@ -31,6 +34,21 @@ func (b *Broker) openCommitLog() (commitLog, error) {
 	}
 	partition, err := topic.partition(0)
 	return commitLog{partition, &b.log}, err
+}
+
+// warnOfCommitsPastTheEnd points at what lost power or a repair can leave: a
+// commit that has outlived its records. It stays, as a client may have meant it.
+func (b *Broker) warnOfCommitsPastTheEnd() {
+	b.groups.EachCommit(func(groupID, topic string, index int32, offset int64) {
+		partition, err := b.byName(topic).partition(index)
+		if err != nil {
+			return
+		}
+		if _, end := partition.Offsets(); offset > end {
+			b.log.To.Warn("a commit is past the end of its partition, so the group may skip new records; reset it to end_offset",
+				"group", groupID, "topic", topic, "partition", index, "commit", offset, "end_offset", end)
+		}
+	})
 }
 
 // Append writes one batch, which is all or nothing, unless the records need more.
@@ -56,6 +74,8 @@ func (l commitLog) appendInParts(records []engine.KeyValue) error {
 	}
 	return l.appendInParts(records[len(records)/2:])
 }
+
+func (l commitLog) Flush() error { return l.partition.Flush() }
 
 func (l commitLog) Replay(visit func(group.Record) error) error {
 	return l.partition.Replay(func(record engine.KeyValue) error { return visit(group.Record(record)) })

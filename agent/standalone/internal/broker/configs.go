@@ -116,7 +116,11 @@ func alter(topic found, configs []kmsg.IncrementalAlterConfigsRequestResourceCon
 		if config.Value == nil && config.Op != kmsg.IncrementalAlterConfigOpDelete {
 			return nullValue(config.Name)
 		}
-		changes = append(changes, engine.Change{Op: engine.Operation(config.Op), Name: config.Name, Value: orEmpty(config.Value)})
+		change := engine.Change{Op: engine.Operation(config.Op), Name: config.Name, Value: orEmpty(config.Value)}
+		if topic.Name() == offsetsTopic && change.Name == onlyCompacted.Name && (change.Op != engine.OpSet || change.Value != onlyCompacted.Value) {
+			return errCommitPolicy
+		}
+		changes = append(changes, change)
 	}
 	return topic.Alter(changes, validateOnly)
 }
@@ -131,13 +135,20 @@ func (b *Broker) alterConfigs(request *kmsg.AlterConfigsRequest) *kmsg.AlterConf
 				overrides = append(overrides, engine.Setting{Name: config.Name, Value: *config.Value})
 			}
 		}
-		topic := b.alterable(asked.ResourceType, asked.ResourceName)
-		if topic.err == nil {
-			topic.err = topic.ReplaceSettings(overrides, request.ValidateOnly)
-		}
+		err := replaceSettings(b.alterable(asked.ResourceType, asked.ResourceName), overrides, request.ValidateOnly)
 		answer := kmsg.AlterConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
-		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.ResourceName, topic.err)
+		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.ResourceName, err)
 		response.Resources = append(response.Resources, answer)
 	}
 	return response
+}
+
+func replaceSettings(topic found, overrides []engine.Setting, validateOnly bool) error {
+	switch {
+	case topic.err != nil:
+		return topic.err
+	case topic.Name() == offsetsTopic && !slices.Contains(overrides, onlyCompacted):
+		return errCommitPolicy
+	}
+	return topic.ReplaceSettings(overrides, validateOnly)
 }

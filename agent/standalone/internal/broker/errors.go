@@ -29,6 +29,7 @@ var (
 	errUnknownTopicID = refuse(kerr.UnknownTopicID, "no topic has this id")
 	errTransactions   = refuse(kerr.UnsupportedVersion, "retaind standalone does not support transactions: remove transactional.id")
 	errReplicas       = refuse(kerr.InvalidReplicaAssignment, "retaind standalone does not replicate: assign each partition, from 0 on, to broker %d alone", engine.BrokerID)
+	errCommitPolicy   = refuse(kerr.InvalidConfig, "%s must keep cleanup.policy=compact, or groups would lose their commits", offsetsTopic)
 	errInternalTopic  = refuse(kerr.InvalidTopicException, "%s is managed by the broker: use the requests for consumer groups", offsetsTopic)
 )
 

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -77,6 +78,9 @@ func (b *Broker) topicSpec(asked kmsg.CreateTopicsRequestTopic) (engine.TopicSpe
 func (b *Broker) createTopic(spec engine.TopicSpec) (*engine.Topic, error) {
 	b.topicsMu.Lock()
 	defer b.topicsMu.Unlock()
+	if err := b.groups.SettleDrops(); err != nil {
+		return nil, fmt.Errorf("create topic %s: %w", spec.Name, err)
+	}
 	topic, err := b.store.CreateTopic(spec)
 	if err == nil {
 		b.log.To.Info("topic created", "topic", spec.Name, "partitions", spec.Partitions)

@@ -149,3 +149,23 @@ func TestOpenSkipsNewerRecordsAndRefusesBrokenOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestSettledDropsOutliveLostPower(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.consumer().commit("a", 5, nil)
+		_ = w.disk.Flush()
+		w.setFull(true)
+		w.DropTopic("a")
+		if w.SettleDrops() == nil {
+			w.Fatal("settled on a full disk")
+		}
+		w.setFull(false)
+		if err := w.SettleDrops(); err != nil {
+			w.Fatal(err)
+		}
+		w.Close()
+		w.disk.records = w.disk.records[:w.disk.flushed]
+		w.restart()
+		w.wantCommit("a", -1)
+	})
+}

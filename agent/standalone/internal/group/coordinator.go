@@ -67,6 +67,17 @@ func Open(settings Settings, store Store, exists func(topic string, partition in
 	return c, nil
 }
 
+// EachCommit visits every commit, in no order. visit must not call the coordinator.
+func (c *Coordinator) EachCommit(visit func(groupID, topic string, partition int32, offset int64)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, g := range c.groups {
+		for at, found := range g.commits {
+			visit(g.id, at.topic, at.partition, found.offset)
+		}
+	}
+}
+
 // Close stops the timers. Call it once no request is in progress.
 func (c *Coordinator) Close() {
 	c.mu.Lock()

@@ -1,12 +1,27 @@
 package group
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // DropTopic forgets the commits of a topic that has been deleted.
 func (c *Coordinator) DropTopic(topic string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dropCommits(func(_ *group, at partitionKey, _ commit) bool { return at.topic == topic })
+}
+
+// SettleDrops makes DropTopic final. Until it has, a restart would give a deleted
+// topic's commits to a new topic of that name, whose consumers would skip records.
+func (c *Coordinator) SettleDrops() error {
+	c.mu.Lock()
+	refusal := c.write(nil)
+	c.mu.Unlock()
+	if refusal != nil {
+		return errors.New("old commits cannot be removed; the server's log says why")
+	}
+	return c.store.Flush()
 }
 
 // dropCommits cannot fail: tombstones that the store refuses stay owed.

@@ -22,6 +22,8 @@ const (
 type memoryStore struct {
 	records []Record
 	full    bool
+	// flushed is how many records would outlive lost power.
+	flushed int
 }
 
 func (s *memoryStore) Append(records []Record) error {
@@ -29,6 +31,11 @@ func (s *memoryStore) Append(records []Record) error {
 		return errors.New("no space left")
 	}
 	s.records = append(s.records, records...)
+	return nil
+}
+
+func (s *memoryStore) Flush() error {
+	s.flushed = len(s.records)
 	return nil
 }
 

@@ -19,6 +19,8 @@ type Record struct {
 // Store is a compacted log. It reports its own failures to the operator.
 type Store interface {
 	Append(records []Record) error
+	// Flush makes the records so far outlive lost power.
+	Flush() error
 	// Replay visits every record, oldest first. Their bytes last only for the call.
 	Replay(visit func(Record) error) error
 }
