@@ -1,13 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/standalone"
@@ -19,9 +16,7 @@ const stateDirSuffix = ".state"
 
 type standaloneOptions struct {
 	runOptions
-	log              standalone.Options
-	serverProperties string
-	enforce          bool
+	log standalone.Options
 }
 
 func newStandaloneCommand() *cobra.Command {
@@ -46,9 +41,9 @@ data at the end.`,
 	flags.StringVar(&options.log.DataDir, "data-dir", "", "keep the topics in `DIR`, which is made if need be")
 	flags.StringVar(&options.log.Listen, "kafka-listen", "127.0.0.1:9092", "serve Kafka clients on `HOST:PORT`")
 	flags.StringVar(&options.log.Advertise, "kafka-advertise", "", "tell clients to use `HOST:PORT` (default: where their connection arrived)")
-	flags.StringVar(&options.serverProperties, "server-properties", "", "take the broker's defaults, such as log.retention.hours, from `FILE`")
+	flags.StringVar(&options.source.ServerProperties, "server-properties", "", "take the broker's defaults, such as log.retention.hours, from `FILE`")
 	flags.StringVarP(&options.source.File, "config", "c", "", "read the daemon's config from `FILE`")
-	flags.BoolVar(&options.enforce, "enforce", false, "act on the config's rules: mode: enforce, for this log's cluster id")
+	flags.BoolVar(&options.source.Enforce, "enforce", false, "act on the config's rules, as with mode: enforce")
 	flags.StringVar(&options.source.StateDir, "state-dir", "", "the journal's `DIR` (default: state_dir in the config, or the data dir's name plus "+stateDirSuffix+")")
 	options.registerDaemon(command)
 	return command
@@ -65,13 +60,10 @@ func (o *standaloneOptions) run(command *cobra.Command) (err error) {
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
 
-	o.source.Bootstrap = []string{server.Address()}
+	o.source.Bootstrap, o.source.ClusterID = []string{server.Address()}, server.ClusterID()
 	config, err := agent.LoadConfig(o.source.Source)
 	if err != nil {
 		return err
-	}
-	if o.enforce {
-		config.Enforce, config.ClusterID = true, cmp.Or(config.ClusterID, server.ClusterID())
 	}
 	return runDaemon(command.Context(), config, o.log.Log)
 }
@@ -85,16 +77,13 @@ func (o *standaloneOptions) prepare() error {
 	if err != nil {
 		return err
 	}
-	o.source.LogDirs = []string{dataDir}
-	if o.source.StateDir == "" && !namesStateDir(o.source.File) {
-		o.source.StateDir = dataDir + stateDirSuffix
-	}
+	o.source.Standalone, o.source.LogDirs, o.source.DefaultStateDir = true, []string{dataDir}, dataDir+stateDirSuffix
 	config, err := agent.LoadConfig(o.source.Source)
 	if err != nil {
 		return err
 	}
-	if path := cmp.Or(o.serverProperties, config.ServerProperties); path != "" {
-		file, err := properties.Load(path)
+	if config.ServerProperties != "" {
+		file, err := properties.Load(config.ServerProperties)
 		if err != nil {
 			return err
 		}
@@ -103,13 +92,4 @@ func (o *standaloneOptions) prepare() error {
 		}
 	}
 	return nil
-}
-
-// namesStateDir leaves it to LoadConfig to say what is wrong with a file.
-func namesStateDir(configFile string) bool {
-	var keys struct {
-		StateDir string `yaml:"state_dir"`
-	}
-	text, err := os.ReadFile(configFile)
-	return err == nil && yaml.Unmarshal(text, &keys) == nil && keys.StateDir != ""
 }

@@ -55,7 +55,7 @@ func TestStandaloneNeedsOnlyADirectory(t *testing.T) {
 
 func TestStandaloneTakesItsPlacesFromTheConfig(t *testing.T) {
 	dir := t.TempDir()
-	writeFile(t, filepath.Join(dir, "server.properties"), "log.retention.hours=5\n")
+	writeFile(t, filepath.Join(dir, "server.properties"), "log.retention.hours=5\nnode.id=7\n")
 	config := writeFile(t, filepath.Join(dir, "retaind.yaml"), "state_dir: elsewhere\nserver_properties: server.properties\n")
 	dataDir := filepath.Join(dir, "data")
 	whileStandalone(t, standaloneArgs(dataDir, "--config", config), func(bootstrap string) {
@@ -76,4 +76,12 @@ func TestStandaloneChecksItsFilesBeforeItMakesTheDirectory(t *testing.T) {
 	if _, err := os.Stat(dataDir); err == nil {
 		t.Error("the data directory was made")
 	}
+}
+
+func TestStandaloneEnforcesWithoutAClusterID(t *testing.T) {
+	dir := t.TempDir()
+	dataDir, config := filepath.Join(dir, "data"), filepath.Join(dir, "retaind.yaml")
+	whileStandalone(t, standaloneArgs(dataDir, "--config", writeFile(t, config, "mode: enforce\n")), func(string) {})
+	writeFile(t, config, "mode: enforce\nkafka: {cluster_id: another}\n")
+	retaind(t, standaloneArgs(dataDir, "--config", config)...).want(t, exitFailed, "retaind.yaml:2", "another is not this log's id")
 }

@@ -41,6 +41,14 @@ type Source struct {
 	Listen           string
 	// ClusterID must agree with the file's, if that has one.
 	ClusterID string
+	// DefaultStateDir is absolute, and counts if neither StateDir nor the file names one.
+	DefaultStateDir string
+	// Enforce stands for mode: enforce.
+	Enforce bool
+	// Standalone says that the cluster is this process's own log. It cannot be the
+	// wrong one, so ClusterID may be left out while the log has yet to be made. Nor
+	// does server_properties say who or where the broker is.
+	Standalone bool
 	// LogDirsOptional is for a command that works away from any broker's disk.
 	LogDirsOptional bool
 }
@@ -49,7 +57,7 @@ type Source struct {
 type Config struct {
 	// File is the config file as it was named, or empty if there is none.
 	File string
-	// ServerProperties is the path that Server was read from. Without one Server is nil.
+	// ServerProperties is the path that Server was read from. Without one, and in standalone, Server is nil.
 	ServerProperties string
 	Server           *properties.Server
 	LogDirs          []string
@@ -60,7 +68,7 @@ type Config struct {
 
 	// Bootstrap may be empty; see [Config.CheckLive].
 	Bootstrap []string
-	// ClusterID is the cluster that the operator means. It is set if Enforce is.
+	// ClusterID is the cluster that the operator means. It is set if Enforce is, but see [Source.Standalone].
 	ClusterID string
 	Enforce   bool
 
@@ -75,14 +83,7 @@ type Config struct {
 	// Warnings name what is allowed but probably not meant.
 	Warnings []string
 
-	origin origin
-}
-
-// origin is what Load was given, and what it made of the keys that a caller may overrule.
-type origin struct {
-	source    Source
-	enforce   bool
-	clusterID string
+	source Source
 }
 
 // Metrics says how much /metrics shows.
@@ -107,7 +108,8 @@ func Load(source Source) (*Config, error) {
 
 func load(source Source, probe prober) (*Config, error) {
 	d := &draft{Config: defaults(), found: &findings{}, places: map[string]place{}}
-	d.File = source.File
+	d.File, d.source = source.File, source
+	d.StateDir = cmp.Or(source.DefaultStateDir, d.StateDir)
 	if source.File != "" {
 		root, err := readDocument(source.File)
 		if err != nil {
@@ -130,25 +132,11 @@ func load(source Source, probe prober) (*Config, error) {
 		return nil, err
 	}
 	d.Warnings = d.found.warnings
-	d.origin = origin{source, d.Enforce, d.ClusterID}
 	return &d.Config, nil
 }
 
-// LoadAgain repeats the Load that made c. An Enforce or ClusterID that was set
-// on c afterwards, as standalone's --enforce does, carries over.
-func (c *Config) LoadAgain() (*Config, error) {
-	next, err := Load(c.origin.source)
-	if err != nil {
-		return nil, err
-	}
-	if c.Enforce != c.origin.enforce {
-		next.Enforce = c.Enforce
-	}
-	if c.ClusterID != c.origin.clusterID || c.Enforce != c.origin.enforce {
-		next.ClusterID = cmp.Or(next.ClusterID, c.ClusterID)
-	}
-	return next, nil
-}
+// LoadAgain repeats the Load that made c.
+func (c *Config) LoadAgain() (*Config, error) { return Load(c.source) }
 
 func defaults() Config {
 	return Config{
@@ -195,11 +183,17 @@ func (d *draft) readFlags(source Source) {
 	many("log_dirs", "--log-dir", source.LogDirs, &d.LogDirs, pathFrom(""))
 	many("kafka.bootstrap", "--bootstrap", source.Bootstrap, &d.Bootstrap, parseBroker)
 
+	if source.Enforce {
+		d.Enforce, d.places["mode"] = true, place{key: "--enforce"}
+	}
+
 	// Either id is a guard against the wrong cluster, so neither overrules the other.
 	switch id, flag := strings.TrimSpace(source.ClusterID), (place{key: "--cluster-id"}); {
 	case id == "" || id == d.ClusterID:
 	case d.ClusterID == "":
 		d.ClusterID, d.kafkaPlaces = id, map[string]place{"cluster_id": flag}
+	case source.Standalone:
+		d.found.fail(d.kafkaPlaces["cluster_id"], "%s is not this log's id, which is %s: remove the key, or check --data-dir", units.Text(d.ClusterID), units.Text(id))
 	default:
 		d.found.fail(flag, "%s differs from %s, the kafka.cluster_id of %s: leave the flag out, or use that cluster's config",
 			units.Text(id), units.Text(d.ClusterID), units.Text(d.File))
@@ -212,7 +206,7 @@ func (d *draft) placeOf(key string) place {
 }
 
 func (d *draft) readServer() {
-	if d.ServerProperties == "" {
+	if d.ServerProperties == "" || d.source.Standalone {
 		return
 	}
 	server, err := properties.LoadServer(d.ServerProperties)

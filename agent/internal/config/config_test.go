@@ -94,7 +94,7 @@ rules:
 			},
 		},
 	}
-	if want.origin = got.origin; !reflect.DeepEqual(got, want) {
+	if want.source = got.source; !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -108,7 +108,7 @@ func TestExampleShowsTheDefaults(t *testing.T) {
 	}
 	example.File, example.Rules.Topics = "", nil
 	bare := mustLoad(t, Source{ServerProperties: server})
-	if example.origin = bare.origin; !reflect.DeepEqual(example, bare) {
+	if example.source = bare.source; !reflect.DeepEqual(example, bare) {
 		t.Errorf("example  %+v\ndefaults %+v", example, bare)
 	}
 }
@@ -295,7 +295,7 @@ func TestControlsNeedOnlyBootstrapAndClusterID(t *testing.T) {
 	wantError(t, err, "--cluster-id: other differs from abc, the kafka.cluster_id of")
 }
 
-func TestLoadAgainKeepsFlagsAndOverrides(t *testing.T) {
+func TestLoadAgainKeepsFlags(t *testing.T) {
 	file := write(t, filepath.Join(t.TempDir(), "r.yaml"), "mode: enforce\nkafka: {cluster_id: abc}")
 	source := Source{File: file, LogDirs: []string{t.TempDir()}, Listen: ":2"}
 	byFile := mustLoad(t, source)
@@ -304,9 +304,8 @@ func TestLoadAgainKeepsFlagsAndOverrides(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 
-	byCaller := mustLoad(t, source)
-	byCaller.Enforce, byCaller.ClusterID = true, "own"
-	if got, err := byCaller.LoadAgain(); err != nil || !got.Enforce || got.ClusterID != "own" {
+	source.Enforce, source.ClusterID = true, "own"
+	if got, err := mustLoad(t, source).LoadAgain(); err != nil || !got.Enforce || got.ClusterID != "own" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -77,7 +77,7 @@ func (d *draft) checkTogether() {
 		onDisk = units.Text(d.DiskClusterID) + ", the id in this broker's meta.properties"
 	}
 	switch {
-	case d.Enforce && d.ClusterID == "":
+	case d.Enforce && d.ClusterID == "" && !d.source.Standalone:
 		d.found.fail(d.placeOf("mode"), "enforce needs kafka.cluster_id, so that a copied config cannot change the wrong cluster: set it to %s", onDisk)
 	case d.ClusterID != "" && d.DiskClusterID != "" && d.ClusterID != d.DiskClusterID:
 		d.found.warn(d.kafkaPlaces["cluster_id"], "%s differs from %s: check that this config is meant for this cluster", units.Text(d.ClusterID), onDisk)
