@@ -74,6 +74,13 @@ func (c Control) Thaw(name string) (Intent, bool, error) {
 	intent := e.nextIntent(topic, cmp.Or(hold.intent.Kind, ActionRelease))
 	if hold.open {
 		intent = e.holdIntent(topic, topic.Settings, "")
+		for _, held := range hold.intent.Settings {
+			// The raised values stay ours, since a paused agent's write may yet land.
+			if _, kept := intent.setting(held.Key); !kept {
+				held.Baseline, held.Superseded = *topic.Settings.limit(held.Key), true
+				intent.Settings = append(intent.Settings, held)
+			}
+		}
 	} else if hold.foreign != "" {
 		intent.Settings = slices.DeleteFunc(slices.Clone(intent.Settings), func(held HeldSetting) bool { return !slices.Contains(hold.raised, held.Key) })
 	}

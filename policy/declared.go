@@ -13,7 +13,8 @@ func (h *holdView) compareWithDeclared(topic *topicView) {
 	for _, key := range heldKeys {
 		declared, isDeclared := topic.declared(key)
 		current := *topic.Settings.limit(key)
-		if _, held := h.intent.setting(key); !isDeclared || declared.standsIn(current) || slices.Contains(h.raised, key) || (held && h.open) {
+		setting, held := h.intent.setting(key)
+		if !isDeclared || declared.standsIn(current) || slices.Contains(h.raised, key) || (held && h.open && !setting.Superseded) {
 			continue
 		}
 		index := slices.IndexFunc(h.intent.Declared, func(written DeclaredSetting) bool { return written.Key == key })

@@ -24,6 +24,8 @@ type demand struct {
 	Verdict
 	// margin is the least among the readers here that need a hold.
 	margin fate
+	// clear is true when every replica's latest verdict, of whichever generation, has no need of a hold.
+	clear bool
 }
 
 // assessDemand judges the topic's own replicas, and then adds the other agents' verdicts.
@@ -127,7 +129,10 @@ func (e *evaluation) assessReader(topic *topicView, reader *readerView, claiming
 	reader.needsHold = margin.seconds <= leadSeconds
 	_, followingBytes := reader.need(unseen)
 	switch limitBytes := forecast.limits.Bytes; {
-	case !claiming || reader.group.pin != nil:
+	case !claiming:
+	case reader.group.pin != nil:
+		// Pins come after the groups and give their own reason, but a short margin cannot wait for the writer.
+		own.margin = sooner(own.margin, margin)
 	case reader.needsHold:
 		if reader.progress.Commit != noCommit && len(own.Claims) < maxClaims {
 			own.Claims = append(own.Claims, Claim{Group: reader.group.name, Partition: reader.partition.ID, Offset: reader.progress.Commit})
@@ -223,8 +228,11 @@ func (n Need) metBy(key string, value int64, actBefore time.Duration) bool {
 func (e *evaluation) withPeers(topic *topicView) demand {
 	all := topic.own
 	all.Claims = slices.Clone(all.Claims)
-	current := map[int32]*Verdict{}
+	current, latest := map[int32]*Verdict{}, map[int32]*Verdict{}
 	for _, verdict := range e.peers.freshVerdicts(topic) {
+		if verdict.from.Witnessed || !e.Enforcing {
+			latest[verdict.from.BrokerID] = verdict.Verdict
+		}
 		if verdict.Wants != "" {
 			all.Wants = cmp.Or(all.Wants, fmt.Sprintf("on broker %d, %s", verdict.from.BrokerID, verdict.Wants))
 			all.addClaims(verdict.Claims)
@@ -233,12 +241,13 @@ func (e *evaluation) withPeers(topic *topicView) demand {
 		all.BackDated = all.BackDated || verdict.BackDated
 		all.Protected.merge(verdict.Protected, verdict.from)
 		all.All.merge(verdict.All, verdict.from)
-		if verdict.Generation == all.Generation && (verdict.from.Witnessed || !e.Enforcing) {
+		if verdict.Generation == all.Generation && latest[verdict.from.BrokerID] != nil {
 			current[verdict.from.BrokerID] = verdict.Verdict
 			all.Tighten = all.Tighten || verdict.Tighten
 			all.checkFloors(topic, verdict.Verdict)
 		}
 	}
+	all.clear = cmp.Or(all.Wants, all.Lingers, all.Protected.Unknown, e.whyNotAllJudged(topic, latest)) == ""
 	if gap := e.whyNotAllJudged(topic, current); gap != "" {
 		all.Protected.Unknown, all.All.Unknown = cmp.Or(all.Protected.Unknown, gap), cmp.Or(all.All.Unknown, gap)
 	}

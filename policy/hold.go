@@ -25,6 +25,7 @@ func (e *evaluation) decide(topic *topicView) {
 	earlier := len(e.report.Plan.Actions)
 	hold, need := &topic.hold, topic.all
 	hold.stopped = topic.frozen != nil || hold.foreign != ""
+	releaseIsDue := e.secondsToRelease(topic) <= 0 && need.Protected.Unknown == ""
 	switch {
 	case topic.Problem != "":
 		hold.waiting = "its settings are not known: " + topic.Problem
@@ -38,7 +39,7 @@ func (e *evaluation) decide(topic *topicView) {
 	case hold.shedFor != "":
 		hold.stopped, hold.waiting = true, "it is being shed"
 		e.planShed(topic)
-	case e.planTightening(topic):
+	case !releaseIsDue && e.planTightening(topic):
 		hold.waiting = cmp.Or(need.Wants, "it is being tightened")
 	case need.Wants != "":
 		hold.waiting = need.Wants
@@ -107,7 +108,9 @@ func (e *evaluation) mayHaveBeenShed(topic *topicView) bool {
 // planConfirmation finishes a hold whose write landed but was never read back.
 func (e *evaluation) planConfirmation(topic *topicView) {
 	hold := topic.hold
-	if hold.open && hold.intent.ConfirmedAt.IsZero() && len(hold.raised) == len(hold.intent.Settings) {
+	if hold.open && hold.intent.ConfirmedAt.IsZero() && !slices.ContainsFunc(hold.intent.Settings, func(held HeldSetting) bool {
+		return !held.Superseded && !slices.Contains(hold.raised, held.Key)
+	}) {
 		e.plan(Action{
 			Kind: ActionHold, Reason: "finishing an interrupted hold: " + hold.intent.Reason,
 			Changes: changesBetween(hold.baseline, topic.Settings), Intent: e.holdIntent(topic, topic.Settings, ""),
@@ -115,12 +118,22 @@ func (e *evaluation) planConfirmation(topic *topicView) {
 	}
 }
 
+// secondsToRelease counts down while the readers are clear of the baseline. The
+// count runs on through a tightening, or lasting pressure would keep the hold for ever.
+func (e *evaluation) secondsToRelease(topic *topicView) float64 {
+	need := topic.all
+	if len(topic.hold.raised) == 0 || topic.hold.stopped || !need.clear {
+		return forever
+	}
+	topic.next.clearSinceMs = min(cmp.Or(topic.past.clearSinceMs, e.nowMs), e.nowMs)
+	return need.LeadSeconds - secondsBetween(topic.next.clearSinceMs, e.nowMs)
+}
+
 // planRelease is for a topic that is raised and that no reader needs held.
 func (e *evaluation) planRelease(topic *topicView) {
 	hold, need := &topic.hold, topic.all
 	if hold.waiting = cmp.Or(need.Protected.Unknown, need.Lingers); hold.waiting == "" {
-		topic.next.clearSinceMs = min(cmp.Or(topic.past.clearSinceMs, e.nowMs), e.nowMs)
-		if left := need.LeadSeconds - secondsBetween(topic.next.clearSinceMs, e.nowMs); left > 0 {
+		if left := e.secondsToRelease(topic); left > 0 {
 			hold.waiting = "its readers are clear of the baseline; the release comes " + inWords(left) + " if they stay so"
 		}
 	}

@@ -18,7 +18,9 @@ func (e *evaluation) reportHold(topic *topicView) {
 		hold.Changes = append([]Change{}, changesBetween(view.baseline, view.inForce(topic.Settings))...)
 	} else {
 		for _, held := range view.intent.Settings {
-			hold.Changes = append(hold.Changes, Change{Key: held.Key, From: held.Baseline, To: Limit{Value: held.latest(), Override: true}})
+			if !held.Superseded {
+				hold.Changes = append(hold.Changes, Change{Key: held.Key, From: held.Baseline, To: Limit{Value: held.latest(), Override: true}})
+			}
 		}
 	}
 
@@ -101,7 +103,9 @@ func (e *evaluation) pageForHold(topic *topicView) {
 	if reverts := len(e.recentReverts(hold.intent)); hold.open && topic.frozen == nil && (reverts > 0 || (hold.reverted && topic.all.Wants != "")) {
 		var values []string
 		for _, held := range hold.intent.Settings {
-			values = append(values, fmt.Sprintf("%s=%d", held.Key, held.latest()))
+			if !held.Superseded {
+				values = append(values, fmt.Sprintf("%s=%d", held.Key, held.latest()))
+			}
 		}
 		response := "retaind takes it again"
 		if hold.stopped {

@@ -127,11 +127,13 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 		case current.Override && slices.Contains(held.Raised, current.Value):
 			h.raised = append(h.raised, held.Key)
 			baseline := h.baselineOf(held, topic.Inherited)
-			if isDeclared && compareLimits(declared.Value, baseline.Value) > 0 {
-				baseline = declared // a release must not dip below it on the way
+			// A release must not dip below the declared value on the way. If that
+			// is less than some broker's default, it is a lowering, and waits its turn.
+			if isDeclared && compareLimits(declared.Value, baseline.Value) > 0 && !h.baselineUnsure && !topic.lowers(held.Key, baseline, declared.Value) {
+				baseline = declared
 			}
 			*h.baseline.limit(held.Key) = baseline
-		case !h.open:
+		case !h.open || held.Superseded:
 		case held.Baseline.standsIn(current):
 			h.reverted = h.reverted || !h.intent.ConfirmedAt.IsZero()
 		default:

@@ -163,6 +163,8 @@ type HeldSetting struct {
 	Baseline Limit
 	// Raised lists every value this hold has set, the latest last. None of them may become a baseline.
 	Raised []int64
+	// Superseded is true once somebody else's value has been accepted as the baseline, until the next raise.
+	Superseded bool
 }
 
 // UntouchedSetting is a limit as a hold found and left it.

@@ -68,10 +68,11 @@ func (p Partition) threatens(position int64, limits Retention) DeletionRule {
 
 // whyUnseenNeedsHold speaks for the partitions that no agent sees.
 func (e *evaluation) whyUnseenNeedsHold(topic *topicView) string {
-	found := topic.endangered(topic.Settings.retention(), func(group *groupView) bool { return group.protected })
+	settings := topic.leastInherited(topic.Settings)
+	found := topic.endangered(settings.retention(), func(group *groupView) bool { return group.protected })
 	if len(found) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s on partition %d, which no agent sees, could soon lose data by %s",
-		units.Text(found[0].Name), found[0].Partition, topic.Settings.readerPhrase(found[0].Rule))
+		units.Text(found[0].Name), found[0].Partition, settings.readerPhrase(found[0].Rule))
 }

@@ -76,6 +76,7 @@ type settingRecord struct {
 	BaselineOverride bool    `json:"baseline_override"`
 	BaselineOrigin   string  `json:"baseline_origin"`
 	Raised           []int64 `json:"raised"`
+	Superseded       bool    `json:"superseded,omitempty"`
 }
 
 type ruleRecord struct {
@@ -99,7 +100,8 @@ func recordOf(intent policy.Intent) intentRecord {
 	}
 	for _, held := range intent.Settings {
 		record.Settings = append(record.Settings, settingRecord{
-			Key: held.Key, Baseline: held.Baseline.Value, BaselineOverride: held.Baseline.Override, BaselineOrigin: held.Baseline.Origin, Raised: held.Raised,
+			Key: held.Key, Baseline: held.Baseline.Value, BaselineOverride: held.Baseline.Override, BaselineOrigin: held.Baseline.Origin,
+			Raised: held.Raised, Superseded: held.Superseded,
 		})
 	}
 	for _, declared := range intent.Declared {
@@ -129,7 +131,7 @@ func (r intentRecord) intent(generation int64) policy.Intent {
 	}
 	for _, setting := range r.Settings {
 		intent.Settings = append(intent.Settings, policy.HeldSetting{
-			Key: setting.Key, Raised: setting.Raised,
+			Key: setting.Key, Raised: setting.Raised, Superseded: setting.Superseded,
 			Baseline: policy.Limit{Value: setting.Baseline, Override: setting.BaselineOverride, Origin: setting.BaselineOrigin},
 		})
 	}

@@ -118,7 +118,7 @@ func (l *Ledger) Intents() []policy.Intent {
 	winners := l.state.winners()
 	var intents []policy.Intent
 	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
-		if orphan := l.orphans.intents[subject]; orphan.Generation > winners[subject].key.generation {
+		if orphan := reconcile(l.orphans.intents[subject], winners[subject].intent); orphan.Generation > winners[subject].key.generation {
 			intents = append(intents, orphan)
 			delete(winners, subject)
 		}

@@ -54,8 +54,15 @@ func (l *Ledger) Restore(ctx context.Context) error {
 		}
 	}
 	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
-		if intent := l.orphans.intents[subject]; intent.Generation > l.state.winners()[subject].key.generation {
+		winner := l.state.winners()[subject].intent
+		if intent := reconcile(l.orphans.intents[subject], winner); intent.Generation > winner.Generation {
+			supersedes := winner.Generation > 0
 			err := l.Propose(ctx, intent)
+			if err == nil && supersedes && l.state.freezes[freezeKey(intent.Topic)].Outside {
+				// An agent with the older copy took this intent's values for a stranger's.
+				// If a stranger's are there after all, the next cycle freezes the topic again.
+				err = l.Thaw(ctx, intent.Topic)
+			}
 			if err == nil && !intent.ConfirmedAt.IsZero() {
 				err = l.Confirm(ctx, intent, intent.ConfirmedAt)
 			}
@@ -66,6 +73,41 @@ func (l *Ledger) Restore(ctx context.Context) error {
 		delete(l.orphans.intents, subject)
 	}
 	return nil
+}
+
+// reconcile returns the later of an orphan and the ledger's winner, with what only
+// the other knows. Whoever wrote to a new ledger without a copy of the old one has
+// taken its raised values for baselines. A winner that needs no repair keeps its generation.
+func reconcile(orphan, winner policy.Intent) policy.Intent {
+	later, other := winner, orphan
+	if orphan.Generation > winner.Generation {
+		later, other = orphan, winner
+	}
+	repaired := false
+	later.Settings = slices.Clone(later.Settings)
+	for _, known := range other.Settings {
+		index := slices.IndexFunc(later.Settings, func(held policy.HeldSetting) bool { return held.Key == known.Key })
+		if index < 0 {
+			if known.Superseded = true; other.Kind == policy.ActionHold {
+				later.Settings, repaired = append(later.Settings, known), true
+			}
+			continue
+		}
+		held := &later.Settings[index]
+		isDeclared := slices.Contains(later.Declared, policy.DeclaredSetting{Key: held.Key, Value: held.Baseline.Value})
+		if held.Baseline.Override && slices.Contains(known.Raised, held.Baseline.Value) && !isDeclared {
+			held.Baseline, repaired = known.Baseline, true
+		}
+		for _, value := range known.Raised {
+			if value != held.Baseline.Value && !slices.Contains(held.Raised, value) {
+				held.Raised, repaired = append([]int64{value}, held.Raised...), true
+			}
+		}
+	}
+	if repaired && later.Generation == winner.Generation {
+		later.Generation++
+	}
+	return later
 }
 
 // backup is the copy in state_dir, for a ledger that is deleted while no agent runs.

@@ -38,7 +38,14 @@ func (l *Loop) Cycle(ctx context.Context) error {
 		l.withdraw(ctx)
 		return nil
 	}
-	l.announce(ctx, result)
+	wasCutOff := l.announceErr != nil
+	if l.announce(ctx, result); wasCutOff && l.announceErr == nil {
+		// The ledger is back, and a hold must not wait another interval for that news.
+		if result, err = l.assess(ctx, false); err != nil {
+			return err
+		}
+		l.publish(result)
+	}
 
 	acted := l.carryOut(ctx, result, false)
 	if l.health.CanAct && slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Deletes && action.Mine }) {

@@ -40,7 +40,7 @@ func (w *Watcher) Look(ctx context.Context, allGroups bool) (observe.View, error
 func (w *Watcher) Judge(view observe.View) Result {
 	view.Memory = w.Memory
 	report, memory := policy.Evaluate(view.Snapshot, w.Rules, w.Observer.Clock.Now())
-	w.Memory, w.advised, w.follower = memory, nil, view.Enforcing && !report.Plan.Writer
+	w.Memory, w.advised, w.follower = memory, nil, view.Enforcing && view.CannotAct == "" && !report.Plan.Writer
 	for _, advice := range report.Advice {
 		w.advised = append(w.advised, advice.Name)
 	}
