@@ -7,7 +7,7 @@ LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERS
 TESTFLAGS ?=
 
 .PHONY: build test lint vet cross-build test-unit test-kafka drills kafka
-.PHONY: clients test-kills fuzz-standalone bench-standalone
+.PHONY: sim clients test-kills fuzz-standalone bench-standalone
 
 # The steps of "test" run in order: brokers keep time badly on a busy machine.
 .NOTPARALLEL:
@@ -52,6 +52,11 @@ clients:
 KILL_ROUNDS ?= 200
 test-kills:
 	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneOutlastsKills ./agent/internal/e2e -kill-rounds $(KILL_ROUNDS)
+
+SEEDS ?= 10000
+FIRST_SEED ?= 1
+sim:
+	go test -count 1 -timeout 60m -v -run TestSeeds ./agent/internal/sim -seeds $(SEEDS) -first-seed $(FIRST_SEED) $(TESTFLAGS)
 
 fuzz-standalone:
 	go test -run '^$$' -fuzz FuzzRequest -fuzztime 1m -fuzzminimizetime 10x ./agent/standalone

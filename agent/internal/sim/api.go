@@ -1,0 +1,279 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/policy"
+)
+
+var (
+	errBrokerDown  = errors.New("the broker is down")
+	errNoLeader    = errors.New("the partition has no leader")
+	errCoordinator = errors.New("a group coordinator is not available")
+)
+
+// write sends a request that changes something. One that gets no answer may have been applied.
+func (p *process) write(name string, important bool, apply func() error) error {
+	switch err := p.request(name, important); {
+	case err == nil:
+		return apply()
+	case errors.Is(err, errNoAnswer):
+		if p.world.count(countUnknown); p.random.chance(0.5) {
+			_ = apply()
+		}
+		return fmt.Errorf("%w: %w", kafka.ErrOutcomeUnknown, err)
+	default:
+		return err
+	}
+}
+
+func (p *process) ask(name string, brokerID int32) error {
+	if err := p.request(name, false); err != nil || !p.world.brokers[brokerID].down {
+		return err
+	}
+	return errBrokerDown
+}
+
+func (p *process) Metadata(context.Context) (kafka.Cluster, error) {
+	w := p.world
+	if err := p.request("Metadata", false); err != nil {
+		return kafka.Cluster{}, err
+	}
+	p.metadataAt = w.now
+	cluster := kafka.Cluster{ID: clusterID}
+	for _, b := range w.brokers {
+		if !b.down {
+			cluster.Brokers = append(cluster.Brokers, b.id)
+		}
+	}
+	if len(cluster.Brokers) == 0 {
+		return kafka.Cluster{}, errBrokerDown
+	}
+	if w.ledger.exists {
+		cluster.Topics = append(cluster.Topics, kafka.Topic{Name: ledger.Topic, ID: "ledger" + strconv.Itoa(w.ledger.incarnation)})
+	}
+	for _, t := range w.topics {
+		described := kafka.Topic{Name: t.name, ID: t.id()}
+		for _, part := range t.partitions {
+			listed := kafka.Partition{ID: part.id, Leader: -1}
+			if part.leader != nil {
+				listed.Leader = part.leader.broker.id
+			}
+			for _, r := range part.replicas {
+				listed.Replicas = append(listed.Replicas, r.broker.id)
+			}
+			described.Partitions = append(described.Partitions, listed)
+		}
+		cluster.Topics = append(cluster.Topics, described)
+	}
+	return cluster, nil
+}
+
+func (t *topic) id() string { return "id-" + t.name }
+
+type offsetResults = map[policy.TopicPartition]kafka.OffsetResult
+
+func (p *process) offsets(keys []policy.TopicPartition, of func(*partition) int64) offsetResults {
+	if len(keys) == 0 {
+		return nil
+	}
+	err := p.request("ListOffsets", false)
+	results := make(offsetResults, len(keys))
+	for _, key := range keys {
+		switch t := p.world.topicNamed(key.Topic); {
+		case err != nil:
+			results[key] = kafka.OffsetResult{Err: err}
+		case t == nil:
+			results[key] = kafka.OffsetResult{} // the ledger is compacted, so it starts at 0
+		case t.partitions[key.Partition].leader == nil:
+			results[key] = kafka.OffsetResult{Err: errNoLeader}
+		default:
+			results[key] = kafka.OffsetResult{Offset: of(t.partitions[key.Partition])}
+		}
+	}
+	return results
+}
+
+func (p *process) StartOffsets(_ context.Context, keys []policy.TopicPartition) offsetResults {
+	return p.offsets(keys, func(part *partition) int64 { return part.leader.start })
+}
+
+func (p *process) HighWatermarks(_ context.Context, keys []policy.TopicPartition) offsetResults {
+	return p.offsets(keys, (*partition).end)
+}
+
+func (p *process) OffsetsAt(_ context.Context, timestampsMs map[policy.TopicPartition]int64) offsetResults {
+	return p.offsets(slices.Collect(maps.Keys(timestampsMs)), func(part *partition) int64 {
+		for offset := part.leader.start; offset < part.end(); offset++ {
+			if part.records[offset].timestampMs >= timestampsMs[part.key()] {
+				return offset
+			}
+		}
+		return -1
+	})
+}
+
+func (p *process) ReplicaSizes(_ context.Context, brokerID int32, keys []policy.TopicPartition) (map[policy.TopicPartition]int64, error) {
+	if err := p.ask("DescribeLogDirs", brokerID); err != nil {
+		return nil, err
+	}
+	sizes := map[policy.TopicPartition]int64{}
+	for r := range p.world.replicas {
+		if r.broker.id == brokerID && slices.Contains(keys, r.partition.key()) {
+			sizes[r.partition.key()] = r.sizeBytes()
+		}
+	}
+	return sizes, nil
+}
+
+func (p *process) DeleteRecords(_ context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error {
+	w, results := p.world, map[policy.TopicPartition]error{}
+	err := p.write("DeleteRecords", true, func() error {
+		for _, t := range w.topics {
+			for _, part := range t.partitions {
+				switch offset, asked := startOffsets[part.key()]; {
+				case !asked:
+				case part.leader == nil:
+					results[part.key()] = errNoLeader
+				case offset > part.end():
+					results[part.key()] = kafka.ErrOutOfRange
+				case offset > part.leader.start:
+					w.checkReclaim(p, part, offset)
+					part.leader.start = offset
+					w.replicate(part)
+				}
+			}
+		}
+		return nil
+	})
+	for key := range startOffsets {
+		if err != nil || results[key] == nil {
+			results[key] = err
+		}
+	}
+	return results
+}
+
+func number(value int64, source kafka.Source) kafka.ConfigValue {
+	return kafka.ConfigValue{Value: strconv.FormatInt(value, 10), Source: source}
+}
+
+func (p *process) TopicConfigs(_ context.Context, brokerID int32, names, _ []string) map[string]kafka.Config {
+	w, err := p.world, p.ask("DescribeConfigs", brokerID)
+	b, configs := w.brokers[brokerID], make(map[string]kafka.Config, len(names))
+	for _, name := range names {
+		t := w.topicNamed(name)
+		switch {
+		case err != nil:
+			configs[name] = kafka.Config{Err: err}
+		case t == nil:
+			configs[name] = kafka.Config{Values: map[string]kafka.ConfigValue{
+				limitKeys[byTime]: number(-1, kafka.SourceDefault), "cleanup.policy": {Value: "compact", Source: kafka.SourceTopic},
+			}}
+		default:
+			p.settingsSeen[t] = t.changesOn(b, w.now)
+			values := map[string]kafka.ConfigValue{
+				"segment.bytes":        number(t.segmentBytes, kafka.SourceTopic),
+				"file.delete.delay.ms": number(t.deleteDelay.Milliseconds(), kafka.SourceTopic),
+			}
+			for key, value := range t.overridesOn(b, w.now) {
+				if values[limitKeys[key]] = number(value, kafka.SourceTopic); value == 0 {
+					values[limitKeys[key]] = number(b.defaults[key], kafka.SourceBroker)
+				}
+			}
+			configs[name] = kafka.Config{Values: values}
+		}
+	}
+	return configs
+}
+
+// BrokerConfig is called from several goroutines at once, so it neither gives way nor draws a fault.
+func (p *process) BrokerConfig(_ context.Context, brokerID int32, _ []string) kafka.Config {
+	b := p.world.brokers[brokerID]
+	if b.down {
+		return kafka.Config{Err: errBrokerDown}
+	}
+	return kafka.Config{Values: map[string]kafka.ConfigValue{
+		"log.retention.ms":                number(b.defaults[byTime], kafka.SourceBroker),
+		"log.retention.bytes":             number(b.defaults[bySize], kafka.SourceBroker),
+		"log.retention.check.interval.ms": number(b.checkEvery.Milliseconds(), kafka.SourceBroker),
+	}}
+}
+
+func (p *process) CheckIncrementalAlter(context.Context) error { return nil }
+
+func (p *process) AlterTopic(_ context.Context, name string, alterations []kafka.Alteration) error {
+	return p.write("AlterConfigs", true, func() error {
+		t := p.world.topicNamed(name)
+		next := t.overrides()
+		for _, alteration := range alterations {
+			key := slices.Index(limitKeys[:], alteration.Key)
+			value, err := strconv.ParseInt(alteration.Value, 10, 64)
+			switch {
+			case key >= 0 && alteration.Delete:
+				next[key] = 0
+			case key >= 0 && err == nil && value != 0:
+				next[key] = value
+			default:
+				p.world.fail(NeverBelow, "%s sets %s=%s on %s", p.name, alteration.Key, alteration.Value, name)
+			}
+		}
+		p.world.checkWrite(p, t, next)
+		p.world.alter(t, next)
+		return nil
+	})
+}
+
+func (p *process) ListGroups(context.Context) (groups []kafka.Group, err error) {
+	if err := p.request("ListGroups", false); err != nil {
+		return nil, err
+	}
+	p.lookedAt, p.commitsAt = p.metadataAt, p.world.now
+	for _, t := range p.world.topics {
+		for _, g := range t.readers {
+			if g.coordinatorDown {
+				err = errCoordinator
+			} else if !g.isPin() && !g.vanished {
+				groups = append(groups, kafka.Group{Name: g.name, State: "Stable"})
+			}
+		}
+	}
+	slices.SortFunc(groups, func(a, b kafka.Group) int { return strings.Compare(a.Name, b.Name) })
+	return groups, err
+}
+
+func (p *process) Commits(_ context.Context, groups []kafka.Group) map[string]kafka.Commits {
+	err, commits := p.request("OffsetFetch", false), make(map[string]kafka.Commits, len(groups))
+	for _, t := range p.world.topics {
+		for _, g := range t.readers {
+			switch {
+			case !slices.ContainsFunc(groups, func(group kafka.Group) bool { return group.Name == g.name }):
+			case err != nil || g.coordinatorDown:
+				commits[g.name] = kafka.Commits{Err: errCoordinator}
+			case g.vanished:
+				commits[g.name] = kafka.Commits{}
+			default:
+				offsets := make(map[policy.TopicPartition]int64, len(t.partitions))
+				for _, part := range t.partitions {
+					offsets[part.key()] = g.positions[part.id]
+				}
+				commits[g.name] = kafka.Commits{Offsets: offsets}
+			}
+		}
+	}
+	return commits
+}
+
+func (p *process) Members(context.Context, []kafka.Group) map[string]int { return nil }
+
+func (p *process) CheckClusterDescribe(_ context.Context, brokerID int32) error {
+	return p.ask("DescribeLogDirs", brokerID)
+}

@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+// foresight is how far ahead an agent must see a deletion coming. It is half the lead.
+const foresight = 2 * interval
+
+// danger lasts while the baseline would take a reader's next record from a replica within foresight.
+type danger struct {
+	since time.Duration
+	// hadChance is true once an agent has had a whole cycle in which to hold for it.
+	hadChance bool
+}
+
+func (w *world) isInDanger(g *reader, r *replica) bool {
+	t := r.partition.topic
+	var comingBytes int64
+	if t.burstFactor > 0 && w.since(t.idleAt) > 2*interval {
+		comingBytes = t.recordBytes * int64(foresight/tick) / 2
+	}
+	return r.startAfter(r.expired(t.baseline.on(r.broker), r.broker.nowMs(w.now+foresight), r.start, comingBytes)) > g.needs(r)
+}
+
+func (w *world) trackDangers(t *topic) {
+	for _, g := range t.readers {
+		if !slices.ContainsFunc(t.partitions, func(p *partition) bool { return g.positions[p.id] < p.end() }) {
+			g.movedAt = w.now
+		}
+		if !g.isPin() && w.since(g.movedAt)+tick >= t.rule.Hold.GiveUpAfter {
+			g.gaveUpAt = w.now
+		}
+		for r := range t.replicas {
+			switch {
+			case !g.protected || w.hasGivenUp(g) || !w.isInDanger(g, r):
+				delete(g.dangers, r)
+			case g.dangers[r] == nil:
+				g.dangers[r] = &danger{since: w.now}
+			}
+		}
+	}
+}
+
+// answersFor follows the design: a replica's own agent, else that of another replica, else the writer.
+func (a *agent) answersFor(r *replica) bool {
+	switch p := r.partition; {
+	case r.broker == a.broker:
+		return true
+	case !r.broker.agent.isSilent() || r.broker.skew-a.broker.skew > 2*smallSkew:
+		return false
+	case p.replicaOn(a.broker) != nil:
+		return true
+	default:
+		mayHaveSpoken := func(b *broker) bool {
+			return (b.id < a.broker.id || p.replicaOn(b) != nil) && a.world.since(b.agent.reportedAt) <= 5*interval+2*a.world.skewSpread()
+		}
+		return !slices.ContainsFunc(a.world.brokers, mayHaveSpoken)
+	}
+}
+
+// canSee is true if an agent is able to learn a reader's position, or must remember it.
+func (a *agent) canSee(g *reader, p *partition) bool {
+	if !g.vanished {
+		return !g.coordinatorDown && p.leader != nil
+	}
+	seenAt, known := a.knows[sighting{g, p.replicaOn(a.broker)}]
+	return known && seenAt > g.jumpedAt && p.leader != nil && !a.world.isCoordinatorDown()
+}
+
+func (w *world) isCoordinatorDown() bool {
+	return slices.ContainsFunc(w.topics, func(t *topic) bool {
+		return slices.ContainsFunc(t.readers, func(g *reader) bool { return g.coordinatorDown })
+	})
+}
+
+// isAbleOn is true if nothing keeps an agent from raising a topic.
+func (a *agent) isAbleOn(t *topic) bool {
+	w := a.world
+	return w.whyOff(t) == "" && t.thawedAt < a.cycleBegan && a.ruleFor(t).Hold != nil && t.changesOn(a.broker, a.cycleBegan) == len(t.changes)
+}
+
+type chance struct {
+	sighting
+	danger *danger
+}
+
+// chancesOf lists the dangers that an agent must see in the cycle that begins now.
+func (w *world) chancesOf(a *agent) (chances []chance) {
+	for r := range w.replicas {
+		t := r.partition.topic
+		for _, g := range t.readers {
+			if danger := g.dangers[r]; danger != nil && a.isAbleOn(t) && a.answersFor(r) && a.canSee(g, r.partition) {
+				chances = append(chances, chance{sighting{g, r}, danger})
+			}
+		}
+	}
+	return chances
+}
+
+// noteCycle follows an undisturbed cycle.
+func (w *world) noteCycle(a *agent, chances []chance) {
+	for _, c := range chances {
+		t := c.replica.partition.topic
+		// An agent that is outbid leaves the write to the winner.
+		_, contested := t.appendsSince(a.process, a.cycleBegan)
+		if !contested && w.whyOff(t) == "" && a.answersFor(c.replica) && a.canSee(c.reader, c.replica.partition) && w.isInDanger(c.reader, c.replica) {
+			c.danger.hadChance = true
+		}
+	}
+	for r := range w.replicas {
+		t := r.partition.topic
+		if slices.Contains(t.keepers, a) {
+			t.keepers = nil
+		}
+		for _, g := range t.readers {
+			key := sighting{g, r}
+			if r.broker == a.broker && r.createdAt < a.cycleBegan && !g.vanished && a.canSee(g, r.partition) && a.ruleFor(t).Hold != nil && a.knows[key] <= g.jumpedAt {
+				a.knows[key] = a.cycleBegan
+			}
+		}
+	}
+}
+
+// checkPass comes before a retention pass moves a replica's log start. Any replica may lead next, so each counts.
+func (w *world) checkPass(r *replica, start int64) {
+	t := r.partition.topic
+	for _, g := range t.readers {
+		switch needed := g.needs(r); {
+		case !g.protected:
+		case start > needed:
+			excuse := w.excuseLoss(g, r, start)
+			if excuse == "" {
+				w.fail(NoLoss, "%s loses offsets %d to %d of %s under %v%s", g.name, needed, start-1, r, t.overridesOn(r.broker, w.now), w.agentsWord(t))
+			}
+			w.log("%s loses offsets %d to %d of %s (%s)", g.name, needed, start-1, r, excuse)
+			w.count(excuse)
+		case r.startUnder(t.baseline, w.now) > needed:
+			w.count(countSaved)
+		}
+	}
+}
+
+func (w *world) excuseLoss(g *reader, r *replica, start int64) Counter {
+	t := r.partition.topic
+	danger := g.dangers[r]
+	switch {
+	case r.startUnder(t.ceiling(g, r.broker), w.now) >= start:
+		return excuseCeiling
+	case r.startUnder(t.overrides(), w.now) < start:
+		return excuseLagging
+	case g.isPin() && t.shedAt >= g.jumpedAt:
+		return excuseShed
+	case g.isPin() && t.forgotten:
+		return excuseNoCopy
+	case danger != nil && danger.hadChance, g.isPin() && t.lostHoldAt < g.jumpedAt:
+		return ""
+	case w.hasGivenUp(g):
+		return excuseGaveUp
+	case w.whyOff(t) != "":
+		return w.whyOff(t)
+	case g.vanished && !r.broker.agent.canSee(g, r.partition):
+		return excuseForgotten
+	case danger == nil || w.since(danger.since) <= interval+time.Second:
+		return excuseTooFast
+	}
+	return excuseNoAgent
+}
+
+// hasGivenUp lasts until every agent has seen and reported that the group is moving again.
+func (w *world) hasGivenUp(g *reader) bool {
+	return g.gaveUpAt != 0 && w.since(g.gaveUpAt) <= 2*interval
+}
+
+// loseHold is for a hold that goes for a reason the design allows. The readers are owed it again after an agent's next chance.
+func (w *world) loseHold(t *topic) {
+	t.lostHoldAt = w.now
+	for _, g := range t.readers {
+		for _, danger := range g.dangers {
+			danger.hadChance = false
+		}
+	}
+}

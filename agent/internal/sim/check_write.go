@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// lateAfter is the age of its evidence from which a write counts as late.
+const lateAfter = 15 * time.Second
+
+var writeCounters = map[policy.ActionKind]Counter{
+	policy.ActionHold: countHold, policy.ActionRelease: countRelease, policy.ActionDeclare: countDeclare,
+	policy.ActionTighten: countTighten, policy.ActionShed: countShed,
+}
+
+// checkWrite comes before retaind changes a topic's overrides.
+func (w *world) checkWrite(p *process, t *topic, next limits) {
+	var action policy.Action
+	if p.agent != nil {
+		action = p.agent.intends(t)
+		w.count(writeCounters[action.Kind])
+	}
+	before := t.overrides()
+	w.log("%s sets %s to %v: %s %s", p.name, t.name, next, action.Kind, action.Reason)
+
+	// Kafka has no compare-and-set, so what changed since the last look is overwritten.
+	blind := p.settingsSeen[t] < len(t.changes)
+	late := p.pausedAtWrite && (blind || w.since(p.commitsAt) > lateAfter)
+	if late {
+		w.count(countLateWrite)
+	}
+	if p.settingsSeen[t] < t.outsideChanges || (late && blind && len(t.former) > 0) {
+		t.raced, t.needsThaw = true, true
+	}
+	if declared := t.declaredMs(); declared != 0 && next[byTime] == declared && t.baseline[byTime] != declared {
+		t.former = append(t.former, t.baseline)
+		t.baseline[byTime] = declared
+	}
+
+	lowers := false
+	for r := range t.replicas {
+		for key := range next {
+			value := next.on(r.broker)[key]
+			lowers = lowers || keepsLess(value, before.on(r.broker)[key])
+			below := func(baseline limits) bool { return keepsLess(value, baseline.on(r.broker)[key]) }
+			wasBaseline := t.raced && slices.ContainsFunc(t.former, func(former limits) bool { return !below(former) })
+			if next[key] != before[key] && below(t.baseline) && !wasBaseline && r.createdAt < p.lookedAt {
+				w.fail(NeverBelow, "%s leaves %s=%d for %s, whose baseline is %v", p.name, limitKeys[key], value, r, t.baseline.on(r.broker))
+			}
+		}
+	}
+	switch {
+	case action.Kind == policy.ActionShed:
+		t.shedAt = w.now
+		w.loseHold(t)
+		w.checkNeed(p, t, "sheds the hold on "+t.name, NoLoss)
+	case !lowers:
+	case late:
+		w.noteUndone(t)
+	case p.agent == nil:
+		w.count(countByHand)
+		w.checkLowering(p, t, next)
+		t.readers = slices.DeleteFunc(t.readers, (*reader).isPin)
+		w.loseHold(t)
+	default:
+		w.checkLowering(p, t, next)
+	}
+}
+
+// checkLowering takes a lowered setting for a deletion, even if the hold is back before a broker's next check.
+func (w *world) checkLowering(p *process, t *topic, next limits) {
+	for _, g := range t.readers {
+		if w.hasGivenUp(g) {
+			continue
+		}
+		for r := range t.replicas {
+			start := r.startUnder(next, w.now)
+			if !g.protected || start <= max(g.needs(r), r.startUnder(t.overrides(), w.now), r.startUnder(t.ceiling(g, r.broker), w.now)) {
+				continue
+			}
+			if excuse := w.excuseDeletion(p, g, r); excuse != "" {
+				w.count(excuse)
+				delete(g.dangers, r)
+			} else {
+				w.fail(NoLoss, "%s lowers %s to %v, which takes offsets %d to %d of %s from %s", p.name, t.name, next, g.needs(r), start-1, r, g.name)
+			}
+		}
+	}
+}
+
+// excuseDeletion names why a process could not know that it endangers a reader.
+func (w *world) excuseDeletion(p *process, g *reader, r *replica) Counter {
+	t := r.partition.topic
+	remembers := func(a *agent) bool { return a != nil && a.canSee(g, r.partition) }
+	switch {
+	case g.jumpedAt >= p.commitsAt || r.createdAt >= p.lookedAt || t.oddAt >= p.lookedAt:
+		return excuseNews
+	case r.broker != p.host && (w.since(t.oddAt) < 3*interval || r.broker.skew-p.host.skew > 2*smallSkew):
+		return excuseNews
+	case g.vanished && !remembers(p.agent) && (!remembers(r.broker.agent) || w.since(r.broker.agent.reportedAt) > interval):
+		return excuseForgotten
+	case g.isPin() && (t.forgotten || t.keepers != nil):
+		return excuseNoCopy
+	case g.isPin() && t.shedAt >= g.jumpedAt:
+		return excuseShed
+	}
+	return ""
+}
+
+// checkReclaim comes before DeleteRecords moves a partition's log start.
+func (w *world) checkReclaim(p *process, part *partition, start int64) {
+	t, own := part.topic, part.replicaOn(p.host)
+	w.log("%s reclaims %s up to %d", p.name, part.key(), start)
+	w.count(countReclaim)
+	rule := t.rule.Reclaim
+	if rule == nil {
+		w.fail(ReclaimsRead, "%s reclaims %s, whose rule does not allow it", p.name, part.key())
+		return
+	}
+	if own == nil {
+		own = part.leader // it has moved since the look
+	}
+	own.dir.disk.relieved = true
+	for _, taken := range part.records[part.leader.start:start] {
+		if ageMs := p.host.nowMs(w.now) - taken.timestampMs; rule.MinAge > 0 && ageMs < rule.MinAge.Milliseconds() && own.startUnder(t.overridesOn(p.host, w.now), w.now) < start {
+			w.fail(ReclaimsRead, "%s reclaims data of %s that is %d ms old, less than min_age", p.name, part.key(), ageMs)
+		}
+	}
+	for _, g := range t.readers {
+		if g.vanished && (!g.protected || w.hasGivenUp(g)) {
+			continue
+		}
+		unread := start > g.needs(part.leader)
+		harmed := own
+		for _, r := range part.replicas {
+			// The reclaimed segments may be all that shields back-dated ones.
+			exposed := r.startAfter(r.expired(t.overrides().on(r.broker), r.broker.nowMs(w.now), start, 0))
+			if !unread && exposed > max(g.needs(r), r.startUnder(t.overrides(), w.now)) {
+				unread, harmed = true, r
+			}
+		}
+		if !unread {
+			continue
+		}
+		switch excuse := w.excuseDeletion(p, g, harmed); {
+		case excuse != "":
+			w.count(excuse)
+		case rule.DeleteUnread:
+			w.count(countUnread)
+			w.checkNeed(p, t, "deletes unread data of "+t.name, ReclaimsRead)
+		default:
+			w.fail(ReclaimsRead, "%s reclaims %s up to %d, which costs %s at %d data on %s", p.name, part.key(), start, g.name, g.positions[part.id], harmed)
+		}
+		clear(g.dangers)
+	}
+}

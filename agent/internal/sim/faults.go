@@ -1,0 +1,191 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+// scheduleFaults draws the faults that come from outside the agents. Those at a request are in process.request.
+func (w *world) scheduleFaults() {
+	onTopic := []func(*topic){
+		w.stall, w.stall, w.burst, w.backDate, w.idle, w.rewind, w.vanish, w.loseCoordinator, w.moveLeader, w.reassign,
+		w.revert, w.changeFromOutside, w.pin, w.freeze, w.releaseByHand,
+	}
+	onBroker := []func(*broker){w.stopBroker, w.killAgent, w.killAgent, w.delayConfigs}
+	onLedger := []func(){w.loseLedger, w.ledger.compact, w.stopLedger}
+	kinds, count := w.random.Perm(len(onTopic)+len(onBroker)+len(onLedger)), w.random.IntN(9)
+	if w.random.chance(0.4) {
+		// Many faults of a few kinds meet in ways that a few of many kinds rarely do.
+		kinds, count = kinds[:4], 6+w.random.IntN(10)
+	}
+	for range count {
+		t, b := pick(w.random, w.topics...), pick(w.random, w.brokers...)
+		choice := pick(w.random, kinds...)
+		w.after(w.random.between(interval, troubleLasts-interval), func() {
+			switch {
+			case choice < len(onTopic):
+				onTopic[choice](t)
+			case choice < len(onTopic)+len(onBroker):
+				onBroker[choice-len(onTopic)](b)
+			default:
+				onLedger[choice-len(onTopic)-len(onBroker)]()
+			}
+		})
+	}
+	if w.random.chance(0.15) {
+		w.rollOutRules()
+	}
+}
+
+// during logs a fault, and undoes it after a while or at the end of the trouble.
+func (w *world) during(most time.Duration, what string, subject any, undo func()) {
+	w.log(what, subject)
+	w.after(min(w.random.between(tick, most), troubleLasts-w.now), func() {
+		w.log("over: "+what, subject)
+		undo()
+	})
+}
+
+func (w *world) someGroup(t *topic) *reader {
+	return pick(w.random, slices.DeleteFunc(slices.Clone(t.readers), (*reader).isPin)...)
+}
+
+func (w *world) slow(g *reader, lasts time.Duration) {
+	g.recordsPerTick = pick(w.random, 0, 0, 0, 0.4)
+	w.log("%s reads %v records a tick for %s", g.name, g.recordsPerTick, lasts)
+	w.after(lasts, func() { g.recordsPerTick = max(g.recordsPerTick, 4) })
+}
+
+func (w *world) stall(t *topic) {
+	w.slow(w.someGroup(t), w.random.between(0, troubleLasts-w.now))
+}
+
+func (w *world) burst(t *topic) {
+	t.burstFactor = pick[int64](w.random, 2, 4, 8)
+	w.during(4*interval, "a burst on %s", t.name, func() { t.burstFactor = 1 })
+}
+
+func (w *world) idle(t *topic) {
+	t.burstFactor = 0
+	w.during(20*interval, "no writes to %s", t.name, func() { t.burstFactor = 1 })
+}
+
+func (w *world) backDate(t *topic) {
+	t.backDating = pick(w.random, 10*time.Minute, 15*time.Minute, time.Hour)
+	w.during(8*interval, "back-dated data on %s", t.name, func() { t.backDating = 0 })
+}
+
+func (w *world) rewind(t *topic) {
+	g := w.someGroup(t)
+	if g.vanished || g.coordinatorDown {
+		return
+	}
+	for index, position := range g.positions {
+		g.positions[index] = w.random.Int64N(position + 1)
+	}
+	g.jumpedAt = w.now
+	clear(g.dangers)
+	w.log("%s rewinds to %v", g.name, g.positions)
+	w.slow(g, w.random.between(0, troubleLasts-w.now))
+}
+
+func (w *world) vanish(t *topic) {
+	g := w.someGroup(t)
+	g.vanished = true
+	w.during(troubleLasts, "%s vanishes", g.name, func() { g.vanished, g.jumpedAt = false, w.now })
+}
+
+func (w *world) loseCoordinator(t *topic) {
+	g := w.someGroup(t)
+	g.coordinatorDown = true
+	w.during(10*interval, "the coordinator of %s is down", g.name, func() { g.coordinatorDown = false })
+}
+
+func (w *world) moveLeader(t *topic) {
+	p := pick(w.random, t.partitions...)
+	if r := pick(w.random, p.replicas...); !r.broker.down && r.end == p.end() {
+		w.log("%s leads", r)
+		p.leader = r
+	}
+}
+
+func (w *world) reassign(t *topic) {
+	p, target := pick(w.random, t.partitions...), pick(w.random, w.brokers...)
+	if p.leader == nil || target.down || p.replicaOn(target) != nil {
+		return
+	}
+	index := w.random.IntN(len(p.replicas))
+	old, moved := p.replicas[index], w.newReplica(p, target, p.leader.start)
+	w.log("%s moves to broker %d", old, target.id)
+	w.follow(moved)
+	t.movedAt = w.now
+	old.dir.disk.usedBytes -= old.sizeBytes()
+	if p.replicas[index] = moved; p.leader == old {
+		p.leader = moved
+	}
+}
+
+// revert is a tool that applies the settings it knows, once or again and again.
+func (w *world) revert(t *topic) {
+	for round := range pick(w.random, 1, 1, 6) {
+		w.after(time.Duration(round)*3*interval, func() {
+			if !w.calm && t.overrides() != t.baseline {
+				w.log("somebody reverts %s to %v", t.name, t.baseline)
+				w.alter(t, t.baseline)
+				w.noteUndone(t)
+			}
+		})
+	}
+}
+
+func (w *world) changeFromOutside(t *topic) {
+	next := t.overrides()
+	next[byTime] = minutesMs(pick[int64](w.random, 19, 21, 25)) + int64(len(t.changes))
+	w.log("somebody sets %s to %v", t.name, next)
+	w.alter(t, next)
+	t.former = append(t.former, t.baseline)
+	t.baseline[byTime], t.outsideChanges = next[byTime], len(t.changes)
+	w.loseHold(t)
+	w.handsOff(t)
+}
+
+func (w *world) stopBroker(b *broker) {
+	set := func(down bool) {
+		b.down = down
+		for r := range w.replicas {
+			r.partition.elect()
+			w.replicate(r.partition)
+		}
+	}
+	set(true)
+	w.during(8*interval, "broker %d is down", b.id, func() { set(false) })
+}
+
+func (w *world) killAgent(b *broker) {
+	if p := b.agent.process; p != nil {
+		w.log("%s is killed", p.name)
+		p.kill()
+		b.agent.crashed(w.random)
+	}
+}
+
+func (w *world) delayConfigs(b *broker) {
+	b.configLag = w.random.between(2*time.Second, 2*interval)
+	w.during(15*interval, "broker %d gets settings late", b.id, func() { b.configLag = 0 })
+}
+
+func (w *world) stopLedger() {
+	w.ledger.down = true
+	w.during(8*interval, "%s has no leader", "the ledger", func() { w.ledger.down = false })
+}
+
+func (w *world) rollOutRules() {
+	for _, b := range w.brokers {
+		if b.agent.oldRules = w.random.chance(0.5); b.agent.oldRules {
+			w.during(2*troubleLasts, "agent %d has the old rule file", b.id, func() { b.agent.oldRules = false })
+			for _, t := range w.topics {
+				t.mixedRules = true
+			}
+		}
+	}
+}

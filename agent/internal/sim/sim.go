@@ -1,0 +1,163 @@
+// Package sim runs the real loop, several agents at once, against a seeded model
+// of a cluster, and checks what retaind promises. The model has a deletion rule
+// of its own. docs/simulator.md states the invariants and their assumptions.
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	interval  = time.Minute
+	tick      = interval / 2
+	actBefore = 4 * interval
+	lookAhead = 15 * interval
+	// Faults start within troubleLasts. After that the agents have calmLasts to restore every baseline.
+	troubleLasts = 26 * interval
+	calmLasts    = 40 * interval
+	// longAgo is the time of what has not happened.
+	longAgo = -1000 * time.Hour
+
+	clusterID    = "simulated"
+	reserveShare = 0.15
+)
+
+var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Invariant names a promise.
+type Invariant string
+
+// The promises that every run checks.
+const (
+	NoLoss         Invariant = "a protected reader loses nothing"
+	NoFullDisk     Invariant = "no disk fills while something may go"
+	EndsOnBaseline Invariant = "every topic ends on its baseline"
+	NeverBelow     Invariant = "nothing is lowered below its baseline"
+	ReclaimsRead   Invariant = "reclaim takes only what the rule allows"
+	BoundedLedger  Invariant = "the ledger stays bounded"
+)
+
+// Sabotage changes what the agents get, so that a test can plant a bug. Any field may be nil.
+type Sabotage struct {
+	Kafka   func(kafka.API) kafka.API
+	Scanner func(observe.Scanner) observe.Scanner
+	Rule    func(*policy.TopicRule)
+}
+
+// Result is the outcome of one seed.
+type Result struct {
+	Seed uint64
+	// Broken is empty if every invariant held. The run ends at the first that does not.
+	Broken Invariant
+	Detail string
+	Counts map[Counter]int
+	Trace  []string
+}
+
+// Failure describes a broken invariant, with the end of the trace.
+func (r Result) Failure(lines int) string {
+	return fmt.Sprintf("seed %d breaks %q: %s\n%s", r.Seed, r.Broken, r.Detail, strings.Join(r.Trace[max(0, len(r.Trace)-lines):], "\n"))
+}
+
+type event struct {
+	at time.Duration
+	do func()
+}
+
+// world is one run. Only one goroutine changes it at a time.
+type world struct {
+	seed     uint64
+	random   dice
+	sabotage Sabotage
+	now      time.Duration
+	// events are sorted latest first.
+	events    []event
+	processes []*process
+	calm      bool
+	over      bool
+
+	brokers []*broker
+	topics  []*topic
+	ledger  ledgerTopic
+	// writer is the last agent that took itself for the writer.
+	writer *agent
+	// requestFaultShare is the share of writes at which a fault strikes.
+	requestFaultShare float64
+
+	result Result
+}
+
+// Run plays one seed. The same seed and sabotage give the same result.
+func Run(seed uint64, sabotage Sabotage) Result {
+	w := &world{seed: seed, random: newDice(seed, 0), sabotage: sabotage, result: Result{Seed: seed, Counts: map[Counter]int{}}}
+	w.build()
+	w.scheduleFaults()
+	w.after(troubleLasts, w.calmDown)
+	for !w.over {
+		next := w.events[len(w.events)-1]
+		w.events, w.now = w.events[:len(w.events)-1], next.at
+		next.do()
+	}
+	for _, p := range w.processes {
+		p.kill()
+	}
+	return w.result
+}
+
+// after keeps events of the same time in the order of their scheduling.
+func (w *world) after(delay time.Duration, do func()) {
+	at, index := w.now+delay, len(w.events)
+	for index > 0 && w.events[index-1].at <= at {
+		index--
+	}
+	w.events = slices.Insert(w.events, index, event{at, do})
+}
+
+func (w *world) every(first, period time.Duration, do func()) {
+	w.after(first, func() {
+		do()
+		w.every(period, period, do)
+	})
+}
+
+func (w *world) since(then time.Duration) time.Duration { return w.now - then }
+
+func (w *world) log(format string, args ...any) {
+	if !w.over {
+		w.result.Trace = append(w.result.Trace, fmt.Sprintf("%8.2fs ", w.now.Seconds())+fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) count(counter Counter) {
+	if !w.over {
+		w.result.Counts[counter]++
+	}
+}
+
+func (w *world) fail(broken Invariant, format string, args ...any) {
+	if !w.over {
+		w.result.Broken, w.result.Detail = broken, fmt.Sprintf("at %.2fs ", w.now.Seconds())+fmt.Sprintf(format, args...)
+		w.over = true
+	}
+}
+
+// dice is one stream of a seed's choices.
+type dice struct{ *rand.Rand }
+
+func newDice(seed, stream uint64) dice { return dice{rand.New(rand.NewPCG(seed, stream))} } //nolint:gosec // runs must repeat
+
+func (d dice) chance(share float64) bool { return d.Float64() < share }
+
+func (d dice) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(d.Int64N(int64(most-least)+1))).Truncate(time.Millisecond)
+}
+
+func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }

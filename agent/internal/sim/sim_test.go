@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"reflect"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	seeds      = flag.Uint64("seeds", 60, "how many seeds to run")
+	firstSeed  = flag.Uint64("first-seed", 1, "the first of them")
+	traceLines = flag.Int("trace", 30, "how many lines of a failure's trace to show")
+)
+
+// rareSeeds reach the counters that the first seeds do not, or once found a bug.
+var rareSeeds = []uint64{6651, 6833, 7299, 7322, 7366, 7454, 7492, 7495, 7498, 7499}
+
+func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	var (
+		todo    = make(chan uint64)
+		workers sync.WaitGroup
+		mutex   sync.Mutex
+		totals  = map[Counter]int{}
+		example = map[Counter]uint64{}
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed := range todo {
+				result := Run(seed, Sabotage{})
+				if result.Broken != "" {
+					t.Errorf("%s\nreplay: make sim FIRST_SEED=%d SEEDS=1", result.Failure(*traceLines), seed)
+				}
+				mutex.Lock()
+				for counter, count := range result.Counts {
+					totals[counter], example[counter] = totals[counter]+count, seed
+				}
+				mutex.Unlock()
+			}
+		})
+	}
+	for offset := range *seeds {
+		todo <- *firstSeed + offset
+	}
+	whole := *firstSeed == 1 && *seeds > 1
+	for _, seed := range rareSeeds {
+		if whole && seed > *seeds {
+			todo <- seed
+		}
+	}
+	close(todo)
+	workers.Wait()
+
+	var table strings.Builder
+	for _, counter := range Counters {
+		fmt.Fprintf(&table, "\n%8d  %-66s e.g. seed %d", totals[counter], counter, example[counter])
+		if whole && totals[counter] == 0 {
+			t.Errorf("no seed reached %q, so a check may be vacuous; add one that `make sim` names to rareSeeds", counter)
+		}
+	}
+	t.Log(table.String())
+}
+
+func TestSeedReplays(t *testing.T) {
+	for seed := range uint64(10) {
+		if first, second := Run(seed, Sabotage{}), Run(seed, Sabotage{}); !reflect.DeepEqual(first, second) {
+			t.Errorf("seed %d ran in two ways:\n%s\n\n%s", seed, strings.Join(first.Trace, "\n"), strings.Join(second.Trace, "\n"))
+		}
+	}
+}
