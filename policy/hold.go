@@ -25,6 +25,7 @@ func (e *evaluation) decide(topic *topicView) {
 	earlier := len(e.report.Plan.Actions)
 	hold, need := &topic.hold, topic.all
 	hold.stopped = topic.frozen != nil || hold.foreign != ""
+	e.dateShed(topic)
 	releaseIsDue := e.secondsToRelease(topic) <= 0 && need.Protected.Unknown == ""
 	switch {
 	case topic.Problem != "":

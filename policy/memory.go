@@ -33,6 +33,8 @@ type topicMemory struct {
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
 	// underWay is the generation of another writer's intent that awaits its confirmation.
 	underWay, underWaySinceMs int64
+	// shedAtMs is the intent's ShedAt at the look at lookedMs, and shedSeenMs about the same time by this host's clock.
+	lookedMs, shedAtMs, shedSeenMs int64
 }
 
 type overdue struct {

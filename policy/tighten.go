@@ -95,5 +95,14 @@ func (e *evaluation) shedSeconds(topic *topicView) float64 {
 
 func (e *evaluation) isShedFor(topic *topicView) bool {
 	intent := topic.hold.intent
-	return !topic.hold.open && !intent.ShedAt.IsZero() && e.now.Sub(intent.ShedAt).Seconds() < e.shedSeconds(topic)
+	return !topic.hold.open && !intent.ShedAt.IsZero() && secondsBetween(max(intent.ShedAt.UnixMilli(), topic.next.shedSeenMs), e.nowMs) < e.shedSeconds(topic)
+}
+
+// dateShed notes the last look before a shed, since by a clock that is ahead another agent's looks long past.
+func (e *evaluation) dateShed(topic *topicView) {
+	past, next := topic.past, &topic.next
+	next.lookedMs, next.shedAtMs, next.shedSeenMs = e.nowMs, topic.hold.intent.ShedAt.UnixMilli(), past.shedSeenMs
+	if past.lookedMs != 0 && past.shedAtMs != next.shedAtMs {
+		next.shedSeenMs = past.lookedMs
+	}
 }

@@ -3,6 +3,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (e *Enforcer) Apply(ctx context.Context, order Order) error {
 	case order.Intent.Generation > 0:
 		return e.change(ctx, order)
 	case order.Kind == policy.ActionFreeze:
-		err = e.Ledger.Freeze(ctx, policy.Freeze{Topic: order.Topic, Who: order.Who, Reason: order.Reason, At: e.Clock.Now(), Outside: !order.ByHand})
+		err = e.freeze(ctx, order)
 	default:
 		err = e.Ledger.RemovePins(ctx, order.EndsPins)
 	}
@@ -67,6 +68,47 @@ func (e *Enforcer) Apply(ctx context.Context, order Order) error {
 	return err
 }
 
+// freeze takes an agent's freeze back if an intent got in ahead of it, which may name the strange value as ours.
+func (e *Enforcer) freeze(ctx context.Context, order Order) error {
+	if !order.ByHand {
+		// It must not replace a person's freeze, which it could then take back.
+		if err := cmp.Or(e.Ledger.Refresh(ctx), e.lastCheck(order)); err != nil {
+			return err
+		}
+	}
+	err := e.Ledger.Freeze(ctx, policy.Freeze{Topic: order.Topic, Who: order.Who, Reason: order.Reason, At: e.Clock.Now(), Outside: !order.ByHand})
+	if err != nil || order.ByHand {
+		return err
+	}
+	judged := order.View.Intents[order.Topic]
+	if !slices.ContainsFunc(e.Ledger.Intents(), func(intent policy.Intent) bool {
+		return intent.Topic == order.Topic && intent.TopicID == judged.TopicID && intent.Generation > judged.Generation
+	}) {
+		return nil
+	}
+	if err := e.Ledger.Thaw(ctx, order.Topic); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: the topic has a newer intent", ErrOvertaken)
+}
+
+// checkSameLedger is for a look that has aged. Read on from an offset of the
+// old topic, a new ledger would seem to lack the intents that outbid ours.
+func (e *Enforcer) checkSameLedger(ctx context.Context, view observe.View) error {
+	if e.Clock.Elapsed()-view.BeganAt <= evidenceLasts {
+		return nil
+	}
+	cluster, err := e.Kafka.Metadata(ctx)
+	if err != nil {
+		return err
+	}
+	then, _ := findTopic(view.Cluster, ledger.Topic)
+	if now, _ := findTopic(cluster, ledger.Topic); now.ID != then.ID {
+		return fmt.Errorf("%w: the ledger has been replaced", ErrOvertaken)
+	}
+	return nil
+}
+
 func (e *Enforcer) change(ctx context.Context, order Order) error {
 	// An intent that is then called off would still have closed the hold.
 	if err := e.lastCheck(order); err != nil {
@@ -74,7 +116,10 @@ func (e *Enforcer) change(ctx context.Context, order Order) error {
 	}
 	intent := order.Intent
 	intent.Writer = order.Who
-	ledgerErr := e.Ledger.Propose(ctx, intent)
+	ledgerErr := e.checkSameLedger(ctx, order.View)
+	if ledgerErr == nil {
+		ledgerErr = e.Ledger.Propose(ctx, intent)
+	}
 	switch {
 	case errors.Is(ledgerErr, ledger.ErrOutbid):
 		return fmt.Errorf("%w: %w", ErrOvertaken, ledgerErr)

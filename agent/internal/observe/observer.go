@@ -59,8 +59,8 @@ type View struct {
 	Cluster kafka.Cluster
 	// Asked is the broker that described the topics: this one, except from afar.
 	Asked int32
-	// CommitsAt is the clock's elapsed time just before the commits were fetched.
-	CommitsAt time.Duration
+	// BeganAt is the clock's elapsed time at the start of the look, and CommitsAt that just before the commits were fetched.
+	BeganAt, CommitsAt time.Duration
 	// LedgerExists is false until an enforcing agent creates it. LedgerErr says why it cannot be relied on.
 	LedgerExists bool
 	LedgerErr    error
@@ -69,7 +69,7 @@ type View struct {
 // Look takes a snapshot. Its only error is that the cluster is not the
 // configured one, or that this broker cannot be told from the others.
 func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
-	view := View{Snapshot: policy.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}}
+	view := View{Snapshot: policy.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}, BeganAt: o.Clock.Elapsed()}
 	cluster, err := o.Kafka.Metadata(ctx)
 	if err != nil {
 		view.Problems = []string{fmt.Sprintf("the cluster did not answer: %v", err)}
@@ -116,7 +116,7 @@ func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, er
 	if err := o.checkCluster(cluster); err != nil {
 		return View{}, err
 	}
-	view := View{Snapshot: policy.Snapshot{ClusterID: cluster.ID, Brokers: cluster.Brokers}, Cluster: cluster, Asked: cluster.Brokers[0]}
+	view := View{Snapshot: policy.Snapshot{ClusterID: cluster.ID, Brokers: cluster.Brokers}, Cluster: cluster, Asked: cluster.Brokers[0], BeganAt: o.Clock.Elapsed()}
 	o.describe(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) })
 	o.readGroups(ctx, &view, Request{AllGroups: true})
 	return view, nil

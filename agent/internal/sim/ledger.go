@@ -103,6 +103,9 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 	if kind == "report" && p.agent != nil {
 		p.agent.reportedAt = w.now
 	}
+	if kind == "pin" && record.Value == nil && p.agent == nil {
+		t.readers = slices.DeleteFunc(t.readers, (*reader).isPin)
+	}
 	if t == nil || record.Value == nil {
 		return
 	}

@@ -18,7 +18,7 @@ var (
 )
 
 // rareSeeds reach the counters that the first seeds do not, or once found a bug.
-var rareSeeds = []uint64{6651, 6833, 7299, 7322, 7366, 7454, 7492, 7495, 7498, 7499}
+var rareSeeds = []uint64{2717, 6326, 6867, 7627, 6651, 6833, 7299, 7322, 7366, 7454, 7492, 7495, 7498, 7499}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
