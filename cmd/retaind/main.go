@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,13 +23,16 @@ const (
 	exitFailed    = 2
 )
 
+// repeatedSignalWindow is how long further signals count as the first. GNU timeout sends two at once.
+const repeatedSignalWindow = time.Second
+
 // errUnhealthy ends a command whose output has already said what is wrong.
 var errUnhealthy = errors.New("unhealthy")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop; a second one kills.
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(repeatedSignalWindow, stop) })
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
