@@ -34,7 +34,7 @@ func TestEngineFilesMoveToKafka(t *testing.T) {
 	store := openEngine(t)
 	topics := []*movedTopic{
 		{name: "plain", configs: map[string]string{}},
-		{name: "stamped", configs: map[string]string{"message.timestamp.type": "LogAppendTime"}},
+		{name: ".stamped", configs: map[string]string{"message.timestamp.type": "LogAppendTime"}},
 		{name: "recompressed", configs: map[string]string{"compression.type": "snappy"}},
 		{name: "compacted", configs: map[string]string{"cleanup.policy": "compact"}},
 	}
@@ -42,6 +42,17 @@ func TestEngineFilesMoveToKafka(t *testing.T) {
 		topic.fill(t, store)
 	}
 	engineMust(t, store.Close())
+
+	steps := documentedMove(t)
+	commits := map[string]int64{"billing": 150, "a group whose name needs quotes, in CSV": 333}
+	own := launchOwnLog(t, store.Dir())
+	for group, offset := range commits {
+		admin := kafkatest.NewClient(t, own.bootstrap)
+		admin.Commit(group, "plain", 0, offset)
+		admin.Commit(group, "recompressed", 0, offset+1)
+	}
+	steps.run(t, 0, "BOOTSTRAP="+own.bootstrap)
+	own.stop()
 
 	cluster := kafkatest.Start(t, kafkatest.Config{Properties: map[string]string{"log.cleaner.backoff.ms": "3600000"}})
 	broker := cluster.Brokers[0]
@@ -54,14 +65,16 @@ func TestEngineFilesMoveToKafka(t *testing.T) {
 		t.Errorf("opening the broker's directory gave %v", err)
 	}
 	broker.Stop(t)
-	move := exec.CommandContext(t.Context(), "sh", "-c", documentedMove(t))
-	move.Env = append(os.Environ(), "DATA_DIR="+store.Dir(), "LOG_DIR="+broker.LogDirs[0])
-	if output, err := move.CombinedOutput(); err != nil {
-		t.Fatalf("the documented steps failed: %v\n%s", err, output)
-	}
+	steps.run(t, 1, "DATA_DIR="+store.Dir(), "LOG_DIR="+broker.LogDirs[0])
 	broker.Restart(t)
+	steps.run(t, 2, "BOOTSTRAP="+broker.Address)
 
 	client := cluster.Client(t)
+	for group, offset := range commits {
+		if plain, other := client.Committed(group, "plain", 0), client.Committed(group, "recompressed", 0); plain != offset || other != offset+1 {
+			t.Errorf("%s goes on at %d and %d, want %d and %d", group, plain, other, offset, offset+1)
+		}
+	}
 	for _, topic := range topics {
 		if start, end := client.StartOffset(topic.name, 0), client.HighWatermark(topic.name, 0); start != topic.start || end != topic.end {
 			t.Fatalf("%s is from %d to %d, want %d to %d", topic.name, start, end, topic.start, topic.end)
@@ -84,15 +97,39 @@ func TestEngineFilesMoveToKafka(t *testing.T) {
 	}
 }
 
-// documentedMove returns the shell commands that the docs give.
-func documentedMove(t *testing.T) string {
+// moveSteps are the shell commands that the docs give, and a directory with Kafka's tool to run them in.
+type moveSteps struct {
+	scripts []string
+	dir     string
+}
+
+func documentedMove(t *testing.T) moveSteps {
 	docs, err := os.ReadFile("../../../docs/storage.md")
 	engineMust(t, err)
-	match := regexp.MustCompile("(?s)## Moving to Apache Kafka.*?```sh\n(.*?)```").FindSubmatch(docs)
-	if match == nil {
-		t.Fatal("docs/storage.md has no commands under Moving to Apache Kafka")
+	_, section, _ := strings.Cut(string(docs), "## Moving to Apache Kafka")
+	steps := moveSteps{dir: t.TempDir()}
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		steps.scripts = append(steps.scripts, match[1])
 	}
-	return string(match[1])
+	if len(steps.scripts) != 3 {
+		t.Fatalf("docs/storage.md has %d scripts under Moving to Apache Kafka, want 3", len(steps.scripts))
+	}
+	const tool = `#!/bin/sh
+exec java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn org.apache.kafka.tools.consumer.group.ConsumerGroupCommand "$@"
+`
+	engineMust(t, os.WriteFile(filepath.Join(steps.dir, "kafka-consumer-groups"), []byte(tool), 0o755))
+	return steps
+}
+
+func (s moveSteps) run(t *testing.T, step int, variables ...string) {
+	t.Helper()
+	shell := exec.CommandContext(t.Context(), "sh", "-c", s.scripts[step])
+	shell.Dir = s.dir
+	shell.Env = slices.Concat(os.Environ(), variables, []string{"PATH=" + s.dir + ":" + os.Getenv("PATH"), "CLASSPATH=" + kafkaClassPath(t)})
+	output, err := shell.CombinedOutput()
+	if t.Logf("%s%s", s.scripts[step], output); err != nil {
+		t.Fatalf("the documented steps failed: %v", err)
+	}
 }
 
 // fill writes every codec, as an idempotent producer, and works out what must survive.
