@@ -115,7 +115,21 @@ func (c Control) Endangered(name string, limits Retention) ([]Endangered, error)
 	if unseen != "" {
 		err = errors.New(unseen)
 	}
+	topic.adoptClaims()
 	return topic.endangered(limits, func(*groupView) bool { return true }), err
+}
+
+// adoptClaims adds the commits that Kafka has forgotten and an agent still reports, which the latest intent may lack.
+func (t *topicView) adoptClaims() {
+	for _, claim := range t.all.Claims {
+		index := slices.IndexFunc(t.groups, func(group *groupView) bool { return group.pin == nil && group.name == claim.Group })
+		if index < 0 {
+			index, t.groups = len(t.groups), append(t.groups, &groupView{name: claim.Group, commits: map[int32]int64{}})
+		}
+		if commit, _ := t.groups[index].commitIn(claim.Partition); commit == noCommit {
+			t.groups[index].commits[claim.Partition] = claim.Offset
+		}
+	}
 }
 
 // ReclaimPlan is the least harmful way to bring a filesystem down to a share of its size.

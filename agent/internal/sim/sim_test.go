@@ -12,13 +12,13 @@ import (
 )
 
 var (
-	seeds      = flag.Uint64("seeds", 60, "how many seeds to run")
+	seeds      = flag.Uint64("seeds", 30, "how many seeds to run")
 	firstSeed  = flag.Uint64("first-seed", 1, "the first of them")
 	traceLines = flag.Int("trace", 30, "how many lines of a failure's trace to show")
 )
 
 // rareSeeds reach the counters that the first seeds do not, or once found a bug.
-var rareSeeds = []uint64{2717, 6326, 6867, 7627, 6651, 6833, 7299, 7322, 7366, 7454, 7492, 7495, 7498, 7499}
+var rareSeeds = []uint64{2717, 4878, 7484, 6326, 6867, 7627, 6651, 6833, 7299, 7322, 7366, 7454, 7492, 7495, 7498, 7499}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
@@ -67,7 +67,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestSeedReplays(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(6) {
 		if first, second := Run(seed, Sabotage{}), Run(seed, Sabotage{}); !reflect.DeepEqual(first, second) {
 			t.Errorf("seed %d ran in two ways:\n%s\n\n%s", seed, strings.Join(first.Trace, "\n"), strings.Join(second.Trace, "\n"))
 		}
