@@ -70,7 +70,7 @@ func decodeKeyed(types []keyedType, text *Text, offset int64, key, value []byte)
 	case len(value) < 2:
 		return skip("Could not read version from value's buffer.")
 	case int16At(value) < 0 || int16At(value) > types[number].value.lastVersion:
-		return skip(fmt.Sprintf("Found an unknown record version %d for record type %d", int16At(value), number))
+		return skip(fmt.Sprintf("Found an unknown record version %d for %d type", int16At(value), number))
 	}
 	if text.Value, err = appendWrapped(text.Value, `{"version":"`, types[number].value, value); err != nil {
 		return skip(fmt.Sprintf(unreadable, int16At(value), "value", err))
