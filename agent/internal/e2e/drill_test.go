@@ -47,7 +47,7 @@ func TestDrills(t *testing.T) {
 // The host of the writer and of the partition's leader dies in the middle of a hold.
 func drillFailover(t *testing.T) {
 	const limit, perCycle = 64, 4
-	f := startFleet(t, kafkatest.Config{}, agentConfig{actBefore: 6 * time.Second, rules: guardRule})
+	f := startFleet(t, kafkatest.Config{}, agentConfig{interval: time.Second, actBefore: 6 * time.Second, rules: guardRule})
 	w := newTwins(t, f.Broker(2), f.agents[2], settings{"retention.bytes": strconv.Itoa(limit * recordBytes)})
 	w.produce(2)
 	w.consume(2)
@@ -60,12 +60,12 @@ func drillFailover(t *testing.T) {
 	produceUpTo(limit + 2*perCycle)
 	w.daemon.awaitHistory("hold", w.guarded, 1)
 	f.awaitAgreement()
-	f.awaitLeader(w.guarded, 1)
+	w.admin.AwaitLeader(w.guarded, 1)
 
 	f.killAgents(1)
 	f.Broker(1).Kill(t)
-	f.awaitLeader(w.guarded, 3)
-	f.awaitLeader(w.unguarded, 3)
+	w.admin.AwaitLeader(w.guarded, 3)
+	w.admin.AwaitLeader(w.unguarded, 3)
 	f.awaitAgreement()
 	produceUpTo(2 * limit)
 	awaitStartOffset(t, w.admin, w.unguarded, limit)
@@ -120,8 +120,8 @@ func drillFollower(t *testing.T) {
 	wantOverrides(t, w.admin, alike.guarded, alike.baseline)
 
 	f.Broker(1).Stop(t)
-	f.awaitLeader(w.guarded, 3)
-	f.awaitLeader(w.unguarded, 3)
+	w.admin.AwaitLeader(w.guarded, 3)
+	w.admin.AwaitLeader(w.unguarded, 3)
 	awaitRetentionPasses(t, f.Broker(3), "delete", 0)
 	w.consume(w.end)
 	w.wantRead(w.guarded, offsets(0, w.end))

@@ -23,7 +23,7 @@ const everythingRule = `- topics: ["*-guarded"]
 
 func drillTiered(t *testing.T) {
 	const records, commit = 24, 6
-	f := startFleet(t, kafkatest.Config{Tiered: true}, agentConfig{disk: alwaysPressed, actBefore: time.Hour, rules: everythingRule})
+	f := startFleet(t, kafkatest.Config{Tiered: true}, agentConfig{interval: 2 * time.Second, disk: alwaysPressed, actBefore: time.Hour, rules: everythingRule})
 	tiered := settings{"remote.storage.enable": "true", "retention.ms": millis(2 * day)}
 	young := newTwins(t, f.Broker(1), f.agents[1], merged(tiered, settings{"local.retention.ms": "1000"}))
 	old := newTwins(t, f.Broker(1), f.agents[1], tiered)

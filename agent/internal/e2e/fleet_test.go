@@ -90,16 +90,6 @@ func (f *fleet) cycles(count int64) {
 	}
 }
 
-func (f *fleet) awaitLeader(topic string, want int32) {
-	f.t.Helper()
-	kafkatest.Eventually(f.t, patience, func() error {
-		if leader := f.admin.Leader(topic, 0); leader != want {
-			return fmt.Errorf("broker %d leads %s, not %d", leader, topic, want)
-		}
-		return nil
-	})
-}
-
 func (f *fleet) awaitInSync(topic string) {
 	f.t.Helper()
 	kafkatest.Eventually(f.t, patience, func() error {

@@ -159,16 +159,28 @@ func (c *Client) onLeader(topic string, partition int32, attempt func(*kgo.Broke
 	})
 }
 
-// Leader returns the id of a partition's leader, once it has one. After a
-// broker's death, later requests go there.
+// Leader returns the id of a partition's leader, once it has one.
 func (c *Client) Leader(topic string, partition int32) (brokerID int32) {
 	c.t.Helper()
 	c.check("find the leader of "+topic, retry(func() (err error) {
 		brokerID, err = c.findLeader(topic, partition)
 		return err
 	}))
-	c.leaders.Store(partitionKey{topic, partition}, brokerID)
 	return brokerID
+}
+
+// AwaitLeader waits until every live broker names one leader for a topic's
+// first partition, so that no later request is sent to a dead one.
+func (c *Client) AwaitLeader(topic string, brokerID int32) {
+	c.t.Helper()
+	c.check("wait for the leader of "+topic, c.onEveryBroker(func(broker *kgo.Broker) error {
+		described, err := describeTopic(broker, topic)
+		if err == nil && described.Partitions[0].Leader != brokerID {
+			err = fmt.Errorf("broker %d leads, not %d", described.Partitions[0].Leader, brokerID)
+		}
+		return err
+	}))
+	c.leaders.Delete(partitionKey{topic, 0})
 }
 
 // Coordinator returns the id of the broker that has a group's commits, once there is one.
