@@ -68,5 +68,17 @@ bench-standalone: kafka
 	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneBesideKafka ./agent/internal/e2e \
 		-bench-records $(BENCH_RECORDS) -bench-rounds $(BENCH_ROUNDS) -bench-producer '$(BENCH_PRODUCER)'
 
+.PHONY: fuzz-dump bench-dump
+FUZZ_TIME ?= 1m
+fuzz-dump:
+	go test -run '^$$' -fuzz FuzzEntries -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/segment
+	go test -run '^$$' -fuzz FuzzIndexes -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/segment
+	go test -run '^$$' -fuzz FuzzDecoders -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/inspect/internal/schema
+	go test -run '^$$' -fuzz FuzzDump -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/inspect
+
+DUMP_BENCH_MIB ?= 1024
+bench-dump: kafka
+	go test -tags realkafka -count 1 -timeout 15m -v -run DumpBesideKafka ./agent/internal/e2e -dump-bench-mib $(DUMP_BENCH_MIB)
+
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
