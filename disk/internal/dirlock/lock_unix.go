@@ -29,3 +29,22 @@ func Acquire(dir string) (io.Closer, error) {
 	}
 	return file, nil
 }
+
+// Held reports whether anyone holds dir's lock. It takes none and creates
+// nothing, so it cannot get in the way of a broker that is starting.
+func Held(dir string) (bool, error) {
+	path := filepath.Join(dir, FileName)
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	if err := unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock); err != nil {
+		return false, &fs.PathError{Op: "test the lock", Path: path, Err: err}
+	}
+	return lock.Type != unix.F_UNLCK, nil
+}

@@ -1,0 +1,79 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/agent/internal/clock"
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/policy"
+)
+
+// Survey asks the cluster for the settings of topics, and for every group's
+// commits, on behalf of a broker that is down. If nobody answers, the snapshot
+// has nil Topics. It is an error if the cluster is not the broker's own.
+func Survey(ctx context.Context, cfg *Config, topics []string) (policy.Snapshot, error) {
+	if !namesAddress(cfg) {
+		return policy.Snapshot{}, nil
+	}
+	observer, closeClient := newObserver(cfg)
+	defer closeClient()
+	if cluster, err := observer.Kafka.Metadata(ctx); err != nil || len(cluster.Brokers) == 0 {
+		problem := "the cluster: no broker answered at " + strings.Join(cfg.Bootstrap, ", ")
+		return policy.Snapshot{Problems: []string{problem}}, ctx.Err()
+	}
+	view, err := observer.LookFromAfar(ctx, topics...)
+	if err != nil {
+		return policy.Snapshot{}, err
+	}
+	// No live broker lists the groups of such a partition, and none says so.
+	for _, topic := range view.Cluster.Topics {
+		if topic.Name == "__consumer_offsets" && slices.ContainsFunc(topic.Partitions, func(partition kafka.Partition) bool { return partition.Leader < 0 }) {
+			view.Problems = append(view.Problems, "the groups in partitions of __consumer_offsets that have no leader")
+		}
+	}
+	return view.Snapshot, nil
+}
+
+// namesAddress is false for the listener that Kafka assumes when its file has none: whoever answers there is a stranger.
+func namesAddress(cfg *Config) bool {
+	if len(cfg.Bootstrap) == 0 || cfg.Server == nil {
+		return len(cfg.Bootstrap) > 0
+	}
+	for _, key := range []string{"listeners", "advertised.listeners"} {
+		if value, _ := cfg.Server.Lookup(key); value != "" {
+			return true
+		}
+	}
+	return !slices.ContainsFunc(cfg.Server.Listeners, func(listener properties.Listener) bool { return listener.Address == cfg.Bootstrap[0] })
+}
+
+// DecodePins returns the pins in a ledger, given its keys and values in order.
+func DecodePins(records iter.Seq2[[]byte, []byte]) ([]policy.Pin, error) {
+	var stored storedLedger
+	for key, value := range records {
+		stored.records = append(stored.records, kafka.Record{Offset: int64(len(stored.records)), Key: bytes.Clone(key), Value: bytes.Clone(value)})
+	}
+	replayed := ledger.New(stored, clock.System())
+	err := replayed.Refresh(context.Background())
+	if count := replayed.Unreadable(); err == nil && count > 0 {
+		err = fmt.Errorf("%d records in %s are not understood; if a later retaind wrote them, use that one", count, ledger.Topic)
+	}
+	return replayed.Pins(), err
+}
+
+// storedLedger is a ledger's log that is only read.
+type storedLedger struct {
+	ledger.Log
+	records []kafka.Record
+}
+
+func (s storedLedger) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
+	return s.records[from:], int64(len(s.records)), nil
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/disk/rescue"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+type rescueOptions struct {
+	source  sourceFlags
+	output  outputFlags
+	request rescue.Request
+	free    string
+}
+
+type rescueBody struct {
+	rescue.Report
+	Error string `json:"error,omitempty"`
+}
+
+func newRescueCommand() *cobra.Command {
+	var options rescueOptions
+	command := &cobra.Command{
+		Use:   "rescue LOGDIR --free SIZE",
+		Short: "Free space for a broker that is down on a full disk",
+		Long: `Remove files from a stopped broker's log dir until SIZE is free, in this order:
+
+  1. what Kafka had already marked deleted, and with --strays, -stray directories
+  2. segments that are known to have expired
+  3. with --topic, that topic's oldest segments that every reader has read
+  4. with --accept-loss, segments that are unread, or not known to be read
+
+Only whole leading segments go: never the last, and none of a compacted, tiered
+or internal topic. Give --server-properties, and --bootstrap if another broker is
+up: without evidence, rescue takes less.
+
+Without --apply it only shows its plan. It is safe to interrupt and to run again.
+
+Exit status:
+  0  SIZE is free, or would be
+  1  it falls short
+  2  could not run, or refused, as it does while the broker runs`,
+		Example: `  retaind rescue /var/lib/kafka/data --free 50GiB --server-properties /etc/kafka/server.properties
+  retaind rescue /var/lib/kafka/data --free 50GiB --server-properties /etc/kafka/server.properties \
+      --bootstrap broker2:9092 --topic clicks --move-to /mnt/spare --apply`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("name the one log dir that is full, as in: retaind rescue /var/lib/kafka/data --free 50GiB")
+			}
+			return nil
+		},
+		PreRunE: refuseEmptyFlags,
+		RunE:    func(command *cobra.Command, args []string) error { return options.run(command, args[0]) },
+	}
+	options.source.register(command)
+	options.output.register(command)
+	flags := command.Flags()
+	flags.Lookup("log-dir").Usage = "another log `DIR` of this broker, where server.properties does not tell; may be repeated"
+	flags.Lookup("bootstrap").Usage = "ask a broker that is up, at `HOST:PORT`, for settings and commits; may be repeated"
+	flags.StringVar(&options.free, "free", "", "how much must be free afterwards, a `SIZE` such as 50GiB (required)")
+	flags.StringSliceVar(&options.request.Topics, "topic", nil, "also take segments of `TOPIC` that have not expired; may be repeated")
+	flags.BoolVar(&options.request.AcceptLoss, "accept-loss", false, "if need be, also take what is unread, or not known to be read")
+	flags.BoolVar(&options.request.AssumePlain, "assume-plain", false, "where nothing tells, take your word that each --topic is neither compacted nor tiered")
+	flags.BoolVar(&options.request.Strays, "strays", false, "also take -stray directories")
+	flags.StringVar(&options.request.MoveTo, "move-to", "", "keep the segments in `DIR`, on another filesystem")
+	flags.BoolVar(&options.request.Apply, "apply", false, "carry the plan out")
+	flags.BoolVar(&options.output.all, "all", false, "fold no list")
+	return command
+}
+
+func (o *rescueOptions) run(command *cobra.Command, logDir string) (err error) {
+	request := o.request
+	if o.free == "" {
+		return errors.New("say how much space the broker needs: give --free, as in --free 50GiB")
+	}
+	if request.FreeBytes, err = units.ParseBytes(o.free); err != nil {
+		return fmt.Errorf("--free: %w", err)
+	}
+	if request.AssumePlain && len(request.Topics) == 0 {
+		return errors.New("--assume-plain is about the topics you name: add --topic")
+	}
+	config, err := o.load(logDir)
+	if err != nil {
+		return err
+	}
+	request.LogDir, request.Server, request.BrokerDirs = logDir, config.Server, config.LogDirs
+	request.IgnoresGroup, request.DecodePins = config.Rules.Ignores, agent.DecodePins
+	request.Cluster = func(ctx context.Context, topics []string) (policy.Snapshot, error) {
+		return agent.Survey(ctx, config, topics)
+	}
+	report, err := rescue.Run(command.Context(), request)
+	if report.LogDir == "" {
+		return err
+	}
+	warn(command, config.Warnings)
+	showErr := show(command, o.output, rescueBody{report, errorText(err)}, func(options render.Options) string {
+		return render.Rescue(report, request.Apply, err, options)
+	})
+	if err = errors.Join(err, showErr); err == nil && report.ShortfallBytes > 0 {
+		return errUnhealthy
+	}
+	return err
+}
+
+// load adds logDir to the dirs that the files name, so that all are checked to be one broker's.
+func (o *rescueOptions) load(logDir string) (*agent.Config, error) {
+	source := o.source.Source
+	if source.File == "" && source.ServerProperties == "" && len(source.LogDirs) == 0 && hasDefaultConfig() {
+		source.File = defaultConfigFile
+	}
+	named := source
+	named.LogDirs, named.LogDirsOptional = nil, true
+	config, err := agent.LoadConfig(named)
+	if err != nil && !errors.Is(err, properties.ErrLogDirsUnknown) && len(source.LogDirs) == 0 {
+		return nil, err
+	}
+	if err == nil {
+		source.LogDirs = slices.Concat(source.LogDirs, config.LogDirs)
+	}
+	if _, err := pickLogDir(source.LogDirs, []string{logDir}); err != nil {
+		source.LogDirs = append(source.LogDirs, logDir)
+	}
+	return agent.LoadConfig(source)
+}

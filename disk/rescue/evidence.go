@@ -1,0 +1,242 @@
+package rescue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/retaind/retaind/disk"
+	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/policy"
+)
+
+// evidence is all that is known of the directory, its topics and their readers.
+type evidence struct {
+	dir      policy.LogDir
+	broker   *broker
+	server   *properties.Server
+	metadata *metadata // nil if there is none to trust
+
+	settingsFrom string
+	// topics has an entry for each of the directory's topics that the cluster or the metadata log knows.
+	topics map[string]topicFacts
+	// listsTopics is true when a topic missing from topics has been deleted.
+	listsTopics bool
+	// expiryMs is the time up to which the settings are known to have been in force.
+	expiryMs int64
+	// alone is true when the cluster is known to have no other replica of these topics.
+	alone bool
+
+	// cleaned lists the topics that the log cleaner has worked on; cleanedErr says why that is not known.
+	cleaned    map[string]bool
+	cleanedErr error
+
+	readers readers
+	unknown []string
+}
+
+// topicFacts is what the cluster or the metadata log says of a topic.
+type topicFacts struct {
+	id       string
+	internal bool
+	replicas map[int32][]int32
+	// settings count only if hasSettings. A limit that is not proven is off.
+	settings    policy.Settings
+	hasSettings bool
+	// hasPolicy is false while cleanup.policy is inherited from a file that was not given.
+	hasPolicy bool
+}
+
+func gather(ctx context.Context, request Request, broker *broker, now time.Time) (*evidence, error) {
+	e := &evidence{broker: broker, server: request.Server, topics: map[string]topicFacts{}, expiryMs: now.UnixMilli()}
+	if e.dir = disk.NewScanner([]string{broker.dir}, 0).Scan(ctx, nil)[0]; e.dir.Problem != "" {
+		return nil, fmt.Errorf("read %s: %s", broker.dir, e.dir.Problem)
+	}
+	e.unknown = slices.Clone(e.dir.Warnings)
+	var topics []string
+	for _, replica := range e.dir.Replicas {
+		topics = append(topics, replica.Topic)
+	}
+	topics = slices.Compact(topics)
+	for _, topic := range request.Topics {
+		if !slices.Contains(topics, topic) {
+			return nil, fmt.Errorf("%s has no partition of a topic %q: give --topic a topic's whole name, without a partition number", broker.dir, topic)
+		}
+	}
+	e.readCleanerCheckpoint()
+	e.readMetadata(ctx)
+
+	var cluster policy.Snapshot
+	if request.Cluster != nil {
+		var err error
+		if cluster, err = request.Cluster(ctx, topics); err != nil {
+			return nil, err
+		}
+	}
+	if id, ok := broker.meta.BrokerID.Get(); ok && slices.Contains(cluster.Brokers, int32(id)) {
+		return nil, fmt.Errorf("the cluster says that broker %d is running: %s; the cluster takes up to 18 s to notice a broker that has died", id, stopIt)
+	}
+	if cluster.Topics != nil {
+		e.takeClusterSettings(cluster)
+		e.readers = readersInCluster(cluster, now)
+	} else {
+		e.unknown = append(e.unknown, cluster.Problems...)
+		e.takeMetadataSettings(topics)
+		e.readers = e.readersOnDisk(ctx, request, now)
+	}
+	if e.server == nil {
+		e.unknown = append(e.unknown, "the broker's own defaults and its other directories: give --server-properties. Without it only a topic's own limits expire anything, and a broker that runs on in another container goes unnoticed")
+	}
+	e.alone = e.listsTopics
+	for _, topic := range e.topics {
+		for _, replicas := range topic.replicas {
+			e.alone = e.alone && len(replicas) <= 1
+		}
+	}
+	return e, ctx.Err()
+}
+
+func (e *evidence) readCleanerCheckpoint() {
+	path := filepath.Join(e.broker.dir, segment.CleanerOffsetFile)
+	data, err := os.ReadFile(path)
+	var offsets map[policy.TopicPartition]int64
+	if err == nil {
+		offsets, err = segment.ParseCheckpoint(data)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		e.cleanedErr = fmt.Errorf("%s: %w", path, err)
+	}
+	e.cleaned = map[string]bool{}
+	for partition := range offsets {
+		e.cleaned[partition.Topic] = true
+	}
+}
+
+// find returns the path of a partition's directory in any of the broker's directories, or "".
+func (e *evidence) find(name string) string {
+	for _, dir := range e.broker.dirs() {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+func (e *evidence) static(key string) (string, bool) {
+	if e.server == nil {
+		return "", false
+	}
+	return e.server.Lookup(key)
+}
+
+func (e *evidence) readMetadata(ctx context.Context) {
+	dir := e.find(metadataDirName)
+	// During a migration ZooKeeper still has the last word.
+	if roles, _ := e.static("process.roles"); dir == "" || e.server != nil && roles == "" {
+		return
+	}
+	if replayed, err := readMetadata(ctx, dir); err != nil {
+		e.unknown = append(e.unknown, "the metadata log cannot be relied on: "+err.Error())
+	} else {
+		e.metadata = replayed
+	}
+}
+
+// dynamic looks a broker key up in the metadata log.
+func (e *evidence) dynamic(key string) (string, bool) {
+	if e.metadata == nil {
+		return "", false
+	}
+	if value, ok := e.metadata.settings[settingKey{brokerResource, strconv.FormatInt(e.broker.meta.BrokerID.Or(-1), 10), key}]; ok {
+		return value, true
+	}
+	value, ok := e.metadata.settings[settingKey{brokerResource, "", key}]
+	return value, ok
+}
+
+// inherited is what this broker gives a topic with no overrides. A limit that only the missing file could tell is off.
+func (e *evidence) inherited() (policy.Settings, error) {
+	return policy.InheritedSettings(func(key string) (string, bool) {
+		if value, ok := e.dynamic(key); ok {
+			return value, true
+		}
+		if e.server == nil && (key == "log.retention.ms" || key == "log.retention.bytes") {
+			return "-1", true
+		}
+		return e.static(key)
+	})
+}
+
+// takeClusterSettings allows for the answer being another broker's, whose defaults may differ from this one's.
+func (e *evidence) takeClusterSettings(cluster policy.Snapshot) {
+	e.settingsFrom, e.listsTopics = "the cluster", true
+	own, err := e.inherited()
+	if err != nil {
+		e.unknown = append(e.unknown, "this broker's defaults: "+err.Error())
+		own = policy.Settings{RetentionMs: policy.Limit{Value: -1}, RetentionBytes: policy.Limit{Value: -1}}
+	}
+	longer := func(theirs, ours policy.Limit) policy.Limit {
+		if theirs.Override || theirs.Value < 0 || ours.Value >= 0 && ours.Value <= theirs.Value {
+			return theirs
+		}
+		return ours
+	}
+	for name, topic := range cluster.Topics {
+		facts := topicFacts{id: topic.ID, internal: topic.Internal, replicas: map[int32][]int32{}, settings: topic.Settings}
+		for _, partition := range topic.Partitions {
+			facts.replicas[partition.ID] = partition.Replicas
+		}
+		if topic.Problem != "" {
+			e.unknown = append(e.unknown, fmt.Sprintf("the settings of %s: %s", name, topic.Problem))
+		} else {
+			facts.hasSettings, facts.hasPolicy = true, true
+			facts.settings.RetentionMs = longer(topic.Settings.RetentionMs, own.RetentionMs)
+			facts.settings.RetentionBytes = longer(topic.Settings.RetentionBytes, own.RetentionBytes)
+			facts.settings.Compact = topic.Settings.Compact || own.Compact
+		}
+		e.topics[name] = facts
+	}
+}
+
+func (e *evidence) takeMetadataSettings(topics []string) {
+	if e.metadata == nil {
+		e.unknown = append(e.unknown, "the topics' settings, so nothing counts as expired: topics override server.properties, and there is neither a cluster nor a metadata log to ask. If another broker is up, give --bootstrap")
+		return
+	}
+	e.settingsFrom, e.listsTopics = "the metadata log on disk (this node is the only controller)", true
+	if id, ok := e.broker.meta.BrokerID.Get(); !ok || id != e.metadata.soleVoter {
+		// Other controllers may have gone on, so only what had expired by then is certain.
+		e.expiryMs = min(e.expiryMs, e.metadata.lastMs)
+		asOf := time.UnixMilli(e.expiryMs).UTC().Format("2006-01-02 15:04:05Z")
+		e.settingsFrom = "this broker's copy of the metadata log, as of " + asOf
+		e.unknown = append(e.unknown, "changes to settings since "+asOf+": only what had expired by then counts. If another broker is up, give --bootstrap")
+	}
+	inherited, inheritedErr := e.inherited()
+	_, hasDynamicPolicy := e.dynamic("log.cleanup.policy")
+	keys, _ := policy.SettingKeys()
+	for _, name := range topics {
+		topic := e.metadata.topics[name]
+		if topic == nil {
+			continue
+		}
+		facts, err := topicFacts{id: topic.id, replicas: topic.replicas, settings: inherited, hasPolicy: e.server != nil || hasDynamicPolicy}, inheritedErr
+		for _, key := range keys {
+			if value, ok := e.metadata.settings[settingKey{topicResource, name, key}]; ok && err == nil {
+				facts.settings, err = facts.settings.With(key, value, true)
+				facts.hasPolicy = facts.hasPolicy || key == "cleanup.policy"
+			}
+		}
+		if facts.hasSettings = err == nil; err != nil {
+			facts.hasPolicy = false
+			e.unknown = append(e.unknown, fmt.Sprintf("the settings of %s: %v", name, err))
+		}
+		e.topics[name] = facts
+	}
+}
