@@ -72,7 +72,7 @@ topic's retention until a lagging consumer group has caught up.
 The daemon changes nothing unless its config says mode: enforce. The controls (pin,
 unpin, freeze, thaw, release, reclaim) work without it, given the cluster's id.
 
-Exit status: 0 all is well, 1 something needs attention (status, disk, reclaim),
+Exit status: 0 all is well, 1 something needs attention (status, disk, reclaim, verify, rescue),
 2 could not run, or refused.`,
 		Example: `  retaind status --server-properties /etc/kafka/server.properties
   retaind explain orders-3 --set retention.ms=86400000
@@ -87,7 +87,8 @@ Exit status: 0 all is well, 1 something needs attention (status, disk, reclaim),
 	})
 	root.AddCommand(newDemoCommand(), newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
 		newPlanCommand(), newHistoryCommand(), newPinCommand(), newUnpinCommand(), newFreezeCommand(), newThawCommand(),
-		newReleaseCommand(), newReclaimCommand(), newDumpCommand(), newCheckConfigCommand(), newVersionCommand())
+		newReleaseCommand(), newReclaimCommand(), newDumpCommand(), newCheckConfigCommand(), newVersionCommand(),
+		newVerifyCommand(), newRescueCommand())
 	return root
 }
 
