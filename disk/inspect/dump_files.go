@@ -76,6 +76,11 @@ func openSized(path string) (sizedFile, error) {
 	return sizedFile{file, info.Size()}, nil
 }
 
+func (f sizedFile) hasGrown() bool {
+	info, err := f.Stat()
+	return err == nil && info.Size() > f.sizeBytes
+}
+
 func (f sizedFile) index(baseOffset int64) segment.Index {
 	return segment.Index{File: f, SizeBytes: f.sizeBytes, BaseOffset: baseOffset}
 }
@@ -105,6 +110,9 @@ func (d *dumper) listDirectory(dir string, yield func(dumpedFile, error) bool) (
 	more = true
 	// The separator makes the walk follow a link that was named.
 	_ = filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if entry != nil && entry.Name() == "lost+found" && entry.IsDir() {
+			return fs.SkipDir // only root may read it
+		}
 		if err != nil {
 			more = errors.Is(err, fs.ErrNotExist) || yield(dumpedFile{}, err)
 		} else if name, ok := segment.ParseName(entry.Name()); ok && !entry.IsDir() {

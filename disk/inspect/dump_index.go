@@ -4,14 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/retaind/retaind/disk/segment"
 )
 
 const rebuildAdvice = "a broker rebuilds a segment's indexes at start-up if its .index file is gone"
 
-var errIndexName = errors.New("its name must start with the segment's base offset, from which its entries count")
+var (
+	errIndexName    = errors.New("its name must start with the segment's base offset, from which its entries count")
+	errNoBatchThere = errors.New("the log has no whole batch")
+)
 
 // dumpCell is a field of an index entry, under its name in each output.
 type dumpCell struct {
@@ -103,7 +105,9 @@ func (d *dumper) dumpOffsetIndex(file dumpedFile, opened sizedFile) error {
 			return err
 		}
 		if log.File != nil && !padding {
-			if err := d.checkOffsetEntry(file, headers, entry); err != nil {
+			if err := d.checkOffsetEntry(file, headers, entry); errors.Is(err, errNoBatchThere) && log.hasGrown() {
+				return nil // the entry is newer than our view of the log
+			} else if err != nil {
 				return fmt.Errorf("the entry at byte %d: %w", position, err)
 			}
 		}
@@ -120,7 +124,7 @@ func (d *dumper) checkOffsetEntry(file dumpedFile, headers *segment.HeaderReader
 	header, err := headers.At(entry.Position)
 	switch {
 	case errors.Is(err, io.EOF):
-		return fmt.Errorf("the log has no whole batch at byte %d; %s", entry.Position, rebuildAdvice)
+		return fmt.Errorf("%w at byte %d; %s", errNoBatchThere, entry.Position, rebuildAdvice)
 	case err != nil:
 		return fmt.Errorf("in the log: %w; %s", err, rebuildAdvice)
 	case header.SizeBytes > d.MaxMessageBytes:
@@ -181,7 +185,7 @@ func (d *dumper) dumpTimeIndex(file dumpedFile, opened sizedFile) error {
 		return err
 	}
 	defer log.Close()
-	check := timeIndexCheck{dumper: d, path: file.path, previous: segment.TimeEntry{TimestampMs: segment.NoTimestamp, Offset: math.MinInt64},
+	check := timeIndexCheck{dumper: d, path: file.path, log: log, previous: segment.TimeEntry{TimestampMs: segment.NoTimestamp},
 		headers: segment.NewHeaderReader(log, log.sizeBytes), batches: segment.NewBatchReader(log, log.sizeBytes, d.limitBytes)}
 	if offsets, err := file.openSibling(segment.OffsetIndexExt); err == nil {
 		defer offsets.Close()
@@ -210,6 +214,7 @@ func (d *dumper) dumpTimeIndex(file dumpedFile, opened sizedFile) error {
 type timeIndexCheck struct {
 	*dumper
 	path     string
+	log      sizedFile
 	offsets  segment.OffsetIndex // empty if the file is missing
 	headers  *segment.HeaderReader
 	batches  *segment.BatchReader
@@ -225,7 +230,9 @@ func (c *timeIndexCheck) entry(entry segment.TimeEntry) error {
 	position, header, err := findBatch(c.headers, c.position, entry.Offset)
 	switch c.position = position; {
 	case errors.Is(err, io.EOF):
-		c.notes.found(foundMissingOffset, c.path, entry.Offset, -1)
+		if !c.log.hasGrown() {
+			c.notes.found(foundMissingOffset, c.path, entry.Offset, -1)
+		}
 		return nil
 	case err != nil:
 		return err

@@ -12,8 +12,8 @@ import (
 	"github.com/retaind/retaind/disk/segment"
 )
 
-// lastControlType27 is the last type of control record that Kafka 2.7 has a name for.
-const lastControlType27 = 2
+// leaderChangeType is the one control record besides the markers that Kafka 2.7 knows, by another name.
+const leaderChangeType = 2
 
 func (l *logDump) timestampType() string {
 	switch {
@@ -167,10 +167,10 @@ func (l *logDump) controlText(record *segment.Record) error {
 		l.out.text(" endTxnMarker: ")
 		l.out.text(control.Name)
 		l.out.number(" coordinatorEpoch: ", int64(control.CoordinatorEpoch))
-	case l.Kafka27 && control.Type > lastControlType27:
-		l.out.text(fmt.Sprintf(" controlType: UNKNOWN(%d)", control.Type))
+	case l.Kafka27 && control.Type == leaderChangeType:
+		l.out.text(" controlType: QUORUM_REASSIGNMENT(2)")
 	case l.Kafka27 || control.Label == "":
-		l.out.text(fmt.Sprintf(" controlType: %s(%d)", control.Name, control.Type))
+		l.out.text(fmt.Sprintf(" controlType: UNKNOWN(%d)", control.Type))
 	default:
 		l.out.text(fmt.Sprintf(" %s %s", control.Label, control.JSON))
 	}
