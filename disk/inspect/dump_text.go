@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/retaind/retaind/disk/inspect/internal/javatext"
 	"github.com/retaind/retaind/disk/segment"
@@ -56,10 +55,11 @@ func (l *logDump) batchText() {
 	out.number(" size: ", l.header.SizeBytes)
 	out.number(" magic: ", int64(l.entry.Format()))
 	out.text(" compresscodec: ")
-	if l.Kafka27 {
-		out.text(strings.ToUpper(l.entry.Codec().String()))
-	} else {
-		out.text(l.entry.Codec().String())
+	for _, letter := range []byte(l.entry.Codec().String()) {
+		if l.Kafka27 && letter >= 'a' {
+			letter -= 'a' - 'A'
+		}
+		out.buffer = append(out.buffer, letter)
 	}
 	out.number(" crc: ", int64(l.crc))
 	out.truth(" isvalid: ", l.valid)
