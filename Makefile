@@ -78,7 +78,7 @@ fuzz-dump:
 
 DUMP_BENCH_MIB ?= 1024
 bench-dump: kafka
-	go test -tags realkafka -count 1 -timeout 15m -v -run DumpBesideKafka ./agent/internal/e2e -dump-bench-mib $(DUMP_BENCH_MIB)
+	CGO_ENABLED=0 go test -tags realkafka -count 1 -timeout 15m -v -run DumpBesideKafka ./agent/internal/e2e -dump-bench-mib $(DUMP_BENCH_MIB)
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

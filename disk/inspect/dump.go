@@ -122,7 +122,10 @@ func (d *dumper) stopped() error {
 	if d.out.err != nil {
 		return fmt.Errorf("write the output: %w", d.out.err)
 	}
-	return d.ctx.Err()
+	if err := d.ctx.Err(); err != nil {
+		return fmt.Errorf("stopped before the end: %w", err)
+	}
+	return nil
 }
 
 func (o DumpOptions) topicDecoder() schema.Decoder {

@@ -37,6 +37,7 @@ func dumpBatch(t testing.TB, codec segment.Codec, baseOffset int64, records ...s
 func dumpInput(t testing.TB, dir, name string, parts ...[]byte) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
+	os.Remove(path) // ext4 flushes a file that is overwritten, which slows the fuzzer
 	if err := os.WriteFile(path, slices.Concat(parts...), 0o644); err != nil {
 		t.Fatal(err)
 	}

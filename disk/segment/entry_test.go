@@ -226,19 +226,20 @@ func FuzzIndexes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, target int64) {
 		index := Index{File: bytes.NewReader(data), SizeBytes: int64(len(data))}
 		var offsets, times []byte
-		for entry := range OffsetIndex(index).Slots() {
-			offsets = entry.AppendTo(offsets, 0)
+		var failure error
+		for entry, err := range OffsetIndex(index).Slots() {
+			offsets, failure = entry.AppendTo(offsets, 0), errors.Join(failure, err)
 		}
-		for entry := range TimeIndex(index).Slots() {
-			times = entry.AppendTo(times, 0)
+		for entry, err := range TimeIndex(index).Slots() {
+			times, failure = entry.AppendTo(times, 0), errors.Join(failure, err)
 		}
 		var transactions int
-		for range TxnIndex(index).Slots() {
-			transactions++
+		for _, err := range TxnIndex(index).Slots() {
+			transactions, failure = transactions+1, errors.Join(failure, err)
 		}
 		if !bytes.Equal(offsets, data[:len(data)-len(data)%OffsetEntryBytes]) || !bytes.Equal(times, data[:len(data)-len(data)%TimeEntryBytes]) ||
-			transactions != len(data)/TxnEntryBytes {
-			t.Error("the entries do not give the bytes back")
+			transactions != len(data)/TxnEntryBytes || failure != nil {
+			t.Errorf("the entries do not give the bytes back; error: %v", failure)
 		}
 		if entry, err := OffsetIndex(index).Lookup(target); err != nil || entry.Position < 0 || entry.Position > 0 && entry.Offset > target {
 			t.Errorf("looking up %d: got %v, %v", target, entry, err)

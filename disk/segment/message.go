@@ -34,9 +34,10 @@ func (r *RecordReader) ResetEntry(entry Entry, limitBytes int) {
 		return
 	}
 	// The offsets count back from the last one. Decompressing twice keeps memory bounded.
-	for r.Next() != nil {
+	var lastOffset int64
+	for record := r.Next(); record != nil; record = r.Next() {
+		lastOffset = record.Offset
 	}
-	lastOffset := r.record.Offset
 	if r.err == nil && lastOffset > wrapperOffset {
 		r.err = fmt.Errorf("its offset %d is below that of its last inner message, %d", wrapperOffset, lastOffset)
 	}

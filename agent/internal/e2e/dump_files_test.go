@@ -124,7 +124,7 @@ func writeEveryKindOfFile(t *testing.T) string {
 		produceVariety(t, plain, topic, true)
 	}
 	writeCoordinatorRecords(t, broker, admin, small)
-	//nolint:staticcheck // This is how franz-go opts in to KIP-848.
+	//nolint:staticcheck,revive // This is how franz-go opts in to KIP-848.
 	next := context.WithValue(t.Context(), "opt_in_kafka_next_gen_balancer_beta", true)
 	joinGroup(t, broker, "modern", "numbers", kgo.WithContext(next)).readUpTo(1)
 	kafkatest.Eventually(t, patience, func() error {

@@ -3,7 +3,9 @@ package javatext
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 )
@@ -16,29 +18,45 @@ func AppendUTF8(to, data []byte) []byte {
 	if utf8.Valid(data) {
 		return append(to, data...)
 	}
-	for at := 0; at < len(data); {
-		if data[at] < utf8.RuneSelf {
-			to = append(to, data[at])
-			at++
-			continue
+	end := len(to)
+	to = slices.Grow(to, len(replacement)*len(data)+1)
+	to = to[:cap(to)]
+	for at := 0; at < len(data); at++ {
+		single := singles[data[at]]
+		// In binary data only this rare case branches; a branch per byte is mispredicted half the time.
+		if at+1 < len(data) && single.leadBits&data[at+1]&^(data[at+1]<<1) != 0 {
+			size, valid := sequence(data[at:])
+			if at += size - 1; valid {
+				end += copy(to[end:], data[at+1-size:at+1])
+				continue
+			}
 		}
-		size, valid := sequence(data[at:])
-		if valid {
-			to = append(to, data[at:at+size]...)
-		} else {
-			to = append(to, replacement...)
-		}
-		at += size
+		binary.LittleEndian.PutUint32(to[end:], single.text)
+		end += int(single.size)
 	}
-	return to
+	return to[:end]
 }
 
-// sequence measures the sequence that starts with a byte above ASCII.
+// singles has what each byte becomes by itself. leadBits is 0x80 if it can start a sequence.
+var singles = func() (table [256]struct {
+	text           uint32
+	size, leadBits uint8
+}) {
+	for b := range table {
+		table[b].text, table[b].size = uint32(b), 1
+		if b >= utf8.RuneSelf {
+			table[b].text, table[b].size = binary.LittleEndian.Uint32([]byte(replacement+"\x00")), uint8(len(replacement))
+		}
+		if b >= 0xc2 && b <= 0xf4 {
+			table[b].leadBits = 0x80
+		}
+	}
+	return table
+}()
+
+// sequence measures the sequence that starts with a lead byte.
 func sequence(data []byte) (size int, valid bool) {
 	lead := data[0]
-	if lead < 0xc2 || lead > 0xf4 {
-		return 1, false
-	}
 	wantSize, least, most := 2, byte(0x80), byte(0xbf)
 	if lead >= 0xf0 {
 		wantSize = 4
@@ -67,14 +85,21 @@ func sequence(data []byte) (size int, valid bool) {
 func AppendJSONString(to, data []byte) []byte {
 	to = append(to, '"')
 	from := 0
-	for at, b := range data {
-		if b >= ' ' && b != '"' && b != '\\' {
-			continue
+	for at := 0; at < len(data); at++ {
+		if len(data)-at >= 8 && !hasEscape(binary.LittleEndian.Uint64(data[at:])) {
+			at += 7
+		} else if b := data[at]; b < ' ' || b == '"' || b == '\\' {
+			to = AppendEscape(AppendUTF8(to, data[from:at]), rune(b))
+			from = at + 1
 		}
-		to = AppendEscape(AppendUTF8(to, data[from:at]), rune(b))
-		from = at + 1
 	}
 	return append(AppendUTF8(to, data[from:]), '"')
+}
+
+// hasEscape looks at eight bytes at once: a byte below the one subtracted borrows into its top bit.
+func hasEscape(word uint64) bool {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	return ((word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&^word&tops != 0
 }
 
 // AppendEscape appends JSON's escape for a character below U+10000.
