@@ -80,5 +80,14 @@ DUMP_BENCH_MIB ?= 1024
 bench-dump: kafka
 	CGO_ENABLED=0 go test -tags realkafka -count 1 -timeout 15m -v -run DumpBesideKafka ./agent/internal/e2e -dump-bench-mib $(DUMP_BENCH_MIB)
 
+.PHONY: fuzz-verify bench-verify
+fuzz-verify:
+	go test -run '^$$' -fuzz FuzzVerify -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/inspect
+	go test -run '^$$' -fuzz FuzzMetadataRecord -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/rescue
+
+VERIFY_MIB ?= 1024
+bench-verify:
+	go test -tags realkafka -count 1 -timeout 10m -v -run VerifyBesideCat ./agent/internal/e2e -verify-bench-mib $(VERIFY_MIB)
+
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
