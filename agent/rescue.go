@@ -11,6 +11,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy"
 )
@@ -38,7 +39,28 @@ func Survey(ctx context.Context, cfg *Config, topics []string) (policy.Snapshot,
 			view.Problems = append(view.Problems, "the groups in partitions of __consumer_offsets that have no leader")
 		}
 	}
+	addHighWatermarks(ctx, observer.Kafka, view)
 	return view.Snapshot, nil
+}
+
+// addHighWatermarks lets a commit past the stopped replica's end be told from one past the partition's.
+func addHighWatermarks(ctx context.Context, cluster kafka.API, view observe.View) {
+	var led []policy.TopicPartition
+	for _, topic := range view.Cluster.Topics {
+		for _, partition := range topic.Partitions {
+			if _, wanted := view.Topics[topic.Name]; wanted && partition.Leader >= 0 {
+				led = append(led, policy.TopicPartition{Topic: topic.Name, Partition: partition.ID})
+			}
+		}
+	}
+	ends := cluster.HighWatermarks(ctx, led)
+	for name, topic := range view.Topics {
+		for at, partition := range topic.Partitions {
+			if end := ends[policy.TopicPartition{Topic: name, Partition: partition.ID}]; end.Err == nil {
+				topic.Partitions[at].HighWatermark = end.Offset
+			}
+		}
+	}
 }
 
 // namesAddress is false for the listener that Kafka assumes when its file has none: whoever answers there is a stranger.

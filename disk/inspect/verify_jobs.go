@@ -131,7 +131,7 @@ func relistVerifyJobs(jobs []verifyJob) (fresh []verifyJob) {
 	for _, job := range jobs {
 		if _, ok := listed[job.dir]; !ok {
 			var err error
-			if listed[job.dir], err = listVerifyJobs(job.dir, job.live); err != nil {
+			if listed[job.dir], err = listVerifyJobs(job.dir, job.live); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				delete(listed, job.dir)
 				fresh = append(fresh, job) // reading it says what is wrong
 				continue

@@ -199,6 +199,11 @@ func (w *verifyWorker) skipDamage(entries *segment.BatchReader, position, nextOf
 		w.result.Unchecked = append(w.result.Unchecked, Finding{w.job.path(), policy.Known(position), verifyReason(err)})
 		return -1
 	}
+	// Most likely this batch is being written into preallocated zeros, which are not worth a search before the second reading.
+	if w.job.live && w.job.isLast() && w.job.earlier == nil {
+		w.logDamage(position, err.Error())
+		return -1
+	}
 	resumeAt, resyncErr := entries.Resync(position+1, nextOffset, w.job.baseOffset+min(math.MaxInt32, math.MaxInt64-w.job.baseOffset))
 	var problem string
 	switch {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/disk"
@@ -205,13 +206,22 @@ func (e *evidence) takeClusterSettings(cluster policy.Snapshot) {
 	}
 }
 
+func (e *evidence) isOnlyController() bool {
+	id, hasID := e.broker.meta.BrokerID.Get()
+	if voter, ok := e.metadata.soleVoter.Get(); ok {
+		return hasID && voter == id
+	}
+	voters, _ := e.static("controller.quorum.voters")
+	return hasID && !strings.Contains(voters, ",") && strings.HasPrefix(voters, strconv.FormatInt(id, 10)+"@")
+}
+
 func (e *evidence) takeMetadataSettings(topics []string) {
 	if e.metadata == nil {
 		e.unknown = append(e.unknown, "the topics' settings, so nothing counts as expired: topics override server.properties, and there is neither a cluster nor a metadata log to ask. If another broker is up, give --bootstrap")
 		return
 	}
 	e.settingsFrom, e.listsTopics = "the metadata log on disk (this node is the only controller)", true
-	if id, ok := e.broker.meta.BrokerID.Get(); !ok || id != e.metadata.soleVoter {
+	if !e.isOnlyController() {
 		// Other controllers may have gone on, so only what had expired by then is certain.
 		e.expiryMs = min(e.expiryMs, e.metadata.lastMs)
 		asOf := time.UnixMilli(e.expiryMs).UTC().Format("2006-01-02 15:04:05Z")

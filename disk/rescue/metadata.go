@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/policy"
 )
 
 const metadataDirName = "__cluster_metadata-0"
@@ -42,8 +43,8 @@ type metadata struct {
 	settings map[settingKey]string
 	// lastMs is the time of the newest record. The controller writes twice a second.
 	lastMs int64
-	// soleVoter is the id of the only controller, or -1.
-	soleVoter int64
+	// soleVoter is the id of the only controller, or -1 if there are several. A snapshot of a static quorum does not tell.
+	soleVoter policy.Quantity[int64]
 }
 
 type metadataTopic struct {
@@ -59,7 +60,7 @@ type settingKey struct {
 // readMetadata replays the newest snapshot and the log after it. Any gap is an
 // error: a missing record could be the one that raised a topic's retention.
 func readMetadata(ctx context.Context, dir string) (*metadata, error) {
-	m := &metadata{topics: map[string]*metadataTopic{}, byID: map[string]*metadataTopic{}, settings: map[settingKey]string{}, soleVoter: -1}
+	m := &metadata{topics: map[string]*metadataTopic{}, byID: map[string]*metadataTopic{}, settings: map[settingKey]string{}}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -180,9 +181,9 @@ func (m *metadata) applyControl(key, fields *cursor) {
 	if fields.take(2); kind == leaderChangeControl {
 		fields.int32()
 	}
-	m.soleVoter = -1
+	m.soleVoter = policy.Known[int64](-1)
 	if count, first := fields.uvarint()-1, fields.int32(); count == 1 && !fields.failed {
-		m.soleVoter = int64(first)
+		m.soleVoter = policy.Known(int64(first))
 	}
 }
 

@@ -33,8 +33,8 @@ type readers struct {
 	gaps []string
 	// notes say what else is not seen.
 	notes []string
-	// fresh is true when the offsets are the cluster's, which may have gone past this replica's end.
-	fresh bool
+	// ends are the cluster's high watermarks, which may have gone past this replica's end.
+	ends map[policy.TopicPartition]int64
 }
 
 func (r *readers) add(reader string, partition policy.TopicPartition, offset int64) {
@@ -68,7 +68,7 @@ func (r *readers) positions(replica policy.Replica, startOffset int64) map[strin
 	positions := map[string]int64{}
 	for reader, offsets := range r.offsets[replica.Topic] {
 		offset := offsets[replica.Partition]
-		if offset > replica.EndOffset && !r.fresh {
+		if offset > max(replica.EndOffset, r.ends[replica.TopicPartition]) {
 			offset = startOffset
 		}
 		positions[reader] = max(offset, startOffset)
@@ -77,7 +77,12 @@ func (r *readers) positions(replica policy.Replica, startOffset int64) map[strin
 }
 
 func readersInCluster(cluster policy.Snapshot, now time.Time) readers {
-	r := readers{from: "the cluster", fresh: true, gaps: cluster.Problems}
+	r := readers{from: "the cluster", ends: map[policy.TopicPartition]int64{}, gaps: cluster.Problems}
+	for name, topic := range cluster.Topics {
+		for _, partition := range topic.Partitions {
+			r.ends[policy.TopicPartition{Topic: name, Partition: partition.ID}] = partition.HighWatermark
+		}
+	}
 	if !cluster.GroupsListed && len(r.gaps) == 0 {
 		r.gaps = append(r.gaps, "some groups: not every coordinator answered")
 	}
