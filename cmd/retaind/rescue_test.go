@@ -24,6 +24,7 @@ func TestRescueRefusesBadArguments(t *testing.T) {
 	foreign := writeFile(t, filepath.Join(t.TempDir(), "server.properties"), "log.dirs="+t.TempDir())
 	for want, args := range map[string][]string{
 		"name the one log dir":     {"--free", "1GiB"},
+		"has no partitions":        {t.TempDir(), "--free", "1GiB"},
 		"give --free":              {dir},
 		"--free:":                  {dir, "--free", "50G"},
 		"more than 0":              {dir, "--free", "0"},

@@ -60,6 +60,11 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 	if e.dir = disk.NewScanner([]string{broker.dir}, 0).Scan(ctx, nil)[0]; e.dir.Problem != "" {
 		return nil, fmt.Errorf("read %s: %s", broker.dir, e.dir.Problem)
 	}
+	// Given a mount point, the advice would be to move the real log dir away.
+	isKafkas := func(extra policy.Extra) bool { return extra.Kind != policy.ExtraForeign }
+	if _, err := os.Stat(filepath.Join(broker.dir, metaFile)); err != nil && len(e.dir.Replicas) == 0 && !slices.ContainsFunc(e.dir.Extras, isKafkas) {
+		return nil, fmt.Errorf("%s has no partitions and no %s: name one of the broker's log.dirs, and check that its disk is mounted", broker.dir, metaFile)
+	}
 	e.unknown = slices.Clone(e.dir.Warnings)
 	var topics []string
 	for _, replica := range e.dir.Replicas {

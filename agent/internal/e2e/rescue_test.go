@@ -172,6 +172,8 @@ func rescueWaitsForTheWholeBroker(t *testing.T, cluster *kafkatest.Cluster) {
 		return err
 	})
 	client.Commit("billing", "orders", partition, client.Produce("orders", partition, rescueRecords(22, time.Time{})...))
+	// A write to a mapped index on a full disk is a JVM error, which does not fail the dir.
+	client.SetConfigs("orders", settings{cluster.SegmentBytesKey(): "1073741824", "index.interval.bytes": "1073741824"})
 	fillUntil(t, cluster.Client(t), "orders", partition, func() bool {
 		_, err := os.Stat(filepath.Join(smallDir, ".lock"))
 		return err != nil

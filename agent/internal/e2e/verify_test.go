@@ -83,3 +83,31 @@ func verifyNamesPlantedDamage(t *testing.T, cluster *kafkatest.Cluster) {
 	t.Log(retaind(t, "verify", logDir).exits(1).says("DAMAGE in 4 places",
 		log+", byte 5120: the batch's checksum", index+", byte 24:", times+", byte 0:", active+", byte 1024: the batch's length"))
 }
+
+func TestVerifyAcceptsWhatEveryVersionWrites(t *testing.T) {
+	t.Parallel()
+	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
+		variants := []settings{{}, {"compression.type": "gzip"}, {"message.timestamp.type": "LogAppendTime"}}
+		if broker.Cluster.Version == kafkatest.Kafka2 {
+			for _, format := range []string{"0.9.0", "0.10.0"} {
+				variants = append(variants, settings{"message.format.version": format}, settings{"message.format.version": format, "compression.type": "gzip"})
+			}
+		}
+		arguments := []string{"verify", "-o", "json"}
+		for _, variant := range variants {
+			client, topic := newTopic(t, broker, merged(variant, settings{"index.interval.bytes": "1"}))
+			for range 20 {
+				records := make([]kafkatest.Record, 3)
+				for at := range records {
+					records[at] = kafkatest.Record{Value: fmt.Appendf(nil, "%x", rand.Perm(150)), Time: time.Now().Add(-rand.N(time.Second))}
+				}
+				client.ProduceBatch(topic, 0, records...)
+			}
+			arguments = append(arguments, partitionDir(broker, topic, 0))
+		}
+		result := retaind(t, arguments...).exits(0)
+		if report := decode[inspect.VerifyReport](result); len(report.Warnings) > 0 || report.Segments < 2*len(variants) {
+			t.Error(result)
+		}
+	})
+}
