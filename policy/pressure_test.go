@@ -11,7 +11,7 @@ import (
 func smallDisk(t *testing.T, overrides ...string) *world {
 	w := newWorld(t, overrides...)
 	w.protect(HoldRule{MaxTime: 14 * day})
-	w.producesPerTick, w.diskBytes = 10, 10_000*recordBytes
+	w.producesPerTick, w.diskBytes, w.settings.SegmentBytes = 10, 10_000*recordBytes, 50*recordBytes
 	w.rules.Reserve, w.rules.LookAhead = Reserve{Fraction: 0.2}, time.Hour
 	w.commits[testGroup] = 0
 	return w
@@ -211,7 +211,7 @@ func TestWorstCaseOfAHold(t *testing.T) {
 		w.protect(HoldRule{MaxPartitionBytes: ceiling})
 		w.run(2 * time.Minute)
 		// On top come a segment, and the inflow of the delete delay.
-		want := DiskBytes{Path: "/data", Bytes: Known(ceiling + 20*recordBytes), Fits: fits}
+		want := DiskBytes{Path: "/data", Bytes: Known(ceiling + 60*recordBytes), Fits: fits}
 		if got := w.report.Plan.Topics[0].WorstCase[0]; got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

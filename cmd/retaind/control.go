@@ -12,7 +12,10 @@ import (
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
-var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+// The length is checked apart: a counted repeat is slow to compile, at every start of the program.
+const maxTopicNameLength = 249
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
 // controlFlags are for the commands by which an operator changes the cluster.
 type controlFlags struct {
@@ -74,7 +77,7 @@ func oneTopic(command *cobra.Command, args []string) error {
 		return fmt.Errorf("name one topic; see `%s --help`", command.CommandPath())
 	case args[0] == "":
 		return fmt.Errorf("the topic's name is empty, so nothing was done; see `%s --help`", command.CommandPath())
-	case !topicName.MatchString(args[0]):
+	case !topicName.MatchString(args[0]) || len(args[0]) > maxTopicNameLength:
 		return fmt.Errorf("%q is not a topic's name: give one topic in full, with no glob or list", args[0])
 	}
 	return nil

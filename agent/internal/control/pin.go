@@ -25,7 +25,7 @@ const (
 	settleTimeout = 6 * time.Second
 )
 
-var pinName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+var pinName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
 // PinRequest asks to keep a topic's data from a position on.
 type PinRequest struct {
@@ -86,7 +86,7 @@ func (o *Operator) newPin(request PinRequest) (policy.Pin, error) {
 		From: map[int32]int64{}, Earliest: request.From == "" || request.From == "earliest",
 	}
 	switch {
-	case !pinName.MatchString(pin.Name):
+	case !pinName.MatchString(pin.Name) || len(pin.Name) > 64:
 		return pin, fmt.Errorf("--name %q must be up to 64 letters, digits, dots, dashes and underscores", pin.Name)
 	case request.For <= 0:
 		return pin, errors.New("a pin must expire: give --for, as in --for 35d")
