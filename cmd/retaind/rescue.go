@@ -38,7 +38,8 @@ func newRescueCommand() *cobra.Command {
   1. what Kafka had already marked deleted, and with --strays, -stray directories
   2. segments that are known to have expired
   3. with --topic, that topic's oldest segments that every reader has read
-  4. with --accept-loss, segments that are unread, or not known to be read
+  4. with --accept-loss, segments that are unread, or not known to be read: of the
+     topics named, or if none is, the expired ones of any topic
 
 Only whole leading segments go: never the last, and none of a compacted, tiered
 or internal topic. Give --server-properties, and --bootstrap if another broker is

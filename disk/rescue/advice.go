@@ -64,7 +64,7 @@ func (p *plan) advice(report Report) []string {
 }
 
 func (r *replicaPlan) keepsExpiredUnread() bool {
-	return r.taken < len(r.steps) && r.steps[r.taken].class == ClassExpiredUnread
+	return slices.ContainsFunc(r.steps[r.taken:], func(s step) bool { return s.class == ClassExpiredUnread })
 }
 
 func (t topicFacts) advice() string {

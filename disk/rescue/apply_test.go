@@ -177,3 +177,87 @@ func TestBadDestinations(t *testing.T) {
 		r.wantLoadable(original, true)
 	}
 }
+
+func TestALinkAtTheDestinationIsNoCopy(t *testing.T) {
+	for name, link := range map[string]func(from, to string) error{"symbolic": os.Symlink, "same file": os.Link} {
+		t.Run(name, func(t *testing.T) {
+			r, request := busyRig(t, true)
+			oldest := fileName("orders-0", 0, ".log")
+			r.must(os.Mkdir(filepath.Join(r.kept, "orders-0"), 0o755))
+			r.must(link(filepath.Join(r.dir, oldest), filepath.Join(r.kept, oldest)))
+			_, err := r.run(request, nil)
+			wantText(t, err, "is no copy")
+			if _, err := os.Stat(filepath.Join(r.dir, oldest)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestACopyThatIsThereIsSyncedBeforeTheOriginalGoes(t *testing.T) {
+	r, request := busyRig(t, true)
+	original, _ := r.tree(r.dir)
+	oldest, synced := fileName("orders-0", 0, ".log"), false
+	r.write("../kept/"+oldest, []byte(original[oldest]))
+	_, err := r.run(request, func(action, path string) error {
+		synced = synced || action == "sync" && path == filepath.Join(r.kept, oldest)
+		if action == "remove" && path == filepath.Join(r.dir, oldest) && !synced {
+			t.Error("the original goes while its copy may be only in the page cache")
+		}
+		return nil
+	})
+	r.must(err)
+}
+
+// "Remove the .lock" is the usual advice for a broker that cannot get it.
+func TestALockFileThatSomebodyRemoves(t *testing.T) {
+	for _, brokerStarts := range []bool{false, true} {
+		r, request := busyRig(t, false)
+		removed := 0
+		_, err := r.run(request, func(action, _ string) error {
+			if action != "remove" {
+				return nil
+			}
+			if held, _ := dirlock.Held(r.dir); !held {
+				t.Error("a file goes without the lock")
+			}
+			if removed++; removed == 1 {
+				r.must(os.Remove(filepath.Join(r.dir, ".lock")))
+				if brokerStarts {
+					lock, err := dirlock.Acquire(r.dir)
+					r.must(err)
+					t.Cleanup(func() { lock.Close() })
+				}
+			}
+			return nil
+		})
+		held, _ := dirlock.Held(r.dir)
+		if errors.Is(err, dirlock.ErrHeld) != brokerStarts || (removed == 1) != brokerStarts || held != brokerStarts {
+			t.Errorf("with a broker %v: %d files went, the lock is held %v, and: %v", brokerStarts, removed, held, err)
+		}
+	}
+}
+
+func TestALockFileThatIsALinkIsRefused(t *testing.T) {
+	r, request := busyRig(t, false)
+	target := filepath.Join(r.kept, "elsewhere")
+	r.must(os.Symlink(target, filepath.Join(r.dir, ".lock")))
+	_, err := r.run(request, nil)
+	wantText(t, err, "not a plain file")
+	if _, err := os.Stat(target); err == nil {
+		t.Error("a file was made through the link")
+	}
+}
+
+func TestTheBrokersUserIsWhoWroteItsCheckpoint(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	r := ordersRig(t)
+	r.must(os.Chown(r.dir, 1000, 4242))
+	r.must(os.Chown(filepath.Join(r.dir, "replication-offset-checkpoint"), 4242, 4242))
+	broker, err := identify(Request{LogDir: r.dir})
+	if r.must(err); broker.owner != (owner{4242, 4242}) {
+		t.Errorf("the broker's user is %v", broker.owner)
+	}
+}

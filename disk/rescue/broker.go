@@ -13,6 +13,7 @@ import (
 	"github.com/retaind/retaind/disk/internal/dirlock"
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/disk/segment"
 )
 
 const (
@@ -25,6 +26,8 @@ type broker struct {
 	dir string
 	// otherDirs are its other log directories, and that of its metadata log.
 	otherDirs []string
+	// unseenDirs are those of them that are not here, as in a container that mounts only one.
+	unseenDirs []string
 	// allDirsKnown is false when nothing lists the broker's directories.
 	allDirsKnown bool
 	meta         properties.Meta
@@ -43,10 +46,7 @@ func identify(request Request) (*broker, error) {
 	if b.meta, err = properties.LoadMeta(b.dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	// A mount point often belongs to root, while the broker's files never do.
-	if b.owner = ownerOf(info); b.owner.uid == 0 {
-		b.owner = ownerOfContents(b.dir, b.owner)
-	}
+	b.owner = brokersUser(b.dir, ownerOf(info))
 	dirs := slices.Clone(request.BrokerDirs)
 	if server := request.Server; server != nil {
 		if b.allDirsKnown = len(server.LogDirs) > 0; b.allDirsKnown && !slices.ContainsFunc(server.LogDirs, func(dir string) bool { return isSameDir(dir, b.dir) }) {
@@ -60,19 +60,29 @@ func identify(request Request) (*broker, error) {
 	for _, dir := range dirs {
 		if dir != "" && !slices.ContainsFunc(b.dirs(), func(seen string) bool { return isSameDir(seen, dir) }) {
 			b.otherDirs = append(b.otherDirs, dir)
+			if entries, err := os.ReadDir(dir); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+				b.unseenDirs = append(b.unseenDirs, dir)
+			}
 		}
 	}
 	return b, nil
 }
 
-func ownerOfContents(dir string, fallback owner) owner {
+// brokersUser trusts a file that the broker keeps replacing over the directory, which may be root's or an administrator's.
+func brokersUser(dir string, dirOwner owner) owner {
+	if info, err := os.Lstat(filepath.Join(dir, segment.HighWatermarkFile)); err == nil && ownerOf(info).uid != 0 {
+		return ownerOf(info)
+	}
+	if dirOwner.uid != 0 {
+		return dirOwner
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && ownerOf(info).uid != 0 && (entry.IsDir() || entry.Name() == metaFile) {
 			return ownerOf(info)
 		}
 	}
-	return fallback
+	return dirOwner
 }
 
 func (b *broker) dirs() []string { return append([]string{b.dir}, b.otherDirs...) }
@@ -111,7 +121,7 @@ func (b *broker) checkOtherDirs() error {
 			return stillRuns(dir)
 		}
 	}
-	if b.allDirsKnown || b.meta.BrokerID.IsUnknown() {
+	if b.allDirsKnown && len(b.unseenDirs) == 0 || b.meta.BrokerID.IsUnknown() {
 		return nil
 	}
 	var siblings []dirlock.Holding
@@ -133,23 +143,40 @@ func (b *broker) checkOtherDirs() error {
 
 // guard holds Kafka's lock on the directory.
 type guard struct {
-	broker  *broker
-	sys     system
-	lock    io.Closer
+	broker *broker
+	sys    system
+	lock   io.Closer
+	// locked is the file that lock is on.
+	locked  fs.FileInfo
 	created bool
 }
 
 func (g *guard) path() string { return filepath.Join(g.broker.dir, dirlock.FileName) }
 
+// isIntact is false once somebody has removed the file, as a broker then locks a new one.
+func (g *guard) isIntact() bool {
+	now, err := os.Lstat(g.path())
+	return err == nil && os.SameFile(now, g.locked)
+}
+
 // hold is called before every step. A disk too full for an empty .lock keeps a
 // broker out too, so then the lock is taken as soon as a step has made room.
 func (g *guard) hold() error {
 	if g.lock != nil {
-		return nil
+		if g.isIntact() {
+			return nil
+		}
+		g.lock.Close()
+		g.lock = nil
 	}
-	_, statErr := os.Lstat(g.path())
+	found, statErr := os.Lstat(g.path())
+	if statErr == nil && !found.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file, so it is not Kafka's: see that the broker is stopped, and remove it", g.path())
+	}
 	err := g.sys.change("lock", g.path(), func() (err error) {
-		g.lock, err = dirlock.Acquire(g.broker.dir)
+		if g.lock, err = dirlock.Acquire(g.broker.dir); err == nil {
+			g.locked, err = os.Lstat(g.path())
+		}
 		return err
 	})
 	switch {
@@ -174,7 +201,7 @@ func (g *guard) release() {
 	if g.lock == nil {
 		return
 	}
-	if g.created {
+	if g.created && g.isIntact() {
 		_ = g.sys.change("remove", g.path(), func() error { return os.Remove(g.path()) }) // a broker reuses it
 	}
 	g.lock.Close()

@@ -100,6 +100,9 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 	if e.server == nil {
 		e.unknown = append(e.unknown, "the broker's own defaults and its other directories: give --server-properties. Without it only a topic's own limits expire anything, and a broker that runs on in another container goes unnoticed")
 	}
+	if len(broker.unseenDirs) > 0 {
+		e.unknown = append(e.unknown, "whether the broker still runs on "+strings.Join(broker.unseenDirs, ", ")+", missing or empty here: mount all of its directories, or make sure yourself that it is stopped")
+	}
 	e.alone = e.listsTopics
 	for _, topic := range e.topics {
 		for _, replicas := range topic.replicas {

@@ -87,13 +87,8 @@ func (a *applier) keep(ctx context.Context, next step) error {
 
 // copyFile never overwrites: a file that is there is from an earlier run, or is somebody else's only copy.
 func (a *applier) copyFile(ctx context.Context, from, to string) error {
-	if _, err := os.Lstat(to); err == nil {
-		ours, oursErr := digest(from)
-		theirs, theirsErr := digest(to)
-		if err := errors.Join(oursErr, theirsErr); err != nil || bytes.Equal(ours, theirs) {
-			return err
-		}
-		return fmt.Errorf("%s is there already, with other bytes: give --move-to an empty directory", to)
+	if info, err := os.Lstat(to); err == nil {
+		return a.adoptCopy(from, to, info)
 	}
 	part := to + partSuffix
 	err := a.sys.change("copy", part, func() error { return writeCopy(ctx, from, part) })
@@ -107,6 +102,32 @@ func (a *applier) copyFile(ctx context.Context, from, to string) error {
 		_ = a.sys.change("remove", part, func() error { return os.Remove(part) }) // the next run replaces it
 	}
 	return err
+}
+
+// adoptCopy accepts a file that is there only if it outlives the original, and a power cut.
+func (a *applier) adoptCopy(from, to string, found fs.FileInfo) error {
+	original, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	if !found.Mode().IsRegular() || os.SameFile(original, found) {
+		return fmt.Errorf("%s is no copy, but a link or the original itself: give --move-to an empty directory", to)
+	}
+	ours, oursErr := digest(from)
+	theirs, theirsErr := digest(to)
+	if err := errors.Join(oursErr, theirsErr); err != nil {
+		return err
+	}
+	if !bytes.Equal(ours, theirs) {
+		return fmt.Errorf("%s is there already, with other bytes: give --move-to an empty directory", to)
+	}
+	return a.sys.change("sync", to, func() error {
+		file, err := os.Open(to)
+		if err != nil {
+			return err
+		}
+		return errors.Join(file.Sync(), file.Close())
+	})
 }
 
 // writeCopy keeps the modification time, by which Kafka ages a segment that has no timestamps.

@@ -57,6 +57,11 @@ type plan struct {
 
 func (p *plan) missingBytes() int64 { return max(0, p.request.FreeBytes-p.freeBytes-p.freedBytes) }
 
+// lacksTopic keeps the loss that was accepted for some topics from reaching another's readers.
+func (p *plan) lacksTopic(log *replicaPlan, next step) bool {
+	return !log.named && (next.needsTopic() || next.class.loses() && len(p.request.Topics) > 0)
+}
+
 func (p *plan) take(next step) {
 	p.steps = append(p.steps, next)
 	p.freedBytes += next.diskBytes()
@@ -173,7 +178,7 @@ func (p *plan) takeSegments() {
 		// Neither key falls along a log, so a stable sort keeps its segments in order.
 		next := candidate{log: log}
 		for _, closed := range log.steps {
-			if closed.needsTopic() && !log.named || closed.class.loses() && !p.request.AcceptLoss {
+			if p.lacksTopic(log, closed) || closed.class.loses() && !p.request.AcceptLoss {
 				break
 			}
 			next.rank, next.timestampMs = max(next.rank, closed.class.rank()), max(next.timestampMs, closed.timestampMs)

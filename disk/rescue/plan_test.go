@@ -191,3 +191,38 @@ func FuzzMetadataRecord(f *testing.F) {
 		m.applyControl(&cursor{rest: []byte{0, 0, 0, votersControl}}, &cursor{rest: value})
 	})
 }
+
+func TestLossIsAcceptedOnlyForTheTopicsNamed(t *testing.T) {
+	r := ordersRig(t)
+	r.topic("clicks")
+	r.partition("clicks", nil, now, now)
+	r.commit("billing", "orders", 5, 0)
+	r.takes(Request{AcceptLoss: true}, "orders-0 expired_unread 10")
+	report := r.takes(Request{Topics: []string{"clicks"}, AcceptLoss: true}, "clicks-0 unproven 10")
+	if len(report.Withheld) != 1 || !report.Withheld[0].NeedsTopic {
+		t.Errorf("the shortfall is not explained: %+v", report.Withheld)
+	}
+}
+
+func TestItWarnsOfUnreadSegmentsThatTheRestartDeletes(t *testing.T) {
+	r := newRig(t)
+	r.voters(1)
+	r.topic("orders")
+	r.partition("orders", nil, yesterday, yesterday, yesterday, now)
+	r.commit("billing", "orders", 25, 0)
+	wantText(t, r.takes(Request{FreeBytes: 1}, "orders-0 expired 10").BeforeRestart, "a reader still needs")
+}
+
+func TestAnOffsetsPartitionWithNoSegmentIsNotSeen(t *testing.T) {
+	r := newRig(t, "offsets.topic.num.partitions=2")
+	r.partition("orders", nil, now, now)
+	r.commit("billing", "orders", 20, 0)
+	r.write(offsetsTopic+"-1/partition.metadata", nil)
+	wantText(t, r.takes(Request{Topics: orders}).Unknown, "no .log file")
+}
+
+func TestALogDirOutOfSightIsReported(t *testing.T) {
+	r := ordersRig(t)
+	r.server.LogDirs = append(r.server.LogDirs, filepath.Join(r.kept, "unmounted"))
+	wantText(t, r.takes(Request{}, "orders-0 expired 10").Unknown, "whether the broker still runs")
+}

@@ -36,6 +36,9 @@ func readPartition(ctx context.Context, dir string, visit visitor) error {
 	if err == nil && swapping {
 		err = fmt.Errorf("%s is in the middle of a compaction, which only the broker can finish", dir)
 	}
+	if err == nil && len(logs) == 0 {
+		err = fmt.Errorf("%s holds no .log file", dir)
+	}
 	if err != nil {
 		return err
 	}

@@ -166,7 +166,7 @@ func (p *plan) withheld() []Withheld {
 		needs := Withheld{Topic: log.Topic}
 		for _, next := range log.steps[log.taken:] {
 			// Only a prefix can go, so a segment needs all that those before it need.
-			needs.NeedsTopic = needs.NeedsTopic || next.needsTopic() && !log.named
+			needs.NeedsTopic = needs.NeedsTopic || p.lacksTopic(log, next)
 			needs.NeedsAcceptLoss = needs.NeedsAcceptLoss || next.class.loses() && !p.request.AcceptLoss
 			bytes[needs] += next.diskBytes()
 		}

@@ -73,6 +73,10 @@ func run(ctx context.Context, request Request, sys system) (report Report, err e
 	if request.LogDir, err = filepath.Abs(request.LogDir); err != nil {
 		return Report{}, err
 	}
+	// Checks and copies must agree on what a ".." after a link means.
+	if request.MoveTo != "" {
+		request.MoveTo = filepath.Clean(request.MoveTo)
+	}
 	broker, err := identify(request)
 	if err != nil {
 		return Report{}, err
