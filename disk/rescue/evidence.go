@@ -32,6 +32,8 @@ type evidence struct {
 	listsTopics bool
 	// expiryMs is the time up to which the settings are known to have been in force.
 	expiryMs int64
+	// mayBeStale is true when they may have changed since.
+	mayBeStale bool
 	// alone is true when the cluster is known to have no other replica of these topics.
 	alone bool
 
@@ -231,7 +233,7 @@ func (e *evidence) takeMetadataSettings(topics []string) {
 	e.settingsFrom, e.listsTopics = "the metadata log on disk (this node is the only controller)", true
 	if !e.isOnlyController() {
 		// Other controllers may have gone on, so only what had expired by then is certain.
-		e.expiryMs = min(e.expiryMs, e.metadata.lastMs)
+		e.expiryMs, e.mayBeStale = min(e.expiryMs, e.metadata.lastMs), true
 		asOf := time.UnixMilli(e.expiryMs).UTC().Format("2006-01-02 15:04:05Z")
 		e.settingsFrom = "this broker's copy of the metadata log, as of " + asOf
 		e.unknown = append(e.unknown, "changes to settings since "+asOf+": only what had expired by then counts. If another broker is up, give --bootstrap")

@@ -90,6 +90,7 @@ func (r *rig) partition(topic string, key []byte, times ...time.Time) {
 			log = append(log, r.batch(offset, written, 0, key, make([]byte, 700))...)
 		}
 		r.write(fileName(topic+"-0", base, ".log"), log)
+		r.must(os.Chtimes(filepath.Join(r.dir, fileName(topic+"-0", base, ".log")), written, written))
 		r.write(fileName(topic+"-0", base, ".index"), nil)
 		r.write(fileName(topic+"-0", base, ".timeindex"), segment.TimeEntry{TimestampMs: written.UnixMilli(), Offset: base}.AppendTo(nil, base))
 	}

@@ -226,3 +226,11 @@ func TestALogDirOutOfSightIsReported(t *testing.T) {
 	r.server.LogDirs = append(r.server.LogDirs, filepath.Join(r.kept, "unmounted"))
 	wantText(t, r.takes(Request{}, "orders-0 expired 10").Unknown, "whether the broker still runs")
 }
+
+func TestAStaleSizeLimitIsNotAppliedToLaterWrites(t *testing.T) {
+	r := newRig(t)
+	r.voters(3)
+	r.topic("orders", "retention.ms=-1", "retention.bytes=5000")
+	r.partition("orders", nil, yesterday, yesterday, now, now, now)
+	r.takes(Request{}, "orders-0 expired 10")
+}

@@ -154,6 +154,9 @@ func (r *replicaPlan) classify(e *evidence, files listing) {
 		// Nobody reads past the high watermark, whose checkpoint is a few seconds old.
 		slowest, log.HighWatermark = min(slowest, position), max(log.HighWatermark, min(position, r.EndOffset))
 	}
+	if e.mayBeStale {
+		log = writtenBy(log, e.expiryMs)
+	}
 	topic := e.topics[r.Topic]
 	rules := expire(filepath.Join(e.broker.dir, r.String()), log, topic, e.expiryMs)
 
@@ -181,6 +184,16 @@ func (r *replicaPlan) classify(e *evidence, files listing) {
 		}
 		r.steps = append(r.steps, next)
 	}
+}
+
+// writtenBy hides the segments written after a time, which a size limit of that time never met.
+func writtenBy(log policy.Log, timeMs int64) policy.Log {
+	for at := range log.Segments {
+		if later := &log.Segments[at]; later.ModifiedMs > timeMs {
+			later.SizeBytes, log.HighWatermark = 0, min(log.HighWatermark, max(log.StartOffset, later.BaseOffset))
+		}
+	}
+	return log
 }
 
 // expire replays Kafka's rule until every segment that it takes by time has had its age checked in the log itself.
