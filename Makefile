@@ -34,9 +34,9 @@ test-unit:
 	CGO_ENABLED=1 go test -race -timeout 5m $(TESTFLAGS) ./...
 
 test-kafka: kafka clients
-	go test -tags realkafka -count 1 -timeout 15m -skip 'TestDrills/^[367]' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
+	go test -tags realkafka -count 1 -timeout 15m -skip 'TestDrills/^[23567]' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
 
-# All seven. test-kafka leaves out 6 and 7, which are slow, and 3, which needs root to mount a tmpfs.
+# All seven. test-kafka has time only for 1 and 4.
 drills: kafka
 	go test -tags realkafka -count 1 -timeout 20m -v -run TestDrills $(TESTFLAGS) ./agent/internal/e2e
 
@@ -87,7 +87,7 @@ fuzz-verify:
 
 VERIFY_MIB ?= 1024
 bench-verify:
-	go test -tags realkafka -count 1 -timeout 10m -v -run VerifyBesideCat ./agent/internal/e2e -verify-bench-mib $(VERIFY_MIB)
+	CGO_ENABLED=0 go test -tags realkafka -count 1 -timeout 10m -v -run VerifyBesideCat ./agent/internal/e2e -verify-bench-mib $(VERIFY_MIB)
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -48,11 +48,7 @@ func findVerifyJobs(dirs []string, report *VerifyReport) (jobs []verifyJob, err 
 	seen := map[string]bool{}
 	visit := func(dir string, live bool) (hasFiles bool, err error) {
 		found, err := listVerifyJobs(dir, live)
-		resolved, _ := filepath.Abs(dir)
-		if target, err := filepath.EvalSymlinks(resolved); err == nil {
-			resolved = target
-		}
-		if len(found) > 0 && !seen[resolved] {
+		if resolved := realPath(dir); len(found) > 0 && !seen[resolved] {
 			seen[resolved], jobs = true, append(jobs, found...)
 			report.Partitions++
 		}
@@ -63,8 +59,9 @@ func findVerifyJobs(dirs []string, report *VerifyReport) (jobs []verifyJob, err 
 		if err != nil {
 			return nil, fmt.Errorf("%w; name a log dir, or a partition's directory in one", err)
 		}
+		// A partition may be a link in its log dir, or be named through a link from elsewhere.
 		parent, _ := filepath.Abs(filepath.Join(dir, ".."))
-		isKafkas, err := visit(dir, brokerMayWrite(parent))
+		isKafkas, err := visit(dir, brokerMayWrite(parent) || brokerMayWrite(filepath.Dir(realPath(dir))))
 		if err != nil {
 			return nil, err
 		}
@@ -85,6 +82,14 @@ func findVerifyJobs(dirs []string, report *VerifyReport) (jobs []verifyJob, err 
 		}
 	}
 	return jobs, nil
+}
+
+func realPath(path string) string {
+	path, _ = filepath.Abs(path)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
 }
 
 // brokerMayWrite takes a lock that cannot be tested for a held one.
