@@ -45,9 +45,9 @@ kafka:
 	.ci/require java mvn
 	go run ./agent/internal/kafkatest/fetch
 
-# Clients for the standalone tests, which put librdkafka's wheel in a cached venv themselves.
+# Other programs that tests run. They put librdkafka's wheel in a cached venv themselves.
 clients:
-	.ci/require kcat python3-venv
+	.ci/require kcat python3-venv promtool chromium krb5kdc kadmin.local kinit
 
 KILL_ROUNDS ?= 200
 test-kills:
@@ -88,6 +88,8 @@ fuzz-verify:
 VERIFY_MIB ?= 1024
 bench-verify:
 	CGO_ENABLED=0 go test -tags realkafka -count 1 -timeout 10m -v -run VerifyBesideCat ./agent/internal/e2e -verify-bench-mib $(VERIFY_MIB)
+
+include deploy/*.mk
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

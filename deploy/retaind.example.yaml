@@ -9,8 +9,9 @@ server_properties: /etc/kafka/server.properties
 log_dirs: []
 
 kafka:
-  bootstrap: []   # default: this broker's advertised plaintext listener
-  cluster_id: ""  # needed to change anything; `retaind check-config` shows the one on disk
+  bootstrap: []          # default: this broker's advertised listener
+  client_properties: ""  # TLS and SASL, in the file that Kafka's own tools take
+  cluster_id: ""         # needed to change anything; `retaind check-config` shows the one on disk
 
 # observe changes nothing. Read `retaind plan` before you switch to enforce.
 mode: observe
@@ -23,6 +24,7 @@ max_writes_per_hour: 1000  # cap on this agent's writes to topics' settings
 
 state_dir: /var/lib/retaind  # the journal of changes and losses; never inside a log dir
 listen: 127.0.0.1:9793       # /metrics, the JSON API and the health checks
+web_config: ""               # TLS and basic auth for it, in Prometheus's format
 
 disk:
   reserve: 15%    # or a size, such as 50GiB
@@ -31,6 +33,11 @@ disk:
 metrics:
   per_partition: false
   max_series: 20000
+
+notify: []  # as in {webhook: "https://example.com/hook", format: json}; or slack
+
+doctor:
+  schedule: "17 * * * *"  # when to check retention settings, in UTC; or off
 
 ignore_groups: ["console-consumer-*"]
 

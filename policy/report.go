@@ -307,6 +307,35 @@ type AgentHealth struct {
 	JournalProblem string `json:"journal_problem"`
 	// ReloadProblem says why the last reload was refused, so that the earlier config is still in use.
 	ReloadProblem string `json:"reload_problem"`
+	// Webhooks has an entry for each one configured, in the config's order.
+	Webhooks []WebhookHealth `json:"webhooks"`
+	// Checkup is nil until doctor has run on its schedule.
+	Checkup *Checkup `json:"checkup"`
+}
+
+// WebhookHealth says how deliveries to one webhook go. It never holds the URL, which may be a secret.
+type WebhookHealth struct {
+	Delivered int64 `json:"delivered"`
+	// FailedAttempts counts retries too; Dropped counts messages that were given up.
+	FailedAttempts int64 `json:"failed_attempts"`
+	Dropped        int64 `json:"dropped"`
+	Waiting        int   `json:"waiting"`
+	// Problem says why the last attempt failed, and is empty after a success.
+	Problem string `json:"problem"`
+}
+
+// Checkup is the outcome of doctor's last scheduled run.
+type Checkup struct {
+	At time.Time `json:"at"`
+	// Counts has an entry for each check that ran and each severity it can give, also at zero.
+	Counts []FindingCount `json:"counts"`
+}
+
+// FindingCount is how many findings of one severity a check gave.
+type FindingCount struct {
+	Check    string `json:"check"`
+	Severity string `json:"severity"`
+	Count    int    `json:"count"`
 }
 
 // Healthy reports whether everything was seen, no reader is lost, at risk or

@@ -186,12 +186,18 @@ func TestDocsListEveryCommandAndFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, command := range newRootCommand().Commands() {
-		wanted := []string{"| `" + command.Name()}
-		command.Flags().VisitAll(func(flag *pflag.Flag) { wanted = append(wanted, "`--"+flag.Name) })
-		for _, text := range wanted {
-			if !strings.Contains(string(docs), text) {
-				t.Errorf("docs/commands.md lacks %s of %s", text, command.Name())
-			}
+		if command.Hidden {
+			continue
 		}
+		if !strings.Contains(string(docs), "| `"+command.Name()) {
+			t.Errorf("docs/commands.md has no row for %s", command.Name())
+		}
+		// Only some commands have a page of their own.
+		page, _ := os.ReadFile("../../docs/" + command.Name() + ".md")
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !strings.Contains(string(docs)+string(page), "`--"+flag.Name) {
+				t.Errorf("the docs lack --%s of %s", flag.Name, command.Name())
+			}
+		})
 	}
 }

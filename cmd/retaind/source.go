@@ -24,6 +24,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	flags.StringVar(&s.ServerProperties, "server-properties", "", "take log dirs, broker id and listener from the broker's `FILE`")
 	flags.StringArrayVar(&s.LogDirs, "log-dir", nil, "read the broker's log `DIR`; may be repeated")
 	flags.StringArrayVar(&s.Bootstrap, "bootstrap", nil, "reach the cluster at `HOST:PORT`; may be repeated")
+	flags.StringVar(&s.ClientProperties, "client-properties", "", "take TLS and SASL settings from `FILE`, as Kafka's own tools do")
 }
 
 func (s *sourceFlags) registerStateDir(command *cobra.Command) {

@@ -37,6 +37,7 @@ type Source struct {
 	ServerProperties string
 	LogDirs          []string
 	Bootstrap        []string
+	ClientProperties string
 	StateDir         string
 	Listen           string
 	// ClusterID must agree with the file's, if that has one.
@@ -68,6 +69,8 @@ type Config struct {
 
 	// Bootstrap may be empty; see [Config.CheckLive].
 	Bootstrap []string
+	// ClientProperties is the path of the file that says how to log in, or empty.
+	ClientProperties string
 	// ClusterID is the cluster that the operator means. It is set if Enforce is, but see [Source.Standalone].
 	ClusterID string
 	Enforce   bool
@@ -77,8 +80,12 @@ type Config struct {
 
 	StateDir string
 	Listen   string
-	Metrics  Metrics
-	Rules    policy.Rules
+	// WebConfig is the path of the listener's TLS and basic auth settings, or empty.
+	WebConfig string
+	Metrics   Metrics
+	Notify    []Webhook
+	Doctor    Doctor
+	Rules     policy.Rules
 
 	// Warnings name what is allowed but probably not meant.
 	Warnings []string
@@ -144,6 +151,7 @@ func defaults() Config {
 		StateDir:         defaultStateDir,
 		Listen:           defaultListen,
 		Metrics:          Metrics{MaxSeries: defaultMaxSeries},
+		Doctor:           Doctor{Schedule: defaultDoctorSchedule},
 		Rules: policy.Rules{
 			Interval:     defaultInterval,
 			LookAhead:    defaultLookAhead,
@@ -178,6 +186,7 @@ func (d *draft) readFlags(source Source) {
 		}
 	}
 	one("server_properties", "--server-properties", source.ServerProperties, &d.ServerProperties, pathFrom(""))
+	one("kafka.client_properties", "--client-properties", source.ClientProperties, &d.ClientProperties, pathFrom(""))
 	one("state_dir", "--state-dir", source.StateDir, &d.StateDir, pathFrom(""))
 	one("listen", "--listen", source.Listen, &d.Listen, parseListen)
 	many("log_dirs", "--log-dir", source.LogDirs, &d.LogDirs, pathFrom(""))

@@ -151,7 +151,10 @@ func TestErrorsNameLineKeyAndFix(t *testing.T) {
 		{window("for: 1h, cron: '@daily', timezone: Local"), "could differ from broker to broker"},
 		{"\nintervall: 1s", "r.yaml:2: intervall: unknown key (did you mean interval?); allowed here: server_properties,"},
 		{"kafka:\n  clusterId: x", "r.yaml:2: kafka.clusterId: unknown key (did you mean cluster_id?)"},
-		{"notify: []", "notify: unknown key; allowed"},
+		{"notify: [{format: slack}]", "notify[0]: it needs its address"},
+		{"notify: [{webhook: hooks.example.com/T0/secret}]", "notify[0].webhook: this is not a URL"},
+		{"notify: [{webhook: 'http://a/b', format: teams}]", "write json or slack"},
+		{"doctor: {schedule: '0 0 30 2 *'}", "never comes"},
 		{"mode: observe\nmode: enforce", "r.yaml:2: mode: given twice, first on line 1"},
 		{"mode: enforcing", "did you mean enforce?"},
 		{"mode: enforce", "r.yaml:1: mode: enforce needs kafka.cluster_id"},
@@ -266,6 +269,7 @@ func TestDocsListEveryKey(t *testing.T) {
 	}
 	for prefix, text := range map[string]string{
 		"": "zzz: 1", "kafka.": "kafka: {zzz: 1}", "disk.": "disk: {zzz: 1}", "metrics.": "metrics: {zzz: 1}",
+		"doctor.": "doctor: {zzz: 1}", "notify[].": "notify: [{zzz: 1}]",
 		"rules[].": "rules: [{zzz: 1}]", "rules[].hold.": "rules: [{topics: a, hold: {zzz: 1}}]",
 		"rules[].reclaim.": "rules: [{topics: a, reclaim: {zzz: 1}}]", "rules[].retention.": "rules: [{topics: a, retention: {zzz: 1}}]",
 		"rules[].retention.lowering_window.": "rules: [{topics: a, retention: {lowering_window: {zzz: 1}}}]",

@@ -22,6 +22,7 @@ func (d *draft) readFile(root value) {
 		field{"kafka", func(v value) {
 			d.kafkaPlaces = v.mapping(
 				field{"bootstrap", commaList(&d.Bootstrap, "host:port", parseBroker)},
+				field{"client_properties", optional(scalar(&d.ClientProperties, "a path", path))},
 				field{"cluster_id", optional(scalar(&d.ClusterID, "the cluster's id", verbatim))},
 			)
 		}},
@@ -32,6 +33,7 @@ func (d *draft) readFile(root value) {
 		field{"max_writes_per_hour", count(&d.MaxWritesPerHour, 1)},
 		field{"state_dir", scalar(&d.StateDir, "a path", path)},
 		field{"listen", scalar(&d.Listen, "host:port", parseListen)},
+		field{"web_config", optional(scalar(&d.WebConfig, "a path", path))},
 		field{"disk", func(v value) {
 			v.mapping(
 				field{"reserve", scalar(&d.Rules.Reserve, "a share such as 15% or a size such as 50GiB", parseReserve)},
@@ -44,6 +46,8 @@ func (d *draft) readFile(root value) {
 				field{"max_series", count(&d.Metrics.MaxSeries, minSeries)},
 			)
 		}},
+		field{"notify", func(v value) { d.Notify = readWebhooks(v) }},
+		field{"doctor", d.Doctor.read},
 		field{"ignore_groups", func(v value) { d.Rules.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
 		field{"rules", func(v value) { d.Rules.Topics = readRules(v) }},
 	)

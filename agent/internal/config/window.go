@@ -72,7 +72,7 @@ func parseSchedule(text string) (parsed schedule, err error) {
 	parsed.spec, _ = spec.(*cron.SpecSchedule)
 	switch {
 	case strings.Contains(parsed.expression, "@every"):
-		return parsed, fmt.Errorf("@every names no time of day, so it cannot open a window: write five fields, %s", cronExample)
+		return parsed, fmt.Errorf("@every names no time of day, and counts from each start: write five fields, %s", cronExample)
 	case strings.Contains(parsed.expression, "TZ="):
 		return parsed, fmt.Errorf("%q has a misplaced time zone: name it with the timezone key", text)
 	case err != nil:
