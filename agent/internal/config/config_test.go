@@ -66,6 +66,9 @@ listen: ":0"
 disk: {reserve: 2 GB, look_ahead: 20m}
 max_writes_per_hour: 50
 metrics: {per_partition: yes, max_series: 500}
+web_config: web.yml
+notify: [{webhook: "http://a/b"}, {webhook: "https://c/d", format: Slack}]
+doctor: {schedule: "0 3 * * *"}
 ignore_groups: []
 rules:
   - topics: orders-test
@@ -81,6 +84,8 @@ rules:
 		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: policy.Known[int64](7), DiskClusterID: "abc",
 		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true, MaxWritesPerHour: 50,
 		StateDir: filepath.Join(dir, "state"), Listen: ":0", Metrics: Metrics{PerPartition: true, MaxSeries: 500},
+		WebConfig: filepath.Join(dir, "web.yml"), Doctor: Doctor{Schedule: "0 3 * * *"},
+		Notify: []Webhook{{URL: "http://a/b"}, {URL: "https://c/d", Slack: true}},
 		Rules: policy.Rules{
 			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, LookAhead: 20 * time.Minute, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
 			Topics: []policy.TopicRule{
