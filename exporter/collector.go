@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -46,7 +47,7 @@ func (c *collector) current() []prometheus.Metric {
 	if report.Agent != nil {
 		latest.health = *report.Agent
 	}
-	if c.metrics != nil && latest == c.edition {
+	if c.metrics != nil && reflect.DeepEqual(latest, c.edition) {
 		return c.metrics
 	}
 
