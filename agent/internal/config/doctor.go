@@ -44,3 +44,6 @@ func (d Doctor) Next(after time.Time) time.Time {
 	parsed.spec.Location = cmp.Or(parsed.zone, time.UTC)
 	return parsed.spec.Next(after)
 }
+
+// Suggest returns " (did you mean x?)" for a near miss of an allowed word, and else "".
+func Suggest(typed string, allowed []string) string { return suggest(typed, allowed) }

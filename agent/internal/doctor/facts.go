@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/policy"
+)
+
+// Facts are all that checks know. Any part may be missing; a [Need] says so.
+type Facts struct {
+	Now time.Time
+
+	// ServerProperties is the path of the broker's file, or empty.
+	ServerProperties string
+	// File is what Java reads in it. It is empty if Java cannot parse it.
+	File properties.File
+	// Server is nil without a file, or if the broker would refuse it. ServerProblem then says why.
+	Server        *properties.Server
+	ServerProblem string
+	// Broker has the settings in force: the running broker's if it answered, and else the file's. It is nil with neither.
+	Broker Settings
+
+	// Cluster is nil if it was not asked or did not answer. NoCluster then says why.
+	Cluster   *kafka.Cluster
+	NoCluster string
+	// Topics are sorted by name. Without a cluster they are those in the log dirs, with the broker's defaults.
+	Topics []Topic
+
+	// LogDirs has an entry for each that is configured; one that could not be read has a Problem.
+	LogDirs []policy.LogDir
+
+	Local
+
+	// Sources and Unknown go into the [Diagnosis].
+	Sources, Unknown []string
+}
+
+// Topic is a topic whose settings are known.
+type Topic struct {
+	Name string
+	policy.Topic
+	// Config has the keys that policy has no use for, such as min.insync.replicas and max.message.bytes. It is nil without a cluster.
+	Config Settings
+}
+
+// Segments counts the segments in the log dirs. The broker keeps each one's .log file open.
+func (f *Facts) Segments() int {
+	count := 0
+	for _, dir := range f.LogDirs {
+		for _, replica := range dir.Replicas {
+			count += len(replica.Segments)
+		}
+	}
+	return count
+}
+
+// Indexes counts the index files that the broker can map: an offset and a time index for each segment.
+func (f *Facts) Indexes() int { return 2 * f.Segments() }
+
+// readableDirs returns the log dirs that were scanned.
+func (f *Facts) readableDirs() []policy.LogDir {
+	return slices.DeleteFunc(slices.Clone(f.LogDirs), func(dir policy.LogDir) bool { return dir.Problem != "" })
+}
+
+func needServerFile(f *Facts) string {
+	if f.ServerProperties == "" {
+		return "no server.properties: give --server-properties FILE"
+	}
+	return ""
+}
+
+func needBrokerSettings(f *Facts) string {
+	if f.Broker != nil {
+		return ""
+	}
+	return cmp.Or(needServerFile(f), "server.properties cannot be parsed")
+}
+
+func needCluster(f *Facts) string {
+	if f.Cluster == nil {
+		return cmp.Or(f.NoCluster, "no cluster was asked")
+	}
+	return ""
+}
+
+func needLogDirs(f *Facts) string {
+	switch {
+	case len(f.LogDirs) == 0:
+		return "no log dir is known: give --log-dir DIR"
+	case len(f.readableDirs()) == 0:
+		return "no log dir can be read here: " + f.LogDirs[0].Path + ": " + f.LogDirs[0].Problem
+	}
+	return ""
+}

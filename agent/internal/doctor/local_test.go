@@ -1,0 +1,5 @@
+package doctor
+
+import "testing"
+
+func localCases(*testing.T) []checkCase { return nil }

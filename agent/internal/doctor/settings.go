@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/disk/properties"
+)
+
+const kafkaDefault = "Kafka's default"
+
+// Setting is a key's value, and where it comes from.
+type Setting struct {
+	Key, Value string
+	// Where is a file and line, or words such as "Kafka's default".
+	Where string
+	// Set is false for a default.
+	Set bool
+}
+
+// String reads as in a properties file.
+func (s Setting) String() string { return s.Key + "=" + s.Value }
+
+// finding starts a finding about the setting.
+func (s Setting) finding(severity Severity, message, fix string) Finding {
+	return Finding{Severity: severity, Subject: s.Key, Value: s.String(), Where: s.Where, Message: message, Fix: fix}
+}
+
+// Settings are a broker's, a topic's or a client's, by key. A nil one has only defaults.
+type Settings map[string]Setting
+
+// FileSettings returns what Java reads from a properties file, trimmed as Kafka trims it.
+func FileSettings(path string, file properties.File) Settings {
+	settings := Settings{}
+	for _, entry := range file.Entries() {
+		value := strings.TrimFunc(entry.Value, func(r rune) bool { return r <= ' ' })
+		settings[entry.Key] = Setting{Key: entry.Key, Value: value, Where: fmt.Sprintf("%s:%d", path, entry.Line), Set: true}
+	}
+	return settings
+}
+
+// overlaid returns the file's settings as a running broker reports them. A
+// value keeps its file and line if the two agree. What the broker does not
+// report, such as secrets and per-listener keys, stays as in the file.
+func (s Settings) overlaid(values map[string]kafka.ConfigValue) Settings {
+	effective := make(Settings, len(values))
+	for key, setting := range s {
+		effective[key] = setting
+	}
+	for key, value := range values {
+		setting := reported(key, value)
+		if inFile, ok := s[key]; ok && value.Source == kafka.SourceFile && strings.EqualFold(inFile.Value, value.Value) {
+			setting.Where = inFile.Where
+		}
+		effective[key] = setting
+	}
+	return effective
+}
+
+func reported(key string, value kafka.ConfigValue) Setting {
+	where := "the running broker"
+	switch value.Source {
+	case kafka.SourceTopic:
+		where = "set on the topic"
+	case kafka.SourceBroker:
+		where = "set dynamically for this broker"
+	case kafka.SourceCluster:
+		where = "set dynamically for all brokers"
+	case kafka.SourceFile:
+		where = "the file that the broker started with"
+	case kafka.SourceDefault:
+		where = kafkaDefault
+	}
+	return Setting{Key: key, Value: value.Value, Where: where, Set: value.Source != kafka.SourceDefault}
+}
+
+// Lookup returns the value of a key that somebody has set.
+func (s Settings) Lookup(key string) (string, bool) { return s[key].Value, s[key].Set }
+
+// Get returns the setting, or else Kafka's default, which the caller knows.
+func (s Settings) Get(key, fallback string) Setting {
+	if setting, ok := s[key]; ok {
+		return setting
+	}
+	return Setting{Key: key, Value: fallback, Where: kafkaDefault}
+}
+
+// Int is Get for a whole number. ok is false for any other value, on which a check should stay silent.
+func (s Settings) Int(key string, fallback int64) (value int64, setting Setting, ok bool) {
+	setting = s.Get(key, strconv.FormatInt(fallback, 10))
+	value, err := strconv.ParseInt(setting.Value, 10, 64)
+	return value, setting, err == nil
+}
+
+// Bool is Int for true and false.
+func (s Settings) Bool(key string, fallback bool) (value bool, setting Setting, ok bool) {
+	setting = s.Get(key, strconv.FormatBool(fallback))
+	value = strings.EqualFold(setting.Value, "true")
+	return value, setting, value || strings.EqualFold(setting.Value, "false")
+}
+
+// List returns the members of a value with commas.
+func (s Settings) List(key string) []string {
+	var members []string
+	for member := range strings.SplitSeq(s[key].Value, ",") {
+		if member = strings.TrimSpace(member); member != "" {
+			members = append(members, member)
+		}
+	}
+	return members
+}
