@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,6 +21,12 @@ const (
 	maxAnswerBytes = 256 << 20
 )
 
+// listenerGuard says what keeps a command from a daemon's listener. Commands have
+// no way past one: the web config holds only hashes of the passwords.
+type listenerGuard string
+
+func (g listenerGuard) Error() string { return "the listener " + string(g) }
+
 // askDaemon returns the daemon's report if it is about the same broker under the
 // same rules. Otherwise it returns nil, with a note if a daemon was passed over.
 func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
@@ -26,6 +34,9 @@ func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 		return nil, nil
 	}
 	report, err := getJSON[policy.Report](ctx, url.URL{Host: query.Daemon, Path: "/api/v1/status"})
+	if guard, ok := errors.AsType[listenerGuard](err); ok {
+		return nil, []string{"the daemon at " + query.Daemon + " " + string(guard) + " (web_config), so this is a look of its own"}
+	}
 	if err != nil || report.Agent == nil || !isAboutSameBroker(report, query.Config) {
 		return nil, nil
 	}
@@ -73,7 +84,15 @@ func getJSON[T policy.Report | policy.Explanation](ctx context.Context, target u
 		return answer, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	switch response.StatusCode {
+	case http.StatusOK:
+	case http.StatusUnauthorized:
+		return answer, listenerGuard("wants a password")
+	default:
+		// This is what Go's TLS server says to plain HTTP.
+		if text, _ := io.ReadAll(io.LimitReader(response.Body, 100)); bytes.Contains(text, []byte("to an HTTPS server")) {
+			return answer, listenerGuard("serves only TLS")
+		}
 		return answer, fmt.Errorf("%s: %s", target.String(), response.Status)
 	}
 	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&answer)

@@ -3,30 +3,23 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
-	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	sd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/exporter"
 )
 
-const (
-	requestTimeout = 10 * time.Second
-	// responseTimeout exceeds the time that the exporter allows a scrape.
-	responseTimeout = 30 * time.Second
-	idleTimeout     = 2 * time.Minute
-	shutdownTimeout = 2 * time.Second
-	maxHeaderBytes  = 64 << 10
-)
+// heapShare of the cgroup's memory limit is Go's. The rest is for the binary and the kernel's buffers.
+const heapShare = 0.8
 
 var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 
@@ -45,14 +38,14 @@ enforce mode, also act on the rules and pins. A broker that is down is waited fo
 
 It logs to standard error. SIGTERM or SIGINT stops it; holds stay in place, and
 the next run finishes them. SIGHUP reloads the config; if the new one is bad, the
-old one stays in use.
+old one stays in use. Under systemd it reports readiness and feeds the watchdog.
 
 Exit status: 0 after a signal; 2 if it could not start or refused to go on, as
 on the wrong cluster.`,
 		Example: `  retaind run --config /etc/retaind/retaind.yaml
   retaind run --server-properties /etc/kafka/server.properties --state-dir ./state`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: func(command *cobra.Command, _ []string) error { return options.asService(command, options.run) },
 	}
 	options.source.register(command)
 	options.source.registerStateDir(command)
@@ -70,15 +63,27 @@ func (o *runOptions) registerDaemon(command *cobra.Command) {
 	flags.Var(&o.logFormat, "log-format", "the format of the log")
 }
 
-func (o *runOptions) run(command *cobra.Command) error {
+// asService does for the whole process what run and standalone share.
+func (o *runOptions) asService(command *cobra.Command, run func(context.Context, *slog.Logger) error) error {
+	log := o.logger(command.ErrOrStderr())
+	// The collector works harder near the limit, where the kernel would kill.
+	limitBytes, err := memlimit.Set(memlimit.WithRatio(heapShare))
+	log.Debug("Go's memory limit", "bytes", limitBytes, "error", err)
+	if err = run(command.Context(), log); err != nil {
+		notifySystemd(log, statusState(err.Error()))
+	}
+	return err
+}
+
+func (o *runOptions) run(ctx context.Context, log *slog.Logger) error {
 	config, err := o.source.load()
 	if err != nil {
 		return err
 	}
-	if err := config.CheckLive(); err != nil {
+	if err := errors.Join(config.CheckLive(), checkWebConfig(config.WebConfig)); err != nil {
 		return err
 	}
-	return runDaemon(command.Context(), config, o.logger(command.ErrOrStderr()))
+	return runDaemon(ctx, config, log)
 }
 
 // runDaemon runs the agent and serves its reports until ctx ends.
@@ -100,30 +105,43 @@ func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger) erro
 	if err != nil {
 		return err
 	}
-	server := &http.Server{
-		Handler:        exporter.New(daemon, exporter.Options{PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries}),
-		ReadTimeout:    requestTimeout,
-		WriteTimeout:   responseTimeout,
-		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
+	handler := exporter.New(daemon, exporter.Options{PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries})
 	log.Info("listening", "address", listener.Addr().String())
-	return serveWhile(ctx, server, listener, func(ctx context.Context) error {
-		go onEach(ctx, hangups, func() { daemon.Reload(config.LoadAgain) })
-		return daemon.Run(ctx)
+	return serveWhile(ctx, newHTTPServer(handler, config.WebConfig, log), listener, func(ctx context.Context) error {
+		return runSupervised(ctx, daemon, config, hangups, log)
 	})
 }
 
-func onEach(ctx context.Context, signals <-chan os.Signal, act func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-signals:
-			act()
+// runSupervised runs the agent, reloads its config on each hangup, and keeps systemd informed.
+func runSupervised(ctx context.Context, daemon *agent.Agent, config *agent.Config, hangups <-chan os.Signal, log *slog.Logger) error {
+	var supervising sync.WaitGroup
+	defer supervising.Wait()
+	supervision, endSupervision := context.WithCancel(ctx)
+	defer endSupervision()
+	supervising.Go(func() {
+		newSupervisor(daemon.Report, log).run(supervision, hangups, func(done func()) {
+			daemon.Reload(func() (*agent.Config, error) {
+				defer done()
+				return loadAgain(config)
+			})
+		})
+		if ctx.Err() != nil {
+			notifySystemd(log, sd.SdNotifyStopping+"\n"+statusState("stopped; holds stay in place"))
 		}
+	})
+	return daemon.Run(ctx)
+}
+
+func loadAgain(first *agent.Config) (*agent.Config, error) {
+	config, err := first.LoadAgain()
+	if err != nil {
+		return nil, err
 	}
+	// Otherwise a password would seem to be in force that is not.
+	if config.WebConfig != first.WebConfig {
+		return nil, errors.New("a change to web_config needs a restart")
+	}
+	return config, nil
 }
 
 func (o *runOptions) logger(out io.Writer) *slog.Logger {
@@ -132,39 +150,4 @@ func (o *runOptions) logger(out io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(out, options))
 	}
 	return slog.New(slog.NewTextHandler(out, options))
-}
-
-func listen(address string) (net.Listener, error) {
-	const fix = "choose another address with listen in the config, or --listen"
-	listener, err := net.Listen("tcp", address)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is in use, perhaps by another retaind: stop that, or %s", address, fix)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, fix)
-	}
-	return listener, nil
-}
-
-// serveWhile serves HTTP for as long as loop runs. If the server fails, so
-// does the loop: an agent that nobody can see should be restarted.
-func serveWhile(ctx context.Context, server *http.Server, listener net.Listener, loop func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	served := make(chan error, 1)
-	go func() {
-		served <- server.Serve(listener)
-		cancel()
-	}()
-	loopErr := loop(ctx)
-
-	grace, endGrace := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-	defer endGrace()
-	if server.Shutdown(grace) != nil {
-		server.Close()
-	}
-	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
-		return errors.Join(loopErr, fmt.Errorf("serve HTTP: %w", err))
-	}
-	return loopErr
 }

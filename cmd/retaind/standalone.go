@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -35,7 +37,7 @@ data at the end.`,
 		Example: `  retaind standalone --data-dir ./data --kafka-listen 127.0.0.1:9092
   retaind standalone --data-dir ./data --config rules.yaml --enforce`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: func(command *cobra.Command, _ []string) error { return options.asService(command, options.run) },
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.log.DataDir, "data-dir", "", "keep the topics in `DIR`, which is made if need be")
@@ -49,11 +51,12 @@ data at the end.`,
 	return command
 }
 
-func (o *standaloneOptions) run(command *cobra.Command) (err error) {
+func (o *standaloneOptions) run(ctx context.Context, log *slog.Logger) (err error) {
 	if err := o.prepare(); err != nil {
 		return err
 	}
-	o.log.Log = o.logger(command.ErrOrStderr())
+	o.log.Log = log
+	notifySystemd(log, statusState("opening the log, which after a crash takes a recovery"))
 	server, err := standalone.Start(o.log)
 	if err != nil {
 		return err
@@ -65,7 +68,7 @@ func (o *standaloneOptions) run(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	return runDaemon(command.Context(), config, o.log.Log)
+	return runDaemon(ctx, config, log)
 }
 
 // prepare reads the files, so that a mistake in one shows before the data directory is touched.
@@ -80,6 +83,9 @@ func (o *standaloneOptions) prepare() error {
 	o.source.Standalone, o.source.LogDirs, o.source.DefaultStateDir = true, []string{dataDir}, dataDir+stateDirSuffix
 	config, err := agent.LoadConfig(o.source.Source)
 	if err != nil {
+		return err
+	}
+	if err := checkWebConfig(config.WebConfig); err != nil {
 		return err
 	}
 	if config.ServerProperties != "" {

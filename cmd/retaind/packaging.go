@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/policy"
+)
+
+// newPackagingCommand serves the packages' build and scripts, which always have this very version. It is no promise to users.
+func newPackagingCommand() *cobra.Command {
+	var source queryFlags
+	holds := &cobra.Command{
+		Use:   "warn-of-holds",
+		Short: "Say what removing retaind would leave raised; exit status 2 if that cannot be told",
+		Args:  noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			query, err := source.query(command)
+			if err != nil {
+				return err
+			}
+			report, err := agent.Status(command.Context(), query)
+			if err != nil {
+				return err
+			}
+			warning, err := removalWarning(report, query.Config)
+			fmt.Fprint(command.OutOrStdout(), warning)
+			return err
+		},
+	}
+	source.register(holds)
+	packaging := &cobra.Command{Use: "packaging", Hidden: true}
+	packaging.AddCommand(holds, &cobra.Command{
+		Use:   "man DIR",
+		Short: "Write a manual page for each command",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(command *cobra.Command, args []string) error { return writeManPages(command.Root(), args[0]) },
+	})
+	return packaging
+}
+
+// removalWarning is empty if no hold is in force. One of its ways out needs no retaind, which is about to go.
+func removalWarning(report policy.Report, config *agent.Config) (string, error) {
+	if len(report.Holds) == 0 {
+		ledgerUnread := slices.ContainsFunc(report.Unknown, func(note string) bool { return strings.HasPrefix(note, "holds, pins") })
+		if !report.Complete || ledgerUnread {
+			return "", fmt.Errorf("cannot see: %s", strings.Join(report.Unknown, "; "))
+		}
+		return "", nil
+	}
+	lines := []string{"WARNING: retaind has raised the retention of these topics, and removing it does not put that back:"}
+	var restores []string
+	for _, hold := range report.Holds {
+		for _, change := range hold.Changes {
+			lines = append(lines, "  "+hold.Topic+": "+change.String())
+		}
+		if len(hold.Changes) > 0 {
+			restores = append(restores, "  "+agent.RestoreCommand(config, hold))
+		}
+	}
+	release := "  retaind release --all --apply"
+	if config.File != "" {
+		release += " --config " + config.File
+	}
+	if config.ClusterID == "" {
+		release += " --cluster-id " + report.ClusterID
+	}
+	lines = append(lines,
+		"They stay raised until every broker with a replica has an agent again, and can fill the disks.",
+		"To end the holds, install retaind again, or use it on another broker. This checks for unread data first:",
+		release,
+		"Or, once no agent runs, use Kafka's own tool. This lets unread data go without asking:")
+	var text strings.Builder
+	for _, line := range slices.Concat(lines, restores) {
+		text.WriteString(render.Printable(line) + "\n")
+	}
+	return text.String(), nil
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy"
+)
+
+func TestRemovalWarning(t *testing.T) {
+	config := &agent.Config{File: "/etc/r.yaml", Bootstrap: []string{"broker1:9092"}}
+	hold := policy.Hold{Topic: "orders", Changes: []policy.Change{
+		{Key: "retention.ms", From: policy.Limit{Value: 3600_000, Override: true}, To: policy.Limit{Value: -1, Override: true}},
+	}}
+	warning, err := removalWarning(policy.Report{ClusterID: "abc", Holds: []policy.Hold{hold}}, config)
+	for _, want := range []string{"orders: retention.ms 1h ->", "release --all --apply --config /etc/r.yaml --cluster-id abc\n", "--entity-name orders --add-config retention.ms=3600000\n"} {
+		if err != nil || !strings.Contains(warning, want) {
+			t.Errorf("want %q in %q, %v", want, warning, err)
+		}
+	}
+	if warning, err := removalWarning(policy.Report{Complete: true}, config); warning != "" || err != nil {
+		t.Errorf("with no hold: %q, %v", warning, err)
+	}
+	for _, blind := range []policy.Report{{}, {Complete: true, Unknown: []string{"holds, pins and freezes may be missing: refused"}}} {
+		if _, err := removalWarning(blind, config); err == nil {
+			t.Errorf("%+v passed for having no holds", blind.Unknown)
+		}
+	}
+}
+
+func TestManPages(t *testing.T) {
+	dir := t.TempDir()
+	retaind(t, "packaging", "man", dir).want(t, exitOK)
+	for name, want := range map[string]string{
+		"retaind.1":        ".BR retaind\\-check\\-config (1)\n",
+		"retaind-status.1": "\\fB\\-c, \\-\\-config\\fR \\fIFILE\\fR\n",
+		"retaind-run.1":    "the least level to log (default info)\n",
+	} {
+		if page, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !strings.Contains(string(page), want) {
+			t.Errorf("%s lacks %q: %v", name, want, err)
+		}
+	}
+	if _, err := os.Stat(filepath.Join(dir, "retaind-packaging.1")); err == nil {
+		t.Error("a hidden command has a page")
+	}
+	if got, want := roff(".a\n'b\\n\n.c"), "\\&.a\n\\(aqb\\en\n\\&.c"; got != want {
+		t.Errorf("roff gave %q, want %q", got, want)
+	}
+}
