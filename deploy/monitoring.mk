@@ -1,1 +1,6 @@
-# The dashboard, and the checks against a real Prometheus.
+.PHONY: dashboard test-alerts
+
+# Rewrites deploy/grafana/retaind.json from the Go code beside it.
+dashboard:
+	go run ./deploy/grafana deploy/grafana/retaind.json
+

@@ -120,6 +120,32 @@ func healthSamples(report policy.Report) samples {
 	s.add(agentIncompleteCycles, float64(agent.IncompleteCycles))
 	s.add(agentWrites, float64(agent.Writes))
 	s.add(agentFailedWrites, float64(agent.FailedWrites))
+	return slices.Concat(s, webhookSamples(agent.Webhooks), checkupSamples(agent.Checkup))
+}
+
+// webhookSamples name a webhook by its place in the config, since its URL may be a secret.
+func webhookSamples(webhooks []policy.WebhookHealth) samples {
+	var s samples
+	for index, webhook := range webhooks {
+		name := label{"webhook", strconv.Itoa(index)}
+		s.addFlag(webhookFailing, webhook.Problem != "", name)
+		s.add(webhookWaiting, float64(webhook.Waiting), name)
+		s.add(webhookDelivered, float64(webhook.Delivered), name)
+		s.add(webhookDropped, float64(webhook.Dropped), name)
+		s.add(webhookFailures, float64(webhook.FailedAttempts), name)
+	}
+	return s
+}
+
+func checkupSamples(checkup *policy.Checkup) samples {
+	if checkup == nil {
+		return nil
+	}
+	var s samples
+	s.addTime(doctorTimestamp, checkup.At)
+	for _, count := range checkup.Counts {
+		s.add(doctorFindings, float64(count.Count), label{"check", count.Check}, label{"severity", count.Severity})
+	}
 	return s
 }
 

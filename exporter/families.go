@@ -39,6 +39,15 @@ var (
 	configReloaded        = family{"config_last_reload_successful", "0 if the last SIGHUP was refused, so that the earlier config is still in use; else 1."}
 	agentWriter           = family{"agent_writer", "1 while this agent is the one that changes topics' settings."}
 
+	webhookFailing   = family{"webhook_failing", "1 while the last attempt to deliver to the webhook has failed."}
+	webhookWaiting   = family{"webhook_waiting_messages", "Messages that wait for delivery."}
+	webhookDelivered = family{"webhook_delivered_messages_total", "Messages delivered."}
+	webhookDropped   = family{"webhook_dropped_messages_total", "Messages given up."}
+	webhookFailures  = family{"webhook_failed_attempts_total", "Attempts to deliver that failed, retries included."}
+
+	doctorTimestamp = family{"doctor_last_run_timestamp_seconds", "When doctor last ran on its schedule."}
+	doctorFindings  = family{"doctor_findings", "Findings of a check in that run."}
+
 	agentsInState    = family{"agents", "Brokers whose enforcing agent is in each state."}
 	agentRulesDiffer = family{"agent_rules_differ", "1 while the reporting agents differ in their rules, so that nothing is released or reclaimed."}
 	pinsInForce      = family{"pins", "Pins in force."}
@@ -61,6 +70,7 @@ var (
 	readerProtected     = family{"reader_protected", "1 if a rule or a pin holds data for the reader."}
 	readerCommitExpiry  = family{"reader_commit_expires_in_seconds", "Estimated time until Kafka forgets the commit of a group with no members."}
 	readerLostOffsets   = family{"reader_lost_offsets_total", "Offsets deleted before the reader had committed them."}
+	readerLastLoss      = family{"reader_last_loss_timestamp_seconds", "When the reader last lost offsets; absent if it has lost none."}
 
 	holdStart          = family{"hold_start_timestamp_seconds", "When the topic's hold was taken; absent without one."}
 	holdProtectedUntil = family{"hold_protected_until_timestamp_seconds", "When the hold stops keeping its readers' data, as things go on this broker."}

@@ -52,10 +52,10 @@ func fullReport() policy.Report {
 			reader("billing", partition("orders", 1), policy.StateSafe, seconds(9000), policy.Never()),
 		},
 		Losses: []policy.Loss{
-			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: policy.LossSeen},
-			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: policy.LossInferred},
-			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: policy.LossSeen},
-			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: policy.LossOld},
+			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: policy.LossSeen, UpdatedAt: at.Add(-time.Minute)},
+			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: policy.LossInferred, UpdatedAt: at.Add(-time.Hour)},
+			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: policy.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
+			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: policy.LossOld, UpdatedAt: at},
 		},
 		Holds:   []policy.Hold{{Topic: "orders", Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
 		Pins:    []policy.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},
@@ -81,6 +81,10 @@ func fullReport() policy.Report {
 		Agent: &policy.AgentHealth{
 			Version: "1.0", Mode: "enforce", CanAct: true, StartedAt: at.Add(-2 * time.Hour), IntervalSeconds: 30,
 			Cycles: 240, IncompleteCycles: 2, CycleSeconds: 0.25, Writes: 3, FailedWrites: 1,
+			Webhooks: []policy.WebhookHealth{{Delivered: 4}, {Delivered: 1, FailedAttempts: 9, Dropped: 2, Waiting: 3, Problem: "status 500"}},
+			Checkup: &policy.Checkup{At: at.Add(-time.Minute), Counts: []policy.FindingCount{
+				{Check: "size-first", Severity: "warning", Count: 2}, {Check: "size-first", Severity: "info"},
+			}},
 		},
 	}
 }
@@ -186,6 +190,14 @@ func TestScrapeFollowsTheReport(t *testing.T) {
 	wantLines(t, scrape(t, handler), "retaind_holds 0")
 	source.report.Agent.Stale, source.report.Agent.ReloadProblem = true, "bad"
 	wantLines(t, scrape(t, handler), "retaind_agent_stale 1", "retaind_agent_writer 0", "retaind_config_last_reload_successful 0")
+
+	// Deliveries and doctor do not wait for the next cycle.
+	source.report.Agent.Webhooks = []policy.WebhookHealth{{Problem: "refused"}}
+	wantLines(t, scrape(t, handler), `retaind_webhook_failing{webhook="0"} 1`)
+	source.report.Agent.Checkup = nil
+	if body := scrape(t, handler); strings.Contains(body, "retaind_doctor_") {
+		t.Errorf("doctor has not run, but:\n%s", body)
+	}
 }
 
 func TestDocsListEveryMetric(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/retaind/retaind/policy"
 )
@@ -23,6 +24,7 @@ type rolledReader struct {
 	parts       []*policy.Reader
 	state       policy.State
 	lostOffsets int64
+	lastLossAt  time.Time
 
 	margin, lossIn policy.Quantity[float64]
 }
@@ -50,8 +52,13 @@ func rollUp(report policy.Report, perPartition bool) []*rolledReader {
 		}
 	}
 	for _, loss := range report.Losses {
-		if loss.Evidence != policy.LossOld {
-			find(readerKey{loss.Name, loss.TopicPartition}).lostOffsets += loss.ToOffset - loss.FromOffset
+		if loss.Evidence == policy.LossOld {
+			continue
+		}
+		reader := find(readerKey{loss.Name, loss.TopicPartition})
+		reader.lostOffsets += loss.ToOffset - loss.FromOffset
+		if loss.UpdatedAt.After(reader.lastLossAt) {
+			reader.lastLossAt = loss.UpdatedAt
 		}
 	}
 	for _, reader := range all {
@@ -110,6 +117,9 @@ func (r *rolledReader) samples(perPartition bool) samples {
 	var s samples
 	// Present at 0, or increase() would miss the first loss.
 	s.add(readerLostOffsets, float64(r.lostOffsets), labels...)
+	if r.lostOffsets > 0 {
+		s.addTime(readerLastLoss, r.lastLossAt, labels...)
+	}
 	if len(r.parts) == 0 {
 		return s
 	}
