@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 )
@@ -35,32 +36,37 @@ func BenchmarkScan(b *testing.B) {
 		equal(b, "replicas", len(scanner.Scan(b.Context(), nil)[0].Replicas), partitions)
 	}
 
-	b.Run("du", func(b *testing.B) {
-		if _, err := exec.LookPath("du"); err != nil {
-			b.Skip(err)
-		}
-		for b.Loop() {
+	// Each scan takes turns with du, so that a change in the machine's load falls on both.
+	besideDu := func(b *testing.B, prepare func(round int) *Scanner) {
+		var ratios []float64
+		for round := 0; b.Loop(); round++ {
+			b.StopTimer()
+			scanner, started := prepare(round), time.Now()
 			check(b, exec.CommandContext(b.Context(), "du", "-s", f.root).Run())
+			du := time.Since(started)
+			b.StartTimer()
+			started = time.Now()
+			scan(b, scanner)
+			ratios = append(ratios, float64(time.Since(started))/float64(du))
 		}
-	})
+		slices.Sort(ratios)
+		b.ReportMetric(ratios[len(ratios)/2], "x-du")
+	}
+
 	b.Run("first", func(b *testing.B) {
-		for b.Loop() {
-			scan(b, NewScanner([]string{f.root}, 0))
-		}
+		besideDu(b, func(int) *Scanner { return NewScanner([]string{f.root}, 0) })
 	})
 	b.Run("later", func(b *testing.B) {
 		scanner, emptyBytes := NewScanner([]string{f.root}, 0), heapBytes()
 		scan(b, scanner)
 		keptBytes := heapBytes() - emptyBytes
-		for round := 2; b.Loop(); round++ {
-			b.StopTimer()
-			log, _, _ := encode(segments-1, run(segments-1, rising(100, round)...), false)
+		besideDu(b, func(round int) *Scanner {
+			log, _, _ := encode(segments-1, run(segments-1, rising(100, round+2)...), false)
 			for _, path := range activeLogs[:partitions/20] {
 				f.write(path, log, 0)
 			}
-			b.StartTimer()
-			scan(b, scanner)
-		}
+			return scanner
+		})
 		b.ReportMetric(keptBytes/(1<<20), "MiB-kept")
 	})
 }

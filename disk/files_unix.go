@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -90,6 +91,8 @@ func (h *handle) names() ([]string, error) {
 		if count <= 0 {
 			return names, nil
 		}
+		const leastEntryBytes = 48 // that of a segment's file
+		names = slices.Grow(names, count/leastEntryBytes+1)
 		_, _, names = unix.ParseDirent(buffer[:count], -1, names)
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/retaind/retaind/disk/segment"
 )
 
+// filesPerSegment counts a log and its two indexes.
+const filesPerSegment = 3
+
 // listing sorts the names in a partition directory by what they are.
 type listing struct {
 	// logs are ascending by base offset.
@@ -35,8 +38,9 @@ func list(dir directory) (listing, error) {
 	if err != nil {
 		return listing{}, err
 	}
-	var found listing
-	var timeIndexes []listedLog
+	segments := len(names)/filesPerSegment + 1
+	found := listing{logs: make([]listedLog, 0, segments), others: make([]string, 0, 2*segments)}
+	timeIndexes := make([]listedLog, 0, segments)
 	firstCleaned := int64(math.MaxInt64)
 	for _, name := range names {
 		parsed, _ := segment.ParseName(name)

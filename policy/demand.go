@@ -109,7 +109,7 @@ func (e *evaluation) whyReadersUnseen(topic *topicView) string {
 
 func (e *evaluation) assessReader(topic *topicView, reader *readerView, claiming bool) {
 	own, baseline := &topic.own, topic.hold.baseline
-	unseen := e.peers.hasUnseenReplica(reader.partition)
+	unseen := e.peers.hasUnseenReplica(*reader.partition)
 	if own.All.include(reader, unseen); claiming {
 		own.Protected.include(reader, unseen)
 	}

@@ -56,3 +56,22 @@ func TestDirsOnOneFilesystemCountOnce(t *testing.T) {
 	}
 	w.wantPages(IncidentDiskReserve, IncidentBlind)
 }
+
+func TestManyDeletionsAreCountedALittleLate(t *testing.T) {
+	// A byte comes in each second, and after a day one goes each second for ever.
+	const day, segments, segmentSeconds = 86400, 20 * exactTurns, 10
+	curve := growthCurve{horizonSeconds: day + segments*segmentSeconds}
+	curve.grow(1, forever)
+	for index := range segments {
+		curve.free(float64(day+index*segmentSeconds), segmentSeconds)
+	}
+	if len(curve.turns) > exactTurns {
+		t.Errorf("it keeps %d turns", len(curve.turns))
+	}
+	if seconds, peakBytes := curve.reaches(2 * day); seconds != forever || peakBytes < day || peakBytes > day+0.002*curve.horizonSeconds {
+		t.Errorf("full after %v s, with a peak of %v bytes", seconds, peakBytes)
+	}
+	if seconds, _ := curve.reaches(day / 2); seconds != day/2 {
+		t.Errorf("half the peak is reached after %v s", seconds)
+	}
+}

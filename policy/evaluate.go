@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy/units"
@@ -31,6 +32,7 @@ type evaluation struct {
 	failedGroups []*Group
 	disks        []*diskView
 	replicas     []*replicaView
+	judged       []*Reader
 	losses       lossBook
 	report       Report
 	memory       Memory
@@ -226,8 +228,9 @@ func (e *evaluation) measureInflow(topic *topicView, replica *replicaView, leade
 	if replica.Future {
 		past, next = topic.past.FutureInflows, &topic.next.FutureInflows
 	}
-	measured := past[replica.Partition].observe(replica.log, leaderEnd, e.nowMs, e.rules.Interval)
-	put(next, replica.Partition, measured)
+	before, _ := past.get(replica.Partition)
+	measured := before.observe(replica.log, leaderEnd, e.nowMs, e.rules.Interval)
+	next.put(replica.Partition, measured, len(past))
 	// A log that was copied has young files, and one that was backfilled old records.
 	history := historyRate(replica.log, oldest.ModifiedMs, e.nowMs)
 	if history.Bytes > 0 && oldest.LargestTimestampMs < oldest.ModifiedMs {
@@ -285,6 +288,7 @@ func (e *evaluation) reportTopic(topic *topicView) {
 const inflowUnmeasured = "the size limit depends on the inflow, which takes a second look to measure"
 
 func (e *evaluation) finish() {
+	e.report.Readers = sortedReaders(e.judged)
 	e.memory.Losses = e.losses.close()
 	e.report.Losses = append([]Loss{}, e.memory.Losses...)
 	slices.Reverse(e.report.Losses)
@@ -292,19 +296,32 @@ func (e *evaluation) finish() {
 	e.pageForAgent()
 	e.closeIncidents()
 	e.report.Unknown = append(e.report.Unknown, e.Notes...)
-	slices.SortFunc(e.report.Readers, compareReaders)
 	slices.SortStableFunc(e.report.Plan.Actions, func(a, b Action) int { return cmp.Compare(a.Kind.urgency(), b.Kind.urgency()) })
 }
 
-func compareReaders(a, b Reader) int {
-	return cmp.Or(
-		cmp.Compare(b.State.severity(), a.State.severity()),
+func compareReaders(a, b Reader) int { return worseReaderFirst(&a, &b) }
+
+func worseReaderFirst(a, b *Reader) int {
+	if a.State != b.State {
+		return cmp.Compare(b.State.severity(), a.State.severity())
+	}
+	if order := cmp.Or(
 		cmp.Compare(a.LossInSeconds.Or(forever), b.LossInSeconds.Or(forever)),
 		cmp.Compare(a.MarginSeconds.Or(forever), b.MarginSeconds.Or(forever)),
-		cmp.Compare(a.Topic, b.Topic),
-		cmp.Compare(a.Name, b.Name),
-		cmp.Compare(a.Partition, b.Partition),
-	)
+	); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.Name, b.Name), cmp.Compare(a.Partition, b.Partition))
+}
+
+// sortedReaders sorts pointers, as a Reader is costly to move.
+func sortedReaders(readers []*Reader) []Reader {
+	slices.SortFunc(readers, worseReaderFirst)
+	sorted := make([]Reader, len(readers))
+	for index, reader := range readers {
+		sorted[index] = *reader
+	}
+	return sorted
 }
 
 // Outdated returns the report as it must be shown once its evidence has gone

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -13,7 +14,35 @@ type growthCurve struct {
 	// horizonSeconds is how far it is followed.
 	horizonSeconds float64
 	bytesPerSecond float64
-	turns          []turn
+	// turns are the first exactTurns; later ones are summed in steps, by coarseStep.
+	turns, steps []turn
+}
+
+const (
+	// exactTurns keeps the memory of a forecast from growing with the segments on a disk.
+	exactTurns = 2048
+	// coarseShift leaves a float 9 bits of mantissa: a step is at most 0.2% of the time until it.
+	coarseShift = 52 - 9
+)
+
+// coarseStep returns the step that a time falls in, and its end. A later turn errs towards a fuller disk.
+func coarseStep(seconds float64) (index int, endSeconds float64) {
+	step := math.Float64bits(max(seconds, 1)) >> coarseShift
+	return int(step - math.Float64bits(1)>>coarseShift), math.Float64frombits((step + 1) << coarseShift)
+}
+
+func (g *growthCurve) add(next turn) {
+	if len(g.turns) < exactTurns {
+		g.turns = append(g.turns, next)
+		return
+	}
+	if g.steps == nil {
+		last, _ := coarseStep(g.horizonSeconds)
+		g.steps = make([]turn, last+1)
+	}
+	index, endSeconds := coarseStep(next.seconds)
+	step := &g.steps[index]
+	*step = turn{min(endSeconds, g.horizonSeconds), step.freedBytes + next.freedBytes, step.endedBytesPerSecond + next.endedBytesPerSecond}
 }
 
 type turn struct {
@@ -22,7 +51,7 @@ type turn struct {
 
 func (g *growthCurve) free(seconds float64, bytes int64) {
 	if bytes > 0 && seconds < g.horizonSeconds {
-		g.turns = append(g.turns, turn{seconds: seconds, freedBytes: float64(bytes)})
+		g.add(turn{seconds: seconds, freedBytes: float64(bytes)})
 	}
 }
 
@@ -32,7 +61,7 @@ func (g *growthCurve) grow(bytesPerSecond, forSeconds float64) {
 	}
 	g.bytesPerSecond += bytesPerSecond
 	if forSeconds < g.horizonSeconds {
-		g.turns = append(g.turns, turn{seconds: forSeconds, endedBytesPerSecond: bytesPerSecond})
+		g.add(turn{seconds: forSeconds, endedBytesPerSecond: bytesPerSecond})
 	}
 }
 
@@ -44,6 +73,12 @@ func (g *growthCurve) reaches(limitBytes float64) (seconds, peakBytes float64) {
 	if g.bytesPerSecond == 0 {
 		return forever, 0
 	}
+	for _, step := range g.steps {
+		if step.seconds > 0 {
+			g.turns = append(g.turns, step)
+		}
+	}
+	clear(g.steps)
 	slices.SortFunc(g.turns, func(a, b turn) int { return cmp.Compare(a.seconds, b.seconds) })
 	grownBytes, slope := 0.0, g.bytesPerSecond
 	for _, turn := range append(g.turns, turn{seconds: g.horizonSeconds}) {

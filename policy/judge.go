@@ -14,7 +14,7 @@ func (e *evaluation) judgeReaders(topic *topicView) {
 		atRisk := 0
 		for _, reader := range group.readers {
 			reader.report = e.judge(topic, group, reader)
-			e.report.Readers = append(e.report.Readers, reader.report)
+			e.judged = append(e.judged, &reader.report)
 			if reader.report.State == StateAtRisk {
 				if atRisk++; worst == nil || compareReaders(reader.report, *worst) < 0 {
 					worst = &reader.report
@@ -178,7 +178,7 @@ func (r *readerView) standing(report Reader) string {
 
 func (o outlook) words(report Reader, margin fate, inForce Settings) string {
 	if seconds, comes := report.LossInSeconds.Get(); comes {
-		words := fmt.Sprintf("loses data %s by %s", inWords(seconds), o.settings.readerPhrase(o.loss.rule))
+		words := "loses data " + inWords(seconds) + " by " + o.settings.readerPhrase(o.loss.rule)
 		if o.loss.rule == RuleLogStart {
 			words = "this replica no longer has its next record, which a change of leader would lose"
 		}
@@ -190,7 +190,7 @@ func (o outlook) words(report Reader, margin fate, inForce Settings) string {
 	if margin.rule == RuleNone {
 		return "nothing is due to go: " + inForce.whyNothingGoes(inForce.retention())
 	}
-	return fmt.Sprintf("if it stops, its next record can go %s by %s", inWords(margin.seconds), inForce.readerPhrase(margin.rule))
+	return "if it stops, its next record can go " + inWords(margin.seconds) + " by " + inForce.readerPhrase(margin.rule)
 }
 
 // remarks adds what is unusual about a reader to its reason.

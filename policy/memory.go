@@ -19,15 +19,15 @@ type remembered struct {
 
 type topicMemory struct {
 	ID            string                 `json:"id"`
-	Inflows       map[int32]inflow       `json:"inflows,omitempty"`
-	FutureInflows map[int32]inflow       `json:"future_inflows,omitempty"`
+	Inflows       byPartition[inflow]    `json:"inflows,omitempty"`
+	FutureInflows byPartition[inflow]    `json:"future_inflows,omitempty"`
 	Groups        map[string]groupMemory `json:"groups,omitempty"`
 	// PinsMoved lists the pins whose group has made progress.
 	PinsMoved []string `json:"pins_moved,omitempty"`
 	// BlockedSinceMs is since when a hold that nobody wants could not be released.
 	BlockedSinceMs int64 `json:"blocked_since_ms,omitempty"`
 	// Overdue follows, by partition, a first segment that the broker should have deleted.
-	Overdue map[int32]overdue `json:"overdue,omitempty"`
+	Overdue byPartition[overdue] `json:"overdue,omitempty"`
 
 	// These are not stored: what happened while nobody looked is unknown.
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
@@ -48,10 +48,10 @@ type groupMemory struct {
 	// AbsentSinceMs is set while the group's commits are gone.
 	AbsentSinceMs int64 `json:"absent_since_ms,omitempty"`
 	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
-	CommitSum  int64              `json:"commit_sum,omitempty"`
-	MovedMs    int64              `json:"moved_ms,omitempty"`
-	Pin        bool               `json:"pin,omitempty"`
-	Partitions map[int32]progress `json:"partitions"`
+	CommitSum  int64                 `json:"commit_sum,omitempty"`
+	MovedMs    int64                 `json:"moved_ms,omitempty"`
+	Pin        bool                  `json:"pin,omitempty"`
+	Partitions byPartition[progress] `json:"partitions"`
 }
 
 // OpenIncidents returns the incidents of the evaluation that made the memory.
@@ -63,10 +63,9 @@ func (m Memory) MarshalJSON() ([]byte, error) { return json.Marshal(m.remembered
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (m *Memory) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &m.remembered) }
 
-// put stores into a map that may not exist yet; most topics need few of theirs.
-func put[K comparable, V inflow | progress | groupMemory | overdue](target *map[K]V, key K, value V) {
-	if *target == nil {
-		*target = map[K]V{}
+func (t *topicMemory) putGroup(name string, group groupMemory) {
+	if t.Groups == nil {
+		t.Groups = map[string]groupMemory{}
 	}
-	(*target)[key] = value
+	t.Groups[name] = group
 }

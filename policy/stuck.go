@@ -83,11 +83,11 @@ func (e *evaluation) isOverdue(replica *replicaView, deletable bool) bool {
 	if !deletable || replica.Future {
 		return false
 	}
-	since, ok := replica.topic.past.Overdue[replica.Partition]
+	since, ok := replica.topic.past.Overdue.get(replica.Partition)
 	if base := replica.Segments[0].BaseOffset; !ok || since.BaseOffset != base {
 		since = overdue{BaseOffset: base, SinceMs: e.nowMs}
 	}
-	put(&replica.topic.next.Overdue, replica.Partition, since)
+	replica.topic.next.Overdue.put(replica.Partition, since, 1)
 	return secondsBetween(since.SinceMs, e.nowMs) > (3*e.CheckInterval + stuckGrace).Seconds()
 }
 

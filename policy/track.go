@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -30,7 +31,7 @@ type groupView struct {
 // readerView is one group's position in one local partition.
 type readerView struct {
 	group     *groupView
-	partition Partition
+	partition *Partition
 	replica   *replicaView
 	progress  progress
 	// problem says why the reader cannot be judged.
@@ -112,8 +113,9 @@ func (e *evaluation) gatherGroups() {
 func (e *evaluation) trackReaders(topic *topicView) {
 	for _, group := range topic.groups {
 		past := topic.past.Groups[group.name]
-		for _, partition := range topic.localPartitions(past) {
-			if reader := e.trackReader(topic, group, partition, past.Partitions[partition.ID]); reader != nil {
+		for partition := range topic.localPartitions(past) {
+			before, _ := past.Partitions.get(partition.ID)
+			if reader := e.trackReader(topic, group, partition, before); reader != nil {
 				group.readers = append(group.readers, reader)
 			}
 		}
@@ -139,11 +141,11 @@ func (e *evaluation) trackReaders(topic *topicView) {
 				reader.replica.readers = append(reader.replica.readers, reader)
 			}
 			if !reader.progress.isNew() {
-				put(&next.Partitions, reader.partition.ID, reader.progress)
+				next.Partitions.put(reader.partition.ID, reader.progress, len(group.readers))
 			}
 		}
 		if next.Partitions != nil {
-			put(&topic.next.Groups, group.name, next)
+			topic.next.putGroup(group.name, next)
 		}
 	}
 }
@@ -156,7 +158,7 @@ func (e *evaluation) keepAbsent(topic *topicView, group string, past groupMemory
 	past.AbsentSinceMs = cmp.Or(past.AbsentSinceMs, e.nowMs)
 	if secondsBetween(past.AbsentSinceMs, e.nowMs) < absentIntervals*e.rules.Interval.Seconds() {
 		topic.absent = group
-		put(&topic.next.Groups, group, past)
+		topic.next.putGroup(group, past)
 	}
 }
 
@@ -180,23 +182,26 @@ func (g *groupView) commitIn(partition int32) (commit int64, isReader bool) {
 }
 
 // localPartitions falls back on those remembered when the cluster does not list any.
-func (t *topicView) localPartitions(past groupMemory) []Partition {
-	var partitions []Partition
-	for _, partition := range t.Partitions {
-		if partition.Local {
-			partitions = append(partitions, partition)
+func (t *topicView) localPartitions(past groupMemory) iter.Seq[*Partition] {
+	return func(yield func(*Partition) bool) {
+		for index := range t.Partitions {
+			if t.Partitions[index].Local && !yield(&t.Partitions[index]) {
+				return
+			}
+		}
+		if len(t.Partitions) > 0 {
+			return
+		}
+		for _, remembered := range past.Partitions {
+			if !yield(&Partition{ID: remembered.id, Local: true, Problem: t.Problem}) {
+				return
+			}
 		}
 	}
-	if len(t.Partitions) == 0 {
-		for _, id := range slices.Sorted(maps.Keys(past.Partitions)) {
-			partitions = append(partitions, Partition{ID: id, Local: true, Problem: t.Problem})
-		}
-	}
-	return partitions
 }
 
 // trackReader returns nil if the group is no reader of the partition.
-func (e *evaluation) trackReader(topic *topicView, group *groupView, partition Partition, past progress) *readerView {
+func (e *evaluation) trackReader(topic *topicView, group *groupView, partition *Partition, past progress) *readerView {
 	reader := &readerView{group: group, partition: partition, replica: topic.replicas[partition.ID], progress: past}
 	if reader.problem = cmp.Or(group.problem, partition.Problem); reader.problem != "" {
 		return reader

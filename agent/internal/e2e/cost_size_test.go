@@ -1,0 +1,183 @@
+//go:build realkafka && linux
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/disk/segment"
+)
+
+const (
+	segmentsPerPartition = 25
+	recordsPerSegment    = 10
+)
+
+// bigBroker is a generated log dir and a fake broker that describes it. A real
+// one would need a descriptor for each segment, and the agent's work is the same.
+type bigBroker struct {
+	t      *testing.T
+	logDir string
+	fake   *kfake.Cluster
+	client *kgo.Client
+
+	mutex sync.Mutex
+	ends  map[string]int64
+}
+
+func newBigBroker(t *testing.T, topics int) *bigBroker {
+	names := make([]string, topics)
+	for index := range names {
+		names[index] = costTopic(index)
+	}
+	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(costPartitionsPerTopic, names...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(fake.Close)
+	b := &bigBroker{t: t, logDir: t.TempDir(), fake: fake, client: costClient(t, fake.ListenAddrs()[0]), ends: map[string]int64{}}
+	fake.ControlKey(kmsg.ListOffsets.Int16(), b.listOffsets)
+
+	closed := b.closedSegments()
+	for _, topic := range names {
+		id := fake.TopicInfo(topic).TopicID
+		for partition := range costPartitionsPerTopic {
+			dir := filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition))
+			b.check(os.Mkdir(dir, 0o755))
+			b.check(os.WriteFile(filepath.Join(dir, segment.PartitionMetadataFile), segment.FormatPartitionMetadata(base64.RawURLEncoding.EncodeToString(id[:])), 0o644))
+			for _, path := range closed {
+				b.check(os.Link(path, filepath.Join(dir, filepath.Base(path))))
+			}
+		}
+		b.ends[topic] = (segmentsPerPartition - 1) * recordsPerSegment
+		b.write(topic)
+	}
+	// A directory that changed a moment ago is listed again at every scan.
+	dirs, err := os.ReadDir(b.logDir)
+	b.check(err)
+	for _, dir := range dirs {
+		b.check(os.Chtimes(filepath.Join(b.logDir, dir.Name()), time.Time{}, time.Now().Add(-time.Hour)))
+	}
+	return b
+}
+
+func (b *bigBroker) check(err error) {
+	if b.t.Helper(); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *bigBroker) batch(baseOffset int64, at time.Time) []byte {
+	var builder segment.Builder
+	builder.Start(segment.CodecNone, 1<<20)
+	for offset := range int64(recordsPerSegment) {
+		builder.Add(&segment.Record{Offset: offset, TimestampMs: at.UnixMilli(), Value: make([]byte, 20)})
+	}
+	batch, err := builder.Finish()
+	b.check(err)
+	batch.Place(baseOffset, 0)
+	return batch
+}
+
+// closedSegments writes the files that every partition links to, an hour apart, and the active segment's indexes.
+func (b *bigBroker) closedSegments() (paths []string) {
+	dir := b.t.TempDir()
+	for index := range int64(segmentsPerPartition) {
+		base, at := index*recordsPerSegment, time.Now().Add(time.Duration(index-segmentsPerPartition)*time.Hour)
+		files := map[string][]byte{segment.OffsetIndexExt: nil, segment.TimeIndexExt: nil}
+		if index < segmentsPerPartition-1 {
+			files[segment.LogExt] = b.batch(base, at)
+			files[segment.TimeIndexExt] = segment.TimeEntry{TimestampMs: at.UnixMilli(), Offset: base + recordsPerSegment - 1}.AppendTo(nil, base)
+		}
+		for ext, content := range files {
+			path := filepath.Join(dir, segment.Name{BaseOffset: base, Ext: ext}.String())
+			b.check(os.WriteFile(path, content, 0o644))
+			b.check(os.Chtimes(path, at, at))
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// write appends a batch to each partition of a topic, and moves both its groups.
+func (b *bigBroker) write(topic string) {
+	b.mutex.Lock()
+	end := b.ends[topic]
+	b.mutex.Unlock()
+	batch, active := b.batch(end, time.Now()), segment.Name{BaseOffset: (segmentsPerPartition - 1) * recordsPerSegment, Ext: segment.LogExt}
+	for partition := range costPartitionsPerTopic {
+		log, err := os.OpenFile(filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition), active.String()), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		b.check(err)
+		_, err = log.Write(batch)
+		b.check(err)
+		b.check(log.Close())
+	}
+	end += recordsPerSegment
+	b.mutex.Lock()
+	b.ends[topic] = end
+	b.mutex.Unlock()
+	commitBoth(b.t, b.client, topic, end-100, end)
+}
+
+func (b *bigBroker) listOffsets(asked kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake's order
+	b.fake.KeepControl()
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	const latest = -1
+	response := asked.ResponseKind().(*kmsg.ListOffsetsResponse)
+	for _, topic := range asked.(*kmsg.ListOffsetsRequest).Topics {
+		answer := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		for _, partition := range topic.Partitions {
+			found := kmsg.ListOffsetsResponseTopicPartition{Partition: partition.Partition}
+			if partition.Timestamp == latest {
+				found.Offset = b.ends[topic.Topic]
+			}
+			answer.Partitions = append(answer.Partitions, found)
+		}
+		response.Topics = append(response.Topics, answer)
+	}
+	return response, nil, true
+}
+
+func TestCostAtFullSize(t *testing.T) {
+	requireCostFlag(t)
+	rows := []string{"partitions\tsegments\treaders\twritten to\tCPU an interval, ms\tof a core\tpeak resident, MiB\ttimes the first row's"}
+	var firstCPU, firstMiB float64
+	for _, size := range []struct{ topics, busyTopics int }{{200, 10}, {200, 200}, {2000, 100}} {
+		partitions := size.topics * costPartitionsPerTopic
+		t.Run(fmt.Sprintf("%d of %d partitions", size.busyTopics*costPartitionsPerTopic, partitions), func(t *testing.T) {
+			b := newBigBroker(t, size.topics)
+			own := &meter{name: "retaind", daemon: launchDaemon(t, textFile(t, "retaind.yaml",
+				fmt.Sprintf("{log_dirs: [%q], state_dir: state, listen: '127.0.0.1:0', interval: %s,", b.logDir, *costInterval),
+				fmt.Sprintf("kafka: {bootstrap: [%q]}, disk: {reserve: 1MiB}}", b.fake.ListenAddrs()[0])))}
+			own.awaitFirstCycle()
+			measureRounds(t, []*meter{own}, func(round int) {
+				for index := range size.busyTopics {
+					b.write(costTopic((round*size.busyTopics + index) % size.topics))
+				}
+			})
+			cpu, peak := own.cpuSecondsPerRound(t), processPeakMiB(t, own.daemon)
+			if got := own.metric(`retaind_readers{state="safe"}`); got != strconv.Itoa(2*partitions) || own.metric("retaind_report_complete") != "1" {
+				t.Fatalf("the agent has %q safe readers, not a complete report of %d", got, 2*partitions)
+			}
+			if len(rows) == 1 {
+				firstCPU, firstMiB = cpu, peak
+			}
+			rows = append(rows, fmt.Sprintf("%d\t%d\t%d\t%d%%\t%.0f\t%.2f%%\t%.1f\tCPU %.1f, memory %.1f", partitions, partitions*segmentsPerPartition, 2*partitions,
+				100*size.busyTopics/size.topics, 1000*cpu, 100*cpu/costInterval.Seconds(), peak, cpu/firstCPU, peak/firstMiB))
+		})
+	}
+	printTable(fmt.Sprintf("The daemon over %d intervals of %s, with a scrape in each. Goals: under 1%% and 64 MiB; at most 12 times that at ten times the size",
+		*costRounds, *costInterval), rows...)
+}
