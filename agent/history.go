@@ -9,13 +9,14 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy"
 )
 
 // historyTimeout keeps a cluster that is down from holding up what state_dir can tell.
 const historyTimeout = 3 * time.Second
 
 // Event is one entry of the journal.
-type Event = journal.Entry
+type Event = policy.Event
 
 // History returns the journal in state_dir together with the ledger's recent
 // changes, oldest first. If only one of the two can be read, a warning says so.
@@ -38,6 +39,11 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 	}
 	return journal.Merge(events, changes), warnings, nil
 }
+
+// RecentHistory returns the latest events in the daemon's journal, oldest first:
+// up to 300 each of changes, losses and incidents. It may be called at any
+// time, and never reaches Kafka. The caller must not change the events.
+func (a *Agent) RecentHistory() ([]Event, error) { return a.journal.Recent() }
 
 func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)

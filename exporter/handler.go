@@ -1,6 +1,6 @@
 // Package exporter serves an agent's last report over HTTP: as Prometheus
-// metrics, as JSON and as health checks. It never calls Kafka, and nothing it
-// serves changes state.
+// metrics, as JSON, as a page and as health checks. It never calls Kafka, and
+// nothing it serves changes state.
 package exporter
 
 import (
@@ -17,10 +17,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/retaind/retaind/exporter/internal/page"
 	"github.com/retaind/retaind/policy"
 )
 
 // Source is what the exporter reads. It is called from many goroutines.
+//
+// The page shows history if the source also has this method, which returns
+// events oldest first:
+//
+//	RecentHistory() ([]policy.Event, error)
 type Source interface {
 	// Report returns the last report, or false until a cycle has finished.
 	Report() (policy.Report, bool)
@@ -45,21 +51,6 @@ const (
 	notYet             = "the first cycle has not finished: try again in a moment"
 )
 
-const index = `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<title>retaind</title>
-<h1>retaind</h1>
-<ul>
-<li><a href="metrics">/metrics</a>: for Prometheus
-<li><a href="api/v1/status">/api/v1/status</a>: the last report
-<li><a href="api/v1/explain?topic=">/api/v1/explain?topic=</a>: a topic's segments, and when each goes
-<li><a href="-/healthy">/-/healthy</a>: the loop is running
-<li><a href="-/ready">/-/ready</a>: the last report is complete and fresh
-</ul>
-</html>
-`
-
 type routes struct{ source Source }
 
 // New returns the handler of every route. It answers only GET and HEAD.
@@ -82,9 +73,7 @@ func New(source Source, options Options) http.Handler {
 	mux.HandleFunc("GET /api/v1/explain", r.explain)
 	mux.HandleFunc("GET /-/healthy", r.healthy)
 	mux.HandleFunc("GET /-/ready", r.ready)
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		write(w, http.StatusOK, "text/html; charset=utf-8", []byte(index))
-	})
+	mux.Handle("GET /{$}", page.New(source))
 	return mux
 }
 

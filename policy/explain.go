@@ -44,8 +44,8 @@ func Explain(snapshot Snapshot, rules Rules, now time.Time, question Question) (
 
 	e := evaluate(snapshot, rules, now)
 	view := e.topics[question.Topic]
-	explanation := Explanation{At: now, Unknown: e.report.Unknown}
-	for _, id := range slices.Sorted(maps.Keys(view.replicas)) {
+	explanation := Explanation{At: now, LocalPartitions: slices.Sorted(maps.Keys(view.replicas)), Unknown: e.report.Unknown}
+	for _, id := range explanation.LocalPartitions {
 		if int64(id) != question.Partition.Or(int64(id)) {
 			continue
 		}
@@ -54,6 +54,9 @@ func Explain(snapshot Snapshot, rules Rules, now time.Time, question Question) (
 			partition.Preview = view.preview(view.replicas[id], inForce)
 		}
 		explanation.Partitions = append(explanation.Partitions, partition)
+		if len(explanation.Partitions) == question.MaxPartitions {
+			break
+		}
 	}
 	if len(explanation.Partitions) == 0 {
 		return Explanation{}, question.noReplica(view, e.report)
@@ -92,7 +95,7 @@ func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 		Settings:    []string{settings.phrase(keyRetentionMs), settings.phrase(keyRetentionBytes), settings.cleanupPhrase()},
 		StartOffset: replica.log.StartOffset, HighWatermark: replica.log.HighWatermark, EndOffset: replica.log.EndOffset,
 		Bytes: replica.log.sizeBytes(), InflowBytesPerSecond: replica.inflowBytesPerSecond(),
-		Readers: []Reader{}, Warnings: append([]string{}, replica.Warnings...),
+		BaselineStartOffset: t.baselineStartOffset(replica), Readers: []Reader{}, Warnings: append([]string{}, replica.Warnings...),
 	}
 	switch {
 	case settings.tiered():
@@ -108,6 +111,17 @@ func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 	slices.SortFunc(partition.Readers, compareReaders)
 	partition.Segments = replica.explainSegments(settings)
 	return partition
+}
+
+func (t *topicView) baselineStartOffset(replica *replicaView) int64 {
+	gone := len(replica.deletable())
+	if len(t.hold.raised) > 0 && !t.Settings.tiered() {
+		gone = max(gone, len(Deletable(replica.log, t.hold.baseline.diskRetention(), replica.nowMs)))
+	}
+	if gone == len(replica.log.Segments) {
+		return replica.log.EndOffset
+	}
+	return replica.log.Segments[gone].BaseOffset
 }
 
 func (r *replicaView) explainSegments(settings Settings) []SegmentExplanation {

@@ -62,3 +62,45 @@ func TestBadQuestions(t *testing.T) {
 		}
 	}
 }
+
+func TestBaselineStartMarksWhatAHoldKeeps(t *testing.T) {
+	w := stalledWorld(t)
+	explain := func() PartitionExplanation {
+		explanation, err := Explain(w.snapshot(), w.rules, w.now, Question{Topic: testTopic})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return explanation.Partitions[0]
+	}
+	w.run(day)
+	if partition := explain(); partition.BaselineStartOffset != 0 {
+		t.Errorf("the baseline starts at %d before anything is old", partition.BaselineStartOffset)
+	}
+	w.run(2 * day)
+	partition, heldBytes := explain(), int64(0)
+	for _, segment := range partition.Segments {
+		held, old := segment.EndOffset <= partition.BaselineStartOffset, w.now.Sub(time.UnixMilli(segment.LargestTimestampMs)) > 2*day
+		if held != old {
+			t.Errorf("%+v is on the wrong side of %d", segment, partition.BaselineStartOffset)
+		}
+		if held {
+			heldBytes += segment.Bytes
+		}
+	}
+	if w.look(); heldBytes == 0 || heldBytes != w.report.Disks[0].HeldBytes {
+		t.Errorf("%d bytes are below the baseline's start, and the disk has %d held", heldBytes, w.report.Disks[0].HeldBytes)
+	}
+}
+
+func TestALimitedAnswerNamesEveryPartition(t *testing.T) {
+	w := explainedWorld(t)
+	snapshot := w.snapshot()
+	topic, replica := snapshot.Topics[testTopic], snapshot.LogDirs[0].Replicas[0]
+	replica.Partition = 1
+	topic.Partitions = append(topic.Partitions, Partition{ID: 1, Local: true})
+	snapshot.Topics[testTopic], snapshot.LogDirs[0].Replicas = topic, append(snapshot.LogDirs[0].Replicas, replica)
+	explanation, err := Explain(snapshot, w.rules, w.now, Question{Topic: testTopic, MaxPartitions: 1})
+	if err != nil || len(explanation.Partitions) != 1 || !reflect.DeepEqual(explanation.LocalPartitions, []int32{0, 1}) {
+		t.Errorf("got %+v, %v", explanation, err)
+	}
+}

@@ -10,12 +10,16 @@ type Question struct {
 	Partition Quantity[int64]
 	// Set previews topic settings, each as "key=value".
 	Set []string
+	// MaxPartitions, unless 0, limits the answer to the lowest partitions.
+	MaxPartitions int
 }
 
 // Explanation is the body of `retaind explain -o json` and of /api/v1/explain.
 type Explanation struct {
 	At         time.Time              `json:"at"`
 	Partitions []PartitionExplanation `json:"partitions"`
+	// LocalPartitions are all of the topic's partitions that were read on this broker, asked for or not.
+	LocalPartitions []int32 `json:"local_partitions"`
 	// Unknown lists what could not be seen or had to be assumed.
 	Unknown []string `json:"unknown"`
 }
@@ -32,6 +36,9 @@ type PartitionExplanation struct {
 	EndOffset            int64             `json:"end_offset"`
 	Bytes                int64             `json:"bytes"`
 	InflowBytesPerSecond Quantity[float64] `json:"inflow_bytes_per_second"`
+	// BaselineStartOffset is where the segments would start after the broker's
+	// next check if there were no hold. What stays below it, a hold keeps.
+	BaselineStartOffset int64 `json:"baseline_start_offset"`
 
 	Readers  []Reader             `json:"readers"`
 	Segments []SegmentExplanation `json:"segments"`

@@ -42,7 +42,8 @@ var demoBrokerProperties = []standalone.Property{
 }
 
 func newDemoCommand() *cobra.Command {
-	return &cobra.Command{
+	var stay bool
+	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch one topic lose data while its guarded twin does not",
 		Long: `Run a log, the daemon and real Kafka clients for about 20 seconds. Two like
@@ -50,10 +51,11 @@ topics each have a consumer that stalls, and a rule guards one of them. At the
 end the consumers count what they read and lost.
 
 It needs no Kafka and no config. It uses free loopback ports and a temporary
-directory, which it removes.
+directory, which it removes. It prints the address of the status page; with
+--stay it goes on until Ctrl-C, so that there is time to look at it.
 
 Exit status: 0 if only the unguarded consumer lost records; 1 if it went
-otherwise; 2 if it could not run, or was interrupted.`,
+otherwise; 2 if it could not run, or was interrupted before its verdict.`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			// Neither a closed terminal nor `retaind demo | head` may skip the clean-up.
@@ -62,22 +64,27 @@ otherwise; 2 if it could not run, or was interrupted.`,
 			brokenPipe := make(chan os.Signal, 1)
 			signal.Notify(brokenPipe, syscall.SIGPIPE)
 			defer signal.Stop(brokenPipe)
-			return runDemo(ctx, command.OutOrStdout(), demoRules)
+			return runDemo(ctx, command.OutOrStdout(), demoRules, stay)
 		},
 	}
+	command.Flags().BoolVar(&stay, "stay", false, "after the verdict, repeat the stall and serve the status page until Ctrl-C")
+	return command
 }
 
-func runDemo(ctx context.Context, out io.Writer, rules string) error {
+func runDemo(ctx context.Context, out io.Writer, rules string, stay bool) error {
 	dir, err := os.MkdirTemp("", "retaind-demo-")
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, demoDirAdvice)
 	}
 	story := newDemoStory(out, render.Demo{Color: wantsColor(out)}, rules)
+	story.stay = stay
 	err = stageDemo(ctx, dir, story)
 	if removeErr := os.RemoveAll(dir); removeErr != nil {
 		return errors.Join(err, removeErr)
 	}
 	switch {
+	case ctx.Err() != nil && story.concluded:
+		return nil // Ctrl-C is how --stay ends
 	case ctx.Err() != nil:
 		return errors.New("the demo was interrupted; its files are removed")
 	case errors.Is(err, syscall.ENOSPC):

@@ -24,6 +24,8 @@ type demoNarrator struct {
 	told                 map[demoEventKey]bool
 	startedAt, printedAt time.Time
 	printErr             error
+	// silent leaves the telling to the page.
+	silent bool
 }
 
 // demoEventKey stays the same while a loss grows.
@@ -43,6 +45,9 @@ func (n *demoNarrator) announce(label, text string) {
 }
 
 func (n *demoNarrator) narrate(ctx context.Context, readers ...policy.Reader) error {
+	if n.silent {
+		return nil
+	}
 	events, _, err := agent.History(ctx, n.journal)
 	if err != nil {
 		return err
@@ -67,7 +72,7 @@ func endsInLoss(event agent.Event, events []agent.Event) bool {
 }
 
 func (n *demoNarrator) print(text string) {
-	if text == "" || n.printErr != nil {
+	if text == "" || n.silent || n.printErr != nil {
 		return
 	}
 	n.printedAt = time.Now()

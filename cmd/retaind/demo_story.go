@@ -26,8 +26,10 @@ const (
 	demoWarmUpBatches  = 8
 	// demoStallBatches is half as much again as a topic keeps.
 	demoStallBatches = 3 * demoRetentionBytes / (2 * demoBatchRecords * demoRecordBytes)
+	// demoEncoreStallBatches leaves time to click through the page.
+	demoEncoreStallBatches = 3 * demoStallBatches
 
-	// demoNeedsBytes is about twice what the demo writes.
+	// demoNeedsBytes is about twice the most that the demo keeps.
 	demoNeedsBytes = 16 << 20
 	demoDirAdvice  = "set TMPDIR to a writable directory with room"
 
@@ -48,6 +50,8 @@ type demoStory struct {
 	demoNarrator
 	rules              string
 	guarded, unguarded demoTwin
+	// stay goes on after the verdict, and concluded is true once that was good.
+	stay, concluded bool
 
 	daemon *agent.Agent
 	// report is the daemon's latest, and cycles counts those in which it saw everything.
@@ -88,7 +92,30 @@ func (s *demoStory) play(ctx context.Context, daemon *agent.Agent, config *agent
 			return err
 		}
 	}
+	if s.stay {
+		return s.encore(ctx, config.Listen)
+	}
 	return nil
+}
+
+// encore gives the verdict, and then keeps the page worth watching until ctx ends.
+func (s *demoStory) encore(ctx context.Context, httpAddress string) error {
+	if err := s.conclude(); err != nil {
+		return err
+	}
+	s.concluded = true
+	if s.print(s.layout.Staying(httpAddress)); s.printErr != nil {
+		return s.printErr
+	}
+	s.silent = true
+	stall := func(ctx context.Context) error { return s.stallFor(ctx, demoEncoreStallBatches) }
+	for {
+		for _, act := range []func(context.Context) error{stall, s.resume, s.windDown} {
+			if err := act(ctx); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 func (s *demoStory) checkRoom(ctx context.Context) error {
@@ -116,12 +143,14 @@ func (s *demoStory) warmUp(ctx context.Context) error {
 	return nil
 }
 
-func (s *demoStory) stall(ctx context.Context) error {
+func (s *demoStory) stall(ctx context.Context) error { return s.stallFor(ctx, demoStallBatches) }
+
+func (s *demoStory) stallFor(ctx context.Context, batches int) error {
 	if err := s.onBoth((*agent.DemoStream).StopConsumer); err != nil {
 		return err
 	}
 	s.announce("STALL", "Both consumers stop, as after a bad deploy. Writes go on.")
-	for range demoStallBatches {
+	for range batches {
 		if err := s.write(); err != nil {
 			return err
 		}

@@ -59,6 +59,7 @@ func TestDemo(t *testing.T) {
 	for name, run := range map[string]func(*testing.T){
 		"only the unguarded twin loses": testDemoFigures,
 		"it fails without its rule":     testDemoWithoutItsRule,
+		"staying until Ctrl-C":          testDemoStays,
 		"interrupted":                   testDemoInterrupted,
 		"into a closed pipe":            testDemoIntoAClosedPipe,
 	} {
@@ -112,12 +113,33 @@ func testDemoFigures(t *testing.T) {
 
 func testDemoWithoutItsRule(t *testing.T) {
 	var screen demoScreen
-	err := runDemo(t.Context(), &screen, strings.Replace(demoRules, "billing", "nobody", 1))
+	err := runDemo(t.Context(), &screen, strings.Replace(demoRules, "billing", "nobody", 1), true)
 	text := screen.text.String()
 	if !errors.Is(err, errUnhealthy) || strings.Contains(text, "HOLD") {
 		t.Fatalf("got %v after:\n%s", err, text)
 	}
 	findInDemo(t, text, fmt.Sprintf("FAILED: billing .* lost %d ", demoRow(t, text, "guarded").Lost))
+}
+
+func testDemoStays(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var page []byte
+	screen := &demoScreen{cue: "Ctrl-C ends it", onCue: func(text string) error {
+		defer interrupt()
+		response, err := http.Get(findInDemo(t, text, `status page: (http://127\.0\.0\.1:\d+/)`))
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		page, err = io.ReadAll(response.Body)
+		return err
+	}}
+	var stderr strings.Builder
+	if status := execute(ctx, []string{"demo", "--stay"}, screen, &stderr); status != exitOK || stderr.Len() > 0 {
+		t.Fatalf("exit status %d:\n%s%s", status, screen.text.String(), stderr.String())
+	}
+	findInDemo(t, string(page), fmt.Sprintf(`(?s)Lost %d offsets.*id="history".*64MiB → 1MiB.*1MiB → 64MiB`, demoRow(t, screen.text.String(), "unguarded").Lost))
 }
 
 func testDemoInterrupted(t *testing.T) {
@@ -137,7 +159,7 @@ func testDemoIntoAClosedPipe(t *testing.T) {
 		connection.Close()
 		return syscall.EPIPE
 	}}
-	if err := runDemo(t.Context(), screen, demoRules); err != nil {
+	if err := runDemo(t.Context(), screen, demoRules, false); err != nil {
 		t.Error(err)
 	}
 }

@@ -24,24 +24,7 @@ const (
 )
 
 // Entry is one event in the journal.
-type Entry struct {
-	// ID is set for a change, which every agent's journal gets through the ledger.
-	ID        string    `json:"id,omitempty"`
-	At        time.Time `json:"at"`
-	Kind      string    `json:"kind"`
-	ClusterID string    `json:"cluster_id,omitempty"`
-	Topic     string    `json:"topic,omitempty"`
-	Group     string    `json:"group,omitempty"`
-	// Who is the agent or the person that made a change.
-	Who     string          `json:"who,omitempty"`
-	Reason  string          `json:"reason"`
-	Changes []policy.Change `json:"changes,omitempty"`
-	Trims   []policy.Trim   `json:"trims,omitempty"`
-	// Undo is the command that reverses the change: kafka-configs.sh for Changes, else retaind's own.
-	Undo     string              `json:"undo,omitempty"`
-	Loss     *policy.Loss        `json:"loss,omitempty"`
-	Incident policy.IncidentKind `json:"incident,omitempty"`
-}
+type Entry = policy.Event
 
 // Change returns the entry for an action that who has just carried out.
 func Change(action policy.Action, who, clusterID string, bootstrap []string, now time.Time) Entry {

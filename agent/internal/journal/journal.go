@@ -31,12 +31,13 @@ type line struct {
 	Entry
 }
 
-// Journal is the daemon's hold on its state_dir. It is not safe for concurrent use.
+// Journal is the daemon's hold on its state_dir. Only Recent is safe for concurrent use.
 type Journal struct {
 	dir      string
 	lock     *flock.Flock
 	maxBytes int64
 	pending  []Entry
+	tail     tail
 }
 
 // Open creates the directory if need be, and keeps other daemons out of it.
@@ -128,19 +129,23 @@ func (j *Journal) cutBack() error {
 		return err
 	}
 	excessBytes := int64(len(bytes.Join(lines, nil))) - j.maxBytes/2
-	for worth := range 3 {
+	for worth := range worths {
 		for index := 0; index < len(entries) && excessBytes > 0; index++ {
-			if entries[index].worth() == worth {
+			if worthOf(entries[index]) == worth {
 				excessBytes -= int64(len(lines[index]))
 				lines[index] = nil
 			}
 		}
 	}
+	defer j.tail.forget()
 	return replaceFile(filepath.Join(j.dir, journalFile), bytes.Join(lines, nil))
 }
 
-func (e Entry) worth() int {
-	switch e.Kind {
+// worths is how many values worthOf has.
+const worths = 3
+
+func worthOf(entry Entry) int {
+	switch entry.Kind {
 	case KindIncidentOpened, KindIncidentClosed, KindWriteFailed:
 		return 0
 	case KindLoss:
@@ -163,24 +168,32 @@ func Read(dir string) ([]Entry, error) {
 	entries := []Entry{}
 	losses := map[lossKey]int{}
 	for text := range bytes.Lines(text) {
-		var stored line
-		err := json.Unmarshal(text, &stored)
-		if stored.Version > formatVersion {
-			return nil, fmt.Errorf("%s has entries of format %d, from a later retaind: upgrade this one, or move the file away", path, stored.Version)
+		entry, whole, err := decode(path, text)
+		if err != nil {
+			return nil, err
 		}
-		if err != nil || stored.Version != formatVersion {
+		if !whole {
 			continue
 		}
-		if stored.Loss != nil {
-			if index, seen := losses[keyOf(*stored.Loss)]; seen {
-				entries[index] = stored.Entry
+		if entry.Loss != nil {
+			if index, seen := losses[keyOf(*entry.Loss)]; seen {
+				entries[index] = entry
 				continue
 			}
-			losses[keyOf(*stored.Loss)] = len(entries)
+			losses[keyOf(*entry.Loss)] = len(entries)
 		}
-		entries = append(entries, stored.Entry)
+		entries = append(entries, entry)
 	}
 	return entries, nil
+}
+
+func decode(path string, text []byte) (entry Entry, whole bool, err error) {
+	var stored line
+	whole = json.Unmarshal(text, &stored) == nil && stored.Version == formatVersion
+	if stored.Version > formatVersion {
+		return Entry{}, false, fmt.Errorf("%s has entries of format %d, from a later retaind: upgrade this one, or move the file away", path, stored.Version)
+	}
+	return stored.Entry, whole, nil
 }
 
 // replaceFile leaves either the old content or the new, whenever the power goes.

@@ -53,6 +53,7 @@ func (d Demo) Opening(stage DemoStage) string {
 	p.heading(plain, "A group that a rule covers counts as safe for as long as a hold can save it.")
 	p.line(plain, "All that follows is live, and takes about 20 seconds:")
 	p.table("  ", nil, []row{
+		{plain, []string{"status page", "http://" + stage.HTTPAddress + "/"}},
 		{plain, []string{"Kafka listener", stage.KafkaAddress}},
 		{plain, []string{"metrics", "http://" + stage.HTTPAddress + "/metrics"}},
 	})
@@ -141,11 +142,20 @@ func (d Demo) Closing(guarded, unguarded DemoSide, failures []string) string {
 		p.wrapped(bold, "", fmt.Sprintf("The same stall cost %s %s, and %s none.", unguarded.Group, counted(unguarded.Lost, "record"), guarded.Group))
 		p.heading(plain, "Try next, with `go run ./cmd/retaind` for `retaind` in a clone:")
 		p.table("  ", nil, []row{
+			{plain, []string{"retaind demo --stay", "time to explore the status page"}},
 			{plain, []string{"retaind status --server-properties FILE", "who is at risk on your broker"}},
 			{plain, []string{"retaind standalone --data-dir ./data", "this log, for your own clients"}},
 			{plain, []string{"docs/holds.md", "when retaind holds and releases"}},
 		})
 	}
+	return "\n" + p.String()
+}
+
+// Staying says where to look while the demo goes on.
+func (d Demo) Staying(httpAddress string) string {
+	p := d.page()
+	p.line(plain, "The consumers now stall and come back, again and again. Ctrl-C ends it.")
+	p.line(bold, "Watch them on the status page: http://"+httpAddress+"/")
 	return "\n" + p.String()
 }
 

@@ -1,0 +1,105 @@
+package page
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	overviewPictures = 2
+	overviewLanes    = 3
+	foldedLanes      = 10
+	foldedPartitions = 24
+)
+
+// topicDetail is one partition of a topic, and the way to the others.
+type topicDetail struct {
+	// Problem says why there is no picture.
+	Problem    string
+	Picture    *picture
+	Partitions list[partitionLink]
+	// Segments are oldest first, since those go next.
+	Segments list[segmentRow]
+}
+
+// partitionLink has its worst reader's state, or none if nobody reads it.
+type partitionLink struct {
+	ID    int32
+	State policy.State
+}
+
+type segmentRow struct {
+	policy.SegmentExplanation
+	Kind segmentKind
+	Age  string
+}
+
+// worstPictures shows the first partitions that are lost, at risk or held.
+func worstPictures(source Source, rows []readerRow, f filter) []picture {
+	var pictures []picture
+	var asked []policy.TopicPartition
+	for _, row := range rows {
+		if len(asked) == overviewPictures || row.State == policy.StateSafe || row.State == policy.StateUnknown || slices.Contains(asked, row.TopicPartition) {
+			continue
+		}
+		asked = append(asked, row.TopicPartition)
+		// Without its picture the row still tells all, and links to the reason.
+		if explanation, err := source.Explain(policy.Question{Topic: row.Topic, Partition: policy.Known(int64(row.Partition))}); err == nil && len(explanation.Partitions) > 0 {
+			partition := explanation.Partitions[0]
+			lanes := lanesOf(query{}, overviewLanes, partition, f)
+			lanes.Link = query{Topic: row.Topic, Partition: policy.Known(int64(row.Partition))}.link()
+			pictures = append(pictures, draw(partition, explanation.At, lanes))
+		}
+	}
+	return pictures
+}
+
+func lanesOf(q query, most int, partition policy.PartitionExplanation, f filter) list[policy.Reader] {
+	return fold(q, "lanes", most, partition.Readers, func(x policy.Reader) bool { return f.keeps(x.Topic, x.Name) })
+}
+
+func detail(source Source, report policy.Report, q query, f filter) (topic *topicDetail, status int) {
+	var links []partitionLink
+	linked := map[int32]bool{}
+	for _, reader := range report.Readers {
+		if reader.Topic == q.Topic && !linked[reader.Partition] && f.keeps(reader.Topic, reader.Name) {
+			linked[reader.Partition] = true
+			links = append(links, partitionLink{reader.Partition, reader.State})
+		}
+	}
+	question := policy.Question{Topic: q.Topic, Partition: q.Partition, MaxPartitions: 1}
+	if question.Partition.IsUnknown() && len(links) > 0 {
+		question.Partition = policy.Known(int64(links[0].ID))
+	}
+	explanation, err := source.Explain(question)
+	for _, id := range explanation.LocalPartitions {
+		if !linked[id] {
+			links = append(links, partitionLink{ID: id})
+		}
+	}
+	topic = &topicDetail{Partitions: fold(q, "partitions", foldedPartitions, links, all)}
+	switch {
+	case errors.Is(err, policy.ErrNoSuchTopic):
+		topic.Problem = err.Error()
+		return topic, http.StatusNotFound
+	case err != nil:
+		topic.Problem = err.Error()
+	case len(explanation.Partitions) == 0 || explanation.Partitions[0].Topic != q.Topic:
+		// Explain reads "orders-3" as a partition, but the lists here would match nothing.
+		topic.Problem = "this broker has no topic of that name"
+		return topic, http.StatusNotFound
+	default:
+		partition := explanation.Partitions[0]
+		topic.Picture = new(draw(partition, explanation.At, lanesOf(q, foldedLanes, partition, f)))
+		topic.Picture.Detailed = true
+		rows := make([]segmentRow, len(partition.Segments))
+		for i, segment := range partition.Segments {
+			rows[i] = segmentRow{segment, kindOf(partition, segment), age(explanation.At, segment.LargestTimestampMs)}
+		}
+		topic.Segments = fold(q, "segments", foldedItems, rows, all)
+	}
+	return topic, http.StatusOK
+}
