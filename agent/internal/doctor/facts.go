@@ -33,11 +33,34 @@ type Facts struct {
 	// LogDirs has an entry for each that is configured; one that could not be read has a Problem.
 	LogDirs []policy.LogDir
 
+	// DeletedAt says since when each removed replica, by its path, waits to be erased.
+	DeletedAt map[string]time.Time
+	// Cores is 0 away from the broker's host.
+	Cores int
+
+	// Rules are retaind's own.
+	Rules policy.Rules
+	// Report is policy's evaluation at the present rates, and History that at the rates by the segments' timestamps.
+	Report, History policy.Report
+	Rates           RateSource
+	// Bootstrap is the address for the commands in findings, or empty.
+	Bootstrap string
+
 	Local
 
 	// Sources and Unknown go into the [Diagnosis].
 	Sources, Unknown []string
 }
+
+// RateSource says where the present rates come from.
+type RateSource int
+
+// The sources of rates, least trusted first.
+const (
+	RatesFromSegments RateSource = iota
+	RatesFromWatch
+	RatesFromDaemon
+)
 
 // Topic is a topic whose settings are known.
 type Topic struct {

@@ -53,10 +53,13 @@ func Run(checks []Check, facts *Facts) Diagnosis {
 			diagnosis.Findings = append(diagnosis.Findings, finding)
 		}
 	}
-	slices.SortStableFunc(diagnosis.Findings, func(a, b Finding) int {
-		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
-	})
+	slices.SortStableFunc(diagnosis.Findings, compareSeverity)
 	return diagnosis
+}
+
+// compareSeverity puts the worse finding first.
+func compareSeverity(a, b Finding) int {
+	return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
 }
 
 func (c Check) whySkipped(facts *Facts) string {

@@ -9,7 +9,10 @@ import (
 	"github.com/retaind/retaind/disk/properties"
 )
 
-const kafkaDefault = "Kafka's default"
+const (
+	kafkaDefault = "Kafka's default"
+	dynamically  = "set dynamically"
+)
 
 // Setting is a key's value, and where it comes from.
 type Setting struct {
@@ -22,6 +25,8 @@ type Setting struct {
 
 // String reads as in a properties file.
 func (s Setting) String() string { return s.Key + "=" + s.Value }
+
+func (s Setting) isDynamic() bool { return strings.HasPrefix(s.Where, dynamically) }
 
 // finding starts a finding about the setting.
 func (s Setting) finding(severity Severity, message, fix string) Finding {
@@ -63,11 +68,11 @@ func reported(key string, value kafka.ConfigValue) Setting {
 	where := "the running broker"
 	switch value.Source {
 	case kafka.SourceTopic:
-		where = "set on the topic"
+		where = onTopic
 	case kafka.SourceBroker:
-		where = "set dynamically for this broker"
+		where = dynamically + " for this broker"
 	case kafka.SourceCluster:
-		where = "set dynamically for all brokers"
+		where = dynamically + " for all brokers"
 	case kafka.SourceFile:
 		where = "the file that the broker started with"
 	case kafka.SourceDefault:

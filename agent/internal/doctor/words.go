@@ -1,9 +1,13 @@
 package doctor
 
 import (
+	"cmp"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/retaind/retaind/policy/units"
 )
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -16,10 +20,47 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
+func shellWords(texts []string) string {
+	var words []string
+	for _, text := range texts {
+		words = append(words, shellWord(text))
+	}
+	return strings.Join(words, " ")
+}
+
 // counted reads like "1 broker" or "3 brokers".
 func counted[T int | int64](count T, noun string) string {
 	if count != 1 {
 		noun += "s"
 	}
 	return strconv.FormatInt(int64(count), 10) + " " + noun
+}
+
+// someOf names the first few of a list.
+func someOf(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
+}
+
+func spanOfMs(ms int64) string { return units.FormatSeconds(float64(ms) / 1000) }
+
+// sizeOf takes a float, since limits times replicas can exceed an int64.
+func sizeOf(bytes float64) string { return units.FormatBytes(int64(min(bytes, math.MaxInt64/2))) }
+
+func rateOf(bytesPerSecond float64) string { return sizeOf(math.Ceil(bytesPerSecond)) + "/s" }
+
+// alterTopic is the command that changes a topic's settings.
+func (f *Facts) alterTopic(topic, flag, settings string) string {
+	return "kafka-configs.sh --bootstrap-server " + shellWord(cmp.Or(f.Bootstrap, "HOST:PORT")) +
+		" --alter --entity-type topics --entity-name=" + shellWord(topic) + " " + flag + " " + shellWord(settings)
+}
+
+func explainCommand(topic string) string {
+	if strings.HasPrefix(topic, "-") {
+		return "retaind explain -- " + shellWord(topic)
+	}
+	return "retaind explain " + shellWord(topic)
 }

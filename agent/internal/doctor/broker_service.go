@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+)
+
+func serviceChecks() []Check {
+	needs, advice := []Need{needBrokerSettings}, []Severity{Info}
+	return []Check{{
+		ID: "broker.refused-setting", Severities: []Severity{Critical}, Needs: []Need{needServerFile}, Run: refusedSetting,
+		Summary: "The broker would refuse `server.properties`, for a key on retention, ids, log dirs or listeners.",
+		Why:     "A broker that runs goes on with what it read at its start, and fails at its next one.",
+	}, {
+		ID: "broker.no-authentication", Severities: warningOrInfo, Needs: needs, Run: noAuthentication,
+		Summary: "A listener for clients takes anybody. A warning if none authenticates, unless all are on loopback.",
+		Why:     "Whoever reaches the port can read and write, and without ACLs also delete topics and change their retention.",
+	}, {
+		ID: "broker.auto-create-topics", Severities: advice, Needs: needs,
+		Run: whenFlagIs(keyAutoCreate, true, "a client that names a missing topic creates it",
+			"Set auto.create.topics.enable=false, and create topics on purpose."),
+		Summary: "`auto.create.topics.enable` is on, as by default.",
+		Why:     "A typing mistake, or a client of a deleted topic, makes a topic with the default replication and retention.",
+	}, {
+		ID: "broker.delete-topic-disabled", Severities: advice, Needs: needs,
+		Run: whenFlagIs("delete.topic.enable", false, "topics cannot be deleted",
+			"Set delete.topic.enable=true, and let ACLs say who may."),
+		Summary: "`delete.topic.enable` is off.",
+		Why:     "A topic that is no longer used keeps its partitions, and turning this on in an emergency takes a restart.",
+	}, {
+		ID: "broker.leader-rebalance-disabled", Severities: advice, Needs: needs,
+		Run: whenFlagIs("auto.leader.rebalance.enable", false, "a broker does not get its leaderships back after a restart",
+			"Set auto.leader.rebalance.enable=true, unless kafka-leader-election.sh or a balancer runs after each restart."),
+		Summary: "`auto.leader.rebalance.enable` is off.",
+		Why:     "The load gathers on the brokers that have been up longest.",
+	}, {
+		ID: "broker.threads", Severities: advice, Needs: needs, Run: threads,
+		Summary: "There are fewer I/O threads than log dirs or a quarter of the cores; or, above the defaults, more network threads than cores or I/O threads than twice the cores.",
+		Why:     "Too few threads leave disks and cores idle while requests queue. Too many only compete.",
+	}}
+}
+
+func refusedSetting(f *Facts) []Finding {
+	if f.ServerProblem == "" {
+		return nil
+	}
+	problem := strings.TrimLeft(strings.TrimPrefix(f.ServerProblem, f.ServerProperties), ": ")
+	return []Finding{{
+		Subject: f.ServerProperties, Value: "a file that the broker refuses", Where: f.ServerProperties, Message: problem,
+		Fix: "Correct that and run doctor again, since the first problem hides any others of its kind.",
+	}}
+}
+
+// whenFlagIs finds a flag that has the given value. All three default to true.
+func whenFlagIs(key string, unwanted bool, message, fix string) func(*Facts) []Finding {
+	return func(f *Facts) []Finding {
+		if value, setting, ok := f.Broker.Bool(key, true); ok && value == unwanted {
+			return []Finding{setting.finding(Info, message, fix)}
+		}
+		return nil
+	}
+}
+
+func noAuthentication(f *Facts) []Finding {
+	setting := f.Broker.Get("listeners", "PLAINTEXT://:9092")
+	var open []string
+	reachable, guarded := false, false
+	for _, listener := range (Settings{setting.Key: setting}).List(setting.Key) {
+		name, address, _ := strings.Cut(listener, "://")
+		if slices.ContainsFunc(f.Broker.List("controller.listener.names"), func(other string) bool { return strings.EqualFold(other, name) }) {
+			continue
+		}
+		if !f.takesAnybody(name) {
+			guarded = true
+			continue
+		}
+		host, _, _ := net.SplitHostPort(address)
+		open, reachable = append(open, listener), reachable || host != "localhost" && !net.ParseIP(host).IsLoopback()
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	return []Finding{setting.finding(severityIf(reachable && !guarded, Warning), "nobody has to log in on "+someOf(open),
+		"Use SASL_SSL, or SSL with ssl.client.auth=required, and an authorizer.")}
+}
+
+// takesAnybody is false also for a listener whose protocol cannot be told.
+func (f *Facts) takesAnybody(listener string) bool {
+	protocol := strings.ToUpper(listener)
+	for _, pair := range f.Broker.List("listener.security.protocol.map") {
+		if name, mapped, _ := strings.Cut(pair, ":"); strings.EqualFold(strings.TrimSpace(name), listener) {
+			protocol = strings.ToUpper(strings.TrimSpace(mapped))
+		}
+	}
+	clientAuth := f.Broker.Get("listener.name."+strings.ToLower(listener)+".ssl.client.auth", f.Broker["ssl.client.auth"].Value)
+	return protocol == "PLAINTEXT" || protocol == "SSL" && !strings.EqualFold(clientAuth.Value, "required")
+}
+
+func threads(f *Facts) (findings []Finding) {
+	const defaultIO, defaultNetwork = 8, 3
+	_, dirs := f.logDirsSetting()
+	cores, disks := int64(f.Cores), int64(len(dirs))
+	advise := func(setting Setting, count int64, against string, better int64) {
+		findings = append(findings, setting.finding(Info, counted(count, "thread")+" for "+against, fmt.Sprintf("Try %s=%d.", setting.Key, better)))
+	}
+	switch count, setting, ok := f.Broker.Int("num.io.threads", defaultIO); {
+	case !ok:
+	case count < disks:
+		advise(setting, count, counted(disks, "log dir"), max(disks, defaultIO))
+	case count < cores/4:
+		advise(setting, count, counted(cores, "core"), cores/2)
+	case cores > 0 && count > max(defaultIO, 2*cores, 2*disks):
+		advise(setting, count, counted(cores, "core"), max(defaultIO, cores, disks))
+	}
+	if count, setting, ok := f.Broker.Int("num.network.threads", defaultNetwork); ok && cores > 0 && count > max(defaultNetwork, cores) {
+		advise(setting, count, counted(cores, "core"), max(defaultNetwork, cores/2))
+	}
+	return findings
+}

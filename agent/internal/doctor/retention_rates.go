@@ -1,0 +1,235 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const (
+	// A size limit is worth a warning, or is critical, when it leaves less than these shares of the time limit.
+	bitesWarningShare  = 0.75
+	bitesCriticalShare = 0.1
+	// skewFactor is how many times longer the other partitions must keep.
+	skewFactor = 3
+	// rateHeadroom is added to a suggested size limit.
+	rateHeadroom = 1.25
+)
+
+func rateChecks() []Check {
+	needs := []Need{needLogDirs, needLimits}
+	return []Check{{
+		ID: "retention.size-bites-first", Severities: severities, Needs: needs, Run: sizeBitesFirst,
+		Summary: "Both limits are set, and at today's rate size comes first. A warning under 75% of the time limit, critical under 10%.",
+		Why:     "Kafka deletes at whichever limit comes first, so a consumer that counts on the time limit loses data.",
+	}, {
+		ID: "retention.disk-worst-case", Severities: severities, Needs: needs, Run: diskWorstCase,
+		Summary: "The local replicas can outgrow a disk: critical at their usual rates, a warning if only their size limits allow it, info if only the present rate would do it.",
+		Why:     "No Kafka setting limits a disk. When one fills, the broker takes the log dir offline or stops, and retention no longer runs there.",
+	}, {
+		ID: "retention.hot-partition", Severities: []Severity{Warning}, Needs: needs, Run: hotPartition,
+		Summary: "The size limit leaves one partition less than a third of the time that the topic's other local ones keep.",
+		Why:     "retention.bytes counts per partition, so the busiest keys are the first to be lost.",
+	}}
+}
+
+func leastKeptFirst(findings []Finding) []Finding {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(*a.KeptSeconds, *b.KeptSeconds) })
+	return findings
+}
+
+func rounded(seconds float64) *float64 {
+	seconds = math.Round(seconds*1000) / 1000
+	return &seconds
+}
+
+func sizeBitesFirst(f *Facts) (findings []Finding) {
+	usages := f.usages()
+	for _, topic := range f.topicScopes() {
+		limits, use := topic.limits(), usages[topic.Name]
+		if limits.Ms < 0 || limits.Bytes <= 0 {
+			continue
+		}
+		limitSeconds := float64(limits.Ms) / 1000
+		turnover := use.fastestTurnover(limits.Bytes, f.Now.UnixMilli()).keptSeconds
+		kept, sure := min(keptBySize(use.present), turnover), min(keptBySize(use.trusted(f.Rates)), turnover)
+		if sure < bitesWarningShare*limitSeconds {
+			kept = sure
+		}
+		if kept >= limitSeconds || kept <= 0 {
+			continue
+		}
+		finding := topic.finding(severityIf(sure < bitesWarningShare*limitSeconds, Warning), keyRetentionBytes, keyRetentionMs)
+		if sure < bitesCriticalShare*limitSeconds {
+			finding.Severity = Critical
+		}
+		rate := float64(limits.Bytes) / kept
+		finding.KeptSeconds = rounded(kept)
+		finding.Message = fmt.Sprintf("really keeps %s, not %s: its busiest partition takes %s, and the size limit is %s",
+			units.FormatSeconds(kept), spanOfMs(limits.Ms), rateOf(rate), units.FormatBytes(limits.Bytes))
+		if kept < sure {
+			finding.Message += "; that rate is of the last few seconds, and the log's history is slower"
+		}
+		needed := math.Ceil(rate*limitSeconds*rateHeadroom/(1<<20)) * (1 << 20)
+		finding.Fix = fmt.Sprintf("To keep %s, raise retention.bytes to about %s a partition", spanOfMs(limits.Ms), sizeOf(needed))
+		if grown := (needed - float64(limits.Bytes)) * float64(len(use.replicas)); grown < f.spareBytes() || topic.isTiered() {
+			finding.Fix += ". Or lower retention.ms to what consumers can count on."
+			finding.Command = topic.command(keyRetentionBytes, int64(min(needed, math.MaxInt64/2)))
+		} else {
+			finding.Fix += ", for which this broker has no room: add disks or brokers. Or lower retention.ms to what consumers can count on."
+			finding.Command = explainCommand(topic.Name)
+		}
+		findings = append(findings, *finding)
+	}
+	return leastKeptFirst(findings)
+}
+
+// spareBytes is the free space above the reserve on the fullest disk.
+func (f *Facts) spareBytes() float64 {
+	spare := math.Inf(1)
+	for _, disk := range f.Report.Disks {
+		if free, ok := disk.FreeBytes.Get(); ok {
+			spare = min(spare, float64(free-disk.ReserveBytes.Or(0)))
+		}
+	}
+	return spare
+}
+
+func hotPartition(f *Facts) (findings []Finding) {
+	usages := f.usages()
+	for _, topic := range f.topicScopes() {
+		limits, use := topic.limits(), usages[topic.Name]
+		if limits.Bytes <= 0 || len(use.replicas) < 2 {
+			continue
+		}
+		kept, othersKeep, partition := use.skew(limits.Bytes, f)
+		if limits.Ms >= 0 {
+			othersKeep = min(othersKeep, float64(limits.Ms)/1000)
+		}
+		if kept*skewFactor >= othersKeep {
+			continue
+		}
+		others := "take next to nothing"
+		if othersKeep < float64(centuryMs/1000) {
+			others = "keep " + units.FormatSeconds(othersKeep)
+		}
+		finding := topic.finding(Warning, keyRetentionBytes)
+		finding.KeptSeconds, finding.Command = rounded(kept), explainCommand(topic.Name)
+		finding.Message = fmt.Sprintf("its busiest partition keeps %s, while the others on this broker %s; partition %d has taken the most",
+			units.FormatSeconds(kept), others, partition)
+		finding.Fix = "Choose a key that spreads more evenly, or size retention.bytes for the busiest partition."
+		findings = append(findings, *finding)
+	}
+	return leastKeptFirst(findings)
+}
+
+// skew returns how long the size limit lasts in the busiest partition, and at the average rate of the others.
+func (u usage) skew(limitBytes int64, f *Facts) (kept, othersKeep float64, partition int32) {
+	limit, others := float64(limitBytes), float64(len(u.replicas)-1)
+	if hot := u.fastestTurnover(limitBytes, f.Now.UnixMilli()); hot.replica != nil {
+		var othersBytes float64
+		for _, replica := range u.replicas {
+			for _, segment := range replica.Segments {
+				if replica != hot.replica && segment.LargestTimestampMs >= hot.sinceMs {
+					othersBytes += float64(segment.SizeBytes)
+				}
+			}
+		}
+		return hot.keptSeconds, max(hot.keptSeconds, 0.001) * float64(hot.bytes) * others / othersBytes, hot.replica.Partition
+	}
+	report := u.trusted(f.Rates)
+	kept = keptBySize(report)
+	fullest := slices.MaxFunc(u.replicas, func(a, b *policy.Replica) int { return cmp.Compare(a.EndOffset, b.EndOffset) })
+	return kept, limit * others / max(0, report.InflowBytesPerSecond.Or(0)-limit/kept), fullest.Partition
+}
+
+// peak is the most that a topic's replicas on one disk take.
+type peak struct {
+	topic string
+	// usualBytes is at the topic's lasting rate, and worstBytes with each replica at its size limit.
+	usualBytes, worstBytes float64
+}
+
+func (s scope) peak(share policy.DiskTopic, use usage) peak {
+	var (
+		limits   = s.diskLimits()
+		replicas = float64(share.Replicas)
+		rate     = use.lasting().InflowBytesPerSecond.Or(0) * replicas / float64(max(len(use.replicas), share.Replicas))
+		now      = float64(share.Bytes)
+		segments = replicas * float64(s.Settings.SegmentBytes)
+		waiting  = rate * s.unlinkSeconds()
+		result   = peak{share.Topic, now, now}
+	)
+	if limits.Ms >= 0 {
+		byTime := rate*float64(limits.Ms)/1000 + min(segments, rate*float64(s.Settings.SegmentMs)/1000) + waiting
+		result.usualBytes, result.worstBytes = max(now, byTime), max(now, byTime)
+	}
+	if limits.Bytes >= 0 {
+		result.worstBytes = max(now, replicas*float64(limits.Bytes)+segments+waiting)
+		if limits.Ms < 0 {
+			result.usualBytes = now + rate*yearSeconds
+		}
+		result.usualBytes = min(result.usualBytes, result.worstBytes)
+	}
+	return result
+}
+
+func diskWorstCase(f *Facts) (findings []Finding) {
+	usages, scopes := f.usages(), map[string]scope{}
+	for _, topic := range f.topicScopes() {
+		scopes[topic.Name] = topic
+	}
+	for _, disk := range f.Report.Disks {
+		free, ok := disk.FreeBytes.Get()
+		if !ok {
+			continue
+		}
+		var peaks []peak
+		usual, worst, room := float64(disk.KafkaBytes), float64(disk.KafkaBytes), float64(disk.KafkaBytes+free)
+		for _, share := range disk.Topics {
+			if topic, ok := scopes[share.Topic]; ok {
+				peak := topic.peak(share, usages[share.Topic])
+				peaks = append(peaks, peak)
+				usual += peak.usualBytes - float64(share.Bytes)
+				worst += peak.worstBytes - float64(share.Bytes)
+			}
+		}
+		finding := Finding{
+			Subject: disk.Path, Value: fmt.Sprintf("worst case %s, room for %s", sizeOf(worst), sizeOf(room)), Where: "the filesystem of " + disk.Path,
+			Fix: "Set or lower retention.bytes on the largest topics, move partitions away, or add space.", Command: "retaind disk",
+		}
+		fullIn, fills := disk.FullInSeconds.Get()
+		switch {
+		case usual > room:
+			finding.Severity = Critical
+			finding.Message = fmt.Sprintf("at their usual rates its replicas grow to %s, and it has room for %s; most: %s",
+				sizeOf(usual), sizeOf(room), largest(peaks, func(p peak) float64 { return p.usualBytes }))
+		case fills && fullIn < f.Rules.WarnBefore.Seconds():
+			finding.Severity, finding.Message = Critical, disk.Reason
+		case worst > room:
+			finding.Severity = Warning
+			finding.Message = fmt.Sprintf("the limits let its replicas grow to %s, and it has room for %s; most: %s",
+				sizeOf(worst), sizeOf(room), largest(peaks, func(p peak) float64 { return p.worstBytes }))
+		case fills:
+			finding.Severity, finding.Message = Info, disk.Reason
+		default:
+			continue
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+func largest(peaks []peak, bytesOf func(peak) float64) string {
+	slices.SortStableFunc(peaks, func(a, b peak) int { return cmp.Compare(bytesOf(b), bytesOf(a)) })
+	var names []string
+	for _, peak := range peaks[:min(len(peaks), 3)] {
+		names = append(names, peak.topic+" "+sizeOf(bytesOf(peak)))
+	}
+	return strings.Join(names, ", ")
+}

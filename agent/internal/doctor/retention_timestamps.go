@@ -1,0 +1,138 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const (
+	dayMs = 24 * hourMs
+	// A time in seconds from 2001 to 2286 lies between these, which as milliseconds are in 1970.
+	leastSeconds, mostSeconds = 1_000_000_000, 9_999_999_999
+
+	stampOnArrival = "or set message.timestamp.type=LogAppendTime on the topic, which replaces the producer's timestamps."
+)
+
+func timestampChecks() []Check {
+	needs := []Need{needLogDirs, needLimits}
+	return []Check{{
+		ID: "retention.future-timestamps", Severities: warningOrInfo, Needs: needs, Run: eachTimedTopic(futureTimestamps),
+		Summary: "A segment has a timestamp over an hour ahead. A warning if it is over a day ahead, or further than the time limit.",
+		Why:     "One such record keeps its segment, and every later one, from the time limit.",
+	}, {
+		ID: "retention.back-dated", Severities: warningOrInfo, Needs: needs, Run: eachTimedTopic(backDated),
+		Summary: "Records written in the last day came with a quarter of their time limit used up. A warning from half, unless the files may be a copy.",
+		Why:     "Retention counts from the producer's timestamp, not from when the record arrived.",
+	}, {
+		ID: "retention.seconds-as-milliseconds", Severities: []Severity{Critical}, Needs: needs, Run: eachTimedTopic(secondsAsMilliseconds),
+		Summary: "A segment's timestamps are seconds, which Kafka reads as milliseconds.",
+		Why:     "The broker dates such records to January 1970, and deletes them at its next check.",
+	}}
+}
+
+// eachTimedTopic judges the replicas of the topics that have a time limit, and reports each topic's worst.
+func eachTimedTopic(judge func(scope, *policy.Replica, usage) *Finding) func(*Facts) []Finding {
+	return func(f *Facts) (findings []Finding) {
+		usages := f.usages()
+		for _, topic := range f.topicScopes() {
+			if topic.diskLimits().Ms < 0 {
+				continue
+			}
+			var found []Finding
+			for _, replica := range usages[topic.Name].replicas {
+				if finding := judge(topic, replica, usages[topic.Name]); finding != nil {
+					found = append(found, *finding)
+				}
+			}
+			if len(found) == 0 {
+				continue
+			}
+			worst := slices.MinFunc(found, compareSeverity)
+			if worst.Subject, worst.Command = topic.Name, explainCommand(topic.Name); len(found) > 1 {
+				worst.Message += "; likewise in " + counted(len(found)-1, "more partition")
+			}
+			findings = append(findings, worst)
+		}
+		return findings
+	}
+}
+
+func stamped(severity Severity, replica *policy.Replica, in policy.Segment) *Finding {
+	return &Finding{
+		Severity: severity, Value: "timestamp " + strconv.FormatInt(in.LargestTimestampMs, 10),
+		Where: fmt.Sprintf("%s/%020d.log", replica, in.BaseOffset),
+	}
+}
+
+func futureTimestamps(topic scope, replica *policy.Replica, _ usage) *Finding {
+	nowMs := topic.facts.Now.UnixMilli()
+	first := slices.IndexFunc(replica.Segments, func(segment policy.Segment) bool { return segment.LargestTimestampMs > nowMs+hourMs })
+	if first < 0 {
+		return nil
+	}
+	furthest := replica.Segments[first]
+	for _, later := range replica.Segments[first:] {
+		if later.LargestTimestampMs > furthest.LargestTimestampMs {
+			furthest = later
+		}
+	}
+	aheadMs := furthest.LargestTimestampMs - nowMs
+	finding := stamped(severityIf(aheadMs > min(dayMs, topic.diskLimits().Ms), Warning), replica, furthest)
+	finding.Message = fmt.Sprintf("partition %d has a timestamp %s ahead, which holds %s so far",
+		replica.Partition, spanOfMs(aheadMs), units.FormatBytes(bytesIn(replica.Segments[first:])))
+	switch seconds := furthest.LargestTimestampMs; {
+	case isSeconds(seconds / 1e6):
+		finding.Message += "; it looks like microseconds"
+	case isSeconds(seconds / 1e9):
+		finding.Message += "; it looks like nanoseconds"
+	}
+	finding.Fix = "Fix the producer's clock or unit, and refuse such records with message.timestamp.after.max.ms (Kafka 3.6 and later). retention.bytes or DeleteRecords frees the segment."
+	return finding
+}
+
+func isSeconds(timestamp int64) bool { return timestamp >= leastSeconds && timestamp <= mostSeconds }
+
+func secondsAsMilliseconds(_ scope, replica *policy.Replica, _ usage) *Finding {
+	at := slices.IndexFunc(replica.Segments, func(segment policy.Segment) bool { return isSeconds(segment.LargestTimestampMs) })
+	if at < 0 {
+		return nil
+	}
+	finding := stamped(Critical, replica, replica.Segments[at])
+	finding.Message = fmt.Sprintf("partition %d has timestamps in seconds, so its records expire as they arrive", replica.Partition)
+	finding.Fix = "Have the producer send milliseconds, " + stampOnArrival
+	return finding
+}
+
+func backDated(topic scope, replica *policy.Replica, use usage) *Finding {
+	newest := replica.Segments[len(replica.Segments)-1]
+	if newest.SizeBytes == 0 && len(replica.Segments) > 1 {
+		newest = replica.Segments[len(replica.Segments)-2]
+	}
+	limitMs, lateMs := topic.limits().Ms, newest.ModifiedMs-newest.LargestTimestampMs
+	if limitMs < 0 || newest.SizeBytes == 0 || isSeconds(newest.LargestTimestampMs) ||
+		newest.ModifiedMs < topic.facts.Now.UnixMilli()-dayMs || lateMs < max(limitMs/4, 60_000) {
+		return nil
+	}
+	// A replica that was copied, by hand or from its leader, has young files too.
+	written := false
+	if at := slices.IndexFunc(topic.Partitions, func(p policy.Partition) bool { return p.ID == replica.Partition }); at >= 0 && topic.facts.Cluster != nil {
+		partition := topic.Partitions[at]
+		if replica.EndOffset < partition.HighWatermark {
+			return nil
+		}
+		written = len(partition.Replicas) == 1 || use.present.InflowBytesPerSecond.Or(0) > use.past.InflowBytesPerSecond.Or(0)
+	}
+	finding := stamped(severityIf(written && lateMs >= limitMs/2, Warning), replica, newest)
+	finding.KeptSeconds = rounded(float64(max(0, limitMs-lateMs)) / 1000)
+	finding.Message = fmt.Sprintf("the newest records of partition %d were %s old when written, which leaves them %s of %s",
+		replica.Partition, spanOfMs(lateMs), units.FormatSeconds(*finding.KeptSeconds), spanOfMs(limitMs))
+	if !written {
+		finding.Message += ", unless the replica was only copied then"
+	}
+	finding.Fix = "For a backfill, `retaind pin` the topic first. Otherwise fix the producer's clock, " + stampOnArrival
+	return finding
+}
