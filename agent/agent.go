@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/loop"
+	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
@@ -25,8 +27,9 @@ const farewellTimeout = time.Second
 // Agent is the daemon. Report and Explain may be called at any time; they
 // answer from the last cycle and never reach Kafka.
 type Agent struct {
-	latest  atomic.Pointer[published]
-	reloads chan func() (*Config, error)
+	latest   atomic.Pointer[published]
+	reloads  chan func() (*Config, error)
+	notifier *notify.Notifier
 
 	// The rest belongs to Run.
 	config  *Config
@@ -57,9 +60,12 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	a := &Agent{config: cfg, log: log, client: newClient(cfg), journal: store, reloads: make(chan func() (*Config, error), 1)}
+	hostClock := clock.System()
+	host, _ := os.Hostname() // without one, messages name the broker only
+	a.notifier = notify.New(notify.Options{StateDir: cfg.StateDir, Webhooks: cfg.Notify, Host: host, Version: version, Clock: hostClock, Log: log})
 	a.loop = loop.New(loop.Parts{
-		Config: cfg, Version: version, Kafka: a.client, Scanner: observe.NewScanner(cfg), Clock: clock.System(),
-		Store: store, Recalled: recalled, Log: log,
+		Config: cfg, Version: version, Kafka: a.client, Scanner: observe.NewScanner(cfg), Clock: hostClock,
+		Store: store, Recalled: recalled, Log: log, Notifier: a.notifier,
 		Publish: func(result loop.Result) {
 			a.latest.Store(&published{Result: result, at: time.Now(), lasts: 3*a.config.Rules.Interval + 2*requestTimeout(a.config)})
 		},
@@ -70,6 +76,7 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 // Run works until ctx ends, and leaves holds in place. It outlasts any outage,
 // and fails only for the wrong cluster, or one too old to enforce on.
 func (a *Agent) Run(ctx context.Context) error {
+	a.notifier.Start()
 	defer a.stop(ctx)
 	for {
 		started := time.Now()
@@ -88,6 +95,7 @@ func (a *Agent) Run(ctx context.Context) error {
 }
 
 func (a *Agent) stop(ctx context.Context) {
+	a.notifier.Stop() // first, so that the loop can put the last deliveries in the ledger
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	a.loop.Stop(ctx)
@@ -122,6 +130,7 @@ func (a *Agent) reload(load func() (*Config, error)) {
 	}
 	a.config = cfg
 	a.loop.Reconfigure(cfg)
+	a.notifier.Reconfigure(cfg.Notify)
 	a.log.Info("the config is reloaded")
 }
 
@@ -135,6 +144,7 @@ func checkReloadable(old, cfg *Config) error {
 		{"kafka.bootstrap", slices.Equal(old.Bootstrap, cfg.Bootstrap)},
 		{"state_dir", old.StateDir == cfg.StateDir},
 		{"listen", old.Listen == cfg.Listen},
+		{"web_config", old.WebConfig == cfg.WebConfig},
 		{"metrics", old.Metrics == cfg.Metrics},
 	} {
 		if !key.same {
@@ -153,12 +163,11 @@ func (a *Agent) Report() (policy.Report, bool) {
 	if latest == nil {
 		return policy.Report{}, false
 	}
-	reason := latest.whyStale()
-	if reason == "" {
-		return latest.Report, true
+	report, health := latest.Report, *latest.Report.Agent
+	if reason := latest.whyStale(); reason != "" {
+		report, health.Stale, health.CanAct = report.Outdated(reason), true, false
 	}
-	report, health := latest.Report.Outdated(reason), *latest.Report.Agent
-	health.Stale, health.CanAct = true, false
+	health.Webhooks = a.notifier.Health()
 	report.Agent = &health
 	return report, true
 }

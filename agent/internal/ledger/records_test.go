@@ -42,6 +42,14 @@ var (
 	}}}
 )
 
+var (
+	sampleIncident = Incident{
+		ID: "i1", Kind: "loss", ClusterID: "c1", BrokerID: 3, Host: "kafka3", Topic: "orders", Group: "billing", Path: "/data", Since: heldSince, Message: "lost",
+	}
+	sampleSighting = Sighting{Webhook: "w1", By: 3, At: heldSince, Incident: sampleIncident}
+	samplePage     = Page{Webhook: "w1", By: 2, At: heldSince, Closing: true, Incident: sampleIncident}
+)
+
 func fullIntent() policy.Intent {
 	intent := holdIntent(2, "broker-1")
 	intent.Tight, intent.ShedAt, intent.ShedReason = true, heldSince.Add(-time.Minute), "/data would fill"
@@ -59,6 +67,7 @@ func writeSamples(t *testing.T, log *memoryLog) *Ledger {
 	must(t, book.Freeze(t.Context(), sampleFreeze))
 	must(t, book.Announce(t.Context(), sampleReport))
 	must(t, book.AddEvent(t.Context(), sampleEvent))
+	must(t, book.ChangeNotices(t.Context(), NoticeChanges{Sight: []Sighting{sampleSighting}, Page: []Page{samplePage}}))
 	return book
 }
 
@@ -84,6 +93,9 @@ func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
 	reports[0].Age = 0
 	if !reflect.DeepEqual(reports, []policy.AgentReport{sampleReport}) || !reflect.DeepEqual(book.Events(), []journal.Entry{sampleEvent}) || book.Unreadable() > 0 {
 		t.Errorf("reports %+v, events %+v", reports, book.Events())
+	}
+	if notice := book.Notices()["w1"]["i1"]; !reflect.DeepEqual(notice, Notice{Sightings: []*Sighting{&sampleSighting}, Page: &samplePage}) {
+		t.Errorf("notice %+v", notice)
 	}
 
 	written := &memoryLog{}

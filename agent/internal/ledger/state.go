@@ -25,10 +25,12 @@ const (
 	kindPin       = "pin"
 	kindFreeze    = "freeze"
 	kindEvent     = "event"
+	kindSighting  = "seen"
+	kindPage      = "paged"
 )
 
 type body interface {
-	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry
+	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page
 }
 
 // envelope is every record's value.
@@ -64,6 +66,8 @@ type state struct {
 	pins      map[string]pinRecord
 	freezes   map[string]freezeRecord
 	events    map[string]storedEvent
+	sightings map[string]*storedSighting
+	pages     map[string]*Page
 	// unreadable holds the keys of records from a later version, or from a stranger.
 	unreadable map[string]bool
 }
@@ -78,6 +82,7 @@ func newState() state {
 	return state{
 		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
 		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{}, unreadable: map[string]bool{},
+		sightings: map[string]*storedSighting{}, pages: map[string]*Page{},
 	}
 }
 
@@ -91,6 +96,8 @@ func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed boo
 	delete(s.pins, name)
 	delete(s.freezes, name)
 	delete(s.events, name)
+	delete(s.sightings, name)
+	delete(s.pages, name)
 	delete(s.unreadable, name)
 	if record.Value != nil && !s.store(record, notBefore, witnessed) {
 		s.unreadable[name] = true
@@ -134,6 +141,16 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 			s.events[name] = storedEvent{offset: record.Offset, entry: entry}
 		}
 		return true // history decides nothing
+	case kindSighting:
+		if sighting, ok := decode[Sighting](record.Value); ok && sighting.key() == name {
+			s.sightings[name] = &storedSighting{offset: record.Offset, Sighting: sighting}
+		}
+		return true // at worst a webhook hears of something twice
+	case kindPage:
+		if page, ok := decode[Page](record.Value); ok && page.key() == name {
+			s.pages[name] = &page
+		}
+		return true
 	}
 	return false
 }

@@ -35,6 +35,7 @@ func (l *Loop) Cycle(ctx context.Context) error {
 	l.health.CycleSeconds = (l.parts.Clock.Elapsed() - started).Seconds()
 	l.publish(result)
 	if !l.parts.Config.Enforce {
+		l.page(ctx)
 		l.withdraw(ctx)
 		return nil
 	}
@@ -62,6 +63,7 @@ func (l *Loop) Cycle(ctx context.Context) error {
 		l.publish(result)
 		l.announce(ctx, result)
 	}
+	l.page(ctx)
 	if result.Report.Plan.Writer && len(result.View.Freezes) == 0 {
 		if err := l.enforcer.Tidy(ctx, result.View, result.Rules); err != nil && ctx.Err() == nil {
 			l.parts.Log.Warn("old records stay in the ledger for now", "error", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 )
@@ -28,6 +29,8 @@ type Parts struct {
 	// Recalled is what Store held at the start.
 	Recalled journal.Recollection
 	Log      *slog.Logger
+	// Notifier hears of every report. Its owner starts, reconfigures and stops it.
+	Notifier *notify.Notifier
 	// Publish gets each result as soon as it is known.
 	Publish func(Result)
 }
@@ -55,6 +58,8 @@ type Loop struct {
 	wroteAt []time.Duration
 	// hasActed is true once the cluster has been found fit to enforce on.
 	hasActed bool
+	// isWriter is from the last report.
+	isWriter bool
 }
 
 // New returns a loop that has not yet looked.
@@ -90,6 +95,7 @@ func (l *Loop) KeepConfig(problem error) { l.health.ReloadProblem = problem.Erro
 
 // Stop saves what the next run needs, and tells the other agents not to wait for this one.
 func (l *Loop) Stop(ctx context.Context) {
+	l.page(ctx)
 	l.withdraw(ctx)
 	l.recorder.record()
 	l.recorder.save(l.watcher.Memory)
@@ -111,5 +117,16 @@ func (l *Loop) publish(result Result) {
 	health := l.health
 	health.JournalProblem = l.recorder.problem()
 	result.Report.Agent = &health
+	l.parts.Notifier.Observe(result.Report, result.View.Topics != nil)
+	l.isWriter = result.Report.Plan.Writer
 	l.parts.Publish(result)
+}
+
+// page settles with the other agents who tells the webhooks what.
+func (l *Loop) page(ctx context.Context) {
+	team := notify.Team{Enforcing: l.parts.Config.Enforce, Interval: l.parts.Config.Rules.Interval, Writer: l.isWriter}
+	if team.Enforcing && l.mayAnnounce && l.announceErr == nil {
+		team.Ledger = l.ledger
+	}
+	l.parts.Notifier.Dispatch(ctx, team)
 }

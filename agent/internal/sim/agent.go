@@ -12,6 +12,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/loop"
+	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 )
@@ -91,9 +92,10 @@ func (a *agent) run(ctx context.Context, p *process) {
 	if text, err := json.Marshal(a.saved); err != nil || json.Unmarshal(text, &recalled) != nil {
 		panic(fmt.Sprintf("seed %d: the agent's state cannot be stored: %v", w.seed, err))
 	}
+	log := slog.New(slog.DiscardHandler)
 	daemon := loop.New(loop.Parts{
 		Config: a.config(), Kafka: cluster, Scanner: scanner, Clock: p, Store: stateDir{p}, Recalled: recalled,
-		Log: slog.New(slog.DiscardHandler), Publish: func(result loop.Result) { a.published(p, result.Report) },
+		Log: log, Notifier: notify.New(notify.Options{Clock: p, Log: log}), Publish: func(result loop.Result) { a.published(p, result.Report) },
 	})
 	oldRules := a.oldRules
 	for first := true; !p.dead; first = false {
