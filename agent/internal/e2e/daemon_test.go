@@ -34,6 +34,7 @@ type agentConfig struct {
 	stateDir  string        // default: a new one
 	disk      string        // default: a small reserve, which keeps the host's own disk out of the verdicts
 	rules     string        // entries of the rules list
+	more      string        // lines with further keys
 }
 
 // write returns the path of a config file for the agent of a broker.
@@ -53,7 +54,7 @@ listen: 127.0.0.1:0
 disk: {%s}
 `, broker.PropertiesPath, cmp.Or(c.clusterID, broker.Cluster.ID), mode, cmp.Or(c.interval, 250*time.Millisecond),
 		cmp.Or(c.actBefore, time.Second), cmp.Or(c.stateDir, filepath.Join(dir, "state")), cmp.Or(c.disk, "reserve: 1MiB"))
-	if c.rules != "" {
+	if text += c.more; c.rules != "" {
 		text += "rules:\n" + c.rules
 	}
 	path := filepath.Join(dir, "retaind.yaml")
