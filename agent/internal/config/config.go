@@ -52,6 +52,8 @@ type Source struct {
 	Standalone bool
 	// LogDirsOptional is for a command that works away from any broker's disk.
 	LogDirsOptional bool
+	// ServerMayBeRefused is for doctor, to which a bad server.properties is a finding. Server is then nil.
+	ServerMayBeRefused bool
 }
 
 // Config is a checked configuration with every default filled in. Its paths are absolute.
@@ -221,7 +223,9 @@ func (d *draft) readServer() {
 	server, err := properties.LoadServer(d.ServerProperties)
 	dirsNamed := errors.Is(err, properties.ErrLogDirsUnknown) && len(d.LogDirs) > 0
 	if err != nil && !dirsNamed {
-		d.found.fail(d.placeOf("server_properties"), "%w", err)
+		if !d.source.ServerMayBeRefused {
+			d.found.fail(d.placeOf("server_properties"), "%w", err)
+		}
 		return
 	}
 	d.Server, d.BrokerID = &server, server.BrokerID
