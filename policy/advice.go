@@ -22,7 +22,7 @@ const (
 func (e *evaluation) advise() {
 	type ranked struct {
 		Advice
-		worst Reader
+		worst *Reader
 	}
 	var all []ranked
 	for _, topic := range e.topics {
@@ -33,14 +33,14 @@ func (e *evaluation) advise() {
 			if len(troubled) == 0 || group.pin != nil {
 				continue
 			}
-			worst := slices.MinFunc(troubled, func(a, b *readerView) int { return compareReaders(a.report, b.report) })
+			worst := slices.MinFunc(troubled, func(a, b *readerView) int { return worseReaderFirst(a.report, b.report) })
 			advice := Advice{Name: group.name, Topic: topic.name, Steps: []string{paceStep(worst), consumersStep(topic, group)}}
 			step, ruleYAML := e.holdStep(topic, group)
 			advice.Steps, advice.RuleYAML = append(advice.Steps, step), ruleYAML
 			all = append(all, ranked{advice, worst.report})
 		}
 	}
-	slices.SortFunc(all, func(a, b ranked) int { return compareReaders(a.worst, b.worst) })
+	slices.SortFunc(all, func(a, b ranked) int { return worseReaderFirst(a.worst, b.worst) })
 	for _, advice := range all {
 		e.report.Advice = append(e.report.Advice, advice.Advice)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 // into the next snapshot.
 func Evaluate(snapshot Snapshot, rules Rules, now time.Time) (Report, Memory) {
 	e := evaluate(snapshot, rules, now)
+	sortReaders(e.report.Readers)
 	return e.report, e.memory
 }
 
@@ -32,7 +34,6 @@ type evaluation struct {
 	failedGroups []*Group
 	disks        []*diskView
 	replicas     []*replicaView
-	judged       []*Reader
 	losses       lossBook
 	report       Report
 	memory       Memory
@@ -63,12 +64,17 @@ type topicView struct {
 func evaluate(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 	e := gather(snapshot, rules, now)
 	var topics []*topicView
+	readers := 0
 	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
 		topic := e.topics[name]
 		e.trackReaders(topic)
 		e.assessDemand(topic)
 		topics = append(topics, topic)
+		for _, group := range topic.groups {
+			readers += len(group.readers)
+		}
 	}
+	e.report.Readers = make([]Reader, 0, readers)
 	e.forecastDisks()
 	e.relieveDisks()
 	e.memory.remembered.Topics = make(map[string]topicMemory, len(topics))
@@ -91,7 +97,7 @@ func gather(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 	e := &evaluation{Snapshot: snapshot, rules: rules, now: now, nowMs: now.UnixMilli(), topics: map[string]*topicView{}}
 	e.report = Report{
 		At: now, ClusterID: snapshot.ClusterID, BrokerID: snapshot.BrokerID, Complete: true,
-		Readers: []Reader{}, Holds: []Hold{}, Disks: []Disk{}, Topics: []TopicReport{}, Incidents: []Incident{},
+		Holds: []Hold{}, Disks: []Disk{}, Topics: []TopicReport{}, Incidents: []Incident{},
 		Advice: []Advice{}, Plan: emptyPlan(), Unknown: []string{},
 		Pins: []Pin{}, Freezes: append([]Freeze{}, snapshot.Freezes...),
 		BlindSpots: []string{
@@ -288,7 +294,6 @@ func (e *evaluation) reportTopic(topic *topicView) {
 const inflowUnmeasured = "the size limit depends on the inflow, which takes a second look to measure"
 
 func (e *evaluation) finish() {
-	e.report.Readers = sortedReaders(e.judged)
 	e.memory.Losses = e.losses.close()
 	e.report.Losses = append([]Loss{}, e.memory.Losses...)
 	slices.Reverse(e.report.Losses)
@@ -298,8 +303,6 @@ func (e *evaluation) finish() {
 	e.report.Unknown = append(e.report.Unknown, e.Notes...)
 	slices.SortStableFunc(e.report.Plan.Actions, func(a, b Action) int { return cmp.Compare(a.Kind.urgency(), b.Kind.urgency()) })
 }
-
-func compareReaders(a, b Reader) int { return worseReaderFirst(&a, &b) }
 
 func worseReaderFirst(a, b *Reader) int {
 	if a.State != b.State {
@@ -314,14 +317,9 @@ func worseReaderFirst(a, b *Reader) int {
 	return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.Name, b.Name), cmp.Compare(a.Partition, b.Partition))
 }
 
-// sortedReaders sorts pointers, as a Reader is costly to move.
-func sortedReaders(readers []*Reader) []Reader {
-	slices.SortFunc(readers, worseReaderFirst)
-	sorted := make([]Reader, len(readers))
-	for index, reader := range readers {
-		sorted[index] = *reader
-	}
-	return sorted
+// sortReaders compares in place, as a Reader is costly to pass.
+func sortReaders(readers []Reader) {
+	sort.Slice(readers, func(a, b int) bool { return worseReaderFirst(&readers[a], &readers[b]) < 0 })
 }
 
 // Outdated returns the report as it must be shown once its evidence has gone

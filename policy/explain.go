@@ -106,9 +106,9 @@ func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 		partition.Warnings = append(partition.Warnings, "the topic is compacted: the cleaner also rewrites these segments, and offsets do not count records")
 	}
 	for _, reader := range replica.readers {
-		partition.Readers = append(partition.Readers, reader.report)
+		partition.Readers = append(partition.Readers, *reader.report)
 	}
-	slices.SortFunc(partition.Readers, compareReaders)
+	sortReaders(partition.Readers)
 	partition.Segments = replica.explainSegments(settings)
 	return partition
 }

@@ -13,11 +13,11 @@ func (e *evaluation) judgeReaders(topic *topicView) {
 		var worst *Reader
 		atRisk := 0
 		for _, reader := range group.readers {
-			reader.report = e.judge(topic, group, reader)
-			e.judged = append(e.judged, &reader.report)
+			e.report.Readers = append(e.report.Readers, e.judge(topic, group, reader))
+			reader.report = &e.report.Readers[len(e.report.Readers)-1]
 			if reader.report.State == StateAtRisk {
-				if atRisk++; worst == nil || compareReaders(reader.report, *worst) < 0 {
-					worst = &reader.report
+				if atRisk++; worst == nil || worseReaderFirst(reader.report, worst) < 0 {
+					worst = reader.report
 				}
 			}
 		}

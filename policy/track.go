@@ -45,7 +45,8 @@ type readerView struct {
 	place         Place
 	// needsHold is true when its margin under the baseline is not above the lead.
 	needsHold bool
-	report    Reader
+	// report points into the report's readers, once the reader is judged.
+	report *Reader
 }
 
 // gatherGroups hands each topic the groups that read it, or did at the last look.
