@@ -2,67 +2,11 @@ package exporter
 
 import (
 	"math"
-	"reflect"
 	"slices"
 	"strconv"
-	"sync"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/retaind/retaind/policy"
 )
-
-// collector turns the last report into metrics, once per report.
-type collector struct {
-	source  Source
-	options Options
-
-	mutex   sync.Mutex
-	edition edition
-	metrics []prometheus.Metric
-}
-
-// edition tells reports apart. One that goes stale keeps its time but changes its health.
-type edition struct {
-	available bool
-	unixNanos int64
-	health    policy.AgentHealth
-}
-
-// Describe sends nothing, which makes this an unchecked collector: its series come and go.
-func (c *collector) Describe(chan<- *prometheus.Desc) {}
-
-// Collect sends the series of the last report.
-func (c *collector) Collect(out chan<- prometheus.Metric) {
-	for _, metric := range c.current() {
-		out <- metric
-	}
-}
-
-func (c *collector) current() []prometheus.Metric {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	report, available := c.source.Report()
-	latest := edition{available: available, unixNanos: report.At.UnixNano()}
-	if report.Agent != nil {
-		latest.health = *report.Agent
-	}
-	if c.metrics != nil && reflect.DeepEqual(latest, c.edition) {
-		return c.metrics
-	}
-
-	var all samples
-	all.addFlag(reportAvailable, available)
-	if available {
-		all = withReport(all, report, c.options)
-	}
-	descs := map[family]*prometheus.Desc{}
-	c.edition, c.metrics = latest, make([]prometheus.Metric, len(all))
-	for i, sample := range all {
-		c.metrics[i] = sample.metric(descs)
-	}
-	return c.metrics
-}
 
 // withReport appends what is never dropped, then the rest by importance until the cap is reached.
 func withReport(all samples, report policy.Report, options Options) samples {

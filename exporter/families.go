@@ -2,12 +2,7 @@ package exporter
 
 import (
 	"math"
-	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/retaind/retaind/policy"
 )
@@ -136,33 +131,4 @@ func orInf[T int64 | float64](quantity policy.Quantity[T]) float64 {
 		return float64(value)
 	}
 	return math.Inf(1)
-}
-
-// metric builds the series. Descs remembers one description per family.
-func (s sample) metric(descs map[family]*prometheus.Desc) prometheus.Metric {
-	names, values := make([]string, len(s.labels)), make([]string, len(s.labels))
-	for i, label := range s.labels {
-		names[i], values[i] = label.name, escapeLabel(label.value)
-	}
-	if descs[s.family] == nil {
-		descs[s.family] = prometheus.NewDesc("retaind_"+s.family.name, s.family.help, names, nil)
-	}
-	kind := prometheus.GaugeValue
-	if strings.HasSuffix(s.family.name, "_total") {
-		kind = prometheus.CounterValue
-	}
-	metric, err := prometheus.NewConstMetric(descs[s.family], kind, s.value, values...)
-	if err != nil {
-		return prometheus.NewInvalidMetric(descs[s.family], err)
-	}
-	return metric
-}
-
-// escapeLabel quotes a name that is not UTF-8, which would fail the scrape.
-// So that no two names collide, it also quotes one that starts with a quote.
-func escapeLabel(name string) string {
-	if !utf8.ValidString(name) || strings.HasPrefix(name, `"`) {
-		return strconv.Quote(name)
-	}
-	return name
 }

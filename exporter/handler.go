@@ -13,10 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/retaind/retaind/exporter/internal/page"
 	"github.com/retaind/retaind/policy"
 )
@@ -45,30 +41,15 @@ type Options struct {
 	MaxSeries int
 }
 
-const (
-	maxScrapesInFlight = 8
-	scrapeTimeout      = 20 * time.Second
-	notYet             = "the first cycle has not finished: try again in a moment"
-)
+const notYet = "the first cycle has not finished: try again in a moment"
 
 type routes struct{ source Source }
 
 // New returns the handler of every route. It answers only GET and HEAD.
 func New(source Source, options Options) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		&collector{source: source, options: options},
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
 	r := routes{source}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		ErrorHandling:       promhttp.ContinueOnError,
-		CoalesceGather:      true,
-		MaxRequestsInFlight: maxScrapesInFlight,
-		Timeout:             scrapeTimeout,
-	}))
+	mux.Handle("GET /metrics", newMetricsHandler(source, options))
 	mux.HandleFunc("GET /api/v1/status", r.status)
 	mux.HandleFunc("GET /api/v1/explain", r.explain)
 	mux.HandleFunc("GET /-/healthy", r.healthy)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/retaind/retaind/policy"
@@ -123,7 +124,7 @@ func TestGoldenScrape(t *testing.T) {
 
 func TestMetricsPassPromlint(t *testing.T) {
 	for _, perPartition := range []bool{false, true} {
-		problems, err := testutil.CollectAndLint(&collector{source: &fakeSource{report: fullReport()}, options: Options{PerPartition: perPartition}})
+		problems, err := testutil.GatherAndLint(&gatherer{source: &fakeSource{report: fullReport()}, options: Options{PerPartition: perPartition}, process: prometheus.NewRegistry()})
 		if err != nil || len(problems) > 0 {
 			t.Errorf("per partition %t: %v, %v", perPartition, problems, err)
 		}
