@@ -30,6 +30,7 @@ type Agent struct {
 	latest   atomic.Pointer[published]
 	reloads  chan func() (*Config, error)
 	notifier *notify.Notifier
+	checkups checkups
 
 	// The rest belongs to Run.
 	config  *Config
@@ -83,6 +84,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		if err := a.loop.Cycle(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
+		a.checkUp(ctx)
 		interval := a.config.Rules.Interval
 		select {
 		case <-ctx.Done():
@@ -167,7 +169,7 @@ func (a *Agent) Report() (policy.Report, bool) {
 	if reason := latest.whyStale(); reason != "" {
 		report, health.Stale, health.CanAct = report.Outdated(reason), true, false
 	}
-	health.Webhooks = a.notifier.Health()
+	health.Webhooks, health.Checkup = a.notifier.Health(), a.checkups.latest.Load()
 	report.Agent = &health
 	return report, true
 }

@@ -82,7 +82,7 @@ func (f *Facts) AddLogDirs(ctx context.Context, cfg *config.Config, reason strin
 func (f *Facts) AddLook(ctx context.Context, client kafka.API, look loop.Result, rates RateSource) {
 	view := look.View
 	f.Cluster, f.Report, f.Rates = &view.Cluster, look.Report, rates
-	f.Now = cmp.Or(look.Report.At, f.Now)
+	f.Now = time.Now()
 	f.Sources = append(f.Sources, fmt.Sprintf("broker %d of cluster %s", view.Asked, view.ClusterID))
 	if own := client.BrokerConfig(ctx, view.Asked, nil); own.Err == nil {
 		f.Broker = f.Broker.overlaid(own.Values)
@@ -91,6 +91,12 @@ func (f *Facts) AddLook(ctx context.Context, client kafka.API, look loop.Result,
 	}
 	f.addDirs(view.LogDirs)
 	f.addTopics(view.Topics)
+	switch rates {
+	case RatesFromDaemon:
+		f.Sources = append(f.Sources, "the daemon's rates")
+	case RatesFromWatch:
+		f.Sources = append(f.Sources, "rates from two looks and the segments' timestamps")
+	}
 	f.History, _ = policy.Evaluate(policy.Snapshot{Offline: true, LogDirs: view.LogDirs, Topics: view.Topics, CheckInterval: view.CheckInterval}, f.Rules, f.Now)
 }
 

@@ -52,7 +52,7 @@ func sizeBitesFirst(f *Facts) (findings []Finding) {
 	usages := f.usages()
 	for _, topic := range f.topicScopes() {
 		limits, use := topic.limits(), usages[topic.Name]
-		if limits.Ms < 0 || limits.Bytes <= 0 {
+		if limits.Ms < 0 || limits.Bytes <= 0 || topic.isHeld() {
 			continue
 		}
 		limitSeconds := float64(limits.Ms) / 1000
@@ -104,7 +104,7 @@ func hotPartition(f *Facts) (findings []Finding) {
 	usages := f.usages()
 	for _, topic := range f.topicScopes() {
 		limits, use := topic.limits(), usages[topic.Name]
-		if limits.Bytes <= 0 || len(use.replicas) < 2 {
+		if limits.Bytes <= 0 || len(use.replicas) < 2 || topic.isHeld() {
 			continue
 		}
 		kept, othersKeep, partition := use.skew(limits.Bytes, f)
