@@ -72,7 +72,7 @@ topic's retention until a lagging consumer group has caught up.
 The daemon changes nothing unless its config says mode: enforce. The controls (pin,
 unpin, freeze, thaw, release, reclaim) work without it, given the cluster's id.
 
-Exit status: 0 all is well, 1 something needs attention (status, disk, reclaim, verify, rescue),
+Exit status: 0 all is well, 1 something needs attention (status, disk, doctor, reclaim, verify, rescue),
 2 could not run, or refused.`,
 		Example: `  retaind status --server-properties /etc/kafka/server.properties
   retaind explain orders-3 --set retention.ms=86400000
