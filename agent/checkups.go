@@ -20,6 +20,8 @@ type checkups struct {
 	latest atomic.Pointer[policy.Checkup]
 
 	// The rest belongs to the agent's Run.
+	// now replaces the clock in tests, since cron counts in minutes.
+	now      func() time.Time
 	schedule string
 	due      time.Time
 	// standing are the warnings of the last run, which are not logged again.
@@ -33,7 +35,11 @@ type findingKey struct {
 
 // checkUp follows each cycle.
 func (a *Agent) checkUp(ctx context.Context) {
-	if last := a.latest.Load(); last != nil && a.checkups.isDue(a.config, last.Result, time.Now()) {
+	now := time.Now
+	if a.checkups.now != nil {
+		now = a.checkups.now
+	}
+	if last := a.latest.Load(); last != nil && a.checkups.isDue(a.config, last.Result, now()) {
 		a.checkups.run(ctx, a.config, a.client, last.Result, a.log)
 	}
 }
@@ -60,6 +66,7 @@ func (c *checkups) run(ctx context.Context, cfg *Config, client kafka.API, last 
 		log.Warn("doctor goes on with the running broker's settings alone", "error", err)
 		facts = &doctor.Facts{Rules: cfg.Rules}
 	}
+	facts.Now = last.Report.At
 	facts.AddLook(ctx, client, last, doctor.RatesFromDaemon)
 	if ctx.Err() != nil {
 		return

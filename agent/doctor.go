@@ -23,6 +23,8 @@ type (
 	Diagnosis = doctor.Diagnosis
 	// Finding is one thing that a check found.
 	Finding = doctor.Finding
+	// SkippedCheck is a check that could not run.
+	SkippedCheck = doctor.Skipped
 	// CheckSummary is a check as `retaind doctor --list` shows it.
 	CheckSummary = doctor.Summary
 )
@@ -104,6 +106,7 @@ func (e Examination) askCluster(ctx context.Context, facts *doctor.Facts) (noClu
 	if look.View.Topics == nil {
 		return strings.Join(look.View.Problems, "; "), nil
 	}
+	facts.Now = time.Now()
 	facts.AddLook(ctx, observer.Kafka, look, rates)
 	facts.AddEveryTopic(ctx, observer.Kafka, look.View)
 	facts.Bootstrap = e.Config.Bootstrap[0]

@@ -36,7 +36,10 @@ func fileFacts(t *testing.T, lines ...string) *Facts {
 	return &Facts{Now: testNow, ServerProperties: path, File: file, Broker: FileSettings(path, file)}
 }
 
-func allCases(t *testing.T) []checkCase { return slices.Concat(localCases(t)) }
+func allCases(t *testing.T) []checkCase {
+	return slices.Concat(rateCases(t), limitCases(t), topicCases(t), timestampCases(t), mythCases(t),
+		replicationCases(t), partitionCases(t), logDirCases(t), serviceCases(t), localCases(t))
+}
 
 func TestChecks(t *testing.T) {
 	for _, test := range allCases(t) {

@@ -78,11 +78,10 @@ func (f *Facts) AddLogDirs(ctx context.Context, cfg *config.Config, reason strin
 	f.Unknown = append(f.Unknown, "topics' own settings: without a cluster, each is judged by the file's defaults")
 }
 
-// AddLook adds a look at a cluster that answered, and asks the broker for its settings.
+// AddLook adds a look, taken at f.Now, at a cluster that answered, and asks the broker for its settings.
 func (f *Facts) AddLook(ctx context.Context, client kafka.API, look loop.Result, rates RateSource) {
 	view := look.View
 	f.Cluster, f.Report, f.Rates = &view.Cluster, look.Report, rates
-	f.Now = time.Now()
 	f.Sources = append(f.Sources, fmt.Sprintf("broker %d of cluster %s", view.Asked, view.ClusterID))
 	if own := client.BrokerConfig(ctx, view.Asked, nil); own.Err == nil {
 		f.Broker = f.Broker.overlaid(own.Values)

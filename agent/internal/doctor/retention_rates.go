@@ -57,7 +57,7 @@ func sizeBitesFirst(f *Facts) (findings []Finding) {
 		}
 		limitSeconds := float64(limits.Ms) / 1000
 		turnover := use.fastestTurnover(limits.Bytes, f.Now.UnixMilli()).keptSeconds
-		kept, sure := min(keptBySize(use.present), turnover), min(keptBySize(use.trusted(f.Rates)), turnover)
+		kept, sure := steadier(keptBySize(use.present), turnover), steadier(keptBySize(use.trusted(f.Rates)), turnover)
 		if sure < bitesWarningShare*limitSeconds {
 			kept = sure
 		}
@@ -87,6 +87,15 @@ func sizeBitesFirst(f *Facts) (findings []Finding) {
 		findings = append(findings, *finding)
 	}
 	return leastKeptFirst(findings)
+}
+
+// steadier prefers what the log itself shows to a forecast from a short watch, unless the rate has clearly risen.
+func steadier(forecastSeconds, turnoverSeconds float64) float64 {
+	const noise = 1.25
+	if forecastSeconds*noise < turnoverSeconds {
+		return forecastSeconds
+	}
+	return turnoverSeconds
 }
 
 // spareBytes is the free space above the reserve on the fullest disk.

@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"log/slog"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/doctor"
+	"github.com/retaind/retaind/agent/internal/loop"
+	"github.com/retaind/retaind/policy"
+)
+
+// HurryCheckups makes an hour of doctor's schedule pass with each cycle. Call it before Run.
+func (a *Agent) HurryCheckups() {
+	now := time.Now()
+	a.checkups.now = func() time.Time {
+		now = now.Add(time.Hour)
+		return now
+	}
+}
+
+func TestCheckupsFollowTheSchedule(t *testing.T) {
+	var c checkups
+	midnight := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	for _, step := range []struct {
+		why, schedule string
+		minute        int
+		cycles        int64
+		outage, want  bool
+	}{
+		{"not yet", "17 * * * *", 16, 1, false, false},
+		{"no rates yet", "17 * * * *", 17, 1, false, false},
+		{"due", "17 * * * *", 18, 2, false, true},
+		{"done", "17 * * * *", 19, 3, false, false},
+		{"no cluster", "17 * * * *", 77, 4, true, false},
+		{"the cluster is back", "17 * * * *", 300, 5, false, true},
+		{"missed runs are not made up", "17 * * * *", 301, 6, false, false},
+		{"reloaded", "* * * * *", 302, 7, false, false},
+		{"due on the new schedule", "* * * * *", 303, 8, false, true},
+		{"off", "", 400, 9, false, false},
+	} {
+		var cfg Config
+		cfg.Doctor.Schedule = step.schedule
+		last := loop.Result{Report: policy.Report{Agent: &policy.AgentHealth{Cycles: step.cycles}}}
+		if !step.outage {
+			last.View.Topics = map[string]policy.Topic{}
+		}
+		c.latest.Store(&policy.Checkup{})
+		if got := c.isDue(&cfg, last, midnight.Add(time.Duration(step.minute)*time.Minute)); got != step.want {
+			t.Errorf("%s: due is %t", step.why, got)
+		}
+		if cleared := c.latest.Load() == nil; cleared != (step.schedule == "") {
+			t.Errorf("%s: cleared is %t", step.why, cleared)
+		}
+	}
+}
+
+func TestCheckupsLogAWarningWhenItAppears(t *testing.T) {
+	var c checkups
+	linesFor := func(warnings int) int {
+		diagnosis := Diagnosis{Findings: []Finding{{Severity: doctor.Info}}}
+		for index := range warnings {
+			diagnosis.Findings = append(diagnosis.Findings, Finding{Severity: doctor.Warning, Subject: strconv.Itoa(index)})
+		}
+		var log strings.Builder
+		c.logNew(diagnosis, slog.New(slog.NewTextHandler(&log, nil)))
+		return strings.Count(log.String(), "\n")
+	}
+	for _, step := range []struct{ warnings, lines int }{{1, 1}, {1, 0}, {2, 1}, {0, 0}, {1, 1}, {1000, maxLoggedFindings + 1}} {
+		if got := linesFor(step.warnings); got != step.lines {
+			t.Errorf("%d warnings: %d lines, want %d", step.warnings, got, step.lines)
+		}
+	}
+}
