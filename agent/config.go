@@ -9,6 +9,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/agent/internal/login"
 	"github.com/retaind/retaind/agent/internal/observe"
 )
 
@@ -17,6 +18,8 @@ type (
 	Source = config.Source
 	// Config is a checked configuration.
 	Config = config.Config
+	// Login says how retaind logs in to Kafka, and holds no secret.
+	Login = login.Summary
 )
 
 // LoadConfig reads and checks a configuration. Its error lists every problem, one a line.
@@ -28,7 +31,7 @@ func requestTimeout(cfg *Config) time.Duration {
 }
 
 func newClient(cfg *Config) *kafka.Client {
-	return kafka.New(kafka.Options{Bootstrap: cfg.Bootstrap, Timeout: requestTimeout(cfg)})
+	return kafka.New(kafka.Options{Bootstrap: cfg.Bootstrap, Timeout: requestTimeout(cfg), Login: config.LoginOf(cfg)})
 }
 
 // newObserver is for a command that only looks.

@@ -3,10 +3,12 @@ package agent
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
@@ -20,17 +22,26 @@ import (
 // commits, on behalf of a broker that is down. If nobody answers, the snapshot
 // has nil Topics. It is an error if the cluster is not the broker's own.
 func Survey(ctx context.Context, cfg *Config, topics []string) (policy.Snapshot, error) {
+	if _, err := cfg.LoginSummary(); err != nil {
+		return policy.Snapshot{Problems: []string{"the cluster: " + strings.ReplaceAll(err.Error(), "\n", "; ")}}, nil //nolint:nilerr // a rescue must work without the cluster
+	}
 	if !namesAddress(cfg) {
 		return policy.Snapshot{}, nil
 	}
 	observer, closeClient := newObserver(cfg)
 	defer closeClient()
-	if cluster, err := observer.Kafka.Metadata(ctx); err != nil || len(cluster.Brokers) == 0 {
+	if _, err := observer.Kafka.Metadata(ctx); err != nil {
 		problem := "the cluster: no broker answered at " + strings.Join(cfg.Bootstrap, ", ")
+		// A broker that is down is expected here. Anything else may be a login that can be mended.
+		if !errors.Is(err, syscall.ECONNREFUSED) {
+			problem += " (" + err.Error() + ")"
+		}
 		return policy.Snapshot{Problems: []string{problem}}, ctx.Err()
 	}
 	view, err := observer.LookFromAfar(ctx, topics...)
-	if err != nil {
+	if errors.Is(err, kafka.ErrDenied) {
+		return policy.Snapshot{Problems: []string{"the cluster: " + err.Error()}}, nil
+	} else if err != nil {
 		return policy.Snapshot{}, err
 	}
 	// No live broker lists the groups of such a partition, and none says so.

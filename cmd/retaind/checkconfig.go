@@ -19,8 +19,8 @@ func newCheckConfigCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check-config [FILE]",
 		Short: "Check a config, and show what retaind understood",
-		Long: `Check a config and the broker's files that it names, and show every setting
-with the defaults filled in. It does not connect to the broker.
+		Long: `Check a config and the files that it names, key stores included, and show every
+setting with the defaults filled in, but no secret. It connects to nothing.
 
 Exit status: 0 if the config is valid, also with warnings; 2 if it is not.`,
 		Example: `  retaind check-config new.yaml
@@ -43,6 +43,9 @@ func (o *checkConfigOptions) run(command *cobra.Command, args []string) error {
 	}
 	config, err := o.source.load()
 	if err != nil {
+		return err
+	}
+	if _, err := config.LoginSummary(); err != nil {
 		return err
 	}
 	if err := config.CheckLive(); err != nil {

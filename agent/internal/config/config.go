@@ -6,11 +6,11 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/login"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
@@ -92,7 +92,9 @@ type Config struct {
 	// Warnings name what is allowed but probably not meant.
 	Warnings []string
 
-	source Source
+	source   Source
+	login    *login.Login
+	loginErr error
 }
 
 // Metrics says how much /metrics shows.
@@ -134,6 +136,7 @@ func load(source Source, probe prober) (*Config, error) {
 	if readCleanly && !source.LogDirsOptional && d.ServerProperties == "" && len(d.LogDirs) == 0 {
 		d.found.fail(place{file: d.File}, "nothing says where the broker's data is: set server_properties or log_dirs, or give --server-properties FILE or --log-dir DIR")
 	}
+	d.readLogin()
 	d.readServer()
 	d.readLogDirs(probe)
 	d.checkTogether()
@@ -144,8 +147,17 @@ func load(source Source, probe prober) (*Config, error) {
 	return &d.Config, nil
 }
 
-// LoadAgain repeats the Load that made c.
-func (c *Config) LoadAgain() (*Config, error) { return Load(c.source) }
+// LoadAgain repeats the Load that made c, for a daemon that is running with c.
+func (c *Config) LoadAgain() (*Config, error) {
+	next, err := Load(c.source)
+	if err == nil {
+		err = c.checkSameLogin(next)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return next, nil
+}
 
 func defaults() Config {
 	return Config{
@@ -233,29 +245,7 @@ func (d *draft) readServer() {
 	if len(d.LogDirs) == 0 {
 		d.LogDirs = slices.Clone(server.LogDirs)
 	}
-	if i := slices.IndexFunc(server.Listeners, isPlaintext); i >= 0 && len(d.Bootstrap) == 0 {
-		d.Bootstrap = []string{server.Listeners[i].Address}
+	if listener, ok := ListenerFor(&server, d.login.Summary()); ok && len(d.Bootstrap) == 0 && d.loginErr == nil {
+		d.Bootstrap = []string{listener.Address}
 	}
-}
-
-func isPlaintext(listener properties.Listener) bool { return listener.Protocol == "PLAINTEXT" }
-
-// CheckLive reports what keeps the daemon and the live commands from reaching the cluster.
-func (c *Config) CheckLive() error {
-	const fix = "set kafka.bootstrap, or give --bootstrap HOST:PORT"
-	if len(c.Bootstrap) > 0 {
-		return nil
-	}
-	if c.Server == nil {
-		return errors.New("no broker to connect to: " + fix + " or --server-properties FILE")
-	}
-	if len(c.Server.Listeners) == 0 {
-		return fmt.Errorf("%s names no listener for clients: %s", units.Text(c.ServerProperties), fix)
-	}
-	var listeners []string
-	for _, listener := range c.Server.Listeners {
-		listeners = append(listeners, units.Text(listener.Name)+" is "+listener.Protocol)
-	}
-	return fmt.Errorf("%s has no plaintext listener (%s), and TLS and SASL are not supported yet: %s, with the address of a plaintext one",
-		units.Text(c.ServerProperties), strings.Join(listeners, ", "), fix)
 }

@@ -18,7 +18,7 @@ func TestServerPropertiesGiveDirsIDAndListener(t *testing.T) {
 	if !slices.Equal(got.LogDirs, []string{logDir}) || got.BrokerID.Or(-1) != 3 || !slices.Equal(got.Bootstrap, []string{"b3:9092"}) || got.CheckLive() != nil {
 		t.Errorf("got %+v", got)
 	}
-	wantError(t, mustLoad(t, server("listeners=SASL_SSL://b3:9093\n")).CheckLive(), "TLS and SASL are not supported yet", "--bootstrap")
+	wantError(t, mustLoad(t, server("listeners=SASL_SSL://b3:9093\n")).CheckLive(), "no PLAINTEXT listener", "--client-properties")
 	wantError(t, mustLoad(t, Source{LogDirs: []string{logDir}}).CheckLive(), "no broker to connect to")
 
 	write(t, filepath.Join(logDir, "meta.properties"), "version=1\nnode.id=4\ncluster.id=abc\n")

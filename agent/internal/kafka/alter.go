@@ -85,7 +85,7 @@ func (c *Client) alterTopic(ctx context.Context, topic string, changes []Alterat
 	}
 	for _, resource := range response.Resources {
 		if resource.Name == topic {
-			return writeRefusal(sarama.KError(resource.ErrorCode), resource.ErrorMsg, onTopic("AlterConfigs", topic))
+			return writeRefusal(sarama.KError(resource.ErrorCode), resource.ErrorMsg, c.needs(onTopic("AlterConfigs", topic)))
 		}
 	}
 	return outcomeUnknown(errOmitted)

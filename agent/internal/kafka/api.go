@@ -10,6 +10,7 @@ import (
 // the only other implementation is the simulator's model.
 type API interface {
 	Metadata(ctx context.Context) (Cluster, error)
+	HiddenTopics(ctx context.Context, topics []string) ([]Topic, error)
 	StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
 	HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
 	OffsetsAt(ctx context.Context, timestampsMs map[policy.TopicPartition]int64) map[policy.TopicPartition]OffsetResult

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/agent/internal/login"
 )
 
 const (
@@ -29,6 +31,7 @@ type Options struct {
 	Bootstrap []string      // host:port
 	ClientID  string        // default "retaind"
 	Timeout   time.Duration // for each request, connecting included; default 10s
+	Login     *login.Login  // nil for plaintext
 }
 
 // Client talks to one cluster. It is safe for concurrent use.

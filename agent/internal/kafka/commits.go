@@ -53,10 +53,10 @@ func (c *Client) coordinatorCommits(ctx context.Context, coordinator int32, name
 			}
 			if version < firstBatchedOffsetFetch {
 				asked = 1
-				answered, err = fetchOneGroup(conn.broker, version, names[0])
+				answered, err = c.fetchOneGroup(conn.broker, version, names[0])
 			} else {
 				asked = min(len(names), groupsPerRequest)
-				answered, err = fetchGroups(conn.broker, version, names[:asked])
+				answered, err = c.fetchGroups(conn.broker, version, names[:asked])
 			}
 			return err
 		})
@@ -73,15 +73,15 @@ func (c *Client) coordinatorCommits(ctx context.Context, coordinator int32, name
 	return results
 }
 
-func fetchOneGroup(broker *sarama.Broker, version int16, name string) (map[string]Commits, error) {
+func (c *Client) fetchOneGroup(broker *sarama.Broker, version int16, name string) (map[string]Commits, error) {
 	response, err := broker.FetchOffset(&sarama.OffsetFetchRequest{Version: version, ConsumerGroup: name})
 	if err != nil {
 		return nil, err
 	}
-	return map[string]Commits{name: newCommits(name, response.Err, response.Blocks)}, nil
+	return map[string]Commits{name: c.newCommits(name, response.Err, response.Blocks)}, nil
 }
 
-func fetchGroups(broker *sarama.Broker, version int16, names []string) (map[string]Commits, error) {
+func (c *Client) fetchGroups(broker *sarama.Broker, version int16, names []string) (map[string]Commits, error) {
 	results := make(map[string]Commits, len(names))
 	request := &sarama.OffsetFetchRequest{Version: version}
 	for _, name := range names {
@@ -94,14 +94,14 @@ func fetchGroups(broker *sarama.Broker, version int16, names []string) (map[stri
 	}
 	for _, group := range response.Groups {
 		if _, asked := results[group.GroupId]; asked {
-			results[group.GroupId] = newCommits(group.GroupId, group.Err, group.Blocks)
+			results[group.GroupId] = c.newCommits(group.GroupId, group.Err, group.Blocks)
 		}
 	}
 	return results, nil
 }
 
-func newCommits(group string, code sarama.KError, blocks map[string]map[int32]*sarama.OffsetFetchResponseBlock) Commits {
-	groupACL := fmt.Sprintf("Describe on Group %q", group)
+func (c *Client) newCommits(group string, code sarama.KError, blocks map[string]map[int32]*sarama.OffsetFetchResponseBlock) Commits {
+	groupACL := c.needs(fmt.Sprintf("Describe on Group %q", group))
 	if err := refusal(code, "", groupACL); err != nil {
 		return Commits{Err: err}
 	}
@@ -112,7 +112,7 @@ func newCommits(group string, code sarama.KError, blocks map[string]map[int32]*s
 			if block.Err != sarama.ErrNoError {
 				acl := groupACL
 				if block.Err == sarama.ErrTopicAuthorizationFailed {
-					acl = onTopic("Describe", topic)
+					acl = c.needs(onTopic("Describe", topic))
 				}
 				return Commits{Err: fmt.Errorf("%s: %w", tp, refusal(block.Err, "", acl))}
 			}

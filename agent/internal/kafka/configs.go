@@ -77,7 +77,7 @@ func (c *Client) describeConfigs(ctx context.Context, brokerID int32, kind saram
 			}
 			for _, resource := range response.Resources {
 				if _, asked := configs[resource.Name]; asked {
-					configs[resource.Name] = newConfig(resource)
+					configs[resource.Name] = c.newConfig(resource)
 				}
 			}
 			return nil
@@ -89,11 +89,11 @@ func (c *Client) describeConfigs(ctx context.Context, brokerID int32, kind saram
 	return configs
 }
 
-func newConfig(resource *sarama.ResourceResponse) Config {
+func (c *Client) newConfig(resource *sarama.ResourceResponse) Config {
 	if code := sarama.KError(resource.ErrorCode); code != sarama.ErrNoError {
-		acl := "DescribeConfigs on Cluster"
+		acl := c.needs("DescribeConfigs on Cluster")
 		if resource.Type == sarama.TopicResource {
-			acl = onTopic("DescribeConfigs", resource.Name)
+			acl = c.needs(onTopic("DescribeConfigs", resource.Name))
 		}
 		return Config{Err: refusal(code, resource.ErrorMsg, acl)}
 	}

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/rcrowley/go-metrics"
+
+	"github.com/retaind/retaind/agent/internal/login"
 )
 
 func init() {
@@ -41,14 +45,20 @@ var (
 
 // A connection is one socket to one broker, used by one request at a time.
 type connection struct {
-	broker   *sarama.Broker
-	socket   *socket
-	versions map[int16]sarama.ApiVersionsResponseKey
-	served   bool // it has answered more than the handshake
+	broker      *sarama.Broker
+	socket      *socket
+	credentials *login.Credentials
+	versions    map[int16]sarama.ApiVersionsResponseKey
+	served      bool      // it has answered more than the handshake
+	retireAt    time.Time // zero unless the broker limits the SASL session
 }
 
-// connect dials a broker and learns which requests it understands.
+// connect dials a broker, logs in, and learns which requests it understands.
 func connect(ctx context.Context, address string, options Options) (*connection, error) {
+	credentials, err := options.Login.Credentials()
+	if err != nil {
+		return nil, err
+	}
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		if ctx.Err() != nil {
@@ -56,7 +66,11 @@ func connect(ctx context.Context, address string, options Options) (*connection,
 		}
 		return nil, fmt.Errorf("%w: check that the broker is running and listens on this address", err)
 	}
-	conn := &connection{broker: sarama.NewBroker(address), socket: &socket{Conn: raw}}
+	conn := &connection{broker: sarama.NewBroker(address), socket: &socket{Conn: raw, raw: raw}, credentials: credentials}
+	if err := conn.logIn(ctx, address, options); err != nil {
+		raw.Close()
+		return nil, err
+	}
 
 	config := sarama.NewConfig()
 	config.Version = sarama.MaxVersion
@@ -74,6 +88,26 @@ func connect(ctx context.Context, address string, options Options) (*connection,
 		return nil, err
 	}
 	return conn, nil
+}
+
+// logIn does TLS and SASL, as far as the credentials ask for them.
+func (conn *connection) logIn(ctx context.Context, address string, options Options) error {
+	defer context.AfterFunc(ctx, func() { conn.socket.Close() })()
+	host, _, _ := net.SplitHostPort(address)
+	secured, err := conn.credentials.Secure(ctx, conn.socket.raw, host)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the TLS handshake did not end, as on a plaintext listener: %w", context.Cause(ctx))
+	} else if err != nil {
+		return err
+	}
+	if conn.socket.Conn = secured; conn.credentials.Mechanism == "" {
+		return nil
+	}
+	err = conn.authenticate(ctx, host, options)
+	if errors.Is(err, net.ErrClosed) && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // learnVersions asks again what sarama has just asked, and keeps to itself.
@@ -131,19 +165,28 @@ func (conn *connection) close() {
 // diagnose names the likely cause of a failure. A listener that wants TLS or
 // SASL does not say so; it can only be told from when it hangs up.
 func (conn *connection) diagnose(err error) error {
+	answered := conn.socket.answered.Load()
+	// sarama may report only what followed from the socket's first error.
+	if first := conn.socket.firstReadErr.Load(); first != nil && conn.versions == nil {
+		err = *first
+	}
+	if refused := conn.credentials.WhyTLSRefused(err); refused != nil && !answered {
+		return refused
+	}
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	const fix = "set security.protocol in the file that kafka.client_properties or --client-properties names"
 	switch {
 	case conn.socket.sawTLS.Load():
-		return errors.New("this is a TLS listener, and retaind spoke plaintext to it: use a PLAINTEXT listener")
-	case conn.versions == nil && hungUp:
+		return errors.New("this is a TLS listener, and retaind spoke plaintext to it: " + fix)
+	case hungUp && !answered && !strings.HasSuffix(conn.credentials.Protocol, "SSL"):
 		return fmt.Errorf("the connection was closed before any answer (%w): the broker is stopping, or this listener needs TLS", err)
-	case conn.versions == nil:
-		return fmt.Errorf("the answer is not Kafka's (%w): check that this is a broker's client port", err)
-	case hungUp && !conn.served:
-		return fmt.Errorf("the connection was closed at the first request (%w): the broker is stopping, or this listener needs SASL", err)
+	case hungUp && answered && !conn.served && conn.credentials.Mechanism == "":
+		return fmt.Errorf("the connection was closed at the first request (%w): the broker is stopping, or this listener needs SASL; if so, %s", err, fix)
 	case hungUp:
 		return fmt.Errorf("the connection was closed (%w): see whether the broker is restarting", err)
+	case conn.versions == nil:
+		return fmt.Errorf("the answer is not Kafka's (%w): check that this is a broker's client port", err)
 	}
 	return err
 }
@@ -151,18 +194,27 @@ func (conn *connection) diagnose(err error) error {
 // A socket is a connection that is already dialled, posing as sarama's dialer.
 type socket struct {
 	net.Conn
-	started atomic.Bool
-	sawTLS  atomic.Bool
+	// raw is Conn without its TLS.
+	raw          net.Conn
+	answered     atomic.Bool
+	sawTLS       atomic.Bool
+	firstReadErr atomic.Pointer[error]
 }
 
 func (s *socket) Dial(_, _ string) (net.Conn, error) { return s, nil }
 
+// Close skips TLS's farewell, which can block for seconds on a broker that hangs.
+func (s *socket) Close() error { return s.raw.Close() }
+
 func (s *socket) Read(p []byte) (int, error) {
 	const tlsAlert, tlsMajorVersion = 0x15, 0x03
 	n, err := s.Conn.Read(p)
-	if n >= 2 && !s.started.Swap(true) && p[0] == tlsAlert && p[1] == tlsMajorVersion {
+	if n >= 2 && !s.answered.Swap(true) && p[0] == tlsAlert && p[1] == tlsMajorVersion {
 		s.sawTLS.Store(true)
 		return 0, io.EOF
+	}
+	if err != nil && !errors.Is(err, net.ErrClosed) {
+		s.firstReadErr.CompareAndSwap(nil, new(err))
 	}
 	return n, err
 }

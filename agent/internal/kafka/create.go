@@ -66,7 +66,7 @@ func (c *Client) createCompactedTopic(ctx context.Context, name string, replicat
 	if result.Err == sarama.ErrTopicAlreadyExists {
 		return nil
 	}
-	return writeRefusal(result.Err, orEmpty(result.ErrMsg), onTopic("Create", name))
+	return writeRefusal(result.Err, orEmpty(result.ErrMsg), c.needs(onTopic("Create", name)))
 }
 
 func orEmpty(s *string) string {

@@ -50,7 +50,7 @@ func (c *Client) DeleteRecords(ctx context.Context, startOffsets map[policy.Topi
 			case response.Topics[tp.Topic] == nil || response.Topics[tp.Topic].Partitions[tp.Partition] == nil:
 				outcomes[tp] = outcomeUnknown(errOmitted)
 			default:
-				outcomes[tp] = writeRefusal(response.Topics[tp.Topic].Partitions[tp.Partition].Err, "", onTopic("Delete", tp.Topic))
+				outcomes[tp] = writeRefusal(response.Topics[tp.Topic].Partitions[tp.Partition].Err, "", c.needs(onTopic("Delete", tp.Topic)))
 			}
 		}
 		return outcomes

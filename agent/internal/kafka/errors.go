@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Errors that callers tell apart, with errors.Is.
@@ -93,6 +95,14 @@ func outcomeUnknown(cause error) error {
 
 func denied(acl string) error {
 	return fmt.Errorf("%w: grant retaind's principal %s", ErrDenied, acl)
+}
+
+// needs adds who lacks a right, where the login tells.
+func (c *Client) needs(acl string) string {
+	if principal := c.options.Login.Summary().Principal; principal != "" {
+		return acl + " (it logs in as " + units.Text(principal) + ")"
+	}
+	return acl
 }
 
 func onTopic(operation, topic string) string {

@@ -79,7 +79,7 @@ func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, err
 		})
 	}
 	// A coordinator that is loading gives an error and the groups it has so far.
-	if err := refusal(response.Err, "", aclClusterDescribe); err != nil {
+	if err := refusal(response.Err, "", c.needs(aclClusterDescribe)); err != nil {
 		return groups, fmt.Errorf("broker %d: %w", brokerID, err)
 	}
 	return groups, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/IBM/sarama"
 
@@ -60,7 +61,7 @@ func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
 		cluster.ID = *response.ClusterID
 	}
 	for _, described := range response.Topics {
-		topic := newTopic(described)
+		topic := c.newTopic(described)
 		cluster.Topics = append(cluster.Topics, topic)
 		for _, partition := range topic.Partitions {
 			found.leaders[policy.TopicPartition{Topic: topic.Name, Partition: partition.ID}] = partition.Leader
@@ -74,10 +75,32 @@ func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
 	return cluster, nil
 }
 
-func newTopic(described *sarama.TopicMetadata) Topic {
+// HiddenTopics returns those of the topics that an ACL keeps out of Metadata,
+// each with its Err. The broker does not tell whether such a topic exists.
+func (c *Client) HiddenTopics(ctx context.Context, topics []string) ([]Topic, error) {
+	// Naming one of Kafka's own topics can create it.
+	topics = slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return strings.HasPrefix(topic, "__") })
+	if len(topics) == 0 {
+		return nil, nil
+	}
+	response, _, err := c.fetchMetadata(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	var hidden []Topic
+	for _, described := range response.Topics {
+		if topic := c.newTopic(described); errors.Is(topic.Err, ErrDenied) {
+			hidden = append(hidden, topic)
+		}
+	}
+	slices.SortFunc(hidden, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return hidden, nil
+}
+
+func (c *Client) newTopic(described *sarama.TopicMetadata) Topic {
 	topic := Topic{Name: described.Name, Internal: described.IsInternal}
 	if described.Err != sarama.ErrNoError {
-		topic.Err = refusal(described.Err, "", onTopic("Describe", described.Name))
+		topic.Err = refusal(described.Err, "", c.needs(onTopic("Describe", described.Name)))
 	}
 	if described.Uuid != (sarama.Uuid{}) {
 		topic.ID = described.Uuid.String()

@@ -48,7 +48,7 @@ func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartitio
 		}
 		switch leader, ok := routes.leaders[tp]; {
 		case !ok:
-			fail(tp, fmt.Errorf("%w, or retaind's principal lacks %s", ErrUnknownTopic, onTopic("Describe", tp.Topic)))
+			fail(tp, fmt.Errorf("%w, or retaind's principal lacks %s", ErrUnknownTopic, c.needs(onTopic("Describe", tp.Topic))))
 		case leader == noLeader:
 			fail(tp, errNoLeader)
 		default:
@@ -84,7 +84,7 @@ func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []p
 				return err
 			}
 			for _, tp := range chunk {
-				results[tp] = offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0)
+				results[tp] = c.offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0)
 			}
 			return nil
 		})
@@ -95,12 +95,12 @@ func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []p
 	return results
 }
 
-func offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {
+func (c *Client) offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {
 	switch {
 	case block == nil:
 		return OffsetResult{Err: errOmitted}
 	case block.Err != sarama.ErrNoError:
-		return OffsetResult{Err: refusal(block.Err, "", onTopic("Describe", tp.Topic))}
+		return OffsetResult{Err: refusal(block.Err, "", c.needs(onTopic("Describe", tp.Topic)))}
 	case block.Offset < 0 && !mayBeNone:
 		return OffsetResult{Err: fmt.Errorf("the leader answered with offset %d", block.Offset)}
 	}

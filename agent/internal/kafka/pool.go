@@ -31,6 +31,10 @@ func (p *pool) take(address string) *connection {
 		if idle == nil {
 			return nil
 		}
+		if !idle.retireAt.IsZero() && time.Now().After(idle.retireAt) {
+			idle.close()
+			continue
+		}
 		// A deadline in the past wakes the watcher. If it cannot be set, the
 		// socket is closed, which wakes it too.
 		_ = idle.socket.SetReadDeadline(time.Unix(1, 0))

@@ -56,7 +56,7 @@ func (c *Client) appendBatch(ctx context.Context, topic string, records []Record
 	if block == nil {
 		return 0, outcomeUnknown(errOmitted)
 	}
-	return block.Offset, writeRefusal(block.Err, "", onTopic("Write", topic))
+	return block.Offset, writeRefusal(block.Err, "", c.needs(onTopic("Write", topic)))
 }
 
 const compressAboveBytes = 16 << 10
@@ -143,7 +143,7 @@ func (c *Client) fetch(ctx context.Context, leader, topic string, offset int64) 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", leader, err)
 	}
-	acl := onTopic("Read", topic)
+	acl := c.needs(onTopic("Read", topic))
 	if err := refusal(sarama.KError(response.ErrorCode), "", acl); err != nil {
 		return nil, err
 	}
@@ -204,7 +204,7 @@ func (c *Client) findLeader(ctx context.Context, topic string) (string, error) {
 	if len(metadata.Topics) != 1 {
 		return "", errOmitted
 	}
-	described := newTopic(metadata.Topics[0])
+	described := c.newTopic(metadata.Topics[0])
 	if described.Err != nil {
 		return "", described.Err
 	}

@@ -30,7 +30,7 @@ func (c *Client) ReplicaSizes(ctx context.Context, brokerID int32, partitions []
 		return nil, err
 	}
 	if response.Version < firstVersionWithErrorCode && len(response.LogDirs) == 0 {
-		return nil, denied(aclClusterDescribe)
+		return nil, denied(c.needs(aclClusterDescribe))
 	}
 	sizes := map[policy.TopicPartition]int64{}
 	for _, dir := range response.LogDirs {
@@ -41,5 +41,5 @@ func (c *Client) ReplicaSizes(ctx context.Context, brokerID int32, partitions []
 			}
 		}
 	}
-	return sizes, refusal(response.ErrorCode, "", aclClusterDescribe)
+	return sizes, refusal(response.ErrorCode, "", c.needs(aclClusterDescribe))
 }

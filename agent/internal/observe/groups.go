@@ -60,7 +60,8 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 	}
 	if err := o.Kafka.CheckClusterDescribe(ctx, view.Asked); err != nil {
 		hidden := "groups may be hidden: " + err.Error()
-		view.Notes, view.NoRelease = append(view.Notes, hidden), cmp.Or(view.NoRelease, hidden)
+		view.noteUnseen(hidden, err)
+		view.NoRelease = cmp.Or(view.NoRelease, hidden)
 	}
 
 	awaited := func(group string) bool {

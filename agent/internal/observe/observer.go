@@ -96,6 +96,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, local))
 	o.probeUnseen(ctx, &view, request.AllTopics)
 	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot))
+	o.noteHiddenTopics(ctx, &view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir policy.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 {
 		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", brokerID))
@@ -117,6 +118,9 @@ func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, er
 		return View{}, err
 	}
 	view := View{Snapshot: policy.Snapshot{ClusterID: cluster.ID, Brokers: cluster.Brokers}, Cluster: cluster, Asked: cluster.Brokers[0], BeganAt: o.Clock.Elapsed()}
+	if err := o.checkVisible(ctx, &view, topics...); errors.Is(err, kafka.ErrDenied) {
+		return View{}, err
+	}
 	o.describe(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) })
 	o.readGroups(ctx, &view, Request{AllGroups: true})
 	return view, nil
@@ -150,8 +154,11 @@ func (o *Observer) describe(ctx context.Context, view *View, wanted func(kafka.T
 	// A raised value has its intent by now, even if it was set a moment ago.
 	o.ReadLedger(ctx, view)
 	distrustFreshIntents(view, before)
+	if !view.LedgerExists {
+		view.LedgerErr = o.checkVisible(ctx, view, ledger.Topic)
+	}
 	if view.LedgerErr != nil {
-		view.Notes = append(view.Notes, "holds, pins and freezes may be missing: "+view.LedgerErr.Error())
+		view.noteUnseen("holds, pins and freezes may be missing: "+view.LedgerErr.Error(), view.LedgerErr)
 		view.NoRelease = view.LedgerErr.Error()
 	}
 }

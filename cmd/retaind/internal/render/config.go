@@ -16,6 +16,8 @@ type Understood struct {
 	LogDirs           []string               `json:"log_dirs"`
 	BrokerID          policy.Quantity[int64] `json:"broker_id"`
 	Bootstrap         []string               `json:"bootstrap"`
+	ClientProperties  string                 `json:"client_properties"`
+	Login             agent.Login            `json:"login"`
 	ClusterID         string                 `json:"cluster_id"`
 	DiskClusterID     string                 `json:"disk_cluster_id"`
 	Mode              string                 `json:"mode"`
@@ -47,6 +49,8 @@ func Understand(config *agent.Config, now time.Time) Understood {
 		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
 		IgnoreGroups: NotNull(rules.IgnoreGroups), Rules: make([]understoodRule, len(rules.Topics)), Warnings: NotNull(config.Warnings),
 	}
+	understood.ClientProperties = config.ClientProperties
+	understood.Login, _ = config.LoginSummary()
 	for i, rule := range rules.Topics {
 		understood.Rules[i] = understandRule(rule, now)
 	}
@@ -58,6 +62,17 @@ func mode(config *agent.Config) string {
 		return "enforce"
 	}
 	return "observe"
+}
+
+func loginPhrase(login agent.Login) string {
+	phrase := login.Protocol
+	if login.Mechanism != "" {
+		phrase += " with " + login.Mechanism
+	}
+	if login.Principal != "" {
+		phrase += " as " + login.Principal
+	}
+	return phrase
 }
 
 // Config shows what retaind understood, unrounded.
@@ -73,6 +88,7 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 	if rules.Reserve.Bytes > 0 {
 		reserve = units.ExactBytes(rules.Reserve.Bytes)
 	}
+	login, _ := config.LoginSummary()
 	var rows []row
 	for _, setting := range [][]string{
 		{"server_properties", config.ServerProperties},
@@ -81,6 +97,8 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 		{"cluster id on disk", cmp.Or(config.DiskClusterID, unknownWord)},
 		{"kafka.cluster_id", config.ClusterID},
 		{"kafka.bootstrap", names(config.Bootstrap)},
+		{"kafka.client_properties", config.ClientProperties},
+		{"login", loginPhrase(login)},
 		{"mode", mode(config)},
 		{"interval", units.ExactDuration(rules.Interval)},
 		{"warn_before", units.ExactDuration(rules.WarnBefore)},
