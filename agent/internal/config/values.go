@@ -160,7 +160,7 @@ func parseBroker(text string) (string, error) {
 	// Kafka's own clients accept a listener's name in front.
 	if name, address, ok := strings.Cut(text, "://"); ok {
 		if !strings.EqualFold(name, "PLAINTEXT") {
-			return "", fmt.Errorf("%q has a scheme: write the host:port of a plaintext listener (TLS and SASL are not supported yet)", text)
+			return "", fmt.Errorf("%q has a scheme: write only host:port, and set the protocol in kafka.client_properties", text)
 		}
 		text = address
 	}
