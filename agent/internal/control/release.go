@@ -77,6 +77,9 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 func (o *Operator) planRelease(ctx context.Context, view *observe.View, topic string) (actions []policy.Action, safe bool, err error) {
 	names := []string{topic}
 	if topic == "" {
+		if err := o.observer.CheckLedgerTopicsVisible(ctx, view); err != nil {
+			return nil, false, fmt.Errorf("not every held topic can be seen: %w", err)
+		}
 		names = slices.Sorted(maps.Keys(view.Topics))
 	}
 	safe, o.outcome.Endangered = true, []policy.Endangered{}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
 )
 
 // hiddenAmong returns the refusals for those of the topics that the metadata
@@ -17,6 +18,7 @@ func (o *Observer) hiddenAmong(ctx context.Context, view *View, topics []string)
 	for _, name := range topics {
 		absent[name] = true
 	}
+	delete(absent, "") // a control's word for all topics
 	for _, topic := range view.Cluster.Topics {
 		delete(absent, topic.Name)
 	}
@@ -53,7 +55,21 @@ func (o *Observer) checkVisible(ctx context.Context, view *View, topics ...strin
 	return err
 }
 
-// noteUnseen records that readers may be missing. An outage passes, but a missing ACL would go on looking like "all safe".
+// CheckLedgerTopicsVisible fails if an ACL hides a topic that is held or pinned, which the view then lacks.
+func (o *Observer) CheckLedgerTopicsVisible(ctx context.Context, view *View) error {
+	var topics []string
+	for name, intent := range view.Intents {
+		if intent.Kind == policy.ActionHold {
+			topics = append(topics, name)
+		}
+	}
+	for _, pin := range view.Pins {
+		topics = append(topics, pin.Topic)
+	}
+	return o.checkVisible(ctx, view, topics...)
+}
+
+// noteUnseen records that something could not be seen. An outage passes, but a missing ACL would go on looking like "all safe".
 func (v *View) noteUnseen(message string, cause error) {
 	if errors.Is(cause, kafka.ErrDenied) {
 		v.Problems = append(v.Problems, message)

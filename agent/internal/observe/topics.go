@@ -136,7 +136,7 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 	brokers := o.askBrokers(ctx, slices.Sorted(maps.Keys(asked)))
 	local := brokers[brokerID]
 	if local.err != nil {
-		view.Notes = append(view.Notes, "the broker's own settings: "+local.err.Error())
+		view.noteUnseen("the broker's own settings: "+local.err.Error(), local.err)
 		local = o.fileSettings()
 	}
 	view.CheckInterval, view.OffsetsRetention = local.checkInterval, local.offsetsRetention
