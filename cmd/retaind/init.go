@@ -1,5 +1,131 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
 
-func newInitCommand() *cobra.Command { return &cobra.Command{Use: "init", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/cmd/retaind/internal/render"
+)
+
+const unknownPrincipal = "the login does not tell retaind's principal, which the ACL commands need: give --principal User:NAME"
+
+type initOptions struct {
+	request       agent.SetupRequest
+	file          string
+	force, dryRun bool
+	acls          choice
+}
+
+func newInitCommand() *cobra.Command {
+	options := initOptions{acls: choice{allowed: []string{"observe", "enforce", "reclaim"}}}
+	command := &cobra.Command{
+		Use:   "init",
+		Short: "Write a config for this host, and print the ACLs it needs",
+		Long: `Find the broker on this host, try its log dirs and its listener, and write a
+config in observe mode. If the broker has an authorizer, print the kafka-acls.sh
+commands that retaind needs. It changes nothing in the cluster.
+
+Exit status: 0 if every check passed; 1 if one failed, though the config was written;
+2 if nothing was written.`,
+		Example: `  retaind init
+  retaind init --force --client-properties /etc/retaind/client.properties
+  retaind init --client-properties /etc/retaind/client.properties --acls enforce`,
+		Args: noArguments,
+		RunE: options.run,
+	}
+	flags, request := command.Flags(), &options.request
+	flags.StringVarP(&options.file, "config", "c", "", "write the config to `FILE` (default "+defaultConfigFile+")")
+	flags.BoolVar(&options.force, "force", false, "replace the config if it exists, and keep a copy of the old one")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "show the config, and do not write it")
+	flags.Var(&options.acls, "acls", "only print the ACL commands for this use, as a shell script")
+	flags.StringVar(&request.ServerProperties, "server-properties", "", "the broker's `FILE` (default: that of the broker on this host)")
+	flags.StringArrayVar(&request.LogDirs, "log-dir", nil, "the broker's log `DIR`; may be repeated (default: from its file)")
+	flags.StringArrayVar(&request.Bootstrap, "bootstrap", nil, "reach the cluster at `HOST:PORT`; may be repeated (default: the broker's advertised listener)")
+	flags.StringVar(&request.ClientProperties, "client-properties", "", "take TLS and SASL settings from `FILE`, as Kafka's own tools do")
+	flags.StringVar(&request.StateDir, "state-dir", "", "put this `DIR` in the config, for the journal")
+	flags.StringVar(&request.Principal, "principal", "", "grant the ACLs to `User:NAME` (default: from the login)")
+	command.MarkFlagsMutuallyExclusive("acls", "dry-run", "force")
+	command.MarkFlagsMutuallyExclusive("acls", "config")
+	return command
+}
+
+func (o *initOptions) run(command *cobra.Command, _ []string) error {
+	file := cmp.Or(o.file, defaultConfigFile)
+	if !o.dryRun && o.acls.value == "" {
+		if err := checkConfigTarget(file, o.force); err != nil {
+			return err
+		}
+	}
+	setup, err := agent.PrepareSetup(command.Context(), o.request)
+	if err != nil {
+		return err
+	}
+	warn(command, setup.Warnings)
+	if o.acls.value != "" {
+		if len(setup.Grants) == 0 {
+			return errors.New(unknownPrincipal)
+		}
+		_, err := io.WriteString(command.OutOrStdout(), aclScript(setup, o.acls.value))
+		return err
+	}
+
+	text, passed := checkList(setup)
+	if o.dryRun {
+		text += fmt.Sprintf("\nWould write %s:\n\n%s", render.Printable(file), setup.Config)
+	} else {
+		backup, err := saveConfig(file, setup.Config, o.force)
+		if err != nil {
+			return err
+		}
+		text += fmt.Sprintf("\nWrote %s, in observe mode.\n", render.Printable(file))
+		if backup != "" {
+			text += fmt.Sprintf("The old one is kept as %s.\n", render.Printable(backup))
+		}
+	}
+	switch {
+	case !setup.NeedsACLs:
+		text += "\nNo ACLs are needed: there is no sign of an authorizer. --acls enforce prints them all the same.\n"
+	case len(setup.Grants) == 0:
+		warn(command, []string{unknownPrincipal})
+	default:
+		text += "\nThe cluster has an authorizer. Grant retaind these ACLs, once for all brokers:\n\n" + aclScript(setup, "reclaim")
+	}
+	if _, err := io.WriteString(command.OutOrStdout(), text); err != nil || passed {
+		return err
+	}
+	return errUnhealthy
+}
+
+func checkList(setup agent.Setup) (text string, passed bool) {
+	passed = true
+	for _, check := range setup.Checks {
+		mark := "ok"
+		if check.Failed {
+			mark, passed = "FAILED", false
+		}
+		text += fmt.Sprintf("%-6s  %-7s  %s\n", mark, check.Subject, render.Printable(check.Outcome))
+	}
+	return text, passed
+}
+
+// aclScript has the commands for one use, and for those that it builds on.
+func aclScript(setup agent.Setup, use string) string {
+	var sections []string
+	for _, grants := range setup.Grants {
+		sections = append(sections, "# "+grants.Remark+"\n"+strings.Join(grants.Commands, "\n")+"\n")
+		if grants.Use == use {
+			break
+		}
+	}
+	if strings.Contains(sections[0], `"$ADMIN_PROPERTIES"`) {
+		sections = slices.Insert(sections, 0, "# First set ADMIN_PROPERTIES to the path of an administrator's client.properties.\n")
+	}
+	return strings.Join(sections, "\n")
+}

@@ -1,0 +1,178 @@
+// Package setup finds this host's broker, and drafts a first config for it and the ACLs that it needs.
+package setup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Request holds what the operator has said. With neither ServerProperties nor LogDirs, the broker is looked for.
+type Request struct {
+	ServerProperties string
+	LogDirs          []string
+	Bootstrap        []string
+	ClientProperties string
+	StateDir         string
+	// Principal replaces the one that follows from the login, as in User:retaind.
+	Principal string
+}
+
+// Draft is a config that is not written yet, and what was found on the way.
+type Draft struct {
+	Config string
+	Checks []Check
+	// Grants is empty if the principal is not known.
+	Grants []Grants
+	// NeedsACLs is false if the broker is known to have no authorizer.
+	NeedsACLs bool
+	Warnings  []string
+}
+
+// Check is one thing that was tried.
+type Check struct {
+	Subject, Outcome string
+	Failed           bool
+}
+
+// Connect returns an observer for a config.
+type Connect func(*config.Config) (observer *observe.Observer, closeClient func())
+
+var principalForm = regexp.MustCompile(`^\w+:\S`)
+
+// Prepare changes nothing. A cluster that does not answer is a failed check, not an error.
+func Prepare(ctx context.Context, request Request, connect Connect) (Draft, error) {
+	if p := request.Principal; p != "" && (!principalForm.MatchString(p) || units.Text(p) != p) {
+		return Draft{}, fmt.Errorf("--principal %s is not a principal: write its type and its name, as in User:retaind", units.Text(p))
+	}
+	var draft Draft
+	if request.ServerProperties == "" && len(request.LogDirs) == 0 {
+		found, err := findBroker(ctx)
+		if err == nil {
+			err = found.fillIn(&request)
+		}
+		if err != nil {
+			return Draft{}, err
+		}
+		draft.pass("broker", found.String())
+	}
+	cfg, err := load(request)
+	if err != nil {
+		return Draft{}, err
+	}
+	draft.Warnings = slices.Clone(cfg.Warnings)
+
+	observer, closeClient := connect(cfg)
+	defer closeClient()
+	view, err := observer.Look(ctx, observe.Request{AllGroups: true})
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return Draft{}, err
+	}
+	draft.Config = configText(cfg, request, view.ClusterID)
+	for _, dir := range view.LogDirs {
+		draft.checkLogDir(dir)
+	}
+	draft.checkCluster(cfg, view)
+	draft.addGrants(cfg, request.Principal)
+	return draft, nil
+}
+
+func load(request Request) (*config.Config, error) {
+	cfg, err := config.Load(config.Source{
+		ServerProperties: request.ServerProperties, LogDirs: request.LogDirs, Bootstrap: request.Bootstrap,
+		ClientProperties: request.ClientProperties, StateDir: request.StateDir,
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range slices.Concat(cfg.LogDirs, cfg.Bootstrap, []string{cfg.ServerProperties, cfg.ClientProperties, cfg.StateDir}) {
+		if !utf8.ValidString(text) {
+			return nil, fmt.Errorf("%s is not UTF-8, which a config cannot hold: use another name, or a symbolic link", units.Text(text))
+		}
+	}
+	return cfg, cfg.CheckLive()
+}
+
+func (d *Draft) pass(subject, outcome string) {
+	d.Checks = append(d.Checks, Check{subject, outcome, false})
+}
+
+func (d *Draft) fail(subject, outcome string) {
+	d.Checks = append(d.Checks, Check{subject, outcome, true})
+}
+
+func (d *Draft) checkLogDir(dir policy.LogDir) {
+	const fix = "check the path, and let retaind's user read it, for example through the broker's group"
+	unread := slices.DeleteFunc(slices.Clone(dir.Replicas), func(replica policy.Replica) bool { return replica.Problem == "" })
+	switch path := units.Text(dir.Path); {
+	case dir.Problem != "":
+		d.fail("log dir", fmt.Sprintf("%s cannot be read (%s): %s", path, dir.Problem, fix))
+	case len(unread) > 0:
+		d.fail("log dir", fmt.Sprintf("%s: %d of %d replicas cannot be read (%s): %s", path, len(unread), len(dir.Replicas), unread[0].Problem, fix))
+	default:
+		d.pass("log dir", fmt.Sprintf("%s is readable; replicas: %d", path, len(dir.Replicas)))
+	}
+}
+
+func (d *Draft) checkCluster(cfg *config.Config, view observe.View) {
+	if len(view.Cluster.Brokers) == 0 {
+		d.fail("cluster", cmp.Or(strings.Join(view.Problems, "; "), "it has no live broker"))
+		return
+	}
+	client, _ := cfg.LoginSummary()
+	d.pass("cluster", fmt.Sprintf("%s answers at %s over %s; this is broker %d",
+		units.Text(view.ClusterID), strings.Join(cfg.Bootstrap, ", "), strings.TrimSpace(client.Protocol+" "+client.Mechanism), view.Asked))
+
+	// One missing ACL can refuse thousands of topics or groups, so the first of each stands for all.
+	var ofTopics, ofGroups string
+	for _, name := range slices.Sorted(maps.Keys(view.Topics)) {
+		if problem := view.Topics[name].Problem; ofTopics == "" && isRefusal(problem) {
+			ofTopics = problem
+		}
+	}
+	if at := slices.IndexFunc(view.Groups, func(group policy.Group) bool { return isRefusal(group.Problem) }); at >= 0 {
+		ofGroups = view.Groups[at].Problem
+	}
+	for _, problem := range slices.Concat(view.Problems, []string{ofTopics, ofGroups}) {
+		if isRefusal(problem) {
+			d.NeedsACLs = true
+			d.fail("ACLs", problem)
+		} else if problem != "" {
+			d.fail("cluster", problem)
+		}
+	}
+}
+
+func isRefusal(problem string) bool { return strings.Contains(problem, kafka.ErrDenied.Error()) }
+
+func (d *Draft) addGrants(cfg *config.Config, principal string) {
+	client, _ := cfg.LoginSummary()
+	secured := cfg.ClientProperties != ""
+	if cfg.Server == nil {
+		d.NeedsACLs = d.NeedsACLs || secured
+	} else if authorizer, _ := cfg.Server.Lookup("authorizer.class.name"); authorizer != "" {
+		d.NeedsACLs = true
+	}
+	var doubt string
+	if principal == "" {
+		principal, doubt = principalOf(client, cfg.Server)
+	}
+	// The name can come from a token or a certificate, and is about to be shown on a terminal.
+	if units.Text(principal) == principal {
+		d.Grants = grantsFor(principal, cfg.Bootstrap, secured)
+	}
+	if doubt != "" && d.NeedsACLs {
+		d.Warnings = append(d.Warnings, doubt)
+	}
+}
