@@ -175,6 +175,10 @@ func TestEnforceIsRefusedBeforeKafka23(t *testing.T) {
 		t.Errorf("topics: %v", topics)
 	}
 
+	// Unlike Kafka, kfake lists no log dir that lacks the partition asked for, which at this version means "not authorized".
+	r.fail(kmsg.DescribeLogDirs, func(request kmsg.Request) kmsg.Response {
+		return &kmsg.DescribeLogDirsResponse{Version: request.GetVersion(), Dirs: []kmsg.DescribeLogDirsResponseDir{{Dir: "/logs"}}}
+	})
 	r.config.Enforce = false
 	r.start()
 	r.await("complete report", func(report policy.Report) bool { return report.Complete })
