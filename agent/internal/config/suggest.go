@@ -14,7 +14,7 @@ func suggest(typed string, allowed []string) string {
 	best, least := "", min(len(typed)/2, 3)+1
 	for _, word := range allowed {
 		bare := separators.Replace(word)
-		distance := editDistance(typed, bare)
+		distance := EditDistance(typed, bare)
 		if len(typed) >= 4 && (strings.HasPrefix(typed, bare) || strings.HasPrefix(bare, typed)) {
 			distance = min(distance, 2)
 		}
@@ -28,7 +28,8 @@ func suggest(typed string, allowed []string) string {
 	return " (did you mean " + best + "?)"
 }
 
-func editDistance(a, b string) int {
+// EditDistance counts the bytes to insert, remove or replace to turn a into b.
+func EditDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/retaind/retaind/disk/properties"
 )
@@ -17,10 +19,45 @@ type LocalSource struct {
 }
 
 // Local has the facts behind the families client, jvm, host and file.
-type Local struct{}
+type Local struct {
+	files []savedFile
+	// process is nil if the broker's was not found, and host away from its host. The reasons then say why.
+	process           *brokerProcess
+	host              *host
+	noProcess, noHost string
+}
 
 // GatherLocal reads the host, the broker's process and the properties files.
 // It fails only for a file that was named and cannot be read.
-func GatherLocal(context.Context, LocalSource) (Local, error) { return Local{}, nil }
+func GatherLocal(ctx context.Context, source LocalSource) (local Local, err error) {
+	for at, path := range []string{source.ServerProperties, source.ProducerProperties, source.ConsumerProperties} {
+		if path == "" {
+			continue
+		}
+		file, readErr := readSavedFile(roles[at], path)
+		local.files, err = append(local.files, file), errors.Join(err, readErr)
+	}
+	if err != nil {
+		return Local{}, err
+	}
+	local.process, local.noProcess = findProcess(ctx, source)
+	local.host, local.noHost = readHost(ctx, source.LogDirs, local.process != nil)
+	return local, nil
+}
 
-func localChecks() []Check { return nil }
+func localChecks() []Check {
+	return slices.Concat(producerChecks(), consumerChecks(), jvmChecks(), hostChecks(), fileChecks())
+}
+
+var (
+	onlyInfo          = []Severity{Info}
+	onlyWarning       = []Severity{Warning}
+	criticalOrWarning = []Severity{Critical, Warning}
+)
+
+// about makes the one finding of a check on several settings. The first is its subject.
+func about(severity Severity, message, fix string, settings ...Setting) []Finding {
+	finding := settings[0].finding(severity, message, fix)
+	finding.Value, finding.Where = seen(settings...)
+	return []Finding{finding}
+}

@@ -1,0 +1,122 @@
+package doctor
+
+import (
+	_ "embed"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/retaind/retaind/agent/internal/config"
+)
+
+// role says who reads a properties file.
+type role string
+
+const (
+	brokerRole   role = "broker"
+	producerRole role = "producer"
+	consumerRole role = "consumer"
+)
+
+var roles = []role{brokerRole, producerRole, consumerRole}
+
+// valueKind is the type that Kafka gives a key: int, list, password and so on.
+type valueKind string
+
+// keyTable has a line "ROLE KEY KIND" for each key of the Kafka versions under
+// test. TestDoctorKnowsKafkasKeys compares it with their jars, and can rewrite it.
+//
+//go:embed local_keys.txt
+var keyTable string
+
+var kafkaKeys = sync.OnceValue(func() map[role]map[string]valueKind {
+	keys := map[role]map[string]valueKind{brokerRole: {}, producerRole: {}, consumerRole: {}}
+	for line := range strings.Lines(keyTable) {
+		fields := strings.Fields(line)
+		keys[role(fields[0])][fields[1]] = valueKind(fields[2])
+	}
+	return keys
+})
+
+var (
+	// listenerPrefix scopes a key to a listener, and perhaps to one of its SASL mechanisms.
+	listenerPrefix = regexp.MustCompile(`^listener\.name\.[^.]+\.(?:(?:plain|gssapi|oauthbearer|scram-sha-\d+)\.)?`)
+	unitSuffix     = regexp.MustCompile(`\.(ms|millis|milliseconds|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?|bytes?|size|[kmg]i?b)$`)
+	sizeSuffix     = regexp.MustCompile(`\.(bytes?|size|[kmg]i?b)$`)
+	variablePrefix = regexp.MustCompile(`^kafka\.(cfg\.)?`)
+
+	// brokerNames are the broker's keys for topic keys that differ by more than a leading "log.".
+	brokerNames = map[string]string{
+		"segment.ms": "log.roll.ms", "log.segment.ms": "log.roll.ms", "segment.jitter.ms": "log.roll.jitter.ms",
+		"file.delete.delay.ms": "log.segment.delete.delay.ms", "delete.retention.ms": "log.cleaner.delete.retention.ms",
+		"segment.index.bytes": "log.index.size.max.bytes", "min.cleanable.dirty.ratio": "log.cleaner.min.cleanable.ratio",
+		"min.compaction.lag.ms": "log.cleaner.min.compaction.lag.ms", "max.compaction.lag.ms": "log.cleaner.max.compaction.lag.ms",
+		"flush.ms": "log.flush.interval.ms", "flush.messages": "log.flush.interval.messages", "replication.factor": keyDefaultReplicas,
+	}
+)
+
+func (r role) kindOf(key string) valueKind {
+	return kafkaKeys()[r][key[len(listenerPrefix.FindString(key)):]]
+}
+
+// meant returns the key that an unknown one is a near miss of, or "". Plug-ins
+// and vendors have keys of their own, so being unknown is no fault by itself.
+func (r role) meant(typed string) string {
+	const longestKey = 100
+	prefix := listenerPrefix.FindString(typed)
+	// One file often serves both kinds of client.
+	if len(typed) > longestKey || r.kindOf(typed) != "" || r != brokerRole && producerRole.kindOf(typed)+consumerRole.kindOf(typed) != "" {
+		return ""
+	}
+	key := strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(typed[len(prefix):]))
+	key = variablePrefix.ReplaceAllString(key, "")
+	for _, exact := range []string{key, "log." + key, brokerNames[key]} {
+		if r.kindOf(exact) != "" {
+			return prefix + exact
+		}
+	}
+	// A slip is two edits at most, and fewer in a short key. The same words in another order or unit come next.
+	const reworded = 3
+	best, least := "", reworded+1
+	words, stem := sortedWords(key), unitSuffix.ReplaceAllString(key, "")
+	for _, known := range slices.Sorted(maps.Keys(kafkaKeys()[r])) {
+		distance := config.EditDistance(key, known)
+		if distance > min(2, len(known)/4) {
+			distance = reworded + 1
+			if knownStem := unitSuffix.ReplaceAllString(known, ""); words == sortedWords(known) || knownStem != known && knownStem == stem && isSize(key) == isSize(known) {
+				distance = reworded
+			}
+		}
+		if distance < least {
+			best, least = prefix+known, distance
+		}
+	}
+	return best
+}
+
+func isSize(key string) bool { return sizeSuffix.MatchString(key) }
+
+func sortedWords(key string) string {
+	return strings.Join(slices.Sorted(strings.SplitSeq(key, ".")), ".")
+}
+
+// expects says what Kafka wants in place of a value that it refuses, or "" if the kind allows the value.
+func (k valueKind) expects(value string) string {
+	bits := map[valueKind]int{"short": 16, "int": 32, "long": 64}[k]
+	switch {
+	case bits > 0:
+		if _, err := strconv.ParseInt(value, 10, bits); err != nil {
+			return "a whole number up to " + strconv.FormatUint(1<<(bits-1)-1, 10)
+		}
+	case k == "double":
+		if _, err := strconv.ParseFloat(strings.TrimRight(value, "dDfF"), 64); err != nil {
+			return "a number"
+		}
+	case k == "boolean" && !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false"):
+		return "true or false"
+	}
+	return ""
+}

@@ -1,0 +1,119 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/disk/properties"
+)
+
+// utf8Mark is the byte order mark as Java reads it, a character for each byte.
+const utf8Mark = "\u00ef\u00bb\u00bf"
+
+var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
+
+// savedFile is a properties file both as it was typed and as Java reads it.
+type savedFile struct {
+	role role
+	path string
+	// wide is true for UTF-16 and UTF-32, in which Java finds no setting. The file then has no entries.
+	wide bool
+	// refusal is why Java cannot load the file, or empty.
+	refusal  string
+	entries  []savedEntry
+	settings Settings
+}
+
+// savedEntry is an entry with the lines that it was read from.
+type savedEntry struct {
+	Setting
+	line  int
+	lines []string
+	// kind is empty for a key that Kafka does not define.
+	kind valueKind
+	// replaced is true if a later line sets the same key.
+	replaced bool
+}
+
+// Format prints no value, whatever the verb: the file may hold passwords.
+func (s savedFile) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, s.path) }
+
+func readSavedFile(role role, path string) (savedFile, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return savedFile{}, fmt.Errorf("the %s's properties: %w", role, err)
+	}
+	defer source.Close()
+	data, err := io.ReadAll(io.LimitReader(source, properties.MaxBytes+1))
+	if err != nil {
+		return savedFile{}, fmt.Errorf("the %s's properties: %w", role, err)
+	}
+	if len(data) > properties.MaxBytes {
+		return savedFile{}, fmt.Errorf("%s is larger than %s: check that it is the %s's properties", path, sizeOf(properties.MaxBytes), role)
+	}
+	return parseSavedFile(role, path, data), nil
+}
+
+func parseSavedFile(role role, path string, data []byte) savedFile {
+	saved := savedFile{role: role, path: path, wide: slices.Contains(data[:min(4, len(data))], 0)}
+	if saved.wide {
+		return saved
+	}
+	file, err := properties.Parse(data)
+	if err != nil {
+		saved.refusal = err.Error()
+		return saved
+	}
+	saved.settings = FileSettings(path, file)
+	lines := lineEnd.Split(string(data), -1)
+	for _, entry := range file.Entries() {
+		last := entry.Line
+		for last < len(lines) && continues(lines[last-1]) {
+			last++
+		}
+		value := strings.TrimFunc(entry.Value, func(r rune) bool { return r <= ' ' })
+		setting := Setting{Key: entry.Key, Value: value, Where: fmt.Sprintf("%s:%d", path, entry.Line), Set: true}
+		saved.entries = append(saved.entries, savedEntry{
+			Setting: setting, line: entry.Line, lines: lines[entry.Line-1 : last],
+			kind: role.kindOf(entry.Key), replaced: saved.settings[entry.Key].Where != setting.Where,
+		})
+	}
+	return saved
+}
+
+// continues reports whether a line ends in a backslash that is not itself escaped.
+func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
+
+// client returns the settings in a client's file, or nil if there are none to judge.
+func (l Local) client(role role) Settings {
+	for _, file := range l.files {
+		if file.role == role {
+			return file.settings
+		}
+	}
+	return nil
+}
+
+func needClient(role role) Need {
+	return func(f *Facts) string {
+		switch {
+		case f.client(role) != nil:
+			return ""
+		case slices.ContainsFunc(f.files, func(file savedFile) bool { return file.role == role }):
+			return "Java cannot read the " + string(role) + "'s properties"
+		}
+		return fmt.Sprintf("no %s's settings: give --%[1]s-properties FILE", role)
+	}
+}
+
+func needAnyFile(f *Facts) string {
+	if len(f.files) == 0 {
+		return cmp.Or(needServerFile(f), "the properties files were not read")
+	}
+	return ""
+}
