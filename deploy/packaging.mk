@@ -1,1 +1,18 @@
 # Packages, and their checks under a real systemd.
+
+NFPM_VERSION := v2.48.0
+NFPM := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/nfpm-$(NFPM_VERSION)/nfpm
+DIST_ARCHS ?= amd64 arm64
+
+.PHONY: dist test-systemd
+
+dist: $(NFPM)
+	deploy/packaging/build $(NFPM) '$(VERSION)' $(DIST_ARCHS)
+
+# Needs root, and empties dist/. CHECKS='upgrade removal' picks some of deploy/packaging/test/checks.
+test-systemd: $(NFPM)
+	.ci/require debootstrap systemd-nspawn
+	deploy/packaging/test/boot $(NFPM) $(CHECKS)
+
+$(NFPM):
+	GOBIN=$(dir $@) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
