@@ -132,7 +132,9 @@ func (n *Notifier) newRound(team Team) *round {
 	}
 	slowest := team.Interval
 	for _, report := range team.Ledger.Reports() {
-		if r.agents[report.BrokerID] = report; report.BrokerID != r.self.BrokerID && report.IsFresh(team.Interval) {
+		r.agents[report.BrokerID] = report
+		// With a short interval, a moment's delay must not cost an agent its turn.
+		if report.Age -= turnSlack; report.BrokerID != r.self.BrokerID && report.IsFresh(team.Interval) {
 			r.live, slowest = append(r.live, report.BrokerID), max(slowest, report.Interval)
 		}
 	}

@@ -68,6 +68,20 @@ func TestAnotherAgentStandsIn(t *testing.T) {
 	}
 }
 
+func TestAgentThatIsSecondsLateKeepsItsTurn(t *testing.T) {
+	r := newRig(t, 2, true)
+	slow, other := r.agents[0], r.agents[1]
+	slow.sees("billing")
+	slow.mute = true
+	r.cycles(1)
+	r.clock.elapsed += 2*interval + 2*time.Second // its report counts from the cycle before
+	other.sees("billing")
+	other.cycle()
+	r.want(t)
+	slow.mute = false
+	r.after(long, "open billing")
+}
+
 func TestAnotherAgentResolvesForOneThatCannot(t *testing.T) {
 	r := newRig(t, 3, true)
 	r.allSee("billing")
