@@ -301,11 +301,12 @@ func TestReloadKeepsTheOldConfigUnlessTheNewOneWillDo(t *testing.T) {
 	r.start()
 	r.awaitState(policy.StateAtRisk)
 
-	moved := enforcing
-	moved.StateDir = t.TempDir()
+	moved, secured := enforcing, enforcing
+	moved.StateDir, secured.WebConfig = t.TempDir(), "web.yaml"
 	for problem, load := range map[string]func() (*agent.Config, error){
-		"line 3":                    func() (*agent.Config, error) { return nil, errors.New("line 3") },
-		"state_dir needs a restart": func() (*agent.Config, error) { return &moved, nil },
+		"line 3":                     func() (*agent.Config, error) { return nil, errors.New("line 3") },
+		"state_dir needs a restart":  func() (*agent.Config, error) { return &moved, nil },
+		"web_config needs a restart": func() (*agent.Config, error) { return &secured, nil },
 	} {
 		r.agent.Reload(load)
 		r.await("refusal", func(report policy.Report) bool { return strings.Contains(report.Agent.ReloadProblem, problem) })
