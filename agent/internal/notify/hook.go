@@ -114,6 +114,7 @@ type look struct {
 	incidents    []ledger.Incident
 	room         int
 	closesTopics bool
+	opensBlind   bool
 }
 
 // isLocal is true for an incident about a disk or an agent, which no other agent can have.
@@ -167,9 +168,11 @@ func (h *hook) observe(seen look) (changed bool) {
 		if kind := policy.IncidentKind(incident.Kind); kind == policy.IncidentLoss || kind == policy.IncidentShed || isLocal(incident) {
 			room += room / 4 // a storm of warnings must not hide these
 		}
-		if h.entries[incident.ID] == nil && len(h.entries) >= room {
+		switch e := h.entries[incident.ID]; {
+		case incident.Kind == string(policy.IncidentBlind) && !seen.opensBlind && (e == nil || !e.Open):
+		case e == nil && len(h.entries) >= room:
 			leftOut++
-		} else {
+		default:
 			changed = h.open(incident) || changed
 		}
 	}

@@ -51,7 +51,9 @@ type Notifier struct {
 	self              identity
 	// cycles counts the calls of Dispatch.
 	cycles int
-	dirty  bool
+	// isBlind is from the last report, and wasBlind from the last of the cycle before.
+	isBlind, wasBlind bool
+	dirty             bool
 }
 
 // identity is the agent as last known, so that ids stay the same while the cluster does not answer.
@@ -109,6 +111,7 @@ func (n *Notifier) Observe(report policy.Report, clusterAnswered bool) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.self = identity{cmp.Or(report.ClusterID, n.self.ClusterID), int32(report.BrokerID.Or(int64(n.self.BrokerID)))}
+	n.isBlind = slices.ContainsFunc(report.Incidents, func(open policy.Incident) bool { return open.Kind == policy.IncidentBlind })
 	if len(n.hooks) == 0 {
 		return
 	}
@@ -116,6 +119,8 @@ func (n *Notifier) Observe(report policy.Report, clusterAnswered bool) {
 		self: n.self, host: n.options.Host, at: report.At, room: roomFor(len(report.Agents)),
 		// Paces take a few cycles to measure, and until then a reader may pass for safe.
 		closesTopics: clusterAnswered && n.cycles >= settlingCycles,
+		// A topic that is created or deleted during a look, or a change of leader, blinds one cycle.
+		opensBlind: n.wasBlind,
 	}
 	for _, open := range report.Incidents {
 		seen.incidents = append(seen.incidents, seen.describe(open))

@@ -59,6 +59,23 @@ func TestOutageOfTheClusterResolvesNothing(t *testing.T) {
 	r.after(long)
 }
 
+func TestOneBlindCycleIsNotSent(t *testing.T) {
+	r := newRig(t, 1, false)
+	a, blind := r.agents[0], []policy.Incident{{Kind: policy.IncidentBlind, Path: "here"}}
+	for range 3 {
+		a.open = blind
+		r.after(1)
+		a.sees()
+		r.after(1)
+	}
+	a.open = blind
+	r.after(2, "open here")
+	a.restart()
+	r.after(3)
+	a.sees()
+	r.after(1, "resolved here")
+}
+
 func TestWhatHappenedDuringAnOutageArrivesInOrder(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r *rig, a *testAgent) {
 		r.shutOut(0)
