@@ -68,10 +68,12 @@ func (e *Enforcer) Check(ctx context.Context, view observe.View) error {
 func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules policy.Rules) error {
 	goneSince := map[string]time.Duration{}
 	defer func() { e.goneSince = goneSince }()
-	for _, intent := range e.Ledger.Intents() {
+	intents := e.Ledger.Intents()
+	unlisted := e.askUnlisted(ctx, view, intents)
+	for _, intent := range intents {
 		retire := intent.Kind != policy.ActionHold && !intent.ConfirmedAt.IsZero() &&
 			e.Clock.Now().Sub(intent.ConfirmedAt) > policy.OursFor && !rules.Declares(intent.Topic)
-		if !retire && e.isGone(ctx, view, intent) {
+		if !retire && isGone(view, intent, unlisted) {
 			key := intent.Topic + "/" + intent.TopicID
 			since, known := e.goneSince[key]
 			if !known {
@@ -95,11 +97,24 @@ func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules policy.Rul
 	return nil
 }
 
-// isGone asks by name too, because an ACL can hide a topic from the list.
-func (e *Enforcer) isGone(ctx context.Context, view observe.View, intent policy.Intent) bool {
+// askUnlisted asks by name for the topics that are not in the list, because an ACL can hide one from it.
+func (e *Enforcer) askUnlisted(ctx context.Context, view observe.View, intents []policy.Intent) map[string]kafka.Config {
+	var names []string
+	for _, intent := range intents {
+		if _, listed := findTopic(view.Cluster, intent.Topic); !listed {
+			names = append(names, intent.Topic)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names)
+	return e.Kafka.TopicConfigs(ctx, view.Asked, slices.Compact(names), []string{"retention.ms"})
+}
+
+func isGone(view observe.View, intent policy.Intent, unlisted map[string]kafka.Config) bool {
 	if topic, listed := findTopic(view.Cluster, intent.Topic); listed {
 		return topic.ID != "" && topic.ID != intent.TopicID && (intent.TopicID != "" || view.Intents[intent.Topic].TopicID == topic.ID)
 	}
-	config := e.Kafka.TopicConfigs(ctx, view.Asked, []string{intent.Topic}, []string{"retention.ms"})[intent.Topic]
-	return errors.Is(config.Err, kafka.ErrUnknownTopic)
+	return errors.Is(unlisted[intent.Topic].Err, kafka.ErrUnknownTopic)
 }
