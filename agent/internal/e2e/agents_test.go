@@ -12,13 +12,17 @@ import (
 // Each step leaves three agents that agree.
 func TestManyAgents(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, kafkatest.Config{Properties: lazy}, agentConfig{rules: guardRule})
+	pager, picky := startReceiver(t), startReceiver(t)
+	f := startFleet(t, kafkatest.Config{Properties: lazy}, agentConfig{rules: guardRule, more: notifyKey(pager, picky)})
 	if replicas, _ := f.admin.Replicas("_retaind"); len(replicas) != 3 || f.admin.Overrides("_retaind")["min.insync.replicas"] != "2" {
 		t.Errorf("the ledger is on %v with %v, want three copies of which two must agree", replicas, f.admin.Overrides("_retaind"))
 	}
+	// These incidents stay open through the other steps' reloads, and an agent's death and return with no state.
+	incidents := openIncidentsOnce(t, f, pager, picky)
 	otherRulesBlockTheRelease(t, f)
 	historyIsShared(t, f)
 	partitionWithNoAgent(t, f)
+	incidents.resolveOnce()
 }
 
 func otherRulesBlockTheRelease(t *testing.T, f *fleet) {
