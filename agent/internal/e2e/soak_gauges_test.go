@@ -1,0 +1,85 @@
+//go:build realkafka && linux
+
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	// soakWarmUpRounds bring each fault once, and are not judged.
+	soakWarmUpRounds = 4
+	soakLeastRounds  = 3 * soakWarmUpRounds
+)
+
+// soakGauge is something that must stay flat.
+type soakGauge struct {
+	name string
+	read func(t *testing.T, scrape string) float64
+	// slack is the share by which it may end above its early peak.
+	slack float64
+}
+
+func metricIn(name string, unit float64) func(*testing.T, string) float64 {
+	line := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`)
+	return func(t *testing.T, scrape string) float64 { return math.Round(numberIn(t, line, scrape) / unit) }
+}
+
+// Memory has slack for the history that is kept on purpose, and capped: the
+// latest changes, and a deleted topic's baseline for an hour.
+var soakGauges = []soakGauge{
+	{"goroutines", metricIn("go_goroutines", 1), 0},
+	{"descriptors", metricIn("process_open_fds", 1), 0},
+	// The collector sets its goal at twice what it found alive.
+	{"heap goal KiB", metricIn("go_memstats_next_gc_bytes", 1024), 0.15},
+	{"resident KiB", metricIn("process_resident_memory_bytes", 1024), 0.15},
+	{"series", func(_ *testing.T, scrape string) float64 { return float64(strings.Count(scrape, "\nretaind_")) }, 0},
+}
+
+// soakSample follows soakGauges.
+type soakSample []float64
+
+// sampleAtRest takes the least of several scrapes, which leaves out what a cycle under way is using.
+func sampleAtRest(d *daemon) soakSample {
+	const cycles = 12
+	sample := slices.Repeat(soakSample{math.Inf(1)}, len(soakGauges))
+	for range cycles {
+		d.afterCycles(1)
+		_, scrape := d.get("/metrics")
+		for index, gauge := range soakGauges {
+			sample[index] = min(sample[index], gauge.read(d.t, scrape))
+		}
+	}
+	return sample
+}
+
+func (s soakSample) String() string {
+	var parts []string
+	for index, gauge := range soakGauges {
+		parts = append(parts, fmt.Sprintf("%s %.0f", gauge.name, s[index]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// wantFlat compares the last turn of the faults with the first after the warm-up.
+func wantFlat(t *testing.T, samples []soakSample) {
+	rows := []string{"\tearly peak\tlate median\tallowed"}
+	for index, gauge := range soakGauges {
+		var values []float64
+		for _, sample := range samples[soakWarmUpRounds:] {
+			values = append(values, sample[index])
+		}
+		early, late := slices.Max(values[:len(soakFaults)]), medianOf(values[len(values)-len(soakFaults):])
+		allowed := early * (1 + gauge.slack)
+		if late > allowed {
+			t.Errorf("%s: grew from %.0f to %.0f, by round %v", gauge.name, early, late, values)
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.0f\t%.0f", gauge.name, early, late, allowed))
+	}
+	printTable("The daemon at rest", rows...)
+}
