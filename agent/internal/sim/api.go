@@ -252,10 +252,14 @@ func (p *process) ListGroups(context.Context) (groups []kafka.Group, err error) 
 
 func (p *process) Commits(_ context.Context, groups []kafka.Group) map[string]kafka.Commits {
 	err, commits := p.request("OffsetFetch", false), make(map[string]kafka.Commits, len(groups))
+	asked := make(map[string]bool, len(groups))
+	for _, group := range groups {
+		asked[group.Name] = true
+	}
 	for _, t := range p.world.topics {
 		for _, g := range t.readers {
 			switch {
-			case !slices.ContainsFunc(groups, func(group kafka.Group) bool { return group.Name == g.name }):
+			case !asked[g.name]:
 			case err != nil || g.coordinatorDown:
 				commits[g.name] = kafka.Commits{Err: errCoordinator}
 			case g.vanished:

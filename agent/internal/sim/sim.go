@@ -102,14 +102,18 @@ func Run(seed uint64, sabotage Sabotage) Result {
 	w.scheduleFaults()
 	w.after(troubleLasts, w.calmDown)
 	for !w.over {
-		next := w.events[len(w.events)-1]
-		w.events, w.now = w.events[:len(w.events)-1], next.at
-		next.do()
+		w.step()
 	}
 	for _, p := range w.processes {
 		p.kill()
 	}
 	return w.result
+}
+
+func (w *world) step() {
+	next := w.events[len(w.events)-1]
+	w.events, w.now = w.events[:len(w.events)-1], next.at
+	next.do()
 }
 
 // after keeps events of the same time in the order of their scheduling.
