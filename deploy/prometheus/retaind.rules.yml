@@ -243,8 +243,8 @@ groups:
           unless on (cluster_id, topic) last_over_time(cluster:retaind_incident_open:max{kind="outside_change"}[5m])
         labels: {severity: warning}
         annotations:
-          summary: 'retaind has been frozen for {{ or $labels.topic "the whole cluster" }} for {{ humanizeDuration $value }}.'
-          description: 'It takes no holds there until `retaind thaw{{ with $labels.topic }} {{ . }}{{ end }}`.'
+          summary: '{{ or $labels.topic "The whole cluster" }} has been frozen for {{ humanizeDuration $value }}.'
+          description: 'retaind takes no holds there until `retaind thaw{{ with $labels.topic }} {{ . }}{{ end }}`.'
           runbook: docs/alerts.md#retaindfrozentoolong
 
       # Agents
