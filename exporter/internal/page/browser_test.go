@@ -60,6 +60,28 @@ func TestBrowserOnALargeBroker(t *testing.T) {
 	b.wantToFitAPhone("large-partition")
 }
 
+// heldBroker holds as many of a partition's segments as its number says.
+type heldBroker struct{ *broker }
+
+func (b heldBroker) Explain(question policy.Question) (policy.Explanation, error) {
+	explanation, err := b.broker.Explain(question)
+	for i, partition := range explanation.Partitions {
+		explanation.Partitions[i].BaselineStartOffset = logStart + int64(partition.Partition)*segmentOffsets
+	}
+	return explanation, err
+}
+
+func TestBrowserFitsTheEdgeAnywhere(t *testing.T) {
+	t.Parallel()
+	b := browse(t, New(heldBroker{newBroker(t, 1, segmentsPerLog, 1).look()}))
+	// These put the edge on either side of each place where its labels change sides.
+	for _, held := range []int{3, 4, 7, 8} {
+		evaluate[string](b, fmt.Sprintf(`location.search = "?topic=topic-000&partition=%d"`, held))
+		b.waitFor(fmt.Sprintf(`all(".segment.held").length === %d && text(".log").includes("%dMiB held")`, held, 16*held))
+		b.wantToFitAPhone(fmt.Sprintf("held-%d", held))
+	}
+}
+
 func TestBrowserWithHostileIDs(t *testing.T) {
 	t.Parallel()
 	b := browse(t, New(troubledBroker(t)))
@@ -164,10 +186,10 @@ func TestBrowserWatchesTheDemo(t *testing.T) {
 	b := openBrowser(t, address)
 	heldSegments := 1
 	if *screenshotDir != "" {
-		heldSegments = 12 // the second stall is the longer
+		heldSegments = 24 // only the second stall gets there, and it leaves time for the pictures
 	}
-	b.waitFor(fmt.Sprintf(`text("h1") === "shipping has lost data in unguarded-0" && all(".segment.held").length >= %d`, heldSegments))
-	b.do(chromedp.Click("#pause"))
+	// It pauses in the same step, before a refresh can bring the demo's next act.
+	b.waitFor(fmt.Sprintf(`text("h1") === "shipping has lost data in unguarded-0" && all(".segment.held").length >= %d && (one("#pause").click(), true)`, heldSegments))
 	b.want(`text("#holds").includes("1MiB → 64MiB") && /loss\s+shipping/.test(text("#history")) && text("#disks").includes(" free")`)
 	b.want(`one(".lane.bad circle").cx.baseVal.value < one(".worst .segment").x.baseVal.value`)
 	b.want(`one(".lane.hold circle").cx.baseVal.value < one(".lane.hold .edge").x1.baseVal.value`)
@@ -175,6 +197,7 @@ func TestBrowserWatchesTheDemo(t *testing.T) {
 	b.waitFor(`one("#outage").hidden`)
 
 	evaluate[bool](b, `document.activeElement.blur(), true`)
+	b.resize(desktopWidth, 940) // down to the last reader
 	b.shoot("page", chromedp.CaptureScreenshot())
 	b.shoot("demo-light", chromedp.FullScreenshot(100))
 	b.want(`getComputedStyle(document.body).backgroundColor === "rgb(244, 245, 247)"`)

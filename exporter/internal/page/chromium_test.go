@@ -3,8 +3,14 @@
 package page
 
 import (
+	"bytes"
 	"context"
 	"flag"
+	"image"
+	"image/color"
+	imagedraw "image/draw"
+	"image/png"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,7 +44,7 @@ type browser struct {
 
 func openBrowser(t *testing.T, address string) *browser {
 	t.Helper()
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.DisableGPU,
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.DisableGPU, chromedp.Flag("disable-lcd-text", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
@@ -143,7 +149,12 @@ func (b *browser) wantToFitAPhone(name string) {
 	b.t.Helper()
 	b.resize(phoneWidth, 740)
 	b.want(`document.documentElement.scrollWidth <= document.documentElement.clientWidth`)
-	b.want(`all("main *").every((e) => e.getBoundingClientRect().right <= (e.closest(".card") ?? document.body).getBoundingClientRect().right)`)
+	if outside := evaluate[[]string](b, `[...document.querySelectorAll("main *")].filter((e) => {
+		const inner = e.getBoundingClientRect(), outer = (e.closest(".card") ?? document.body).getBoundingClientRect();
+		return inner.width > 0 && (inner.left < outer.left || inner.right > outer.right);
+	}).map((e) => e.outerHTML.slice(0, 200))`); len(outside) > 0 {
+		b.t.Errorf("%s does not fit a phone: %q", name, outside)
+	}
 	b.shoot(name+"-phone", chromedp.FullScreenshot(100))
 	b.resize(desktopWidth, 800)
 }
@@ -153,11 +164,32 @@ func (b *browser) shoot(name string, screenshot chromedp.Action[[]byte]) {
 	if *screenshotDir == "" {
 		return
 	}
-	png, err := chromedp.Run(b.ctx, screenshot)
+	picture, err := chromedp.Run(b.ctx, screenshot)
+	if err == nil && name == "page" {
+		picture, err = shrink(picture) // this one is committed
+	}
 	if err == nil {
-		err = os.WriteFile(filepath.Join(*screenshotDir, name+".png"), png, 0o644)
+		err = os.WriteFile(filepath.Join(*screenshotDir, name+".png"), picture, 0o644)
 	}
 	if err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+// shrink keeps a PNG's 256 commonest colours.
+func shrink(picture []byte) ([]byte, error) {
+	full, err := png.Decode(bytes.NewReader(picture))
+	if err != nil {
+		return nil, err
+	}
+	bounds, counts := full.Bounds(), map[color.Color]int{}
+	for i := range bounds.Dx() * bounds.Dy() {
+		counts[full.At(i%bounds.Dx(), i/bounds.Dx())]++
+	}
+	palette := slices.SortedFunc(maps.Keys(counts), func(a, b color.Color) int { return counts[b] - counts[a] })
+	small := image.NewPaletted(bounds, palette[:min(len(palette), 256)])
+	imagedraw.Draw(small, bounds, full, image.Point{}, imagedraw.Src)
+	var encoded bytes.Buffer
+	err = (&png.Encoder{CompressionLevel: png.BestCompression}).Encode(&encoded, small)
+	return encoded.Bytes(), err
 }

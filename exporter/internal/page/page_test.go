@@ -65,8 +65,8 @@ func TestWhatEachAddressShows(t *testing.T) {
 		status        int
 		section, want string
 	}{
-		{"/", 200, "readers", `lost retired on topic-001-7 1 of 30 partitions lost now .* at risk etl on topic-001-7 .* 7h 7h .*stalled.*What to do.* safe group-`},
-		{"/", 200, "pictures", `topic-001-7 192MiB in 12 segments .* retired at offset 100.* etl at offset 6500.* Show 1 more topic-002-0`},
+		{"/", 200, "readers", `lost retired on topic-001-7 lost on 1 of 30 partitions now .* at risk etl on topic-001-7 .* 7h 7h .*stalled.*What to do.* safe group-`},
+		{"/", 200, "pictures", `topic-001-7 192MiB in 12 segments .* retired at offset 100.* etl at offset 6500[^S]* Show 2 more readers topic-002-0`},
 		{"/", 200, "freezes", `^Freezes 7 The whole cluster .* Show 2 more$`},
 		{"/?more=freezes", 200, "freezes", `topic-005 .*thaw \.$`},
 		{"/", 200, "holds", `topic-000 taken 9h ago retention.ms 2d \(inherited\) → 14d Protection ends in 1d`},
@@ -75,6 +75,8 @@ func TestWhatEachAddressShows(t *testing.T) {
 		{"/", 200, "", `reload was refused.* notify\[0\] fail: status 500`},
 		{"/?q=ETL+001", 200, "readers", `1–1 of 1 .* etl `},
 		{"/?q=etl", 200, "holds", `^Holds 1, and 5 filtered out topic-001 `},
+		{"/?q=etl", 200, "pictures", `loss in 7h 3 readers filtered out`},
+		{"/?topic=topic-000", 200, "incidents", `^$`},
 		{"/?q=etl", 200, "freezes", `The whole cluster`},
 		{"/?state=safe&utm_source=chat", 200, "readers", `safe only, worst first, 1–6 of 6`},
 		{"/?q=nobody", 200, "readers", `No reader matches`},
@@ -95,6 +97,21 @@ func TestWhatEachAddressShows(t *testing.T) {
 		response := get(b, test.target)
 		if text := textOf(response, test.section); response.Code != test.status || !regexp.MustCompile(test.want).MatchString(text) {
 			t.Errorf("%s: want %d and %q, got %d: %.1500s", test.target, test.status, test.want, response.Code, text)
+		}
+	}
+}
+
+func TestADiskIsGreenOnlyIfItNeverFills(t *testing.T) {
+	for want, fullInSeconds := range map[string]policy.Quantity[float64]{
+		`"pill good">not filling`: policy.Never(),
+		`"pill ">full in 5d`:      policy.Known((5 * day).Seconds()),
+		`"pill warn">full in 12h`: policy.Known((day / 2).Seconds()),
+		`"pill ">no forecast`:     {},
+	} {
+		b := newBroker(t, 1, 1, 1).look()
+		b.report.Disks[0].FullInSeconds = fullInSeconds
+		if response := get(b, "/"); !strings.Contains(response.Body.String(), want) {
+			t.Errorf("want %s in %s", want, textOf(response, "disks"))
 		}
 	}
 }

@@ -177,12 +177,16 @@ func (s scale) blocks(partition policy.PartitionExplanation, now time.Time) []bl
 	return blocks
 }
 
-// ticks go from the newest record back, so that it always has one.
+// ticks go from the newest record back, so that it always has one. So has the oldest segment, which goes next, if there is room.
 func (s scale) ticks(segments []policy.SegmentExplanation, now time.Time) []tick {
 	var ticks []tick
+	oldest := slices.IndexFunc(segments, func(segment policy.SegmentExplanation) bool { return segment.Bytes > 0 })
 	for i, segment := range slices.Backward(segments) {
-		if segment.Bytes > 0 && (len(ticks) == 0 || ticks[len(ticks)-1].X-s[i+1] >= minTickGap) {
-			ticks = append(ticks, tick{s[i+1], age(now, segment.LargestTimestampMs)})
+		if segment.Bytes == 0 {
+			continue
+		}
+		if x := s[i+1]; len(ticks) == 0 || ticks[len(ticks)-1].X-x >= minTickGap && (i == oldest || x-s[oldest+1] >= minTickGap) {
+			ticks = append(ticks, tick{x, age(now, segment.LargestTimestampMs)})
 		}
 	}
 	return ticks

@@ -50,7 +50,7 @@ func TestPicturePlacesTheEdgeAndTheReaders(t *testing.T) {
 	if p.Lanes.Items[5].Placed {
 		t.Error("a reader with no known position is drawn")
 	}
-	if len(p.Ticks) != 2 || p.Ticks[0].Label != "now" || p.Ticks[1].Label != "2h ago" || !near(p.Ticks[1].X, 50) {
+	if len(p.Ticks) != 2 || p.Ticks[0].Label != "now" || p.Ticks[1].Label != "3h ago" || !near(p.Ticks[1].X, 25) {
 		t.Errorf("ticks %+v", p.Ticks)
 	}
 }

@@ -49,7 +49,12 @@ func worstPictures(source Source, rows []readerRow, f filter) []picture {
 		// Without its picture the row still tells all, and links to the reason.
 		if explanation, err := source.Explain(policy.Question{Topic: row.Topic, Partition: policy.Known(int64(row.Partition))}); err == nil && len(explanation.Partitions) > 0 {
 			partition := explanation.Partitions[0]
-			lanes := lanesOf(query{}, overviewLanes, partition, f)
+			// Readers are worst first. The safe ones would push the list of readers off the screen.
+			most := overviewLanes
+			if safe := slices.IndexFunc(lanesOf(query{}, most, partition, f).Items, func(x policy.Reader) bool { return x.State == policy.StateSafe }); safe >= 0 {
+				most = safe
+			}
+			lanes := lanesOf(query{}, most, partition, f)
 			lanes.Link = query{Topic: row.Topic, Partition: policy.Known(int64(row.Partition))}.link()
 			pictures = append(pictures, draw(partition, explanation.At, lanes))
 		}

@@ -17,6 +17,9 @@ const (
 
 	minRefresh = time.Second
 	maxRefresh = 10 * time.Second
+
+	// fillsSoon is the threshold of the alert RetaindDiskLow.
+	fillsSoon = 24 * time.Hour
 )
 
 // view is what the templates get.
@@ -190,17 +193,19 @@ type disk struct {
 func disksOf(report policy.Report) []disk {
 	var disks []disk
 	for _, one := range report.Disks {
-		shown := disk{Disk: one, Tone: toneGood}
+		shown := disk{Disk: one}
 		if total := float64(one.TotalBytes.Or(0)); total > 0 {
 			share := func(bytes int64) percent { return percent(min(max(100*float64(bytes)/total, 0), 100)) }
 			shown.Used, shown.Reserve = 100-share(one.FreeBytes.Or(0)), 100-share(one.ReserveBytes.Or(0))
 			shown.Kafka, shown.Held = min(share(one.KafkaBytes), shown.Used), min(share(one.HeldBytes), shown.Used)
 		}
-		switch {
+		switch fullInSeconds, fills := one.FullInSeconds.Get(); {
 		case one.InReserve, slices.ContainsFunc(report.Incidents, func(x policy.Incident) bool { return x.Kind == policy.IncidentDiskFilling && x.Path == one.Path }):
 			shown.Tone = toneBad
-		case one.FreeBytes.IsUnknown(), one.InflowBytesPerSecond.IsUnknown():
+		case one.FreeBytes.IsUnknown(), one.InflowBytesPerSecond.IsUnknown(), fills && fullInSeconds < fillsSoon.Seconds():
 			shown.Tone = toneWarn
+		case one.FullInSeconds.IsNever():
+			shown.Tone = toneGood
 		}
 		disks = append(disks, shown)
 	}
