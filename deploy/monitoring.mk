@@ -1,13 +1,25 @@
-.PHONY: dashboard test-alerts
+.PHONY: dashboard screenshot test-alerts test-page
 
 # Rewrites deploy/grafana/retaind.json from the Go code beside it.
 dashboard:
 	go run ./deploy/grafana deploy/grafana/retaind.json
 
-test: test-alerts
+test: test-alerts test-page
 
 # promtool on the rules, their unit tests and the example config.
 test-alerts:
 	.ci/require promtool
 	promtool check config --lint-fatal deploy/prometheus/prometheus.example.yml
-	promtool test rules deploy/prometheus/testdata/*.yml
+	ls deploy/prometheus/testdata/*.yml | xargs -n 1 -P 4 promtool test rules
+
+# The status page in headless Chromium. The other tests run while one waits for the demo.
+test-page:
+	.ci/require chromium
+	go test -tags realkafka -count 1 -timeout 5m -parallel 5 -run Browser $(TESTFLAGS) ./exporter/internal/page
+
+# Rewrites docs/page.png, and leaves pictures of every view in bin/screenshots.
+screenshot:
+	mkdir -p bin/screenshots
+	.ci/require chromium
+	go test -tags realkafka -count 1 -timeout 5m -parallel 5 -run Browser ./exporter/internal/page -screenshots '$(CURDIR)/bin/screenshots'
+	cp bin/screenshots/page.png docs/page.png
