@@ -67,6 +67,7 @@ func LoadServer(path string) (Server, error) {
 			return Server{}, err
 		}
 	}
+	reader.warnOfHiddenKeys()
 	reader.warnOfRepeats()
 	server := Server{File: file}
 	if server.BrokerID, err = reader.brokerID(); err != nil {
@@ -105,22 +106,6 @@ func (r *serverReader) fromProvider(key string) bool {
 	return true
 }
 
-func (r *serverReader) checkEncoding() error {
-	if len(r.file.entries) == 0 {
-		return nil
-	}
-	first := r.file.entries[0]
-	if strings.HasPrefix(first.Key, "\u00ff\u00fe") || strings.HasPrefix(first.Key, "\u00fe\u00ff") {
-		return fmt.Errorf("%s is UTF-16, in which the broker finds no setting; save it as ASCII", r.path)
-	}
-	hidden, marked := strings.CutPrefix(first.Key, "\u00ef\u00bb\u00bf")
-	if marked && hidden != "" && hidden[0] != '#' && hidden[0] != '!' {
-		r.warnings = append(r.warnings, fmt.Sprintf(
-			"%s: line %d: a byte order mark hides %s from the broker; save the file without one", r.path, first.Line, hidden))
-	}
-	return nil
-}
-
 func (r *serverReader) checkRoles() error {
 	const key = "process.roles"
 	roles := r.list(key)
@@ -128,7 +113,7 @@ func (r *serverReader) checkRoles() error {
 		return nil
 	}
 	if slices.ContainsFunc(roles, func(role string) bool { return role != "broker" && role != "controller" }) {
-		return r.refuse(key, "write broker, controller or both, with nothing else on the line")
+		return r.refuse(key, "write broker, controller or both, in lower case and with nothing else on the line")
 	}
 	if !slices.Contains(roles, "broker") {
 		return r.refuse(key, "a controller-only node holds no topics; use a broker's server.properties")
@@ -202,12 +187,18 @@ func (r *serverReader) logDirs() ([]string, error) {
 		return nil, r.refuse(key, "the broker needs at least one directory")
 	}
 	for at, dir := range dirs {
+		if strings.IndexAny(dir, `"'`) == 0 {
+			return nil, fmt.Errorf("%s; %w", r.describe(key, "the broker takes the quotes for part of a relative path; remove them"), ErrLogDirsUnknown)
+		}
 		if !isAbsolute(dir) {
 			problem := fmt.Sprintf("%q is relative to the broker's working directory, which the file does not tell", dir)
 			return nil, fmt.Errorf("%s; %w", r.describe(key, problem), ErrLogDirsUnknown)
 		}
 		if strings.Contains(dir, " #") {
 			r.warn(key, "the broker takes the comment for part of the path; move it to a line of its own")
+		}
+		if isMisreadUTF8(dir) {
+			r.warn(key, "the broker reads this file as ISO 8859-1, not UTF-8, and so uses that path; write an escape such as \\u00e9")
 		}
 		dirs[at] = filepath.Clean(dir)
 	}

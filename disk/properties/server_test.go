@@ -69,21 +69,29 @@ func TestListeners(t *testing.T) {
 
 func TestServerRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nlog.retention.hours=168 # a week":  `server.properties: line 2: log.retention.hours is "168 # a week": the broker needs a whole number; move the comment`,
-		"log.retention.bytes=1e9":             "write 1000000000",
-		"log.retention.ms=7d":                 "no unit",
-		`log.roll.ms="5"`:                     "remove the quotes",
-		"log.retention.minutes=":              "remove the line",
-		"log.retention.ms=${RETENTION}":       "fill in the placeholder",
-		"log.segment.bytes=2147483648":        "2147483647 or less",
-		"log.roll.hours=0":                    "1 or more",
-		"log.retention.hours=0":               "-1 for no limit",
-		"node.id=1\nbroker.id=2":              "equal node.id",
-		"process.roles=controller":            "controller-only",
-		"log.dirs=,":                          "at least one",
-		"listeners=localhost:9092":            "NAME://host:port",
-		"listeners=IN://:9092":                "add it to " + protocolMapKey,
-		"\xff\xfel\x00o\x00g\x00=\x001\x00\n": "UTF-16",
+		"\nlog.retention.hours=168 # a week":   `server.properties: line 2: log.retention.hours is "168 # a week": the broker needs a whole number; move the comment`,
+		"log.retention.bytes=1e9":              "write 1000000000",
+		"log.retention.ms=7d":                  "no unit",
+		`log.roll.ms="5"`:                      "remove the quotes",
+		"log.retention.minutes=":               "remove the line",
+		"log.retention.ms=${RETENTION}":        "fill in the placeholder",
+		"log.segment.bytes=2147483648":         "2147483647 or less",
+		"log.roll.hours=0":                     "1 or more",
+		"log.retention.hours=0":                "-1 for no limit",
+		"node.id=1\nbroker.id=2":               "equal node.id",
+		"process.roles=controller":             "controller-only",
+		"log.dirs=,":                           "at least one",
+		"listeners=localhost:9092":             "NAME://host:port",
+		"listeners=IN://:9092":                 "add it to " + protocolMapKey,
+		"l\x00o\x00g\x00=\x001\x00":            "UTF-16",
+		"\x00l\x00o\x00g\x00=\x001":            "UTF-16",
+		"#\x00 \x00a\x00\n\x00l\x00=\x001\x00": "UTF-16",
+		"log.retention.hours=48\u00a0":         "no-break space",
+		"process.roles=Broker":                 "lower case",
+		"log.retention.bytes=1.5GiB":           "no unit",
+		"log.retention.bytes=2 GB":             "no unit",
+		"log.retention.ms=86.000":              "no unit or separator",
+		"\xff\xfel\x00o\x00g\x00=\x001\x00\n":  "UTF-16",
 	} {
 		if _, err := LoadServer(save(t, "server.properties", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", text, err)
@@ -92,7 +100,7 @@ func TestServerRefusals(t *testing.T) {
 }
 
 func TestLogDirsThatOnlyTheBrokerKnows(t *testing.T) {
-	for text, want := range map[string]string{"log.dirs=/a,data": "working directory", "log.dirs=/data/${env:POD}": "placeholder"} {
+	for text, want := range map[string]string{"log.dirs=/a,data": "working directory", "log.dirs=/data/${env:POD}": "placeholder", `log.dirs="/a"`: "quotes"} {
 		server, err := LoadServer(save(t, "server.properties", text+"\nbroker.id=3"))
 		if !errors.Is(err, ErrLogDirsUnknown) || !strings.Contains(err.Error(), want) || server.LogDirs != nil || server.BrokerID.Or(0) != 3 {
 			t.Errorf("%q: got %+v, %v", text, server, err)
@@ -108,6 +116,14 @@ func TestServerWarnings(t *testing.T) {
 		"log.retention.ms=1\nlog.retention.ms=2":            "line 1: log.retention.ms has no effect, because line 2",
 		"config.providers=env\nlog.retention.ms=${env:MS}":  "config provider",
 		"advertised.listeners=PLAINTEXT://${env:HOST}:9092": "--bootstrap",
+		"\ufeff\ufeffnode.id=1":                             "byte order mark hides node.id",
+		"Log.Retention.Hours=1":                             "line 1: letter case hides log.retention.hours",
+		"LOG.DIRS=/b":                                       "letter case hides log.dirs",
+		"log.retention.hours\u00a0=1":                       "no-break space, hides log.retention.hours",
+		"\u200blisteners=SSL://:1":                          "hides listeners",
+		"Vendor.Key=1":                                      "",
+		"log.dirs=/données":                                 "ISO 8859-1",
+		`log.dirs=/donn\u00e9es`:                            "",
 		"log.dirs=/data # big disk":                         "part of the path",
 	} {
 		got := strings.Join(load(t, text+"\nlog.dir=/a").Warnings, "\n")

@@ -51,7 +51,13 @@ func (s source) describe(key, problem string) string {
 	return fmt.Sprintf("%s: line %d: %s is %q: %s", s.path, entry.Line, key, entry.Value, problem)
 }
 
-func (s source) refuse(key, problem string) error { return errors.New(s.describe(key, problem)) }
+// refuse names an invisible character in place of the problem, since the line looks right.
+func (s source) refuse(key, problem string) error {
+	if value, _ := s.value(key); strings.ContainsRune(value, '\u00a0') || isMisreadUTF8(value) {
+		problem = "the broker cannot read a character outside ASCII, such as a pasted no-break space; type the line again"
+	}
+	return errors.New(s.describe(key, problem))
+}
 
 // hasPlaceholder reports whether something else fills in the value of key: a
 // config provider, or a script that treats the file as a template.
@@ -96,7 +102,8 @@ func numberFix(text string) string {
 	case strings.Contains(text, "${"):
 		return "fill in the placeholder, or name the file that the broker really starts with"
 	}
-	if value, err := strconv.ParseFloat(text, 64); err == nil && value == math.Trunc(value) && math.Abs(value) < 1<<53 {
+	thousands := strings.HasSuffix(text, ".000")
+	if value, err := strconv.ParseFloat(text, 64); err == nil && value == math.Trunc(value) && math.Abs(value) < 1<<53 && !thousands {
 		return "write " + strconv.FormatFloat(value, 'f', 0, 64)
 	}
 	return "write digits only, with no unit or separator"

@@ -35,6 +35,9 @@ func readDocument(path string) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")) {
+		return nil, place{file: path}.errorf("saved as UTF-32: save the file as UTF-8")
+	}
 	text := decodeText(data)
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
