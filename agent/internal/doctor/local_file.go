@@ -51,8 +51,8 @@ func fileChecks() []Check {
 		Why:     "Kafka expands no variables. It fills in only ${provider:...}, for the providers in config.providers.",
 	}, {
 		ID: "file.bad-value", Severities: []Severity{Critical}, Needs: needs, Run: eachEntry(badValue),
-		Summary: "A number or a flag is in a form that Kafka refuses, such as `1e+09`, `7d`, `2 GB` or `yes`.",
-		Why:     "Kafka takes plain digits for a number and true or false for a flag, and does not start on anything else.",
+		Summary: "A value is in a form that Kafka refuses, such as `1e+09`, `7d`, `2 GB`, `yes` or `acks=ALL`.",
+		Why:     "Kafka takes plain digits for a number, true or false for a flag, and most words in one letter case only.",
 	}, {
 		ID: "file.backslash", Severities: criticalOrWarning, Needs: needs, Run: eachFile(backslashes),
 		Summary: "A value loses a backslash, as `C:\\kafka\\logs` does. Critical if Java cannot load the file, as with `C:\\users`.",
@@ -116,7 +116,7 @@ func (e savedEntry) found(severity Severity, message, fix string) []Finding {
 
 // misread is critical if Kafka refuses what Java has read.
 func (e savedEntry) misread(file savedFile, message, fix string) []Finding {
-	if e.kind.expects(e.Value) != "" {
+	if e.expected != "" {
 		return e.found(Critical, message+", so the "+string(file.role)+" refuses to start", fix)
 	}
 	return e.found(Warning, message, fix)
@@ -152,7 +152,7 @@ func encoding(file savedFile) (findings []Finding) {
 		case key != entry.Key && file.role.kindOf(key) != "":
 			entry.Key = key
 			findings = append(findings, entry.found(Warning, "the key has a character outside ASCII, perhaps an invisible one, so it is ignored", "Type the line again.")...)
-		case entry.isSetting() && (entry.kind.expects(entry.Value) != "" || isUTF8(entry.lines) || strings.ContainsRune(entry.Value, '\u00a0')):
+		case entry.isSetting() && (entry.expected != "" || isUTF8(entry.lines) || strings.ContainsRune(entry.Value, '\u00a0')):
 			findings = append(findings, entry.misread(file, "the value has a character outside ASCII, which is not read as it looks",
 				`Type the line again in ASCII, with an escape such as \u00e9 for any other character.`)...)
 		}
@@ -183,7 +183,7 @@ func hasComment(entry savedEntry) bool {
 		// A password may well start with #.
 		return strings.Contains(entry.Value, " # ")
 	}
-	return inlineComment.MatchString(entry.Value) || entry.kind.expects(entry.Value) != "" && strings.Contains(entry.Value, "#")
+	return inlineComment.MatchString(entry.Value) || entry.expected != "" && strings.Contains(entry.Value, "#")
 }
 
 func commentInValue(file savedFile, entry savedEntry) []Finding {
@@ -216,14 +216,19 @@ func unfilledTemplate(file savedFile, entry savedEntry) []Finding {
 }
 
 func badValue(file savedFile, entry savedEntry) []Finding {
-	expected := entry.kind.expects(entry.Value)
+	expected := entry.expected
 	// These causes have checks of their own.
 	if expected == "" || hasComment(entry) || quoted.MatchString(entry.Value) || holdsTemplate(entry.Value) || beyondASCII(strings.Join(entry.lines, "")) {
 		return nil
 	}
 	fix := "Write " + expected + ", or remove the line."
-	if plain := plainNumber(entry.Key, entry.Value); plain != "" && entry.kind.expects(plain) == "" {
+	if plain := plainNumber(entry.Key, entry.Value); plain != "" && !entry.mayBeSecret() && file.role.expects(entry.Key, plain) == "" {
 		fix = "Write " + entry.Key + "=" + plain + "."
+	}
+	for _, word := range choices[file.role][entry.Key] {
+		if strings.EqualFold(word, entry.Value) {
+			return entry.misread(file, "the letter case is wrong", "Write "+entry.Key+"="+word+".")
+		}
 	}
 	return entry.misread(file, "the value is not "+expected, fix)
 }

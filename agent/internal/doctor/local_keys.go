@@ -58,6 +58,34 @@ var (
 	}
 )
 
+// choices are the words that a key takes, in just this case.
+var choices = map[role]map[string][]string{
+	brokerRole: {
+		"compression.type":           {"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"},
+		"log.cleanup.policy":         {"delete", "compact"},
+		"log.message.timestamp.type": {"CreateTime", "LogAppendTime"},
+	},
+	producerRole: {"acks": {"all", "-1", "0", "1"}, "compression.type": {"none", "gzip", "snappy", "lz4", "zstd"}},
+	consumerRole: {"auto.offset.reset": {"none", "earliest", "latest", "by_duration:"}, "isolation.level": {"read_committed", "read_uncommitted"}},
+}
+
+// expects says what Kafka wants in place of a value that it refuses, or "" if the value may do.
+func (r role) expects(key, value string) string {
+	allowed, kind, words := choices[r][key], r.kindOf(key), []string{value}
+	if kind == "list" {
+		words = Settings{key: {Value: value}}.List(key)
+	}
+	for _, word := range words {
+		if before, _, hasArgument := strings.Cut(word, ":"); hasArgument {
+			word = before + ":"
+		}
+		if allowed != nil && !slices.Contains(allowed, word) {
+			return "one of " + strings.ReplaceAll(strings.Join(allowed, ", "), ":", ":DURATION")
+		}
+	}
+	return kind.expects(value)
+}
+
 func (r role) kindOf(key string) valueKind {
 	return kafkaKeys()[r][key[len(listenerPrefix.FindString(key)):]]
 }
@@ -103,7 +131,6 @@ func sortedWords(key string) string {
 	return strings.Join(slices.Sorted(strings.SplitSeq(key, ".")), ".")
 }
 
-// expects says what Kafka wants in place of a value that it refuses, or "" if the kind allows the value.
 func (k valueKind) expects(value string) string {
 	bits := map[valueKind]int{"short": 16, "int": 32, "long": 64}[k]
 	switch {

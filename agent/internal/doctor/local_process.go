@@ -56,6 +56,9 @@ func findProcess(ctx context.Context, source LocalSource) (found *brokerProcess,
 
 // serves goes by the log dirs, since brokers can share a file and differ in their overrides.
 func serves(broker brokerproc.Process, source LocalSource) bool {
+	if slices.ContainsFunc(source.LogDirs, broker.Locks) {
+		return true
+	}
 	file, _ := properties.Load(broker.ServerProperties)
 	settings := FileSettings("", file)
 	for key, value := range broker.Overrides {

@@ -36,6 +36,8 @@ type savedEntry struct {
 	lines []string
 	// kind is empty for a key that Kafka does not define.
 	kind valueKind
+	// expected is what Kafka wants in place of a value that it refuses, or empty.
+	expected string
 	// replaced is true if a later line sets the same key.
 	replaced bool
 }
@@ -80,7 +82,8 @@ func parseSavedFile(role role, path string, data []byte) savedFile {
 		setting := Setting{Key: entry.Key, Value: value, Where: fmt.Sprintf("%s:%d", path, entry.Line), Set: true}
 		saved.entries = append(saved.entries, savedEntry{
 			Setting: setting, line: entry.Line, lines: lines[entry.Line-1 : last],
-			kind: role.kindOf(entry.Key), replaced: saved.settings[entry.Key].Where != setting.Where,
+			kind: role.kindOf(entry.Key), expected: role.expects(entry.Key, value),
+			replaced: saved.settings[entry.Key].Where != setting.Where,
 		})
 	}
 	return saved
