@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -69,6 +70,14 @@ func TestDoctorTellsHowLongTheBrokerReallyKeeps(t *testing.T) {
 	producing.Go(func() { producer.run(ctx, t, client, topic, batchBytes, every) })
 	defer func() { stop(); producing.Wait() }()
 
+	kafkatest.Eventually(t, patience, func() error {
+		producer.mutex.Lock()
+		defer producer.mutex.Unlock()
+		if producer.worstDelay = 0; len(producer.writtenAt) < 16 {
+			return errors.New("the producer has not found its pace")
+		}
+		return nil
+	})
 	// A forecast from the rate alone. The test's own stalls during so short a watch are not doctor's error.
 	before := doctorSays()
 	producer.mutex.Lock()
