@@ -29,7 +29,7 @@ func rateChecks() []Check {
 		Why:     "Kafka deletes at whichever limit comes first, so a consumer that counts on the time limit loses data.",
 	}, {
 		ID: "retention.disk-worst-case", Severities: severities, Needs: needs, Run: diskWorstCase,
-		Summary: "The local replicas can outgrow a disk: critical at their usual rates, a warning if only their size limits allow it, info if only the present rate would do it.",
+		Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay: critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
 		Why:     "No Kafka setting limits a disk. When one fills, the broker takes the log dir offline or stops, and retention no longer runs there.",
 	}, {
 		ID: "retention.hot-partition", Severities: []Severity{Warning}, Needs: needs, Run: hotPartition,

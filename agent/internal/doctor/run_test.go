@@ -1,7 +1,12 @@
 package doctor
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -58,6 +63,35 @@ func TestRefusedBrokerSettingsFallBackToTheFile(t *testing.T) {
 		t.Errorf("got %+v", diagnosis)
 	}
 }
+
+// The daemon runs these checks, so no setting or timestamp may make one panic.
+func TestExtremeFactsGiveOrdinaryFindings(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(values ...int64) int64 { return values[random.IntN(len(values))] }
+	limit := func() int64 { return pick(-1, 0, 1, 60_000, gib, centuryMs-1, math.MaxInt64-1, math.MaxInt64) }
+	nowMs := testNow.UnixMilli()
+	for range 300 {
+		topic := testTopic{name: "orders", config: fmt.Sprintf("retention.ms=%d retention.bytes=%d segment.ms=%d segment.bytes=%d",
+			limit(), limit(), max(1, limit()), pick(mib, math.MaxInt32))}
+		for range 1 + random.IntN(3) {
+			var log []policy.Segment
+			for base := range int64(1 + random.IntN(3)) {
+				log = append(log, policy.Segment{
+					BaseOffset: base, SizeBytes: pick(0, 100, gib), ModifiedMs: nowMs - pick(0, 1000, dayMs),
+					LargestTimestampMs: pick(0, nowMs/1000, nowMs-dayMs, nowMs-1000, nowMs, nowMs+1, math.MaxInt64),
+				})
+			}
+			topic.logs = append(topic.logs, log)
+		}
+		diagnosis := Run(Scheduled(), world{topics: []testTopic{topic}, freeBytes: pick(1, tib)}.facts(t))
+		text, err := json.Marshal(diagnosis)
+		if err != nil || nonsense.Match(text) {
+			t.Fatalf("%+v gives %v: %+v", topic, err, diagnosis.Findings)
+		}
+	}
+}
+
+var nonsense = regexp.MustCompile(`NaN|Inf|%!| -\d+[^. ]*[A-Za-z]|=-\d\d`)
 
 func TestShellWordKeepsTextOneArgument(t *testing.T) {
 	for text, want := range map[string]string{"orders-1": "orders-1", "a b": "'a b'", "it's $HOME": `'it'\''s $HOME'`, "": "''"} {

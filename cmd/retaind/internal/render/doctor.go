@@ -23,7 +23,7 @@ func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
 	groups := groupFindings(diagnosis.Findings)
 	p.doctorVerdict(diagnosis, groups)
 	if len(diagnosis.Sources) > 0 {
-		p.line(faint, "Read "+strings.Join(diagnosis.Sources, ", ")+", at "+moment(diagnosis.At))
+		p.line(faint, "From "+strings.Join(diagnosis.Sources, ", ")+", at "+moment(diagnosis.At))
 	}
 	hidden := 0
 	for _, group := range groups {
