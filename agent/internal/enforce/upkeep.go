@@ -27,6 +27,9 @@ func (e *Enforcer) CreateLedger(ctx context.Context, view observe.View) (created
 	if view.LedgerExists {
 		return false, nil
 	}
+	if view.LedgerErr != nil {
+		return false, view.LedgerErr // it may only be hidden
+	}
 	if err := e.Kafka.CheckIncrementalAlter(ctx); err != nil {
 		return false, err
 	}

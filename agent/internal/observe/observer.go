@@ -154,9 +154,6 @@ func (o *Observer) describe(ctx context.Context, view *View, wanted func(kafka.T
 	// A raised value has its intent by now, even if it was set a moment ago.
 	o.ReadLedger(ctx, view)
 	distrustFreshIntents(view, before)
-	if !view.LedgerExists {
-		view.LedgerErr = o.checkVisible(ctx, view, ledger.Topic)
-	}
 	if view.LedgerErr != nil {
 		view.noteUnseen("holds, pins and freezes may be missing: "+view.LedgerErr.Error(), view.LedgerErr)
 		view.NoRelease = view.LedgerErr.Error()
@@ -168,7 +165,8 @@ func (o *Observer) ReadLedger(ctx context.Context, view *View) {
 	index := slices.IndexFunc(view.Cluster.Topics, func(topic kafka.Topic) bool { return topic.Name == ledger.Topic })
 	if view.LedgerExists = index >= 0; view.LedgerExists {
 		view.LedgerErr = o.Ledger.Sync(ctx, view.Cluster.Topics[index].ID)
-	} else {
+	} else if view.LedgerErr = o.checkVisible(ctx, view, ledger.Topic); view.LedgerErr == nil {
+		// Only if it is gone, not hidden: what Reset sets aside is written back later, even a pin that has ended.
 		o.Ledger.Reset()
 	}
 	o.copyLedger(view)
