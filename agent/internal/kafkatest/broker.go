@@ -12,6 +12,7 @@ type Broker struct {
 	Cluster        *Cluster
 	ID             int32
 	Address        string
+	Listeners      map[string]string // the addresses of Config.Listeners, by name
 	LogDirs        []string
 	PropertiesPath string // its server.properties
 

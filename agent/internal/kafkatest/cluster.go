@@ -46,6 +46,11 @@ type Config struct {
 	// Tiered gives Kafka4 brokers a remote storage, in a directory that they share.
 	Tiered bool
 
+	// Listeners maps the names of further listeners to their security protocols.
+	Listeners map[string]string
+	// JavaOptions go to the brokers' JVMs.
+	JavaOptions []string
+
 	// Properties go to every broker, and then BrokerProperties by broker id.
 	Properties       map[string]string
 	BrokerProperties map[int32]map[string]string
@@ -152,6 +157,10 @@ func (c *Cluster) prepareController(l layout) (err error) {
 func (c *Cluster) prepareBroker(l layout, id int32, address string) error {
 	dir := filepath.Join(c.dir, fmt.Sprintf("broker-%d", id))
 	properties := l.brokerProperties(dir, id, address)
+	listeners, err := addListeners(properties, l.Listeners)
+	if err != nil {
+		return err
+	}
 	ready := kraftReady
 	if l.zooKeeper {
 		ready = fmt.Sprintf("[KafkaServer id=%d] started", id)
@@ -160,8 +169,9 @@ func (c *Cluster) prepareBroker(l layout, id int32, address string) error {
 	if err != nil {
 		return err
 	}
+	s.javaOptions = l.JavaOptions
 	c.Brokers = append(c.Brokers, &Broker{
-		Cluster: c, ID: id, Address: address, server: s,
+		Cluster: c, ID: id, Address: address, Listeners: listeners, server: s,
 		LogDirs: strings.Split(properties["log.dirs"], ","), PropertiesPath: s.propertiesPath,
 	})
 	return nil

@@ -1,6 +1,7 @@
 package kafkatest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -113,6 +114,23 @@ func (l layout) brokerProperties(dir string, id int32, address string) map[strin
 	maps.Copy(properties, l.Properties)
 	maps.Copy(properties, l.BrokerProperties[id])
 	return properties
+}
+
+// addListeners returns the address that it gave to each.
+func addListeners(properties, protocols map[string]string) (map[string]string, error) {
+	const mapKey = "listener.security.protocol.map"
+	addresses := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(protocols)) {
+		free, err := freeAddresses(1)
+		if err != nil {
+			return nil, err
+		}
+		addresses[name] = free[0]
+		properties["listeners"] += "," + name + "://" + free[0]
+		properties["advertised.listeners"] += "," + name + "://" + free[0]
+		properties[mapKey] = cmp.Or(properties[mapKey], "PLAINTEXT:PLAINTEXT") + "," + name + ":" + protocols[name]
+	}
+	return addresses, nil
 }
 
 func tieredProperties(dir string, brokers int) map[string]string {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -24,6 +25,7 @@ var errNotRunning = errors.New("it is not running")
 // A server is a JVM that can be stopped, and started again on the same files.
 type server struct {
 	classPath      string
+	javaOptions    []string
 	class          string
 	readyLine      string
 	propertiesPath string
@@ -66,7 +68,7 @@ func (s *server) startOnce(deadline time.Time) (output []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command("java", javaArguments(s.classPath, s.class, s.propertiesPath)...)
+	command := exec.Command("java", slices.Concat(s.javaOptions, javaArguments(s.classPath, s.class, s.propertiesPath))...)
 	command.Stdout, command.Stderr = log, log
 	if s.process, err = spawn(command); err != nil {
 		return nil, err
