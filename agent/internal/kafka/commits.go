@@ -105,7 +105,11 @@ func (c *Client) newCommits(group string, code sarama.KError, blocks map[string]
 	if err := refusal(code, "", groupACL); err != nil {
 		return Commits{Err: err}
 	}
-	offsets := make(map[policy.TopicPartition]int64)
+	count := 0
+	for _, partitions := range blocks {
+		count += len(partitions)
+	}
+	offsets := make(map[policy.TopicPartition]int64, count)
 	for topic, partitions := range blocks {
 		for partition, block := range partitions {
 			tp := policy.TopicPartition{Topic: topic, Partition: partition}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -34,7 +35,7 @@ type Group struct {
 // It refreshes the metadata first, since a broker that has just joined may
 // already coordinate groups.
 func (c *Client) ListGroups(ctx context.Context) ([]Group, error) {
-	cluster, err := c.Metadata(ctx)
+	cluster, err := c.coordinators(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list groups: %w", err)
 	}
@@ -55,6 +56,23 @@ func (c *Client) ListGroups(ctx context.Context) ([]Group, error) {
 		return groups, fmt.Errorf("the list of groups is incomplete: %w", err)
 	}
 	return groups, nil
+}
+
+// coordinators returns the brokers and the offsets topic, which costs both sides
+// far less than all topics. It falls back on those if anything is unusual.
+func (c *Client) coordinators(ctx context.Context) (Cluster, error) {
+	known := c.lastRoutes()
+	if known == nil || len(known.leaders[offsetsTopic]) == 0 {
+		return c.Metadata(ctx)
+	}
+	response, _, err := c.fetchMetadata(ctx, []string{offsetsTopic})
+	if err != nil {
+		return Cluster{}, err
+	}
+	if !maps.Equal(brokerAddresses(response), known.addresses) || len(response.Topics) != 1 || response.Topics[0].Err != sarama.ErrNoError {
+		return c.Metadata(ctx)
+	}
+	return Cluster{Brokers: slices.Sorted(maps.Keys(known.addresses)), Topics: []Topic{c.newTopic(response.Topics[0])}}, nil
 }
 
 func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, error) {

@@ -45,7 +45,27 @@ type Partition struct {
 type routes struct {
 	source    string // the address that answered
 	addresses map[int32]string
-	leaders   map[policy.TopicPartition]int32
+	// leaders has each topic's, by partition.
+	leaders map[string][]int32
+}
+
+func (r *routes) leader(tp policy.TopicPartition) (brokerID int32, found bool) {
+	leaders := r.leaders[tp.Topic]
+	if tp.Partition < 0 || int(tp.Partition) >= len(leaders) {
+		return noLeader, false
+	}
+	return leaders[tp.Partition], true
+}
+
+// leadersOf gives no leader to a partition that a gap in the answer leaves out.
+func leadersOf(topic Topic) []int32 {
+	leaders := slices.Repeat([]int32{noLeader}, len(topic.Partitions))
+	for _, partition := range topic.Partitions {
+		if partition.ID >= 0 && int(partition.ID) < len(leaders) {
+			leaders[partition.ID] = partition.Leader
+		}
+	}
+	return leaders
 }
 
 // Metadata describes the cluster and all its topics. Later calls are routed by
@@ -55,7 +75,7 @@ func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	found := &routes{source: source, addresses: brokerAddresses(response), leaders: make(map[policy.TopicPartition]int32)}
+	found := &routes{source: source, addresses: brokerAddresses(response), leaders: make(map[string][]int32, len(response.Topics))}
 	cluster := Cluster{Brokers: slices.Sorted(maps.Keys(found.addresses))}
 	if response.ClusterID != nil {
 		cluster.ID = *response.ClusterID
@@ -63,9 +83,7 @@ func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
 	for _, described := range response.Topics {
 		topic := c.newTopic(described)
 		cluster.Topics = append(cluster.Topics, topic)
-		for _, partition := range topic.Partitions {
-			found.leaders[policy.TopicPartition{Topic: topic.Name, Partition: partition.ID}] = partition.Leader
-		}
+		found.leaders[topic.Name] = leadersOf(topic)
 	}
 	slices.SortFunc(cluster.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
 
@@ -105,6 +123,7 @@ func (c *Client) newTopic(described *sarama.TopicMetadata) Topic {
 	if described.Uuid != (sarama.Uuid{}) {
 		topic.ID = described.Uuid.String()
 	}
+	topic.Partitions = slices.Grow(topic.Partitions, len(described.Partitions))
 	for _, p := range described.Partitions {
 		topic.Partitions = append(topic.Partitions, Partition{ID: p.ID, Leader: p.Leader, Replicas: p.Replicas, InSync: p.Isr})
 	}
@@ -121,8 +140,8 @@ func brokerAddresses(response *sarama.MetadataResponse) map[int32]string {
 }
 
 // fetchMetadata asks each known address in turn until one answers, and says
-// which did. nil topics means all. Never name an internal topic: brokers before
-// 2.8 then create it, whatever the request says.
+// which did. nil topics means all. Name an internal topic only if it exists:
+// brokers before 2.8 create it, whatever the request says.
 func (c *Client) fetchMetadata(ctx context.Context, topics []string) (*sarama.MetadataResponse, string, error) {
 	var failures []error
 	for _, address := range c.metadataSources() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/IBM/sarama"
 
@@ -46,12 +47,15 @@ func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartitio
 			fail(tp, err)
 			continue
 		}
-		switch leader, ok := routes.leaders[tp]; {
+		switch leader, ok := routes.leader(tp); {
 		case !ok:
 			fail(tp, fmt.Errorf("%w, or retaind's principal lacks %s", ErrUnknownTopic, c.needs(onTopic("Describe", tp.Topic))))
 		case leader == noLeader:
 			fail(tp, errNoLeader)
 		default:
+			if len(led) == 0 {
+				led[leader] = make([]policy.TopicPartition, 0, len(partitions)/len(routes.addresses))
+			}
 			led[leader] = append(led[leader], tp)
 		}
 	}
@@ -61,14 +65,27 @@ func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartitio
 func (c *Client) listOffsets(ctx context.Context, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) map[policy.TopicPartition]OffsetResult {
 	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
 	_, byLeader := c.byLeader(ctx, partitions, func(tp policy.TopicPartition, err error) { results[tp] = OffsetResult{Err: err} })
-	perBroker(byLeader, results, func(leader int32, led []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
-		return c.leaderOffsets(ctx, leader, led, which)
-	})
+	var (
+		mutex   sync.Mutex
+		leaders sync.WaitGroup
+	)
+	for leader, led := range byLeader {
+		leaders.Go(func() {
+			answers := c.leaderOffsets(ctx, leader, led, which)
+			mutex.Lock()
+			defer mutex.Unlock()
+			for index, answer := range answers {
+				results[led[index]] = answer
+			}
+		})
+	}
+	leaders.Wait()
 	return results
 }
 
-func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) map[policy.TopicPartition]OffsetResult {
-	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
+// leaderOffsets answers in the order of partitions.
+func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) []OffsetResult {
+	results := make([]OffsetResult, 0, len(partitions))
 	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []policy.TopicPartition) error {
 		return c.ask(ctx, leader, func(conn *connection) error {
 			version, err := conn.version(apiListOffsets)
@@ -84,15 +101,12 @@ func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []p
 				return err
 			}
 			for _, tp := range chunk {
-				results[tp] = c.offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0)
+				results = append(results, c.offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0))
 			}
 			return nil
 		})
 	})
-	for _, tp := range unanswered {
-		results[tp] = OffsetResult{Err: err}
-	}
-	return results
+	return append(results[:len(partitions)-len(unanswered)], slices.Repeat([]OffsetResult{{Err: err}}, len(unanswered))...)
 }
 
 func (c *Client) offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {
