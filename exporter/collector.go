@@ -8,19 +8,19 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// withReport appends what is never dropped, then the rest by importance until the cap is reached.
-func withReport(all samples, report policy.Report, options Options) samples {
+// addReport adds what is never dropped, then the rest by importance until the cap is reached.
+func (e *exposition) addReport(report policy.Report, options Options) {
 	readers := rollUp(report, options.PerPartition)
-	all = slices.Concat(all, healthSamples(report), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents))
+	e.add(slices.Concat(healthSamples(report), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents)))
 
 	dropped := 0
 	offer := func(run samples) {
 		// The count of dropped series takes up one itself.
-		if dropped > 0 || options.MaxSeries > 0 && len(all)+len(run)+1 > options.MaxSeries {
+		if dropped > 0 || options.MaxSeries > 0 && e.series+len(run)+1 > options.MaxSeries {
 			dropped += len(run)
 			return
 		}
-		all = append(all, run...)
+		e.add(run)
 	}
 	for len(readers) > 0 && readers[0].troubled() {
 		offer(readers[0].samples(options.PerPartition))
@@ -35,8 +35,7 @@ func withReport(all samples, report policy.Report, options Options) samples {
 	for _, topic := range report.Topics {
 		offer(topicSamples(topic))
 	}
-	all.add(seriesDropped, float64(dropped))
-	return all
+	e.add(samples{{family: seriesDropped, value: float64(dropped)}})
 }
 
 func healthSamples(report policy.Report) samples {

@@ -9,9 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -20,19 +21,19 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-const (
-	maxScrapesInFlight = 8
-	scrapeTimeout      = 20 * time.Second
-)
+const maxScrapesInFlight = 8
 
 func newMetricsHandler(source Source, options Options) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(&gatherer{source: source, options: options, process: process}, promhttp.HandlerOpts{
+	handler := promhttp.HandlerFor(&gatherer{source: source, options: options, process: process}, promhttp.HandlerOpts{
+		DisableCompression:  true,
 		ErrorHandling:       promhttp.ContinueOnError,
 		MaxRequestsInFlight: maxScrapesInFlight,
-		Timeout:             scrapeTimeout,
 	})
+	// promhttp's own gzip took most of a scrape's time.
+	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
+	return compress(handler)
 }
 
 // gatherer turns the last report into metrics, once per report. As a collector
@@ -73,25 +74,32 @@ func (g *gatherer) current() []*dto.MetricFamily {
 	}
 	g.families = nil
 
-	var all samples
-	all.addFlag(reportAvailable, available)
-	if available {
-		all = withReport(all, report, g.options)
+	all := exposition{byName: map[string]*dto.MetricFamily{}, pairs: labelPairs{}}
+	var first samples
+	first.addFlag(reportAvailable, available)
+	if all.add(first); available {
+		all.addReport(report, g.options)
 	}
-	g.edition, g.families = latest, all.families()
+	g.edition, g.families = latest, all.sorted()
 	return g.families
 }
 
-func (s samples) families() []*dto.MetricFamily {
-	byName := map[string]*dto.MetricFamily{}
-	pairs := labelPairs{}
-	for _, sample := range s {
-		family := byName[sample.family.name]
+// exposition is the series of one report.
+type exposition struct {
+	byName map[string]*dto.MetricFamily
+	pairs  labelPairs
+	series int
+}
+
+func (e *exposition) add(run samples) {
+	e.series += len(run)
+	for _, sample := range run {
+		family := e.byName[sample.family.name]
 		if family == nil {
 			family = sample.family.empty()
-			byName[sample.family.name] = family
+			e.byName[sample.family.name] = family
 		}
-		metric := &dto.Metric{Label: pairs.sorted(sample.labels)}
+		metric := &dto.Metric{Label: e.pairs.sorted(sample.labels)}
 		if family.GetType() == dto.MetricType_COUNTER {
 			metric.Counter = &dto.Counter{Value: new(sample.value)}
 		} else {
@@ -99,9 +107,12 @@ func (s samples) families() []*dto.MetricFamily {
 		}
 		family.Metric = append(family.Metric, metric)
 	}
-	families := slices.SortedFunc(maps.Values(byName), func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
+}
+
+func (e *exposition) sorted() []*dto.MetricFamily {
+	families := slices.SortedFunc(maps.Values(e.byName), func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	for _, family := range families {
-		slices.SortStableFunc(family.Metric, compareLabels)
+		slices.SortFunc(family.Metric, compareLabels)
 		// The format allows a series only once.
 		family.Metric = slices.CompactFunc(family.Metric, func(a, b *dto.Metric) bool { return compareLabels(a, b) == 0 })
 	}

@@ -1,9 +1,12 @@
 package exporter
 
 import (
+	"compress/gzip"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -219,4 +222,19 @@ func TestDocsListEveryMetric(t *testing.T) {
 	if !slices.Equal(exported, documented) {
 		t.Errorf("docs/metrics.md should have these rows, and no others:\n%s", strings.Join(exported, "\n"))
 	}
+}
+
+func TestScrapeIsCompressedOnRequest(t *testing.T) {
+	request, response := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
+	request.Header.Set("Accept-Encoding", "gzip")
+	New(&fakeSource{report: fullReport()}, Options{}).ServeHTTP(response, request)
+	unpacked, err := gzip.NewReader(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	body, err := io.ReadAll(unpacked)
+	if err != nil || response.Header().Get("Content-Encoding") != "gzip" {
+		t.Fatalf("headers %v: %v", response.Header(), err)
+	}
+	wantLines(t, string(body), "retaind_holds 1")
 }

@@ -114,7 +114,8 @@ func (r *rolledReader) samples(perPartition bool) samples {
 	if perPartition {
 		labels = append(labels, label{"partition", strconv.Itoa(int(r.Partition))})
 	}
-	var s samples
+	const usualSeries = 12
+	s := make(samples, 0, usualSeries)
 	// Present at 0, or increase() would miss the first loss.
 	s.add(readerLostOffsets, float64(r.lostOffsets), labels...)
 	if r.lostOffsets > 0 {

@@ -17,7 +17,7 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	// responseTimeout exceeds the time that the exporter allows a scrape.
+	// responseTimeout frees the place of a scraper that has stopped reading.
 	responseTimeout = 30 * time.Second
 	idleTimeout     = 2 * time.Minute
 	shutdownTimeout = 2 * time.Second
