@@ -1,6 +1,13 @@
 package policy
 
-import "encoding/json"
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"slices"
+)
 
 // Memory is what lasts between evaluations: rates, each reader's progress,
 // open incidents and past losses. The zero value remembers nothing. An
@@ -58,7 +65,34 @@ type groupMemory struct {
 func (m Memory) OpenIncidents() []Incident { return m.remembered.Incidents }
 
 // MarshalJSON writes everything but the losses.
-func (m Memory) MarshalJSON() ([]byte, error) { return json.Marshal(m.remembered) }
+func (m Memory) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
+	err := m.WriteJSON(&text)
+	return text.Bytes(), err
+}
+
+// WriteJSON writes what MarshalJSON returns, a topic at a time: the whole can be megabytes.
+func (m Memory) WriteJSON(out io.Writer) error {
+	var failure error
+	write := func(text []byte, err error) {
+		if failure = cmp.Or(failure, err); failure == nil {
+			_, failure = out.Write(text)
+		}
+	}
+	write([]byte(`{"topics":{`), nil)
+	for index, name := range slices.Sorted(maps.Keys(m.remembered.Topics)) {
+		if index > 0 {
+			write([]byte(","), nil)
+		}
+		write(json.Marshal(name))
+		write([]byte(":"), nil)
+		write(json.Marshal(m.remembered.Topics[name]))
+	}
+	write([]byte(`},"incidents":`), nil)
+	write(json.Marshal(m.remembered.Incidents))
+	write([]byte("}"), nil)
+	return failure
+}
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (m *Memory) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &m.remembered) }

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -83,7 +85,19 @@ func (o *runOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := errors.Join(config.CheckLive(), checkWebConfig(config.WebConfig)); err != nil {
 		return err
 	}
+	keepSmall()
 	return runDaemon(ctx, config, log)
+}
+
+// keepSmall sets the runtime up for a guest on the broker's host, unless the environment says otherwise.
+func keepSmall() {
+	const heapGrowthPercent, mostThreads = 30, 4
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapGrowthPercent)
+	}
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > mostThreads {
+		runtime.GOMAXPROCS(mostThreads)
+	}
 }
 
 // runDaemon runs the agent and serves its reports until ctx ends.

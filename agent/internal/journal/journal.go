@@ -3,10 +3,12 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -138,7 +140,10 @@ func (j *Journal) cutBack() error {
 		}
 	}
 	defer j.tail.forget()
-	return replaceFile(filepath.Join(j.dir, journalFile), bytes.Join(lines, nil))
+	return replaceFile(filepath.Join(j.dir, journalFile), func(out io.Writer) error {
+		_, err := out.Write(bytes.Join(lines, nil))
+		return err
+	})
 }
 
 // worths is how many values worthOf has.
@@ -197,12 +202,15 @@ func decode(path string, text []byte) (entry Entry, whole bool, err error) {
 }
 
 // replaceFile leaves either the old content or the new, whenever the power goes.
-func replaceFile(path string, content []byte) error {
+func replaceFile(path string, write func(io.Writer) error) error {
 	file, err := os.Create(path + ".tmp")
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
+	buffered := bufio.NewWriterSize(file, 64<<10)
+	if err = write(buffered); err == nil {
+		err = buffered.Flush()
+	}
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}

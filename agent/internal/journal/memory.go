@@ -1,7 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -16,7 +19,7 @@ const (
 // Recollection is what an agent goes on from after a restart.
 type Recollection struct {
 	ClusterID string        `json:"cluster_id"`
-	Memory    policy.Memory `json:"memory"`
+	Memory    policy.Memory `json:"memory,omitzero"`
 	// Ledger is a backup, should the topic be deleted while no agent runs.
 	Ledger json.RawMessage `json:"ledger,omitempty"`
 	// ChangeIDs are those in the journal.
@@ -30,11 +33,19 @@ type storedRecollection struct {
 
 // Save stores all but the losses and changes, which are in the journal.
 func (j *Journal) Save(recollection Recollection) error {
-	text, err := json.Marshal(storedRecollection{Version: memoryVersion, Recollection: recollection})
+	memory := recollection.Memory
+	recollection.Memory = policy.Memory{}
+	rest, err := json.Marshal(storedRecollection{Version: memoryVersion, Recollection: recollection})
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(j.dir, memoryFile), text)
+	// The memory is large, so it is streamed in as the object's last member.
+	return replaceFile(filepath.Join(j.dir, memoryFile), func(out io.Writer) error {
+		_, before := fmt.Fprintf(out, `%s,"memory":`, rest[:len(rest)-1])
+		within := memory.WriteJSON(out)
+		_, after := io.WriteString(out, "}")
+		return cmp.Or(before, within, after)
+	})
 }
 
 // Recall returns what state_dir remembers of a cluster; an empty id matches

@@ -14,7 +14,7 @@ import (
 )
 
 // saveEvery bounds both the writes to state_dir and what a crash forgets.
-const saveEvery = time.Minute
+const saveEvery = 5 * time.Minute
 
 // Store is state_dir; see journal.Journal.
 type Store interface {
