@@ -46,7 +46,7 @@ func (d *draft) readFile(root value) {
 				field{"max_series", count(&d.Metrics.MaxSeries, minSeries)},
 			)
 		}},
-		field{"notify", func(v value) { d.Notify = readWebhooks(v) }},
+		field{"notify", func(v value) { d.Notify = readSecretWebhooks(v) }},
 		field{"doctor", d.Doctor.read},
 		field{"ignore_groups", func(v value) { d.Rules.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
 		field{"rules", func(v value) { d.Rules.Topics = readRules(v) }},
