@@ -62,7 +62,10 @@ func troubledReport(name string) policy.Report {
 	clicks := policy.TopicPartition{Topic: "clicks", Partition: 1}
 	return policy.Report{
 		At: now, ClusterID: "abc", BrokerID: whole(1),
-		Agent: &policy.AgentHealth{Version: "1.0", Mode: "enforce", CanAct: true, JournalProblem: "no space for " + name, ReloadProblem: "r.yaml:1: bad\nr.yaml:2: " + name},
+		Agent: &policy.AgentHealth{
+			Version: "1.0", Mode: "enforce", CanAct: true, JournalProblem: "no space for " + name, ReloadProblem: "r.yaml:1: bad\nr.yaml:2: " + name,
+			Webhooks: []policy.WebhookHealth{{Delivered: 4}, {Waiting: 2, Problem: "connection refused"}},
+		},
 		Readers: []policy.Reader{
 			reader(name, "clicks", 0, policy.StateAtRisk, seconds(900), seconds(5400)),
 			reader(name, "clicks", 1, policy.StateAtRisk, seconds(200), seconds(720)),

@@ -130,6 +130,11 @@ func (p *page) source(report policy.Report) {
 			p.detail("", problem)
 		}
 	}
+	for index, webhook := range agent.Webhooks {
+		if webhook.Problem != "" {
+			p.line(yellow, fmt.Sprintf("The webhook notify[%d] fails, with %d waiting: %s", index, webhook.Waiting, webhook.Problem))
+		}
+	}
 	if agent.JournalProblem != "" {
 		p.line(yellow, "The journal cannot be written: "+agent.JournalProblem)
 	}
