@@ -25,7 +25,7 @@ func TestSizeAnswers(t *testing.T) {
 		sizedTopic + "--skew 2":     {"423GiB", "One partition gets 2 times"},
 		sizedTopic + "--replicas 1": {"With one replica"},
 		sizedTopic + "--disk 2TiB --partition-bytes unlimited":                                           {"DOES NOT FIT"},
-		sizedTopic + "--partitions 025 --consumer-rate 512KiB/s":                                         {"25 partitions are too few", "40 is the least", "30 would", "suggest 42"},
+		sizedTopic + "--partitions 025 --consumer-rate 512KiB/s":                                         {"25 partitions are too few", "40 is the least", "30 would", "suggest 42", "no outage at all"},
 		sizedTopic + sizedBackfill + "--disk 8TiB":                                                       {"NEEDS A PIN: the time limit", "Pinned, it fits", "retaind pin TOPIC --for 20h --max-time 30d20h"},
 		sizedTopic + sizedBackfill + "--disk 3.5TiB":                                                     {"DOES NOT FIT the disks", "room for a pinned backfill of"},
 		sizedTopic + sizedBackfill + "--age 0s --partition-bytes 10GiB":                                  {"NEEDS A PIN: the size limit"},

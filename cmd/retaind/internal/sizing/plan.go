@@ -156,6 +156,10 @@ func (p *Plan) warn(request Request, m model) {
 	if least := request.leastPartitions(); request.suggestsPartitions() && float64(p.Partitions) < least {
 		add("%d partitions are too few for the producers or consumers to keep up: %.0f is the least.", p.Partitions, least)
 	}
+	if request.ConsumerRate > 0 && request.ConsumerRate*float64(p.Partitions) < request.Rate*request.Skew {
+		add("A consumer reads less than a partition gets, %s/s, so it falls behind and loses records with no outage at all.",
+			units.FormatBytes(wholeBytes(m.rate*m.hotShare)))
+	}
 	if p.Partitions%p.Brokers != 0 && p.Partitions > p.Brokers {
 		add("%d partitions do not spread evenly over %d brokers: %d would.", p.Partitions, p.Brokers, (p.Partitions/p.Brokers+1)*p.Brokers)
 	}

@@ -101,7 +101,7 @@ func TestAbsurdInputIsRefusedOrAnsweredSanely(t *testing.T) {
 
 func TestParseRate(t *testing.T) {
 	for text, want := range map[string]float64{
-		"20MiB/s": 20 << 20, "20MiB": 20 << 20, "20 mb/sec": 20e6, "86.4 GB / day": 1e6, "60MiB/min": 1 << 20, "300KB/5m": 1000, "0": 0,
+		"20MiB/s": 20 << 20, "20 mb/sec": 20e6, "86.4 GB / day": 1e6, "60MiB/min": 1 << 20, "300KB/5m": 1000, "0": 0,
 	} {
 		if got, err := ParseRate(text); err != nil || got != want {
 			t.Errorf("ParseRate(%q) = %v, %v; want %v", text, got, err, want)
@@ -109,7 +109,7 @@ func TestParseRate(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"100Mb/s": "bits", "1 Gbit/s": "bits", "100mbps": "bits", "20": "no unit", "20000/s": "no unit", "20M/s": "ambiguous",
-		"1GiB/": "after the slash", "1GiB/0s": "after the slash", "1GiB/month": "after the slash", "-1MiB/s": "negative",
+		"500GB": "500GB/s or 500GB/d", "1GiB/": "after the slash", "1GiB/0s": "after the slash", "1GiB/month": "after the slash", "-1MiB/s": "negative",
 	} {
 		if _, err := ParseRate(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("ParseRate(%q): error %v, want one with %q", text, err, want)

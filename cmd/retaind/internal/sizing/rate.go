@@ -13,7 +13,7 @@ import (
 // bitUnit matches the ways in which network people write bits: 100Mb, 1Gbit, 100mbps.
 var bitUnit = regexp.MustCompile(`([KMGT]i?b|(?i:bits?)|[Bb]ps)$`)
 
-// ParseRate reads "20MiB/s", "500 GB/day" or "1GiB/5m" as bytes per second. A size alone is per second.
+// ParseRate reads "20MiB/s", "500 GB/day" or "1GiB/5m" as bytes per second.
 func ParseRate(text string) (float64, error) {
 	size, period, hasPeriod := strings.Cut(text, "/")
 	if bitUnit.MatchString(strings.TrimSpace(size)) {
@@ -25,6 +25,9 @@ func ParseRate(text string) (float64, error) {
 	}
 	if bytes > 0 && !strings.ContainsFunc(size, unicode.IsLetter) {
 		return 0, fmt.Errorf("rate %q has no unit: add one, as in %sMiB/s", text, size)
+	}
+	if bytes > 0 && !hasPeriod {
+		return 0, fmt.Errorf("rate %q could be per second or per day: write %[2]s/s or %[2]s/d", text, strings.TrimSpace(size))
 	}
 	per := time.Second
 	if hasPeriod {
