@@ -53,12 +53,19 @@ func readSettings(path string) (*settings, error) {
 			return nil, fmt.Errorf("%s starts with a byte order mark, which hides settings from Kafka's tools too: save it as ASCII", units.Text(path))
 		}
 	}
+	if slices.Contains(data[:min(2, len(data))], 0) {
+		return nil, fmt.Errorf("%s is UTF-16, in which Kafka's tools find no setting either: save it as ASCII", units.Text(path))
+	}
 	file, err := properties.Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", units.Text(path), err)
 	}
 	s := &settings{findings: &findings{}, path: units.Text(path), entries: map[string]setting{}}
 	for _, entry := range file.Entries() {
+		// Passing over this one key would mean no login at all.
+		if key := "security.protocol"; entry.Key != key && strings.EqualFold(strings.Trim(entry.Key, "\u00c2\u00a0"), key) {
+			return nil, fmt.Errorf("%s:%d: letter case or a no-break space hides %s: type it again in lower case", s.path, entry.Line, key)
+		}
 		s.entries[entry.Key] = setting{hide(entry.Value), entry.Line}
 	}
 	return s, nil
