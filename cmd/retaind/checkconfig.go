@@ -48,6 +48,9 @@ func (o *checkConfigOptions) run(command *cobra.Command, args []string) error {
 	if _, err := config.LoginSummary(); err != nil {
 		return err
 	}
+	if err := checkWebConfig(config.WebConfig); err != nil {
+		return err
+	}
 	if err := config.CheckLive(); err != nil {
 		config.Warnings = append(config.Warnings, "only the offline commands will work: "+err.Error())
 	}

@@ -105,7 +105,7 @@ func TestBadWebConfigStopsTheStart(t *testing.T) {
 		dir := t.TempDir()
 		writeFile(t, filepath.Join(dir, "web.yaml"), webConfig)
 		config := writeFile(t, filepath.Join(dir, "retaind.yaml"), "web_config: web.yaml\n")
-		for _, args := range [][]string{runArgs(t, "127.0.0.1:0"), standaloneArgs(filepath.Join(dir, "data"))} {
+		for _, args := range [][]string{runArgs(t, "127.0.0.1:0"), standaloneArgs(filepath.Join(dir, "data")), {"check-config", "--log-dir", dir}} {
 			got := retaind(t, append(args, "--config", config)...)
 			if got.want(t, exitFailed, "web_config", want); strings.Contains(got.stderr, "sesame") {
 				t.Errorf("the password shows in %s", got.stderr)
