@@ -7,11 +7,12 @@ DIST_ARCHS ?= amd64 arm64
 .PHONY: dist test-systemd
 
 dist: $(NFPM)
-	deploy/packaging/build $(NFPM) '$(VERSION)' $(DIST_ARCHS)
+	rm -rf dist
+	deploy/packaging/build $(NFPM) dist '$(VERSION)' $(DIST_ARCHS)
 
-# Needs root, and empties dist/. CHECKS='upgrade removal' picks some of deploy/packaging/test/checks.
+# Needs root. CHECKS='upgrade removal' picks some of deploy/packaging/test/checks.
 test-systemd: $(NFPM)
-	.ci/require debootstrap systemd-nspawn
+	.ci/require debootstrap systemd-nspawn prometheus openssl
 	deploy/packaging/test/boot $(NFPM) $(CHECKS)
 
 $(NFPM):

@@ -1,4 +1,4 @@
-# The deb and the rpm. ./build sets the variables and fills dist/.stage.
+# The deb and the rpm. ./build sets the variables and fills PACKAGE_STAGE.
 name: retaind
 arch: ${PACKAGE_ARCH}
 platform: linux
@@ -37,10 +37,10 @@ contents:
   - {src: deploy/packaging/retaind.yaml, dst: /etc/retaind/retaind.yaml, type: config|noreplace, file_info: {mode: 0640, group: retaind}}
   - {src: deploy/packaging/standalone.yaml, dst: /etc/retaind/standalone.yaml, type: config|noreplace, file_info: {mode: 0640, group: retaind}}
 
-  - {src: dist/.stage/share, dst: /usr/share/retaind, type: tree}
-  - {src: dist/.stage/doc, dst: /usr/share/doc/retaind, type: tree}
-  - {src: dist/.stage/man/*.1.gz, dst: /usr/share/man/man1/}
-  - {src: dist/.stage/completion.bash, dst: /usr/share/bash-completion/completions/retaind}
-  - {src: dist/.stage/completion.fish, dst: /usr/share/fish/vendor_completions.d/retaind.fish}
-  - {src: dist/.stage/completion.zsh, dst: /usr/share/zsh/vendor-completions/_retaind, packager: deb}
-  - {src: dist/.stage/completion.zsh, dst: /usr/share/zsh/site-functions/_retaind, packager: rpm}
+  - {src: "${PACKAGE_STAGE}/share", expand: true, dst: /usr/share/retaind, type: tree}
+  - {src: "${PACKAGE_STAGE}/doc", expand: true, dst: /usr/share/doc/retaind, type: tree}
+  - {src: "${PACKAGE_STAGE}/man/*.1.gz", expand: true, dst: /usr/share/man/man1/}
+  - {src: "${PACKAGE_STAGE}/completion.bash", expand: true, dst: /usr/share/bash-completion/completions/retaind}
+  - {src: "${PACKAGE_STAGE}/completion.fish", expand: true, dst: /usr/share/fish/vendor_completions.d/retaind.fish}
+  - {src: "${PACKAGE_STAGE}/completion.zsh", expand: true, dst: /usr/share/zsh/vendor-completions/_retaind, packager: deb}
+  - {src: "${PACKAGE_STAGE}/completion.zsh", expand: true, dst: /usr/share/zsh/site-functions/_retaind, packager: rpm}
