@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/retaind/retaind/agent/internal/brokerproc"
 	"github.com/retaind/retaind/agent/internal/login"
 	"github.com/retaind/retaind/disk/properties"
 )
@@ -22,26 +22,17 @@ func save(t *testing.T, name, text string) string {
 	return path
 }
 
-func TestCommandLines(t *testing.T) {
-	for line, want := range map[string]string{
-		"/usr/bin/java -Xmx1G -cp libs/* kafka.Kafka config/server.properties":     "config/server.properties []",
-		"java kafka.Kafka /a --override log.dirs=/b,/c --override ssl.key=hunter2": "/a [/b /c]",
-		"java kafka.Kafka /a --override=log.dir=/b":                                "/a [/b]",
-		"java kafka.Kafka /a --override log.dirs=data":                             "give --log-dir DIR",
-		"java kafka.Kafka /a --override listeners=SSL://:1":                        "give --bootstrap HOST:PORT",
-		"bash kafka-run-class.sh kafka.Kafka /a":                                   "no broker",
-		"grep kafka.Kafka log":                                                     "no broker",
-		"java kafka.Kafka":                                                         "no broker",
-		"":                                                                         "no broker",
+func TestOverridesAreFollowedOrRefused(t *testing.T) {
+	for _, test := range []struct{ key, value, want string }{
+		{"log.dirs", "/b, /c", "/a [/b /c] <nil>"},
+		{"log.dir", "/b", "/a [/b] <nil>"},
+		{"log.dirs", "data", "give --log-dir DIR"},
+		{"listeners", "SSL://:1", "give --bootstrap HOST:PORT"},
 	} {
-		got := "no broker"
-		if found, ok := parseCommandLine(strings.Fields(line)); ok {
-			var request Request
-			err := found.fillIn(&request)
-			got = fmt.Sprintf("%s %v %v", request.ServerProperties, request.LogDirs, err)
-		}
-		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
-			t.Errorf("%s: got %q, want %q", line, got, want)
+		var request Request
+		err := candidate{PID: 1, ServerProperties: "/a", Overrides: map[string]string{test.key: test.value, "ssl.key.password": "hunter2"}}.fillIn(&request)
+		if got := fmt.Sprintf("%s %v %v", request.ServerProperties, request.LogDirs, err); !strings.Contains(got, test.want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: got %q, want %q", test.key, got, test.want)
 		}
 	}
 }
@@ -49,19 +40,20 @@ func TestCommandLines(t *testing.T) {
 func TestChoose(t *testing.T) {
 	formatted := filepath.Dir(save(t, "meta.properties", "version=1\nnode.id=1\ncluster.id=abc\n"))
 	stopped, sample := save(t, "stopped", "log.dirs="+formatted), save(t, "sample", "log.dirs="+t.TempDir())
-	broker := candidate{pid: 1, path: save(t, "broker", "process.roles=broker,controller")}
-	controller := candidate{pid: 2, path: save(t, "controller", "process.roles=controller")}
+	broker := brokerproc.Process{PID: 1, ServerProperties: save(t, "broker", "process.roles=broker,controller")}
+	controller := brokerproc.Process{PID: 2, ServerProperties: save(t, "controller", "process.roles=controller")}
 	for _, test := range []struct {
-		running []candidate
+		running []brokerproc.Process
 		places  []string
 		want    string
 	}{
-		{[]candidate{controller, broker}, []string{stopped}, broker.String()},
+		{[]brokerproc.Process{controller, broker}, []string{stopped}, candidate(broker).String()},
 		{nil, []string{sample, stopped}, stopped},
 		{nil, []string{sample}, "found no Kafka broker"},
-		{[]candidate{controller}, nil, "only a controller"},
-		{[]candidate{broker, {pid: 3, path: sample}}, nil, "found 2 brokers"},
-		{[]candidate{{pid: 4, path: controller.path, unreachable: errors.New("it runs in a container")}}, nil, "found a broker with"},
+		{[]brokerproc.Process{controller}, nil, "only a controller"},
+		{[]brokerproc.Process{broker, {PID: 3, ServerProperties: sample}}, nil, "found 2 brokers"},
+		{[]brokerproc.Process{{PID: 4}}, nil, "found a broker with an unknown file"},
+		{[]brokerproc.Process{{PID: 2147483647, ServerProperties: "/proc/2147483647/root/a"}}, nil, "found a broker with /proc"},
 	} {
 		chosen, err := choose(test.running, test.places)
 		got := chosen.String()
