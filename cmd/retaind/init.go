@@ -16,6 +16,11 @@ import (
 
 const unknownPrincipal = "the login does not tell retaind's principal, which the ACL commands need: give --principal User:NAME"
 
+const lockOutWarning = `# CAUTION: the broker has allow.everyone.if.no.acl.found=true. An ACL on '*' or on the cluster
+# ends that for all topics, groups or the cluster, and shuts out every client and broker without ACLs of its own.
+# So these commands are commented out. Grant retaind rights only on resources that already have ACLs.
+`
+
 type initOptions struct {
 	request       agent.SetupRequest
 	file          string
@@ -95,7 +100,7 @@ func (o *initOptions) run(command *cobra.Command, _ []string) error {
 	case len(setup.Grants) == 0:
 		warn(command, []string{unknownPrincipal})
 	default:
-		text += "\nThe cluster has an authorizer. Grant retaind these ACLs, once for all brokers:\n\n" + aclScript(setup, "reclaim")
+		text += "\nThe cluster has an authorizer. These ACLs serve the agents on all its brokers:\n\n" + aclScript(setup, "reclaim")
 	}
 	if _, err := io.WriteString(command.OutOrStdout(), text); err != nil || passed {
 		return err
@@ -127,5 +132,9 @@ func aclScript(setup agent.Setup, use string) string {
 	if strings.Contains(sections[0], `"$ADMIN_PROPERTIES"`) {
 		sections = slices.Insert(sections, 0, "# First set ADMIN_PROPERTIES to the path of an administrator's client.properties.\n")
 	}
-	return strings.Join(sections, "\n")
+	script := strings.Join(sections, "\n")
+	if setup.OpenByDefault {
+		return lockOutWarning + "\n" + strings.NewReplacer("\nkafka-acls", "\n# kafka-acls", "\n  --add", "\n#   --add").Replace(script)
+	}
+	return script
 }

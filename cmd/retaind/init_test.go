@@ -115,3 +115,13 @@ func TestInitPrintsACLs(t *testing.T) {
 	h.wantConfig(h.config, "")
 	h.init().want(t, exitOK, "User:ANONYMOUS", "DescribeConfigs", "AlterConfigs", "Delete")
 }
+
+func TestInitPrintsNoCommandThatShutsOthersOut(t *testing.T) {
+	printed := newInitHost(t, "authorizer.class.name=a.B\nallow.everyone.if.no.acl.found=true").init("--acls", "reclaim")
+	printed.want(t, exitOK, "CAUTION", "--operation Delete")
+	for line := range strings.Lines(printed.stdout) {
+		if line != "\n" && line[0] != '#' {
+			t.Errorf("a shell would run %q", line)
+		}
+	}
+}

@@ -37,7 +37,9 @@ type Draft struct {
 	Grants []Grants
 	// NeedsACLs is false if the broker is known to have no authorizer.
 	NeedsACLs bool
-	Warnings  []string
+	// OpenByDefault is true if the broker lets everybody use what has no ACL, so that a first grant shuts others out.
+	OpenByDefault bool
+	Warnings      []string
 }
 
 // Check is one thing that was tried.
@@ -113,13 +115,12 @@ func (d *Draft) fail(subject, outcome string) {
 }
 
 func (d *Draft) checkLogDir(dir policy.LogDir) {
-	const fix = "check the path, and let retaind's user read it, for example through the broker's group"
 	unread := slices.DeleteFunc(slices.Clone(dir.Replicas), func(replica policy.Replica) bool { return replica.Problem == "" })
 	switch path := units.Text(dir.Path); {
 	case dir.Problem != "":
-		d.fail("log dir", fmt.Sprintf("%s cannot be read (%s): %s", path, dir.Problem, fix))
+		d.fail("log dir", fmt.Sprintf("%s cannot be read: %s", path, dir.Problem))
 	case len(unread) > 0:
-		d.fail("log dir", fmt.Sprintf("%s: %d of %d replicas cannot be read (%s): %s", path, len(unread), len(dir.Replicas), unread[0].Problem, fix))
+		d.fail("log dir", fmt.Sprintf("%s: %d of %d replicas cannot be read: %s", path, len(unread), len(dir.Replicas), unread[0].Problem))
 	default:
 		d.pass("log dir", fmt.Sprintf("%s is readable; replicas: %d", path, len(dir.Replicas)))
 	}
@@ -162,7 +163,8 @@ func (d *Draft) addGrants(cfg *config.Config, principal string) {
 	if cfg.Server == nil {
 		d.NeedsACLs = d.NeedsACLs || secured
 	} else if authorizer, _ := cfg.Server.Lookup("authorizer.class.name"); authorizer != "" {
-		d.NeedsACLs = true
+		open, _ := cfg.Server.Lookup("allow.everyone.if.no.acl.found")
+		d.NeedsACLs, d.OpenByDefault = true, strings.EqualFold(open, "true")
 	}
 	var doubt string
 	if principal == "" {
