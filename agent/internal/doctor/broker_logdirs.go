@@ -148,7 +148,7 @@ func leftovers(f *Facts) []Finding {
 				continue
 			}
 			finding := Finding{
-				Severity: severityIf(!mayBeHidden, Warning), Subject: extra.Name, Value: extra.Name, Where: strings.Join(disk.LogDirs, ","),
+				Severity: warningIf(!mayBeHidden), Subject: extra.Name, Value: extra.Name, Where: strings.Join(disk.LogDirs, ","),
 				Message: "the cluster expects no such replica on this broker, yet it takes " + units.FormatBytes(extra.Bytes),
 				Fix:     "Make sure that its topic is deleted, or whole on other brokers. Then remove the directory while the broker is stopped.",
 			}

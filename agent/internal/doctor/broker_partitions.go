@@ -51,7 +51,7 @@ func partitionsPerBroker(f *Facts) (findings []Finding) {
 	judge := func(subject, where string, replicas int) {
 		if replicas > manyReplicas {
 			findings = append(findings, Finding{
-				Severity: severityIf(replicas > tooManyReplicas, Warning), Subject: subject, Value: counted(replicas, "replica"), Where: where,
+				Severity: warningIf(replicas > tooManyReplicas), Subject: subject, Value: counted(replicas, "replica"), Where: where,
 				Message: fmt.Sprintf("it has %d replicas; the usual advice is %d, and %d at most", replicas, manyReplicas, tooManyReplicas),
 				Fix:     "Add brokers and move partitions to them, or delete topics that are no longer used.",
 			})

@@ -93,7 +93,7 @@ func lowReplication(f *Facts) (findings []Finding) {
 		}
 		if replicas, setting, ok := f.Broker.Int(key, fallback); ok && f.Broker != nil && replicas > 0 && replicas < 3 {
 			used := key != keyDefaultReplicas || f.usesDefaultReplicas()
-			findings = append(findings, setting.finding(severityIf(replicas == 1 && used, Warning), what+counted(replicas, "replica"),
+			findings = append(findings, setting.finding(warningIf(replicas == 1 && used), what+counted(replicas, "replica"),
 				"Set "+key+"=3, given 3 brokers. It changes no topic that exists."))
 		}
 	}
@@ -103,7 +103,7 @@ func lowReplication(f *Facts) (findings []Finding) {
 	for _, topic := range f.Cluster.Topics {
 		if replicas := replicationFactor(topic); replicas == 1 || replicas == 2 {
 			findings = append(findings, Finding{
-				Severity: severityIf(replicas == 1, Warning), Subject: topic.Name, Value: "replication factor " + strconv.Itoa(replicas), Where: inMetadata,
+				Severity: warningIf(replicas == 1), Subject: topic.Name, Value: "replication factor " + strconv.Itoa(replicas), Where: inMetadata,
 				Message: "it has " + counted(replicas, "replica"), Fix: "Add replicas on other brokers with kafka-reassign-partitions.sh.",
 			})
 		}

@@ -14,7 +14,7 @@ func serviceChecks() []Check {
 		Summary: "The broker would refuse `server.properties`, for a key on retention, ids, log dirs or listeners.",
 		Why:     "A broker that runs goes on with what it read at its start, and fails at its next one.",
 	}, {
-		ID: "broker.no-authentication", Severities: warningOrInfo, Needs: needs, Run: noAuthentication,
+		ID: "broker.no-authentication", Severities: warningOrInfo, Needs: []Need{needBrokerSettings, needListeners}, Run: noAuthentication,
 		Summary: "A listener for clients takes anybody. A warning if none authenticates, unless all are on loopback.",
 		Why:     "Whoever reaches the port can read and write, and without ACLs also delete topics and change their retention.",
 	}, {
@@ -63,6 +63,14 @@ func whenFlagIs(key string, unwanted bool, message, fix string) func(*Facts) []F
 	}
 }
 
+// needListeners keeps Kafka's default from being assumed of a broker that does not report its own.
+func needListeners(f *Facts) string {
+	if _, reported := f.Broker["listeners"]; reported {
+		return ""
+	}
+	return needServerFile(f)
+}
+
 func noAuthentication(f *Facts) []Finding {
 	setting := f.Broker.Get("listeners", "PLAINTEXT://:9092")
 	var open []string
@@ -82,7 +90,7 @@ func noAuthentication(f *Facts) []Finding {
 	if len(open) == 0 {
 		return nil
 	}
-	return []Finding{setting.finding(severityIf(reachable && !guarded, Warning), "nobody has to log in on "+someOf(open),
+	return []Finding{setting.finding(warningIf(reachable && !guarded), "nobody has to log in on "+someOf(open),
 		"Use SASL_SSL, or SSL with ssl.client.auth=required, and an authorizer.")}
 }
 

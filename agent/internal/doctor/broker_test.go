@@ -154,6 +154,13 @@ func serviceCases(t *testing.T) []checkCase {
 	}
 }
 
+func TestListenersAreNotGuessedWithoutAFile(t *testing.T) {
+	checks, err := Select([]string{"broker.no-authentication"}, nil)
+	if diagnosis := Run(checks, &Facts{Broker: Settings{}}); err != nil || len(diagnosis.Skipped) != 1 {
+		t.Errorf("got %+v, %v", diagnosis, err)
+	}
+}
+
 func TestAWellRunBrokerGetsNoWarning(t *testing.T) {
 	checks, err := Select([]string{"retention", "myths", "broker"}, nil)
 	if err != nil {

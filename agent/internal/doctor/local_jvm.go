@@ -140,7 +140,7 @@ func collector(f *Facts) []Finding {
 		return f.process.finding(Info, subject, jvmDefault, "no collector is chosen, and Java 8 or a JVM with one core or under 2 GiB picks another than G1", fix)
 	case strings.Contains(flag, "Serial") || strings.Contains(flag, "Parallel"):
 		bytes, _ := f.process.heap()
-		return f.process.finding(severityIf(bytes > 2<<30, Warning), subject, flag, "this collector stops the broker for the whole of each collection", fix)
+		return f.process.finding(warningIf(bytes > 2<<30), subject, flag, "this collector stops the broker for the whole of each collection", fix)
 	default:
 		return f.process.finding(Info, subject, flag, "the collector is not G1", "Keep it if you have measured its pauses. "+strings.Replace(fix, "Set", "If not, set", 1))
 	}

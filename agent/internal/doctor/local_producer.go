@@ -100,7 +100,7 @@ func requestSize(f *Facts) []Finding {
 		return nil
 	}
 	most, _, _ := f.largestMessage()
-	return about(severityIf(request > most, Warning),
+	return about(warningIf(request > most),
 		fmt.Sprintf("the producer sends records of up to %s, and by default the broker takes %s", sizeOf(float64(request)), sizeOf(float64(limit))),
 		fmt.Sprintf("Set max.request.size=%d, or raise max.message.bytes on the topics that it writes to.", limit), requestSetting, limitSetting)
 }

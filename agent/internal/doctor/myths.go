@@ -45,7 +45,7 @@ func bytesAsBrokerTotal(f *Facts) []Finding {
 	case total > 0 && limit >= total/4:
 		return []Finding{setting.finding(Warning, fmt.Sprintf("%s, and the broker's disks hold %s in all", message, units.FormatBytes(total)), fix)}
 	case total == 0 && limit >= totalLikeInfoBytes:
-		return []Finding{setting.finding(severityIf(limit >= totalLikeWarningBytes, Warning), message+", which looks like a size for the whole broker", fix)}
+		return []Finding{setting.finding(warningIf(limit >= totalLikeWarningBytes), message+", which looks like a size for the whole broker", fix)}
 	}
 	return nil
 }
@@ -56,7 +56,7 @@ func backoffAsDeleteDelay(f *Facts) []Finding {
 	if !ok || !setting.Set || f.Broker["log.segment.delete.delay.ms"].Set {
 		return nil
 	}
-	return []Finding{setting.finding(severityIf(backoffMs >= longMs, Warning),
+	return []Finding{setting.finding(warningIf(backoffMs >= longMs),
 		"the cleaner sleeps for "+spanOfMs(backoffMs)+", but a deleted segment's files still go after 1m",
 		"If you meant the wait before files are removed, set log.segment.delete.delay.ms. How often retention runs is log.retention.check.interval.ms.")}
 }
@@ -83,7 +83,7 @@ func logDirsAsRedundancy(f *Facts) []Finding {
 	if !ok || replicas != 1 {
 		return nil
 	}
-	finding := f.Broker["log.dirs"].finding(severityIf(f.usesDefaultReplicas(), Warning), fmt.Sprintf("%d log dirs do not protect new topics, which get one replica", len(dirs)), fix)
+	finding := f.Broker["log.dirs"].finding(warningIf(f.usesDefaultReplicas()), fmt.Sprintf("%d log dirs do not protect new topics, which get one replica", len(dirs)), fix)
 	finding.Value, finding.Where = seen(f.Broker["log.dirs"], setting)
 	return []Finding{finding}
 }

@@ -68,7 +68,7 @@ func noLimit(f *Facts) []Finding {
 			return nil
 		}
 		rate := usages[s.Name].lasting().InflowBytesPerSecond.Or(0)
-		finding := s.finding(severityIf(s.isDefault() || rate > 0 && rate*yearSeconds > f.spareBytes(), Warning), keyRetentionMs, keyRetentionBytes)
+		finding := s.finding(warningIf(s.isDefault() || rate > 0 && rate*yearSeconds > f.spareBytes()), keyRetentionMs, keyRetentionBytes)
 		finding.Message = "neither time nor size is limited"
 		finding.Fix = fmt.Sprintf("Set %s or %s. The broker then deletes what is past the new limit.", s.key(keyRetentionMs), s.key(keyRetentionBytes))
 		if !s.Settings.Delete {
@@ -101,7 +101,7 @@ func severalTimeKeys(f *Facts) (findings []Finding) {
 		}
 		// Only the key in milliseconds can be set dynamically, so that is no slip.
 		disagree := slices.ContainsFunc(spans, func(span string) bool { return span != spans[0] })
-		finding := Finding{Subject: set[0].Key, Severity: severityIf(disagree && key == keyRetentionMs && !set[0].isDynamic(), Warning)}
+		finding := Finding{Subject: set[0].Key, Severity: warningIf(disagree && key == keyRetentionMs && !set[0].isDynamic())}
 		var losers []string
 		for index, loser := range set[1:] {
 			losers = append(losers, fmt.Sprintf("%s (%s)", loser.Key, spans[index+1]))
@@ -125,7 +125,7 @@ func segmentOutlivesTime(f *Facts) []Finding {
 		if limitMs <= 0 || openMs <= float64(limitMs) || s.isTiered() {
 			return nil
 		}
-		finding := s.finding(severityIf(openMs >= outlivesTimeFactor*float64(limitMs), Warning), keyRetentionMs, keySegmentMs, keySegmentBytes)
+		finding := s.finding(warningIf(openMs >= outlivesTimeFactor*float64(limitMs)), keyRetentionMs, keySegmentMs, keySegmentBytes)
 		finding.Message = fmt.Sprintf("a record can last %s, not %s: a segment that fills slowly stays open for %s",
 			units.FormatSeconds((openMs+float64(limitMs))/1000), spanOfMs(limitMs), units.FormatSeconds(openMs/1000))
 		suggested := max(limitMs/2, time.Minute.Milliseconds())
@@ -141,7 +141,7 @@ func segmentOutlivesSize(f *Facts) []Finding {
 		if limit <= 0 || segment <= max(limit, minSegmentBytes) || s.isTiered() {
 			return nil
 		}
-		finding := s.finding(severityIf(segment/outlivesSizeFactor >= limit, Warning), keyRetentionBytes, keySegmentBytes)
+		finding := s.finding(warningIf(segment/outlivesSizeFactor >= limit), keyRetentionBytes, keySegmentBytes)
 		finding.Message = fmt.Sprintf("a partition can take %s, not %s, because a segment is %s",
 			sizeOf(float64(limit)+float64(segment)), units.FormatBytes(limit), units.FormatBytes(segment))
 		finding.Fix = fmt.Sprintf("Lower %s to about %s, but not below the largest batch, which the broker would then refuse.",
@@ -166,7 +166,7 @@ func tooShortToGuard(f *Facts) []Finding {
 		}
 		// A limit that was lowered to empty a topic is easily forgotten.
 		purging := limits.Bytes == 0 || key == keyRetentionMs && kept < purgeSeconds
-		finding := s.finding(severityIf(s.isDefault() || purging || f.Rules.MayChange(s.Name), Warning), key)
+		finding := s.finding(warningIf(s.isDefault() || purging || f.Rules.MayChange(s.Name)), key)
 		finding.KeptSeconds = rounded(kept)
 		finding.Message = fmt.Sprintf("keeps %s, and at an interval of %s retaind needs %s to guard it",
 			units.FormatSeconds(kept), units.FormatDuration(f.Rules.Interval), units.FormatDuration(least))
@@ -201,7 +201,7 @@ func offsetsExpireFirst(f *Facts) []Finding {
 	if len(names) == 0 {
 		return nil
 	}
-	return []Finding{setting.finding(severityIf(minutes < weekMinutes, Warning),
+	return []Finding{setting.finding(warningIf(minutes < weekMinutes),
 		fmt.Sprintf("an idle group's offsets expire after %s, but data is kept for up to %s (%s)", spanOfMs(minutes*60_000), spanOfMs(longestMs), someOf(names)),
 		"Set offsets.retention.minutes="+strconv.FormatInt((longestMs+59_999)/60_000, 10)+" or more on every broker.")}
 }

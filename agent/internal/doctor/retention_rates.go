@@ -64,7 +64,7 @@ func sizeBitesFirst(f *Facts) (findings []Finding) {
 		if kept >= limitSeconds || kept <= 0 {
 			continue
 		}
-		finding := topic.finding(severityIf(sure < bitesWarningShare*limitSeconds, Warning), keyRetentionBytes, keyRetentionMs)
+		finding := topic.finding(warningIf(sure < bitesWarningShare*limitSeconds), keyRetentionBytes, keyRetentionMs)
 		if sure < bitesCriticalShare*limitSeconds {
 			finding.Severity = Critical
 		}

@@ -81,7 +81,7 @@ func futureTimestamps(topic scope, replica *policy.Replica, _ usage) *Finding {
 		}
 	}
 	aheadMs := furthest.LargestTimestampMs - nowMs
-	finding := stamped(severityIf(aheadMs > min(dayMs, topic.diskLimits().Ms), Warning), replica, furthest)
+	finding := stamped(warningIf(aheadMs > min(dayMs, topic.diskLimits().Ms)), replica, furthest)
 	finding.Message = fmt.Sprintf("partition %d has a timestamp %s ahead, which holds %s so far",
 		replica.Partition, spanOfMs(aheadMs), units.FormatBytes(bytesIn(replica.Segments[first:])))
 	switch seconds := furthest.LargestTimestampMs; {
@@ -126,7 +126,7 @@ func backDated(topic scope, replica *policy.Replica, use usage) *Finding {
 		}
 		written = len(partition.Replicas) == 1 || use.present.InflowBytesPerSecond.Or(0) > use.past.InflowBytesPerSecond.Or(0)
 	}
-	finding := stamped(severityIf(written && lateMs >= limitMs/2, Warning), replica, newest)
+	finding := stamped(warningIf(written && lateMs >= limitMs/2), replica, newest)
 	finding.KeptSeconds = rounded(float64(max(0, limitMs-lateMs)) / 1000)
 	finding.Message = fmt.Sprintf("the newest records of partition %d were %s old when written, which leaves them %s of %s",
 		replica.Partition, spanOfMs(lateMs), units.FormatSeconds(*finding.KeptSeconds), spanOfMs(limitMs))

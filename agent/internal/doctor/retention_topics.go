@@ -80,7 +80,7 @@ func compactOnlyLimit(f *Facts) []Finding {
 		if len(keys) == 0 {
 			return nil
 		}
-		finding := s.finding(severityIf(meant, Warning), keys...)
+		finding := s.finding(warningIf(meant), keys...)
 		finding.Message = "cleanup.policy is compact alone, which ignores " + strings.Join(keys, " and ")
 		finding.Fix = "Remove the limit. Or, if a key's last record may be lost, make the policy compact,delete."
 		if !s.isDefault() {

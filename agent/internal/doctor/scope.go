@@ -209,10 +209,10 @@ func seen(settings ...Setting) (value, where string) {
 	return value, where
 }
 
-// severityIf is the first severity if the condition holds, and else Info.
-func severityIf(condition bool, severity Severity) Severity {
+// warningIf is Warning if the condition holds, and else Info.
+func warningIf(condition bool) Severity {
 	if condition {
-		return severity
+		return Warning
 	}
 	return Info
 }
