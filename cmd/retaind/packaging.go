@@ -75,6 +75,9 @@ func removalWarning(report policy.Report, config *agent.Config) (string, error) 
 		"To end the holds, install retaind again, or use it on another broker. This checks for unread data first:",
 		release,
 		"Or, once no agent runs, use Kafka's own tool. This lets unread data go without asking:")
+	if config.ClientProperties != "" {
+		restores = append(restores, "To log in, add to each: --command-config "+config.ClientProperties)
+	}
 	var text strings.Builder
 	for _, line := range slices.Concat(lines, restores) {
 		text.WriteString(render.Printable(line) + "\n")

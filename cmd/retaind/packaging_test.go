@@ -11,12 +11,12 @@ import (
 )
 
 func TestRemovalWarning(t *testing.T) {
-	config := &agent.Config{File: "/etc/r.yaml", Bootstrap: []string{"broker1:9092"}}
+	config := &agent.Config{File: "/etc/r.yaml", Bootstrap: []string{"broker1:9092"}, ClientProperties: "/etc/c.properties"}
 	hold := policy.Hold{Topic: "orders", Changes: []policy.Change{
 		{Key: "retention.ms", From: policy.Limit{Value: 3600_000, Override: true}, To: policy.Limit{Value: -1, Override: true}},
 	}}
 	warning, err := removalWarning(policy.Report{ClusterID: "abc", Holds: []policy.Hold{hold}}, config)
-	for _, want := range []string{"orders: retention.ms 1h ->", "release --all --apply --config /etc/r.yaml --cluster-id abc\n", "--entity-name orders --add-config retention.ms=3600000\n"} {
+	for _, want := range []string{"orders: retention.ms 1h ->", "release --all --apply --config /etc/r.yaml --cluster-id abc\n", "--entity-name orders --add-config retention.ms=3600000\n", "--command-config /etc/c.properties\n"} {
 		if err != nil || !strings.Contains(warning, want) {
 			t.Errorf("want %q in %q, %v", want, warning, err)
 		}
