@@ -15,6 +15,9 @@ import (
 // maxLoggedFindings bounds one run's log lines, since a bad default can touch thousands of topics.
 const maxLoggedFindings = 20
 
+// firstCheckupCycle spares a restarted daemon the wait for its schedule, once its rates have settled.
+const firstCheckupCycle = 10
+
 // checkups runs doctor's retention family between the daemon's cycles, on the evidence of the last one.
 type checkups struct {
 	latest atomic.Pointer[policy.Checkup]
@@ -53,7 +56,8 @@ func (c *checkups) isDue(cfg *Config, last loop.Result, now time.Time) bool {
 		c.latest.Store(nil)
 		return false
 	}
-	if now.Before(c.due) || last.View.Topics == nil || last.Report.Agent.Cycles < 2 {
+	first := c.latest.Load() == nil && last.Report.Agent.Cycles >= firstCheckupCycle
+	if (now.Before(c.due) && !first) || last.View.Topics == nil || last.Report.Agent.Cycles < 2 {
 		return false
 	}
 	c.due = cfg.Doctor.Next(now)

@@ -57,6 +57,18 @@ func TestCheckupsFollowTheSchedule(t *testing.T) {
 	}
 }
 
+func TestTheFirstCheckupDoesNotWaitForTheSchedule(t *testing.T) {
+	var cfg Config
+	cfg.Doctor.Schedule = "0 0 1 1 *"
+	for cycles, want := range map[int64]bool{firstCheckupCycle - 1: false, firstCheckupCycle: true} {
+		last := loop.Result{Report: policy.Report{Agent: &policy.AgentHealth{Cycles: cycles}}}
+		last.View.Topics = map[string]policy.Topic{}
+		if got := new(checkups).isDue(&cfg, last, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)); got != want {
+			t.Errorf("after %d cycles, due is %t", cycles, got)
+		}
+	}
+}
+
 func TestCheckupsLogAWarningWhenItAppears(t *testing.T) {
 	var c checkups
 	linesFor := func(warnings int) int {

@@ -38,8 +38,7 @@ func TestPrometheusThroughAStall(t *testing.T) {
 
 	webhook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(webhook.Close)
-	// Doctor's panel has data only once a new minute has begun, so this test may idle for up to one.
-	more := fmt.Sprintf("notify: [{webhook: %q}]\ndoctor: {schedule: '* * * * *'}\n", webhook.URL)
+	more := fmt.Sprintf("notify: [{webhook: %q}]\n", webhook.URL)
 	configPath := agentConfig{enforce: true, actBefore: time.Hour, rules: guardRule, more: more}.write(t, broker)
 	d := launchDaemon(t, configPath)
 	p := startPrometheus(t, d.address)
