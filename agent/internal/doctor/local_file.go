@@ -257,7 +257,7 @@ func backslashes(file savedFile) (findings []Finding) {
 	for _, entry := range file.entries {
 		loses := func(line string) bool {
 			// Backslashes before these are needed, harmless, or written by Java itself.
-			dropped := func(pair string) bool { return !strings.Contains("tnrfu\\:=#!\"', \t", pair[1:]) }
+			dropped := func(pair string) bool { return !strings.ContainsAny(pair[1:], "tnrfu\\:=#!\"', \t") }
 			return windowsPath.MatchString(line) || slices.ContainsFunc(escape.FindAllString(line, -1), dropped)
 		}
 		if !entry.replaced && entry.isSetting() && slices.ContainsFunc(entry.lines, loses) {

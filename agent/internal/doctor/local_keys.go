@@ -135,9 +135,13 @@ func (k valueKind) expects(value string) string {
 	bits := map[valueKind]int{"short": 16, "int": 32, "long": 64}[k]
 	switch {
 	case bits > 0:
-		if _, err := strconv.ParseInt(value, 10, bits); err != nil {
-			return "a whole number up to " + strconv.FormatUint(1<<(bits-1)-1, 10)
+		if _, err := strconv.ParseInt(value, 10, bits); err == nil {
+			return ""
 		}
+		if bits == 64 && len(value) < len("9223372036854775808") {
+			return "a whole number in plain digits"
+		}
+		return "a whole number up to " + strconv.FormatUint(1<<(bits-1)-1, 10) + " in plain digits"
 	case k == "double":
 		if _, err := strconv.ParseFloat(strings.TrimRight(value, "dDfF"), 64); err != nil {
 			return "a number"
