@@ -31,7 +31,7 @@ func TestObserversEachSendTheSameID(t *testing.T) {
 }
 
 func TestRestartNeitherRepeatsNorForgets(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig, a *testAgent) {
+	inBothModes(t, func(_ *testing.T, r *rig, a *testAgent) {
 		a.sees("closes", "stays")
 		r.after(1, "open closes", "open stays")
 		r.shutOut(0)
