@@ -30,13 +30,12 @@ func metricIn(name string, unit float64) func(*testing.T, string) float64 {
 	return func(t *testing.T, scrape string) float64 { return math.Round(numberIn(t, line, scrape) / unit) }
 }
 
-// Memory has slack for the history that is kept on purpose, and capped: the
-// latest changes, and a deleted topic's baseline for an hour.
+// Memory has slack for noise, and for each deleted topic's baseline, which is kept for an hour.
 var soakGauges = []soakGauge{
 	{"goroutines", metricIn("go_goroutines", 1), 0},
 	{"descriptors", metricIn("process_open_fds", 1), 0},
-	// The collector sets its goal at twice what it found alive.
-	{"heap goal KiB", metricIn("go_memstats_next_gc_bytes", 1024), 0.15},
+	// The collector sets its goal a fixed share above what it found alive.
+	{"heap goal KiB", metricIn("go_memstats_next_gc_bytes", 1024), 0.10},
 	{"resident KiB", metricIn("process_resident_memory_bytes", 1024), 0.15},
 	{"series", func(_ *testing.T, scrape string) float64 { return float64(strings.Count(scrape, "\nretaind_")) }, 0},
 }

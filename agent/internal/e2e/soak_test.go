@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -66,6 +67,9 @@ func TestSoak(t *testing.T) {
 	for round := 0; time.Since(began) < *soakFor || round < soakLeastRounds; round++ {
 		fault := soakFaults[round%len(soakFaults)]
 		topics, groups := s.arrive(round)
+		if round == 0 {
+			groups = append(groups, s.fillHistory(topics[soakHolds])...)
+		}
 		fault.strike(s)
 		s.depart(topics, groups)
 		samples = append(samples, sampleAtRest(s.daemon))
@@ -135,6 +139,29 @@ func (s *soak) arrive(round int) (topics, groups []string) {
 	s.daemon.wantRoute("/", http.StatusOK)
 	s.daemon.explain(topics[0])
 	return topics, groups
+}
+
+// fillHistory brings what the daemon keeps of past changes and incidents to its
+// caps, so that it cannot pass for a leak, nor hide one. It returns new groups.
+func (s *soak) fillHistory(topicAtRisk string) (groups []string) {
+	const keptChanges, keptIncidents = 500, 150
+	for index := range keptIncidents {
+		groups = append(groups, fmt.Sprintf("filler-group%d", index))
+		s.admin.Commit(groups[index], topicAtRisk, 0, 0)
+	}
+	s.daemon.awaitReader(groups[keptIncidents-1], topicAtRisk, 0, policy.StateAtRisk)
+
+	changes := only(s.admin.Consume("_retaind", 0, 0, s.admin.HighWatermark("_retaind", 0)), func(record kafkatest.Record) bool {
+		return bytes.HasPrefix(record.Key, []byte("event/"))
+	})
+	id := bytes.TrimPrefix(changes[0].Key, []byte("event/"))
+	var copies []kafkatest.Record
+	for index := range keptChanges {
+		newID := fmt.Appendf(nil, "copy-%d", index)
+		copies = append(copies, kafkatest.Record{Key: bytes.ReplaceAll(changes[0].Key, id, newID), Value: bytes.ReplaceAll(changes[0].Value, id, newID)})
+	}
+	s.admin.ProduceBatch("_retaind", 0, copies...)
+	return groups
 }
 
 func (s *soak) awaitHolds(count int) {
