@@ -47,7 +47,7 @@ kafka:
 
 # Other programs that tests run. They put librdkafka's wheel in a cached venv themselves.
 clients:
-	.ci/require kcat python3-venv promtool chromium krb5kdc kadmin.local kinit
+	.ci/require kcat python3-venv promtool chromium krb5kdc kadmin.local kinit openssl
 
 KILL_ROUNDS ?= 200
 test-kills:

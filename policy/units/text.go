@@ -17,3 +17,12 @@ func Text(text string) string {
 	}
 	return text
 }
+
+// ShellWord quotes text, if need be, as one argument of a POSIX shell.
+func ShellWord(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

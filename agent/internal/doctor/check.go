@@ -61,7 +61,7 @@ type Finding struct {
 	Value string `json:"value"`
 	Where string `json:"where"`
 	Why   string `json:"why"`
-	// Command is a shell command that helps with the fix. See [shellWord].
+	// Command is a shell command that helps with the fix. See [units.ShellWord].
 	Command string `json:"command,omitempty"`
 	// KeptSeconds is how long the subject really keeps a record, where that is the point.
 	KeptSeconds *float64 `json:"kept_seconds,omitempty"`

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -89,7 +91,7 @@ func accessTimes(f *Facts) (findings []Finding) {
 	for _, mount := range f.host.mounts {
 		if !slices.Contains(mount.options, "noatime") {
 			finding := mount.finding(Info, strings.Join(mount.options, ","), "it is mounted without noatime", "Add noatime to its options in /etc/fstab, and mount it again.")
-			finding.Command = "mount -o remount,noatime " + shellWord(mount.point)
+			finding.Command = "mount -o remount,noatime " + units.ShellWord(mount.point)
 			findings = append(findings, finding)
 		}
 	}
@@ -173,7 +175,7 @@ func (h *host) sysctl(severity Severity, key, message string, better ...int64) F
 	}
 	assignment := key + "=" + strings.Join(words, " ")
 	finding := h.kernel[key].finding(severity, message, "Set "+assignment+keepSysctl)
-	finding.Command = "sysctl -w " + shellWord(assignment)
+	finding.Command = "sysctl -w " + units.ShellWord(assignment)
 	return finding
 }
 

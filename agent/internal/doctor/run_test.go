@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func TestSelect(t *testing.T) {
@@ -95,8 +96,8 @@ var nonsense = regexp.MustCompile(`NaN|Inf|%!| -\d+[^. ]*[A-Za-z]|=-\d\d`)
 
 func TestShellWordKeepsTextOneArgument(t *testing.T) {
 	for text, want := range map[string]string{"orders-1": "orders-1", "a b": "'a b'", "it's $HOME": `'it'\''s $HOME'`, "": "''"} {
-		if got := shellWord(text); got != want {
-			t.Errorf("shellWord(%q) = %s, want %s", text, got, want)
+		if got := units.ShellWord(text); got != want {
+			t.Errorf("units.ShellWord(%q) = %s, want %s", text, got, want)
 		}
 	}
 }

@@ -3,27 +3,16 @@ package doctor
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/retaind/retaind/policy/units"
 )
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord quotes text as one argument of a POSIX shell.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
 func shellWords(texts []string) string {
 	var words []string
 	for _, text := range texts {
-		words = append(words, shellWord(text))
+		words = append(words, units.ShellWord(text))
 	}
 	return strings.Join(words, " ")
 }
@@ -54,13 +43,13 @@ func rateOf(bytesPerSecond float64) string { return sizeOf(math.Ceil(bytesPerSec
 
 // alterTopic is the command that changes a topic's settings.
 func (f *Facts) alterTopic(topic, flag, settings string) string {
-	return "kafka-configs.sh --bootstrap-server " + shellWord(cmp.Or(f.Bootstrap, "HOST:PORT")) +
-		" --alter --entity-type topics --entity-name=" + shellWord(topic) + " " + flag + " " + shellWord(settings)
+	return "kafka-configs.sh --bootstrap-server " + units.ShellWord(cmp.Or(f.Bootstrap, "HOST:PORT")) +
+		" --alter --entity-type topics --entity-name=" + units.ShellWord(topic) + " " + flag + " " + units.ShellWord(settings)
 }
 
 func explainCommand(topic string) string {
 	if strings.HasPrefix(topic, "-") {
-		return "retaind explain -- " + shellWord(topic)
+		return "retaind explain -- " + units.ShellWord(topic)
 	}
-	return "retaind explain " + shellWord(topic)
+	return "retaind explain " + units.ShellWord(topic)
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -66,7 +65,7 @@ func pinCommands(pins []policy.Pin, now time.Time) string {
 			command += " --max-partition-bytes " + units.ExactBytes(pin.MaxPartitionBytes)
 		}
 		if pin.UntilGroup != "" {
-			command += " --until-group " + shellWord(pin.UntilGroup)
+			command += " --until-group " + units.ShellWord(pin.UntilGroup)
 		}
 		commands = append(commands, command)
 	}
@@ -99,7 +98,7 @@ func UndoCommand(bootstrap []string, topic string, changes []policy.Change) stri
 		}
 	}
 	command := fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --entity-type topics --entity-name %s",
-		shellWord(strings.Join(bootstrap, ",")), shellWord(topic))
+		units.ShellWord(strings.Join(bootstrap, ",")), units.ShellWord(topic))
 	if len(added) > 0 {
 		command += " --add-config " + strings.Join(added, ",")
 	}
@@ -107,15 +106,6 @@ func UndoCommand(bootstrap []string, topic string, changes []policy.Change) stri
 		command += " --delete-config " + strings.Join(deleted, ",")
 	}
 	return command
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9._:,-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 type lossKey struct {

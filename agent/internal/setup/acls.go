@@ -1,13 +1,13 @@
 package setup
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/login"
 	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const anonymous = "User:ANONYMOUS"
@@ -24,11 +24,11 @@ type Grants struct {
 
 // grantsFor lists nothing that is not needed: a test on a real broker takes each right away in turn.
 func grantsFor(principal string, bootstrap []string, secured bool) []Grants {
-	start := "kafka-acls.sh --bootstrap-server " + shellWord(strings.Join(bootstrap, ","))
+	start := "kafka-acls.sh --bootstrap-server " + units.ShellWord(strings.Join(bootstrap, ","))
 	if secured {
 		start += ` --command-config "$ADMIN_PROPERTIES"`
 	}
-	start += " \\\n  --add --allow-principal " + shellWord(principal) + " "
+	start += " \\\n  --add --allow-principal " + units.ShellWord(principal) + " "
 	return []Grants{
 		{"observe", "To observe. Of all records, it can read only its own.", []string{
 			start + "--operation Describe --cluster --topic '*' --group '*'",
@@ -72,14 +72,4 @@ func principalOf(client login.Summary, server *properties.Server) (principal, do
 		}
 	}
 	return principal, ""
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord quotes text as one argument of a POSIX shell.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -3,22 +3,11 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9._:,/=-]+$`)
-
-// shellWord quotes text for a POSIX shell.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
 
 // commandFor is a retaind command on a topic, or with none on the cluster.
 func commandFor(verb, topic string) string {
@@ -28,7 +17,7 @@ func commandFor(verb, topic string) string {
 	case strings.HasPrefix(topic, "-"):
 		verb += " --"
 	}
-	return "retaind " + verb + " " + shellWord(topic)
+	return "retaind " + verb + " " + units.ShellWord(topic)
 }
 
 // scope names what a freeze covers.

@@ -45,7 +45,7 @@ func Pin(control Control, options Options) string {
 	if pin.MaxTimeMs >= 0 || pin.MaxPartitionBytes >= 0 {
 		p.detail("", "Past its ceiling, the pin keeps nothing: Kafka deletes as usual.")
 	}
-	p.detail("undo: ", commandFor("unpin --name "+shellWord(pin.Name), pin.Topic))
+	p.detail("undo: ", commandFor("unpin --name "+units.ShellWord(pin.Name), pin.Topic))
 	return p.String()
 }
 
@@ -194,7 +194,7 @@ func (p *page) endangered(readers []policy.Endangered) {
 // applyFlags adds what else a change will ask for.
 func applyFlags(config *agent.Config, clusterID, flags string) string {
 	if config.ClusterID == "" {
-		flags += " --cluster-id " + shellWord(cmp.Or(config.DiskClusterID, clusterID, "ID"))
+		flags += " --cluster-id " + units.ShellWord(cmp.Or(config.DiskClusterID, clusterID, "ID"))
 	}
 	return flags
 }

@@ -92,7 +92,7 @@ func (p *page) sizeSettings(plan sizing.Plan) {
 	p.table("  ", nil, rows)
 	p.gap()
 	p.detail("", fmt.Sprintf(`kafka-topics.sh --bootstrap-server "$BOOTSTRAP" --create %s --partitions %d --replication-factor %d \`,
-		shellWord("--topic="+plan.Topic), plan.Partitions, plan.Replicas))
+		units.ShellWord("--topic="+plan.Topic), plan.Partitions, plan.Replicas))
 	p.detail("  ", strings.Join(configs, " "))
 }
 
@@ -143,7 +143,7 @@ func (p *page) backfill(plan sizing.Plan) {
 	}
 	words := make([]string, len(backfill.Pin))
 	for at, word := range backfill.Pin {
-		words[at] = shellWord(word)
+		words[at] = units.ShellWord(word)
 	}
 	p.detail("", lead)
 	p.gap()
