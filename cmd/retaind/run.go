@@ -136,7 +136,7 @@ func runSupervised(ctx context.Context, daemon *agent.Agent, config *agent.Confi
 		newSupervisor(daemon.Report, log).run(supervision, hangups, func(done func()) {
 			daemon.Reload(func() (*agent.Config, error) {
 				defer done()
-				return loadAgain(config)
+				return config.LoadAgain()
 			})
 		})
 		if ctx.Err() != nil {
@@ -144,18 +144,6 @@ func runSupervised(ctx context.Context, daemon *agent.Agent, config *agent.Confi
 		}
 	})
 	return daemon.Run(ctx)
-}
-
-func loadAgain(first *agent.Config) (*agent.Config, error) {
-	config, err := first.LoadAgain()
-	if err != nil {
-		return nil, err
-	}
-	// Otherwise a password would seem to be in force that is not.
-	if config.WebConfig != first.WebConfig {
-		return nil, errors.New("a change to web_config needs a restart")
-	}
-	return config, nil
 }
 
 func (o *runOptions) logger(out io.Writer) *slog.Logger {
