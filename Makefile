@@ -6,16 +6,15 @@ LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERS
 # Extra flags for go test, such as TESTFLAGS='-run Adapter -v'.
 TESTFLAGS ?=
 
-.PHONY: build test lint vet cross-build test-unit test-kafka drills kafka
-.PHONY: sim clients test-kills fuzz-standalone bench-standalone
-
-# The steps of "test" run in order: brokers keep time badly on a busy machine.
+# The steps of "test" and "bench" run in order: brokers keep time badly on a busy machine.
 .NOTPARALLEL:
 
+.PHONY: build
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
 # Every check. It installs what is missing first.
+.PHONY: test lint vet cross-build test-unit test-kafka kafka clients
 test: $(LINT) kafka clients lint vet cross-build test-unit test-kafka
 
 lint: $(LINT)
@@ -36,10 +35,6 @@ test-unit:
 test-kafka: kafka clients
 	go test -tags realkafka -count 1 -timeout 15m -skip 'TestDrills/^[23567]' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
 
-# All seven. test-kafka has time only for 1 and 4.
-drills: kafka
-	go test -tags realkafka -count 1 -timeout 20m -v -run TestDrills $(TESTFLAGS) ./agent/internal/e2e
-
 # Java, Maven, and the jars of each Kafka version under test.
 kafka:
 	.ci/require java mvn
@@ -49,47 +44,86 @@ kafka:
 clients:
 	.ci/require kcat python3-venv promtool chromium krb5kdc kadmin.local kinit openssl
 
-KILL_ROUNDS ?= 200
-test-kills:
-	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneOutlastsKills ./agent/internal/e2e -kill-rounds $(KILL_ROUNDS)
+$(LINT):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# Runs that are too long for "test".
+
+E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
+
+# All seven. test-kafka has time only for 1 and 4.
+.PHONY: drills sim test-kills
+drills: kafka
+	$(E2E) -timeout 20m -run TestDrills $(TESTFLAGS)
 
 SEEDS ?= 10000
 FIRST_SEED ?= 1
 sim:
 	go test -count 1 -timeout 60m -v -run TestSeeds ./agent/internal/sim -seeds $(SEEDS) -first-seed $(FIRST_SEED) $(TESTFLAGS)
 
+KILL_ROUNDS ?= 200
+test-kills:
+	$(E2E) -timeout 30m -run StandaloneOutlastsKills -kill-rounds $(KILL_ROUNDS)
+
+FUZZ_TIME ?= 1m
+FUZZ := go test -run '^$$' -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x -fuzz
+
+.PHONY: fuzz-standalone fuzz-dump fuzz-verify
 fuzz-standalone:
-	go test -run '^$$' -fuzz FuzzRequest -fuzztime 1m -fuzzminimizetime 10x ./agent/standalone
+	$(FUZZ) FuzzRequest ./agent/standalone
+
+fuzz-dump:
+	$(FUZZ) FuzzEntries ./disk/segment
+	$(FUZZ) FuzzIndexes ./disk/segment
+	$(FUZZ) FuzzDecoders ./disk/inspect/internal/schema
+	$(FUZZ) FuzzDump ./disk/inspect
+
+fuzz-verify:
+	$(FUZZ) FuzzVerify ./disk/inspect
+	$(FUZZ) FuzzMetadataRecord ./disk/rescue
+
+# Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
+
+BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+.PHONY: bench $(BENCHMARKS)
+bench: $(BENCHMARKS)
+$(BENCHMARKS): export CGO_ENABLED = 0
+
+bench-scan:
+	go test -count 1 -timeout 20m -run '^$$' -bench 'Scan$$' -benchtime 9x ./disk
+
+COST_ROUNDS ?= 6
+COST_INTERVAL ?= 30s
+COST := $(E2E) -timeout 60m -cost-rounds $(COST_ROUNDS) -cost-interval $(COST_INTERVAL) -run
+
+bench-peers: kafka
+	$(COST) CostBesidePeers
+
+bench-requests: kafka
+	$(COST) CostInRequests
+
+bench-size:
+	$(COST) CostAtFullSize
+
+bench-broker: kafka
+	$(COST) CostToTheBroker
+
+FORECAST_SEEDS ?= 60
+bench-forecast: kafka
+	$(E2E) -timeout 20m -run ForecastBesideTheTruth -forecast-seeds $(FORECAST_SEEDS)
+
+DUMP_BENCH_MIB ?= 1024
+bench-dump: kafka
+	$(E2E) -timeout 15m -run DumpBesideKafka -dump-bench-mib $(DUMP_BENCH_MIB)
+
+VERIFY_MIB ?= 1024
+bench-verify:
+	$(E2E) -timeout 10m -run VerifyBesideCat -verify-bench-mib $(VERIFY_MIB)
 
 BENCH_RECORDS ?= 1000000
 BENCH_ROUNDS ?= 3
 BENCH_PRODUCER ?=
 bench-standalone: kafka
-	go test -tags realkafka -count 1 -timeout 30m -v -run StandaloneBesideKafka ./agent/internal/e2e \
-		-bench-records $(BENCH_RECORDS) -bench-rounds $(BENCH_ROUNDS) -bench-producer '$(BENCH_PRODUCER)'
-
-.PHONY: fuzz-dump bench-dump
-FUZZ_TIME ?= 1m
-fuzz-dump:
-	go test -run '^$$' -fuzz FuzzEntries -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/segment
-	go test -run '^$$' -fuzz FuzzIndexes -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/segment
-	go test -run '^$$' -fuzz FuzzDecoders -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/inspect/internal/schema
-	go test -run '^$$' -fuzz FuzzDump -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/inspect
-
-DUMP_BENCH_MIB ?= 1024
-bench-dump: kafka
-	CGO_ENABLED=0 go test -tags realkafka -count 1 -timeout 15m -v -run DumpBesideKafka ./agent/internal/e2e -dump-bench-mib $(DUMP_BENCH_MIB)
-
-.PHONY: fuzz-verify bench-verify
-fuzz-verify:
-	go test -run '^$$' -fuzz FuzzVerify -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/inspect
-	go test -run '^$$' -fuzz FuzzMetadataRecord -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x ./disk/rescue
-
-VERIFY_MIB ?= 1024
-bench-verify:
-	CGO_ENABLED=0 go test -tags realkafka -count 1 -timeout 10m -v -run VerifyBesideCat ./agent/internal/e2e -verify-bench-mib $(VERIFY_MIB)
+	$(E2E) -timeout 30m -run StandaloneBesideKafka -bench-records $(BENCH_RECORDS) -bench-rounds $(BENCH_ROUNDS) -bench-producer '$(BENCH_PRODUCER)'
 
 include deploy/*.mk
-
-$(LINT):
-	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
