@@ -215,6 +215,7 @@ func (s *soak) outage(end func(testing.TB)) {
 	end(s.t)
 	s.daemon.awaitIncident(policy.IncidentBlind, "")
 	s.broker.Restart(s.t)
+	s.admin = s.broker.Cluster.Client(s.t) // the old one would produce on a dead connection
 }
 
 func (s *soak) hangConnections() {
