@@ -109,7 +109,7 @@ func (e Examination) askCluster(ctx context.Context, facts *doctor.Facts) (noClu
 	facts.Now = time.Now()
 	facts.AddLook(ctx, observer.Kafka, look, rates)
 	facts.AddEveryTopic(ctx, observer.Kafka, look.View)
-	facts.Bootstrap = e.Config.Bootstrap[0]
+	facts.Bootstrap, facts.ClientProperties = e.Config.Bootstrap[0], e.Config.ClientProperties
 	return "", nil
 }
 

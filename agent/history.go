@@ -20,13 +20,14 @@ type Event = policy.Event
 
 // History returns the journal in state_dir together with the ledger's recent
 // changes, oldest first. If only one of the two can be read, a warning says so.
+// Undo commands that run Kafka's tools log in as cfg does.
 func History(ctx context.Context, cfg *Config) (events []Event, warnings []string, err error) {
 	events, journalErr := journal.Read(cfg.StateDir)
 	if errors.Is(journalErr, fs.ErrNotExist) {
 		journalErr = fmt.Errorf("there is no state_dir %s: give the daemon's --config or --state-dir", cfg.StateDir)
 	}
 	if len(cfg.Bootstrap) == 0 {
-		return journal.Merge(events, nil), nil, journalErr
+		return journal.WithLogin(journal.Merge(events, nil), cfg.ClientProperties), nil, journalErr
 	}
 	changes, ledgerErr := recentChanges(ctx, cfg)
 	switch {
@@ -37,7 +38,7 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 	case ledgerErr != nil:
 		warnings = []string{"changes made while no daemon ran here may be missing: " + ledgerErr.Error()}
 	}
-	return journal.Merge(events, changes), warnings, nil
+	return journal.WithLogin(journal.Merge(events, changes), cfg.ClientProperties), warnings, nil
 }
 
 // RecentHistory returns the latest events in the daemon's journal, oldest first:

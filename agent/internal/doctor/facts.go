@@ -45,6 +45,8 @@ type Facts struct {
 	Rates           RateSource
 	// Bootstrap is the address for the commands in findings, or empty.
 	Bootstrap string
+	// ClientProperties is the file that those commands log in with, or empty.
+	ClientProperties string
 
 	Local
 

@@ -43,8 +43,12 @@ func rateOf(bytesPerSecond float64) string { return sizeOf(math.Ceil(bytesPerSec
 
 // alterTopic is the command that changes a topic's settings.
 func (f *Facts) alterTopic(topic, flag, settings string) string {
-	return "kafka-configs.sh --bootstrap-server " + units.ShellWord(cmp.Or(f.Bootstrap, "HOST:PORT")) +
+	command := "kafka-configs.sh --bootstrap-server " + units.ShellWord(cmp.Or(f.Bootstrap, "HOST:PORT")) +
 		" --alter --entity-type topics --entity-name=" + units.ShellWord(topic) + " " + flag + " " + units.ShellWord(settings)
+	if f.ClientProperties != "" {
+		command += " --command-config " + units.ShellWord(f.ClientProperties)
+	}
+	return command
 }
 
 func explainCommand(topic string) string {

@@ -108,6 +108,17 @@ func UndoCommand(bootstrap []string, topic string, changes []policy.Change) stri
 	return command
 }
 
+// WithLogin adds a client.properties, if there is one, to the entries' [UndoCommand]s, in place.
+// The path is not stored with them, since other hosts and users read them too.
+func WithLogin(entries []Entry, clientProperties string) []Entry {
+	for at, entry := range entries {
+		if clientProperties != "" && strings.HasPrefix(entry.Undo, "kafka-configs.sh ") {
+			entries[at].Undo += " --command-config " + units.ShellWord(clientProperties)
+		}
+	}
+	return entries
+}
+
 type lossKey struct {
 	group string
 	policy.TopicPartition
