@@ -116,7 +116,7 @@ func (o *Operator) record(ctx context.Context, view observe.View, done policy.Ac
 	o.outcome.Applied, o.outcome.Actions = true, append(o.outcome.Actions, done)
 	entry := journal.Change(done, o.who, view.ClusterID, o.config.Bootstrap, o.clock.Now())
 	if done.Kind == journal.KindPin {
-		entry.Undo = fmt.Sprintf("retaind unpin %s --name %s", done.Topic, o.outcome.Pin.Name)
+		entry.Undo = journal.Command("unpin", done.Topic, "--name "+o.outcome.Pin.Name)
 	}
 	if err := o.ledger.AddEvent(ctx, entry); err != nil {
 		o.warn("the change was made, but is missing from history: " + err.Error())

@@ -33,14 +33,23 @@ func Change(action policy.Action, who, clusterID string, bootstrap []string, now
 	}
 	switch action.Kind {
 	case policy.ActionFreeze:
-		entry.Undo = strings.TrimSpace("retaind thaw " + action.Topic)
+		entry.Undo = Command("thaw", action.Topic, "")
 	case KindThaw:
-		entry.Undo = strings.TrimSpace("retaind freeze " + action.Topic)
+		entry.Undo = Command("freeze", action.Topic, "")
 	case policy.ActionUnpin:
 		entry.Undo = pinCommands(action.EndsPins, now)
 	default:
 	}
 	return entry
+}
+
+// Command is a retaind command on a topic, or with none on the cluster.
+func Command(verb, topic, flags string) string {
+	words := []string{"retaind", verb, topic, flags}
+	if strings.HasPrefix(topic, "-") { // or it would be taken for a flag
+		words = []string{"retaind", verb, flags, "--", topic}
+	}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }
 
 // pinCommands returns what sets the pins again for the time they had left.
@@ -50,24 +59,24 @@ func pinCommands(pins []policy.Pin, now time.Time) string {
 		if !pin.Until.After(now) {
 			continue
 		}
-		command := fmt.Sprintf("retaind pin %s --name %s --for %s", pin.Topic, pin.Name, units.ExactDuration(pin.Until.Sub(now).Truncate(time.Minute)+time.Minute))
+		flags := fmt.Sprintf("--name %s --for %s", pin.Name, units.ExactDuration(pin.Until.Sub(now).Truncate(time.Minute)+time.Minute))
 		if !pin.Earliest {
 			var offsets []string
 			for _, partition := range slices.Sorted(maps.Keys(pin.From)) {
 				offsets = append(offsets, fmt.Sprintf("%d:%d", partition, pin.From[partition]))
 			}
-			command += " --from " + strings.Join(offsets, ",")
+			flags += " --from " + strings.Join(offsets, ",")
 		}
 		if pin.MaxTimeMs > 0 {
-			command += " --max-time " + units.ExactDuration(time.Duration(pin.MaxTimeMs)*time.Millisecond)
+			flags += " --max-time " + units.ExactDuration(time.Duration(pin.MaxTimeMs)*time.Millisecond)
 		}
 		if pin.MaxPartitionBytes > 0 {
-			command += " --max-partition-bytes " + units.ExactBytes(pin.MaxPartitionBytes)
+			flags += " --max-partition-bytes " + units.ExactBytes(pin.MaxPartitionBytes)
 		}
 		if pin.UntilGroup != "" {
-			command += " --until-group " + units.ShellWord(pin.UntilGroup)
+			flags += " --until-group " + units.ShellWord(pin.UntilGroup)
 		}
-		commands = append(commands, command)
+		commands = append(commands, Command("pin", pin.Topic, flags))
 	}
 	return strings.Join(commands, " && ")
 }

@@ -159,3 +159,17 @@ func TestUnpinIsUndoneBySettingWhatWasLeft(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestUndoKeepsATopicFromPassingForAFlag(t *testing.T) {
+	pins := []policy.Pin{{Topic: "-x", Name: "replay", Until: now.Add(time.Second), Earliest: true}}
+	for want, action := range map[string]policy.Action{
+		"retaind thaw":                             {Kind: policy.ActionFreeze},
+		"retaind thaw -- -x":                       {Kind: policy.ActionFreeze, Topic: "-x"},
+		"retaind freeze -- -x":                     {Kind: KindThaw, Topic: "-x"},
+		"retaind pin --name replay --for 1m -- -x": {Kind: policy.ActionUnpin, Topic: "-x", EndsPins: pins},
+	} {
+		if got := Change(action, "ops", "c1", nil, now).Undo; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
