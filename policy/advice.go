@@ -89,7 +89,7 @@ func (e *evaluation) holdStep(topic *topicView, group *groupView) (step, ruleYAM
 	if rule.MaxTime == 0 && rule.MaxPartitionBytes == 0 {
 		return "The disk has no room above its reserve to keep more of this topic. Free some, or speed the group up.", ""
 	}
-	rule.Groups = []string{group.name}
+	rule.Groups = []string{globFor(group.name)}
 	step = "Or let retaind hold the data. Put this first under rules, with mode: enforce; this broker's disk can take its ceilings."
 	if covering := topic.hold.rule; covering != nil {
 		// The first match wins, so the new rule must not take anything from the one it hides.
@@ -99,7 +99,7 @@ func (e *evaluation) holdStep(topic *topicView, group *groupView) (step, ruleYAM
 			step = "Its rule does not keep the data long enough. Put this first under rules; this broker's disk can take the higher ceilings."
 			rule.GiveUpAfter = max(rule.GiveUpAfter, rule.MaxTime)
 		} else {
-			rule.Groups = append(slices.Clone(rule.Groups), group.name)
+			rule.Groups = append(slices.Clone(rule.Groups), globFor(group.name))
 		}
 	}
 	if topic.rule.Reclaim != nil || topic.rule.Retention != nil || topic.rule.Priority != 0 {

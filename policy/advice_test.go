@@ -55,3 +55,15 @@ func TestSuggestedRuleFitsTheDisk(t *testing.T) {
 		})
 	}
 }
+
+func TestSuggestedRuleDoesNotTakeAGroupIDForAPattern(t *testing.T) {
+	for group, glob := range map[string]string{"etl*": "etl?", "g\xff": "g?"} {
+		w := newWorld(t, "retention.ms=6h")
+		w.producesPerTick, w.commits[group] = 10, 0
+		w.run(30 * time.Minute)
+		wantText(t, w.report.Advice[0].RuleYAML, `groups: ["`+glob+`"]`)
+		if !matches(glob, group) {
+			t.Errorf("%q does not cover %q", glob, group)
+		}
+	}
+}

@@ -1,6 +1,10 @@
 package policy
 
-import "slices"
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
 
 func matchesAny(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return matches(glob, name) })
@@ -31,4 +35,14 @@ func matches(glob, name string) bool {
 		p++
 	}
 	return p == len(pattern)
+}
+
+// globFor is the narrowest glob for a name. Globs have no escapes, and a config holds only UTF-8.
+func globFor(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '*' || r == utf8.RuneError {
+			return '?'
+		}
+		return r
+	}, name)
 }
