@@ -95,8 +95,8 @@ func TestComingHoldCountsOnlyIfItCanBeTaken(t *testing.T) {
 	}{
 		"enforcing": {nil, nil},
 		"observing": {func(s *Snapshot) { s.Enforcing = false }, []IncidentKind{IncidentAtRisk}},
-		"no ledger": {func(s *Snapshot) { s.CannotAct = "no ledger" }, []IncidentKind{IncidentAtRisk, IncidentCannotAct}},
-		"refused":   {func(s *Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("vetoed")} }, []IncidentKind{IncidentAtRisk, IncidentCannotAct}},
+		"no ledger": {func(s *Snapshot) { s.CannotAct = "no ledger" }, []IncidentKind{IncidentCannotAct, IncidentAtRisk}},
+		"refused":   {func(s *Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("vetoed")} }, []IncidentKind{IncidentCannotAct, IncidentAtRisk}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := stalledWorld(t, "retention.ms=12h")

@@ -11,8 +11,9 @@ func (i Incident) Subject() Incident {
 	return Incident{Kind: i.Kind, Topic: i.Topic, Group: i.Group, Path: i.Path}
 }
 
+// incidentOrder starts with those of disks and the agent. Lists are cut short, and groups can fill any.
 var incidentOrder = []IncidentKind{
-	IncidentLoss, IncidentAtRisk, IncidentShed, IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentOutsideChange,
+	IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentShed, IncidentLoss, IncidentAtRisk, IncidentOutsideChange,
 	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentReleaseBlocked, IncidentCommitExpiring, IncidentBlind,
 }
 
