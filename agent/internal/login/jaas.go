@@ -28,7 +28,9 @@ func readJAAS(s *settings, mechanism, module string) *settings {
 	}
 	if err != nil {
 		s.fail(keyJAAS, `%w: write CLASS required name="value" ...;`, err)
-	} else if !strings.HasSuffix(tokens[0], "."+module) {
+	} else if fits := strings.HasSuffix(tokens[0], "."+module); !fits && !s.has(keyMechanism) {
+		s.fail(keyJAAS, "%s is missing, and its default, %s, does not go with this class: set it, as in %[1]s=%[3]s", keyMechanism, mechanism, mechanismSCRAM512)
+	} else if !fits {
 		s.fail(keyJAAS, "%s is %s, which needs the class %s: change one of the two", keyMechanism, mechanism, module)
 	}
 	return options

@@ -90,6 +90,7 @@ func TestMistakesNameLineAndKeyButNoValue(t *testing.T) {
 		{"SECURITY.PROTOCOL=SSL", ":1: letter case"},
 		{"security.protocol\u00a0=SSL", "no-break space hides security.protocol"},
 		{plainLogin + "sasl.mechanism=SCRAM-SHA-512", "needs the class ScramLoginModule"},
+		{strings.Replace(plainLogin, "sasl.mechanism=PLAIN\n", "", 1), "sasl.mechanism is missing, and its default, GSSAPI,"},
 		{plainLogin + "sasl.password=" + password, ":4: sasl.password: this is librdkafka's key"},
 		{plainLogin + "sasl.client.callback.handler.class=a.B", "cannot run Java classes"},
 		{plainStart + " required\nusername=alice password=" + password + ";", ":3: sasl.jaas.config: it does not end in a semicolon"},
