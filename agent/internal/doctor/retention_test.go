@@ -88,6 +88,9 @@ func limitCases(t *testing.T) []checkCase {
 		{several, "disagreeing", fileFacts(t, "log.retention.ms=3600000", "log.retention.hours=168"), Warning, says("1h is in force", "log.retention.hours (7d)")},
 		{several, "agreeing", fileFacts(t, "log.retention.minutes=60", "log.retention.hours=1"), Info, nil},
 		{several, "a dynamic default", world{file: []string{"log.retention.hours=168"}, dynamic: []string{"log.retention.ms=3600000"}}.facts(t), Info, says("set dynamically")},
+		{several, "a dynamic default, which resets the hours that the broker reports", edited(t, world{file: []string{"log.retention.hours=168"}, dynamic: []string{"log.retention.ms=3600000"}}, "log.retention.hours=72"),
+			Info, says("log.retention.hours (3d)", "server.properties:1")},
+		{several, "a key that the broker has yet to read", edited(t, world{file: []string{"log.retention.hours=72"}}, "log.retention.hours=72", "log.retention.ms=1000"), silent, nil},
 		{several, "one", fileFacts(t, "log.retention.hours=72"), silent, nil},
 
 		{byTime, "an hour in weekly segments", fileFacts(t, "log.retention.hours=1"), Warning, says("7d1h, not 1h", "log.roll.ms=1800000")},

@@ -61,7 +61,26 @@ func (s Settings) overlaid(values map[string]kafka.ConfigValue) Settings {
 		}
 		effective[key] = setting
 	}
+	for _, synonyms := range inheritedFrom {
+		effective.settle(synonyms, s, values)
+	}
 	return effective
+}
+
+// settle corrects the keys that give one time in several units, strongest first.
+// A broker reports the last always, and the others only if it runs with them.
+// Under a dynamic value it reports the weaker ones as defaults, whatever its file says.
+func (s Settings) settle(synonyms []string, file Settings, values map[string]kafka.ConfigValue) {
+	_, reportsThem := values[synonyms[len(synonyms)-1]]
+	for at, key := range synonyms {
+		_, isReported := values[key]
+		switch hidden := at > 0 && s[synonyms[0]].isDynamic(); {
+		case hidden && file[key].Set:
+			s[key] = file[key]
+		case hidden, reportsThem && !isReported:
+			delete(s, key)
+		}
+	}
 }
 
 func reported(key string, value kafka.ConfigValue) Setting {

@@ -102,7 +102,13 @@ func (w world) TopicConfigs(ctx context.Context, _ int32, _, _ []string) map[str
 
 func (w world) facts(t *testing.T) *Facts {
 	t.Helper()
-	f := fileFacts(t, w.file...)
+	return edited(t, w, w.file...)
+}
+
+// edited has other lines in server.properties than the broker started with.
+func edited(t *testing.T, w world, file ...string) *Facts {
+	t.Helper()
+	f := fileFacts(t, file...)
 	f.Bootstrap = "broker1:9092"
 	f.Rules = policy.Rules{Interval: 30 * time.Second, WarnBefore: day, ActBefore: time.Hour, LookAhead: time.Hour, Topics: w.rules}
 	view := w.view(t)
