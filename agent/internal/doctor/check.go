@@ -70,7 +70,7 @@ type Finding struct {
 // Checks returns every check, in the order of the manual.
 func Checks() []Check {
 	checks := slices.Concat(rateChecks(), limitChecks(), topicChecks(), timestampChecks(), mythChecks(),
-		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), localChecks())
+		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), restartChecks(), localChecks())
 	slices.SortStableFunc(checks, func(a, b Check) int {
 		return slices.Index(families, a.Family()) - slices.Index(families, b.Family())
 	})

@@ -23,6 +23,8 @@ type Facts struct {
 	ServerProblem string
 	// Broker has the settings in force: the running broker's if it answered, and else the file's. It is nil with neither.
 	Broker Settings
+	// OwnBrokerAnswered is true if Broker has the settings of this very broker as it runs, not another's.
+	OwnBrokerAnswered bool
 
 	// Cluster is nil if it was not asked or did not answer. NoCluster then says why.
 	Cluster   *kafka.Cluster

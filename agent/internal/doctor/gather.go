@@ -85,6 +85,7 @@ func (f *Facts) AddLook(ctx context.Context, client kafka.API, look loop.Result,
 	f.Sources = append(f.Sources, fmt.Sprintf("broker %d of cluster %s", view.Asked, view.ClusterID))
 	if own := client.BrokerConfig(ctx, view.Asked, nil); own.Err == nil {
 		f.Broker = f.Broker.overlaid(own.Values)
+		_, f.OwnBrokerAnswered = view.BrokerID.Get()
 	} else {
 		f.Unknown = append(f.Unknown, "the running broker's settings: "+own.Err.Error())
 	}
