@@ -152,7 +152,7 @@ func minInSync(f *Facts) (findings []Finding) {
 			if inherited == nil {
 				inherited = topic.Config
 			}
-		} else if finding := judgeMinInSync(topic.Config, factors[topic.Name], "it"); known && finding != nil {
+		} else if finding := judgeMinInSync(topic.Config, factors[topic.Name], topic.Name); known && finding != nil {
 			finding.Subject = topic.Name
 			findings = append(findings, *finding)
 		}
@@ -167,7 +167,7 @@ func minInSync(f *Facts) (findings []Finding) {
 
 func judgeMinInSync(settings Settings, replicas int64, topics string) *Finding {
 	least, setting, ok := settings.Int(keyMinInSync, 1)
-	finding := setting.finding(Warning, fmt.Sprintf("a write to %s needs %d of %s", topics, least, counted(replicas, "replica")), "Use 3 replicas and min.insync.replicas=2.")
+	finding := setting.finding(Warning, fmt.Sprintf("an acks=all write needs %d of %s in sync (%s)", least, counted(replicas, "replica"), topics), "Use 3 replicas and min.insync.replicas=2.")
 	switch {
 	case !ok || replicas < 1:
 		return nil

@@ -30,8 +30,10 @@ func replicationCases(t *testing.T) []checkCase {
 		{headroom, "three on four", cluster(4, 3, ""), Info, says("4 brokers", "orders")},
 		{headroom, "three on five", cluster(5, 3, ""), silent, nil},
 
-		{inSync, "one of three", cluster(3, 3, ""), Warning, says("orders needs 1 of 3", "one copy")},
+		{inSync, "one of three", cluster(3, 3, ""), Warning, says("1 of 3 replicas in sync (orders)", "one copy")},
 		{inSync, "three of three on the topic", cluster(3, 3, "min.insync.replicas=3", "min.insync.replicas=2"), Warning, says(onTopic, "restarts")},
+		{inSync, "one of three, as Kafka 4 stores it", world{dynamic: []string{"min.insync.replicas=1"}, topics: []testTopic{{name: "orders"}}}.facts(t), Warning,
+			says("1 of 3 replicas in sync (orders)", "kafka-configs.sh, not in server.properties")},
 		{inSync, "two of one", fileFacts(t, "min.insync.replicas=2"), Warning, says("2 of 1 replica")},
 		{inSync, "two of three", cluster(3, 3, "", "min.insync.replicas=2"), silent, nil},
 		{inSync, "one of one", fileFacts(t), silent, nil},

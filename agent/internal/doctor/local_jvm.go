@@ -132,17 +132,20 @@ func (p *brokerProcess) collector() string {
 }
 
 func collector(f *Facts) []Finding {
-	const subject, fix = "garbage collector", "Set " + g1Flag + inGCOptions
-	switch flag := f.process.collector(); {
+	const subject = "garbage collector"
+	flag := f.process.collector()
+	// A JVM that is given two collectors does not start.
+	replace := flag + " with " + g1Flag + ", usually" + inGCOptions
+	switch {
 	case flag == g1Flag:
 		return nil
 	case flag == "":
-		return f.process.finding(Info, subject, jvmDefault, "no collector is chosen, and Java 8 or a JVM with one core or under 2 GiB picks another than G1", fix)
+		return f.process.finding(Info, subject, jvmDefault, "no collector is chosen, and Java 8 or a JVM with one core or under 2 GiB picks another than G1", "Add "+g1Flag+inGCOptions)
 	case strings.Contains(flag, "Serial") || strings.Contains(flag, "Parallel"):
 		bytes, _ := f.process.heap()
-		return f.process.finding(warningIf(bytes > 2<<30), subject, flag, "this collector stops the broker for the whole of each collection", fix)
+		return f.process.finding(warningIf(bytes > 2<<30), subject, flag, "this collector stops the broker for the whole of each collection", "Replace "+replace)
 	default:
-		return f.process.finding(Info, subject, flag, "the collector is not G1", "Keep it if you have measured its pauses. "+strings.Replace(fix, "Set", "If not, set", 1))
+		return f.process.finding(Info, subject, flag, "the collector is not G1", "Keep it if you have measured its pauses. If not, replace "+replace)
 	}
 }
 

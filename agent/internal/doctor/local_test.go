@@ -95,7 +95,7 @@ func jvmCases(t *testing.T) []checkCase {
 		localCase("jvm.heap-size", "a share", jvmFacts(t, 64, "-XX:MaxRAMPercentage=75.0"), Info, "48GiB"),
 		localCase("jvm.heap-size", "no flag", jvmFacts(t, 64, ""), Info, "16GiB"),
 		localCase("jvm.heap-size", "six", jvmFacts(t, 64, "-Xmx6442450944"), silent),
-		localCase("jvm.collector", "parallel", jvmFacts(t, 64, "-Xmx6g -XX:+UseG1GC -XX:-UseG1GC -XX:+UseParallelGC"), Warning),
+		localCase("jvm.collector", "parallel", jvmFacts(t, 64, "-Xmx6g -XX:+UseG1GC -XX:-UseG1GC -XX:+UseParallelGC"), Warning, "Replace -XX:+UseParallelGC with -XX:+UseG1GC"),
 		localCase("jvm.collector", "serial and small", jvmFacts(t, 64, "-Xmx512m -XX:+UseSerialGC"), Info),
 		localCase("jvm.collector", "ZGC", jvmFacts(t, 64, "-XX:+UseZGC"), Info, "UseZGC"),
 		localCase("jvm.collector", "none", jvmFacts(t, 64, ""), Info, "no collector"),

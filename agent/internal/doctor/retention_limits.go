@@ -144,8 +144,11 @@ func segmentOutlivesSize(f *Facts) []Finding {
 		finding := s.finding(warningIf(segment/outlivesSizeFactor >= limit), keyRetentionBytes, keySegmentBytes)
 		finding.Message = fmt.Sprintf("a partition can take %s, not %s, because a segment is %s",
 			sizeOf(float64(limit)+float64(segment)), units.FormatBytes(limit), units.FormatBytes(segment))
-		finding.Fix = fmt.Sprintf("Lower %s to about %s, but not below the largest batch, which the broker would then refuse.",
-			s.key(keySegmentBytes), units.FormatBytes(max(limit/4, 2*minSegmentBytes)))
+		suggested := max(limit/4/minSegmentBytes, 2) * minSegmentBytes
+		if suggested >= segment {
+			suggested = minSegmentBytes
+		}
+		finding.Fix = fmt.Sprintf("Set %s=%d (%s), unless a batch can be larger: the broker would refuse it.", s.key(keySegmentBytes), suggested, units.FormatBytes(suggested))
 		return finding
 	})
 }

@@ -98,7 +98,8 @@ func limitCases(t *testing.T) []checkCase {
 		{byTime, "segments that fill fast", topicFacts(t, busy("retention.ms=7200000", 2*time.Hour, mib)), silent, nil},
 		{byTime, "Kafka's defaults", fileFacts(t), silent, nil},
 
-		{bySize, "a tenth of a segment", fileFacts(t, "log.retention.bytes=104857600"), Warning, says("1.1GiB, not 100MiB")},
+		{bySize, "a tenth of a segment", fileFacts(t, "log.retention.bytes=104857600"), Warning, says("1.1GiB, not 100MiB", "log.segment.bytes=26214400 (25MiB)")},
+		{bySize, "small segments already", fileFacts(t, "log.retention.bytes=1000", "log.segment.bytes=2097152"), Warning, says("log.segment.bytes=1048576 ")},
 		{bySize, "half a segment", topicFacts(t, testTopic{name: "orders", config: "retention.bytes=536870912"}), Info, says("set on the topic")},
 		{bySize, "one segment", fileFacts(t, "log.retention.bytes=1073741824"), silent, nil},
 
@@ -132,7 +133,7 @@ func topicCases(t *testing.T) []checkCase {
 	one := func(name, config string) *Facts { return topicFacts(t, testTopic{name: name, config: config}) }
 	return []checkCase{
 		{compact, "a limit of its own", one("users", "cleanup.policy=compact retention.ms=86400000"), Warning, says("--delete-config retention.ms")},
-		{compact, "the default", fileFacts(t, "log.cleanup.policy=compact", "log.retention.hours=24"), Warning, says("log.retention.hours=24")},
+		{compact, "the default", fileFacts(t, "log.cleanup.policy=compact", "log.retention.hours=24"), Warning, says("log.retention.hours=24", "Keep the limit if")},
 		{compact, "the default repeated", one("users", "cleanup.policy=compact retention.ms=604800000"), Info, nil},
 		{compact, "only inherited", one("users", "cleanup.policy=compact"), silent, nil},
 		{compact, "with delete", one("users", "cleanup.policy=compact,delete retention.ms=86400000"), silent, nil},

@@ -83,7 +83,10 @@ func compactOnlyLimit(f *Facts) []Finding {
 		finding := s.finding(warningIf(meant), keys...)
 		finding.Message = "cleanup.policy is compact alone, which ignores " + strings.Join(keys, " and ")
 		finding.Fix = "Remove the limit. Or, if a key's last record may be lost, make the policy compact,delete."
-		if !s.isDefault() {
+		if s.isDefault() {
+			// Removing the default, or adding delete to it, would delete other topics' data.
+			finding.Fix = "Keep the limit if topics with their own cleanup.policy=delete inherit it. Give that policy to each topic that should expire."
+		} else {
 			finding.Command = f.alterTopic(s.Name, "--delete-config", strings.Join(keys, ","))
 		}
 		return finding

@@ -50,6 +50,9 @@ func Run(checks []Check, facts *Facts) Diagnosis {
 		for _, finding := range check.Run(facts) {
 			finding.Check, finding.Why = check.ID, cmp.Or(finding.Why, check.Why)
 			finding.Severity = cmp.Or(finding.Severity, check.Severities[0])
+			if strings.Contains(finding.Where, dynamically) {
+				finding.Fix += " What is set dynamically is changed with kafka-configs.sh, not in server.properties."
+			}
 			diagnosis.Findings = append(diagnosis.Findings, finding)
 		}
 	}
