@@ -166,6 +166,7 @@ func timestampCases(t *testing.T) []checkCase {
 		{future, "no time limit", stamped("retention.ms=-1", 3, in(30*day)), silent, nil},
 
 		{late, "two days of three", stamped(threeDays, 1, in(-2*day)), Warning, says("2d old", "1d of 3d")},
+		{late, "expired on arrival", stamped(threeDays, 1, in(-3*day)), Critical, says("0s of 3d")},
 		{late, "a replica that may be a copy", stamped(threeDays, 3, in(-2*day)), Info, says("only copied")},
 		{late, "an hour", stamped(threeDays, 1, in(-time.Hour)), silent, nil},
 		{late, "seconds", stamped(threeDays, 1, testNow.Unix()), silent, nil},

@@ -24,8 +24,8 @@ func timestampChecks() []Check {
 		Summary: "A segment has a timestamp over an hour ahead. A warning if it is over a day ahead, or further than the time limit.",
 		Why:     "One such record keeps its segment, and every later one, from the time limit.",
 	}, {
-		ID: "retention.back-dated", Severities: warningOrInfo, Needs: needs, Run: eachTimedTopic(backDated),
-		Summary: "Records written in the last day came with a quarter of their time limit used up. A warning from half, unless the files may be a copy.",
+		ID: "retention.back-dated", Severities: severities, Needs: needs, Run: eachTimedTopic(backDated),
+		Summary: "Records written in the last day came with a quarter of their time limit used up. A warning from half and critical from all of it, unless the files may be a copy.",
 		Why:     "Retention counts from the producer's timestamp, not from when the record arrived.",
 	}, {
 		ID: "retention.seconds-as-milliseconds", Severities: []Severity{Critical}, Needs: needs, Run: eachTimedTopic(secondsAsMilliseconds),
@@ -127,6 +127,9 @@ func backDated(topic scope, replica *policy.Replica, use usage) *Finding {
 		written = len(partition.Replicas) == 1 || use.present.InflowBytesPerSecond.Or(0) > use.past.InflowBytesPerSecond.Or(0)
 	}
 	finding := stamped(warningIf(written && lateMs >= limitMs/2), replica, newest)
+	if written && lateMs >= limitMs {
+		finding.Severity = Critical
+	}
 	finding.KeptSeconds = rounded(float64(max(0, limitMs-lateMs)) / 1000)
 	finding.Message = fmt.Sprintf("the newest records of partition %d were %s old when written, which leaves them %s of %s",
 		replica.Partition, spanOfMs(lateMs), units.FormatSeconds(*finding.KeptSeconds), spanOfMs(limitMs))
