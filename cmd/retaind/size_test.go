@@ -19,16 +19,17 @@ const (
 func TestSizeAnswers(t *testing.T) {
 	for args, want := range map[string][]string{
 		// 20 MiB/s for 72 h and 6 min over 24 partitions is 211.2 GiB, and a segment comes on top.
-		sizedTopic:                  {"The time limit wins", "up to 3d.", "retention.ms=259200000", "retention.bytes=-1", "212GiB", "2.5TiB", "14.9TiB"},
-		sizedTopic + "--disk 2TiB":  {"The size limit wins", "not 3d", "a disk of 2.9TiB"},
-		sizedTopic + "--disk 4TiB":  {"The time limit wins", "(73% of 3.4TiB)"},
-		sizedTopic + "--skew 2":     {"423GiB", "One partition gets 2 times"},
-		sizedTopic + "--replicas 1": {"With one replica"},
-		sizedTopic + "--disk 2TiB --partition-bytes unlimited":                                           {"DOES NOT FIT"},
-		sizedTopic + "--partitions 025 --consumer-rate 512KiB/s":                                         {"25 partitions are too few", "40 is the least", "30 would", "suggest 42", "no outage at all"},
-		sizedTopic + sizedBackfill + "--disk 8TiB":                                                       {"NEEDS A PIN: the time limit", "Pinned, it fits", "retaind pin TOPIC --for 20h --max-time 30d20h"},
-		sizedTopic + sizedBackfill + "--disk 3.5TiB":                                                     {"DOES NOT FIT the disks", "room for a pinned backfill of"},
-		sizedTopic + sizedBackfill + "--age 0s --partition-bytes 10GiB":                                  {"NEEDS A PIN: the size limit"},
+		sizedTopic:                                                      {"The time limit wins", "up to 3d.", "retention.ms=259200000", "retention.bytes=-1", "212GiB", "2.5TiB", "14.9TiB"},
+		sizedTopic + "--disk 2TiB":                                      {"The size limit wins", "up to 2d, not 3d", "a disk of 3TiB"},
+		sizedTopic + "--disk 3TiB":                                      {"The time limit wins"},
+		sizedTopic + "--disk 4TiB":                                      {"The time limit wins", "(73% of 3.4TiB)"},
+		sizedTopic + "--skew 2":                                         {"423GiB", "One partition gets 2 times"},
+		sizedTopic + "--replicas 1":                                     {"With one replica"},
+		sizedTopic + "--disk 2TiB --partition-bytes unlimited":          {"DOES NOT FIT"},
+		sizedTopic + "--partitions 025 --consumer-rate 512KiB/s":        {"25 partitions are too few", "40 is the least", "30 would", "suggest 42", "no outage at all"},
+		sizedTopic + sizedBackfill + "--disk 8TiB":                      {"NEEDS A PIN: the time limit", "Pinned, it fits", "retaind pin TOPIC --for 20h --max-time 30d20h"},
+		sizedTopic + sizedBackfill + "--disk 3.5TiB":                    {"DOES NOT FIT the disks", "room for a pinned backfill of"},
+		sizedTopic + sizedBackfill + "--age 0s --partition-bytes 10GiB": {"NEEDS A PIN: the size limit"},
 		sizedTopic + "--records 1024 --record-size 1MiB --age 1d --write-rate 1GiB/s --read-rate 1GiB/s": {"The backfill survives", "Backfill of 1GiB"},
 	} {
 		retaind(t, strings.Fields(args)...).want(t, exitOK, want...)

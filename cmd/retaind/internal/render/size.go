@@ -32,7 +32,7 @@ func Size(plan sizing.Plan, options Options) string {
 }
 
 func sizeVerdict(plan sizing.Plan) (tone, string) {
-	outage := "A consumer survives an outage of up to " + timeTo(plan.OutageSeconds, true)
+	outage := "A consumer survives an outage of up to " + sizing.NoLongerThan(plan.OutageSeconds.Or(0))
 	switch {
 	case plan.Overflows():
 		return red, fmt.Sprintf("DOES NOT FIT: a broker peaks at %s, and has %s. The %s limit wins. %s.",
@@ -119,7 +119,7 @@ func (p *page) sizePeaks(plan sizing.Plan) {
 	p.table("  ", []string{"", "PARTITION", "BROKER", "CLUSTER"}, rows)
 	if plan.Rule != policy.RuleNone {
 		p.line(plain, fmt.Sprintf("  A partition overshoots its limit by up to %s. With the reserve, the usual inflow needs %s on each broker.",
-			units.FormatBytes(plan.OvershootBytes), units.FormatBytes(plan.DiskNeededBytes)))
+			units.FormatBytes(plan.OvershootBytes), sizing.AtLeast(plan.DiskNeededBytes)))
 	}
 }
 
@@ -137,7 +137,7 @@ func (p *page) backfill(plan sizing.Plan) {
 	if most, ok := backfill.MostBytes.Get(); ok {
 		room := "The disks have no room for a pinned backfill"
 		if most > 0 {
-			room = "The disks have room for a pinned backfill of " + units.FormatBytes(most)
+			room = "The disks have room for a pinned backfill of " + sizing.AtMost(most)
 		}
 		lead = room + ". Only with more disk, run:"
 	}

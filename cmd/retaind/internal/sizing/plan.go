@@ -111,6 +111,22 @@ func (r Request) diskFor(brokerBytes float64) (int64, error) {
 	return wholeBytes(bytes), nil
 }
 
+// diskForAllOfTime allows for the larger segments that are chosen on a larger disk, also once that is rounded up.
+func (r Request) diskForAllOfTime(m model) (int64, error) {
+	for m.keepBytes = math.Inf(1); ; {
+		disk, err := r.diskFor(m.perBroker(m.peak))
+		if err != nil {
+			return 0, err
+		}
+		r.DiskBytes = disk + disk/10
+		chosen := newModel(r).segmentBytes
+		if chosen <= m.segmentBytes {
+			return disk, nil
+		}
+		m.segmentBytes = chosen
+	}
+}
+
 func (m model) use(request Request, peak func(share float64) float64) (Use, error) {
 	if !(m.perCluster(peak) <= maxBytes) {
 		return Use{}, errTooLarge
@@ -137,14 +153,12 @@ func (m model) settings() Settings {
 func (p *Plan) warn(request Request, m model) {
 	add := func(format string, args ...any) { p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...)) }
 	if p.Overflows() {
-		add("These settings need a disk of %s on each broker: add disk or brokers, or keep less.", units.FormatBytes(p.DiskNeededBytes))
+		add("These settings need a disk of %s on each broker: add disk or brokers, or keep less.", AtLeast(p.DiskNeededBytes))
 	}
 	if p.Rule == policy.RuleSize && request.Time != Unlimited {
-		byTime := m
-		byTime.keepBytes = math.Inf(1)
-		if disk, err := request.diskFor(byTime.perBroker(byTime.peak)); err == nil {
+		if disk, err := request.diskForAllOfTime(m); err == nil {
 			add("Keeping all of %s takes retention.bytes of %s or more, and a disk of %s on each broker.", units.FormatDuration(request.Time),
-				units.FormatBytes(wholeBytes(m.keptByTime(m.hotShare))), units.FormatBytes(disk))
+				AtLeast(wholeBytes(m.keptByTime(m.hotShare))), AtLeast(disk))
 		}
 	}
 	switch {
