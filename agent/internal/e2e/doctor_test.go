@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -136,6 +139,31 @@ func TestDoctorReadsEveryVersionsSettings(t *testing.T) {
 				if !slices.ContainsFunc(findings, func(finding agent.Finding) bool { return pair == [2]string{finding.Check, finding.Subject} }) {
 					t.Errorf("no %v from %s", pair, got)
 				}
+			}
+		}
+	})
+}
+
+func TestDoctorTellsAnEditFromWhatIsInForce(t *testing.T) {
+	t.Parallel()
+	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
+		started, err := os.ReadFile(broker.PropertiesPath)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for edit, want := range map[string]int{"": 0, "log.retention.minutes=5\nlog.retention.ms=1000\n": 1} {
+			// Without the log dirs, doctor spends no seconds on rates.
+			dir := t.TempDir()
+			edited := filepath.Join(dir, "server.properties")
+			if err := os.WriteFile(edited, []byte(string(started)+"\nlog.dirs="+dir+"/absent\n"+edit), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			got := retaind(t, "doctor", "--server-properties", edited, "--bootstrap", broker.Address, "--no-daemon",
+				"--only", "broker.restart-changes-retention,retention.several-time-keys", "-o", "json").exits(want)
+			got.says(`"skipped": []`)
+			findings := decode[agent.Diagnosis](got).Findings
+			if len(findings) != want || want > 0 && !strings.Contains(findings[0].Message, "from 7d to 1s") {
+				t.Errorf("after the edit %q: %s", edit, got)
 			}
 		}
 	})
