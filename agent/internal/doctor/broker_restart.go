@@ -25,6 +25,9 @@ func needOwnBroker(f *Facts) string {
 }
 
 func needNextDefaults(f *Facts) string {
+	if f.ServerProblem != "" {
+		return "the broker would not start with this server.properties"
+	}
 	if _, err := policy.InheritedSettings(f.afterRestart().Lookup); err != nil {
 		return "the file's retention settings cannot be read: " + err.Error()
 	}

@@ -24,3 +24,11 @@ func restartCases(t *testing.T) []checkCase {
 		{restart, "under an override", changed(edited(t, running, "log.retention.hours=1"), overridden), silent, nil},
 	}
 }
+
+func TestARefusedFileChangesNothingAtTheRestart(t *testing.T) {
+	facts := edited(t, world{file: []string{"log.retention.hours=720"}})
+	facts.ServerProblem = "it is UTF-16"
+	if diagnosis := Run(restartChecks(), facts); len(diagnosis.Skipped) != 1 {
+		t.Errorf("got %+v", diagnosis)
+	}
+}

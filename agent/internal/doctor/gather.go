@@ -36,7 +36,9 @@ func ReadServer(cfg *config.Config) (*Facts, error) {
 	if unreadable := new(fs.PathError); errors.As(err, &unreadable) {
 		return nil, fmt.Errorf("server.properties: %w", err)
 	}
-	if err == nil {
+	// The keys of a UTF-16 file hold NULs. No broker starts with one, so its defaults are nobody's settings.
+	isWide := slices.ContainsFunc(file.Entries(), func(entry properties.Entry) bool { return strings.ContainsRune(entry.Key, 0) })
+	if err == nil && !isWide {
 		f.File, f.Broker = file, FileSettings(cfg.ServerProperties, file)
 	}
 	switch server, err := properties.LoadServer(cfg.ServerProperties); {
