@@ -5,24 +5,26 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/policy"
 )
 
 func TestPrintedKafkaCommandsLogIn(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newRig(t, kfake.SeedTopics(1, "_schemas"))
 	r.stall()
 	r.start()
 	r.awaitState(policy.StateHeld)
-	r.admin.SetConfigs("orders", map[string]string{"cleanup.policy": "compact"})
+	r.admin.SetConfigs("_schemas", map[string]string{"retention.ms": "3600000"})
 
 	for file, want := range map[string]string{"": "", "/etc/my kafka/client.properties": "'/etc/my kafka/client.properties'"} {
 		config := *r.config
-		config.ClientProperties = file
+		config.ClientProperties, config.LogDirs = file, nil // with log dirs, doctor takes seconds to measure rates
 		events, _, err := agent.History(t.Context(), &config)
 		must(t, err)
-		diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: &config}, Only: []string{"retention.compact-only-limit"}})
+		diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: &config}, BootstrapNamed: true, Only: []string{"retention.state-topic-expires"}})
 		must(t, err)
 		hold := slices.IndexFunc(events, func(event agent.Event) bool { return event.Kind == string(policy.ActionHold) })
 		if hold < 0 || len(diagnosis.Findings) != 1 {
