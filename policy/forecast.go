@@ -3,6 +3,7 @@ package policy
 import (
 	"iter"
 	"math"
+	"time"
 )
 
 // horizonSeconds is a hundred years. What lies beyond it never comes.
@@ -171,11 +172,11 @@ func (f forecast) deadlines(position int64) iter.Seq2[float64, fate] {
 	}
 }
 
-// loss is when retention overtakes a reader that goes on at its pace.
-func (f forecast) loss(position int64, offsetsPerSecond float64) fate {
+// loss is when retention overtakes a reader that goes on at its pace, and whose commit trails it by trailingOffsets.
+func (f forecast) loss(position int64, trailingOffsets, offsetsPerSecond float64) fate {
 	var last fate
 	for offsets, fate := range f.deadlines(position) {
-		if fate.seconds < offsets/offsetsPerSecond {
+		if fate.seconds < (offsets+trailingOffsets)/offsetsPerSecond {
 			return fate
 		}
 		last = fate
@@ -187,13 +188,29 @@ func (f forecast) loss(position int64, offsetsPerSecond float64) fate {
 	// It gets through what is there, but falls back. A record written at t goes
 	// at t+kept and is read at (lag + inflow*t)/pace; the first segment to close
 	// after those two meet is the one it loses.
-	lag := float64(f.log.EndOffset - position)
+	lag := float64(f.log.EndOffset-position) + trailingOffsets
 	meetSeconds := (kept.seconds*offsetsPerSecond - lag) / (f.inflow.Offsets - offsetsPerSecond)
 	closesSeconds := max(meetSeconds, 0)
 	if f.writesGoOn {
 		closesSeconds = f.rollSeconds + math.Ceil(max(0, meetSeconds-f.rollSeconds)/f.periodSeconds)*f.periodSeconds
 	}
 	return sooner(neverGoes, fate{seconds: closesSeconds + kept.seconds, rule: kept.rule}).after(last)
+}
+
+// slowLoss is the loss of a reader that moves. The log start passes its commit,
+// which trails its reading by up to one step. And a small error in its pace can
+// decide which of two segments catches it, so this names the earlier.
+func (f forecast) slowLoss(position int64, reader progress, interval time.Duration) fate {
+	offsets, seconds := reader.sumSteps()
+	trailingOffsets := offsets / float64(len(reader.Steps))
+	likely := f.loss(position, trailingOffsets, offsets/seconds)
+	if likely.rule == RuleNone {
+		return likely
+	}
+	// A commit is seen up to an interval after it was made.
+	early := f.loss(position, trailingOffsets, offsets/(seconds+interval.Seconds()/2))
+	early.seconds = max(early.seconds, likely.seconds-f.periodSeconds)
+	return sooner(likely, early)
 }
 
 // neededPace is the least pace that loses nothing: forever if none would do.

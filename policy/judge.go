@@ -148,8 +148,10 @@ func (e *evaluation) lossUnder(limits Retention, reader *readerView, report Read
 			return margin
 		}
 		return neverGoes
+	case PaceBehind:
+		return forecast.slowLoss(reader.position, reader.progress, e.rules.Interval)
 	default:
-		return forecast.loss(reader.position, report.OffsetsPerSecond.Or(0))
+		return forecast.loss(reader.position, 0, report.OffsetsPerSecond.Or(0))
 	}
 }
 

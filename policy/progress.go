@@ -107,12 +107,16 @@ func (p progress) overtakenUnseen(look sighting, interval time.Duration) bool {
 	return look.start > max(p.Position, p.StartOffset) && reached < float64(look.start)
 }
 
-func (p progress) offsetsPerSecond() float64 {
-	var offsets, seconds float64
+func (p progress) sumSteps() (offsets, seconds float64) {
 	for _, step := range p.Steps {
 		offsets += float64(step.Offsets)
 		seconds += step.Seconds
 	}
+	return offsets, seconds
+}
+
+func (p progress) offsetsPerSecond() float64 {
+	offsets, seconds := p.sumSteps()
 	if seconds == 0 {
 		return 0
 	}
