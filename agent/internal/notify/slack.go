@@ -64,6 +64,7 @@ func slackMessageOf(batch []event) slackMessage {
 	slices.SortStableFunc(batch, func(a, b event) int {
 		return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.incident.Kind, b.incident.Kind))
 	})
+	batch = slices.DeleteFunc(batch, riskThatCameTrue(batch))
 	message := slackMessage{Text: "retaind: " + tally(batch)}
 	listed := min(len(batch), slackListed)
 	for _, e := range batch[:listed] {
@@ -76,6 +77,20 @@ func slackMessageOf(batch []event) slackMessage {
 			fmt.Sprintf("And %d more: %s. Run retaind status for all that is open.", len(rest), tally(rest)))})
 	}
 	return message
+}
+
+// riskThatCameTrue picks out each at_risk that has ended in a loss, and must not show as good news.
+func riskThatCameTrue(batch []event) func(event) bool {
+	type reader struct{ topic, group string }
+	lost := map[reader]bool{}
+	for _, e := range batch {
+		if !e.resolved && e.incident.Kind == string(policy.IncidentLoss) {
+			lost[reader{e.incident.Topic, e.incident.Group}] = true
+		}
+	}
+	return func(e event) bool {
+		return e.resolved && e.incident.Kind == string(policy.IncidentAtRisk) && lost[reader{e.incident.Topic, e.incident.Group}]
+	}
 }
 
 func statusWord(e event) string {
