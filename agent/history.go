@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/journal"
@@ -44,7 +45,10 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 // RecentHistory returns the latest events in the daemon's journal, oldest first:
 // up to 300 each of changes, losses and incidents. It may be called at any
 // time, and never reaches Kafka. The caller must not change the events.
-func (a *Agent) RecentHistory() ([]Event, error) { return a.journal.Recent() }
+func (a *Agent) RecentHistory() ([]Event, error) {
+	events, err := a.journal.Recent()
+	return journal.WithLogin(slices.Clone(events), a.clientProperties), err
+}
 
 func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
