@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -23,6 +24,8 @@ type soakGauge struct {
 	read func(t *testing.T, scrape string) float64
 	// slack is the share by which it may end above its early peak.
 	slack float64
+	// perBaseline is added for each deleted topic's baseline, which is kept for an hour.
+	perBaseline float64
 }
 
 func metricIn(name string, unit float64) func(*testing.T, string) float64 {
@@ -30,14 +33,13 @@ func metricIn(name string, unit float64) func(*testing.T, string) float64 {
 	return func(t *testing.T, scrape string) float64 { return math.Round(numberIn(t, line, scrape) / unit) }
 }
 
-// Memory has slack for noise, and for each deleted topic's baseline, which is kept for an hour.
 var soakGauges = []soakGauge{
-	{"goroutines", metricIn("go_goroutines", 1), 0},
-	{"descriptors", metricIn("process_open_fds", 1), 0},
+	{"goroutines", metricIn("go_goroutines", 1), 0, 0},
+	{"descriptors", metricIn("process_open_fds", 1), 0, 0},
 	// The collector sets its goal a fixed share above what it found alive.
-	{"heap goal KiB", metricIn("go_memstats_next_gc_bytes", 1024), 0.10},
-	{"resident KiB", metricIn("process_resident_memory_bytes", 1024), 0.15},
-	{"series", func(_ *testing.T, scrape string) float64 { return float64(strings.Count(scrape, "\nretaind_")) }, 0},
+	{"heap goal KiB", metricIn("go_memstats_next_gc_bytes", 1024), 0.05, 2},
+	{"resident KiB", metricIn("process_resident_memory_bytes", 1024), 0.15, 2},
+	{"series", func(_ *testing.T, scrape string) float64 { return float64(strings.Count(scrape, "\nretaind_")) }, 0, 0},
 }
 
 // soakSample follows soakGauges.
@@ -66,15 +68,17 @@ func (s soakSample) String() string {
 }
 
 // wantFlat compares the last turn of the faults with the first after the warm-up.
-func wantFlat(t *testing.T, samples []soakSample) {
+func wantFlat(t *testing.T, samples []soakSample, took time.Duration) {
+	baselines := float64(soakHolds*(len(samples)-soakWarmUpRounds-len(soakFaults))) * min(1, 1/took.Hours())
 	rows := []string{"\tearly peak\tlate median\tallowed"}
 	for index, gauge := range soakGauges {
 		var values []float64
 		for _, sample := range samples[soakWarmUpRounds:] {
 			values = append(values, sample[index])
 		}
-		early, late := slices.Max(values[:len(soakFaults)]), medianOf(values[len(values)-len(soakFaults):])
-		allowed := early * (1 + gauge.slack)
+		// The lower median, since a goroutine that is just ending shows in a round now and then.
+		early, late := slices.Max(values[:len(soakFaults)]), slices.Sorted(slices.Values(values[len(values)-len(soakFaults):]))[1]
+		allowed := early*(1+gauge.slack) + baselines*gauge.perBaseline
 		if late > allowed {
 			t.Errorf("%s: grew from %.0f to %.0f, by round %v", gauge.name, early, late, values)
 		}

@@ -79,7 +79,7 @@ func TestSoak(t *testing.T) {
 	rounds, health := len(samples), s.daemon.fresh().Agent
 	t.Logf("%d rounds in %s: %d topics, %d groups, %d cycles, %d writes, %d hung connections, %d webhook events",
 		rounds, time.Since(began).Round(time.Second), rounds*soakTopics, 2*rounds*soakTopics, health.Cycles, health.Writes, s.network.swallowed.Load(), len(s.receiver.heard()))
-	wantFlat(t, samples)
+	wantFlat(t, samples, time.Since(began))
 	s.daemon.stop()
 }
 
