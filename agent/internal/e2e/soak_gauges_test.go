@@ -15,7 +15,8 @@ import (
 const (
 	// soakWarmUpRounds bring each fault once, and are not judged.
 	soakWarmUpRounds = 4
-	soakLeastRounds  = 3 * soakWarmUpRounds
+	// soakLeastRounds leaves room for a leak at just one kind of fault to show.
+	soakLeastRounds = 5 * soakWarmUpRounds
 )
 
 // soakGauge is something that must stay flat.
@@ -67,10 +68,10 @@ func (s soakSample) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// wantFlat compares the last turn of the faults with the first after the warm-up.
-func wantFlat(t *testing.T, samples []soakSample, took time.Duration) {
+// judgeGrowth compares the last turn of the faults with the first after the warm-up.
+func judgeGrowth(samples []soakSample, took time.Duration) (rows, grown []string) {
 	baselines := float64(soakHolds*(len(samples)-soakWarmUpRounds-len(soakFaults))) * min(1, 1/took.Hours())
-	rows := []string{"\tearly peak\tlate median\tallowed"}
+	rows = []string{"\tearly peak\tlate median\tallowed"}
 	for index, gauge := range soakGauges {
 		var values []float64
 		for _, sample := range samples[soakWarmUpRounds:] {
@@ -80,9 +81,23 @@ func wantFlat(t *testing.T, samples []soakSample, took time.Duration) {
 		early, late := slices.Max(values[:len(soakFaults)]), slices.Sorted(slices.Values(values[len(values)-len(soakFaults):]))[1]
 		allowed := early*(1+gauge.slack) + baselines*gauge.perBaseline
 		if late > allowed {
-			t.Errorf("%s: grew from %.0f to %.0f, by round %v", gauge.name, early, late, values)
+			grown = append(grown, fmt.Sprintf("%s: grew from %.0f to %.0f, by round %v", gauge.name, early, late, values))
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.0f\t%.0f", gauge.name, early, late, allowed))
 	}
-	printTable("The daemon at rest", rows...)
+	return rows, grown
+}
+
+func TestShortestSoakWouldFindASlowLeak(t *testing.T) {
+	flat, leakPerTurn := soakSample{14, 14, 3500, 32000, 116}, soakSample{1, 1, 300, 4000, 1}
+	for leaking, gauge := range soakGauges {
+		var samples []soakSample
+		for round := range soakLeastRounds {
+			samples = append(samples, slices.Clone(flat))
+			samples[round][leaking] += leakPerTurn[leaking] * float64((round+1)/len(soakFaults))
+		}
+		if _, grown := judgeGrowth(samples, 10*time.Minute); len(grown) != 1 || !strings.HasPrefix(grown[0], gauge.name) {
+			t.Errorf("a leak of %s is judged as %q", gauge.name, grown)
+		}
+	}
 }

@@ -79,7 +79,11 @@ func TestSoak(t *testing.T) {
 	rounds, health := len(samples), s.daemon.fresh().Agent
 	t.Logf("%d rounds in %s: %d topics, %d groups, %d cycles, %d writes, %d hung connections, %d webhook events",
 		rounds, time.Since(began).Round(time.Second), rounds*soakTopics, 2*rounds*soakTopics, health.Cycles, health.Writes, s.network.swallowed.Load(), len(s.receiver.heard()))
-	wantFlat(t, samples, time.Since(began))
+	rows, grown := judgeGrowth(samples, time.Since(began))
+	printTable("The daemon at rest", rows...)
+	if len(grown) > 0 {
+		t.Error(strings.Join(grown, "\n"))
+	}
 	s.daemon.stop()
 }
 
