@@ -26,6 +26,9 @@ type Understood struct {
 	ActBeforeSeconds  float64                `json:"act_before_seconds"`
 	StateDir          string                 `json:"state_dir"`
 	Listen            string                 `json:"listen"`
+	WebConfig         string                 `json:"web_config"`
+	WebhookFormats    []string               `json:"webhook_formats"`
+	DoctorSchedule    string                 `json:"doctor_schedule"`
 	ReserveFraction   float64                `json:"reserve_fraction"`
 	ReserveBytes      int64                  `json:"reserve_bytes"`
 	LookAheadSeconds  float64                `json:"look_ahead_seconds"`
@@ -49,7 +52,8 @@ func Understand(config *agent.Config, now time.Time) Understood {
 		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
 		IgnoreGroups: NotNull(rules.IgnoreGroups), Rules: make([]understoodRule, len(rules.Topics)), Warnings: NotNull(config.Warnings),
 	}
-	understood.ClientProperties = config.ClientProperties
+	understood.ClientProperties, understood.WebConfig = config.ClientProperties, config.WebConfig
+	understood.WebhookFormats, understood.DoctorSchedule = webhookFormats(config), cmp.Or(config.Doctor.Schedule, "off")
 	understood.Login, _ = config.LoginSummary()
 	for i, rule := range rules.Topics {
 		understood.Rules[i] = understandRule(rule, now)
@@ -62,6 +66,17 @@ func mode(config *agent.Config) string {
 		return "enforce"
 	}
 	return "observe"
+}
+
+// webhookFormats leaves out the URLs, which are secrets.
+func webhookFormats(config *agent.Config) []string {
+	formats := make([]string, len(config.Notify))
+	for index, webhook := range config.Notify {
+		if formats[index] = "json"; webhook.Slack {
+			formats[index] = "slack"
+		}
+	}
+	return formats
 }
 
 func loginPhrase(login agent.Login) string {
@@ -106,6 +121,9 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 		{"max_writes_per_hour", strconv.Itoa(config.MaxWritesPerHour)},
 		{"state_dir", config.StateDir},
 		{"listen", config.Listen},
+		{"web_config", config.WebConfig},
+		{"notify", names(webhookFormats(config))},
+		{"doctor.schedule", cmp.Or(config.Doctor.Schedule, "off")},
 		{"disk.reserve", reserve},
 		{"disk.look_ahead", units.ExactDuration(rules.LookAhead)},
 		{"metrics.per_partition", strconv.FormatBool(config.Metrics.PerPartition)},
