@@ -108,6 +108,14 @@ func TestRescueBringsBackABrokerThatDiedOnAFullDisk(t *testing.T) {
 	client.Produce("clicks", 0, rescueRecords(readTo+8, time.Time{})...)
 	client.Commit("billing", "clicks", 0, readTo)
 	client.Commit("audit", "clicks", 0, readTo+8)
+	// As on any broker of some age, the settings are partly in a snapshot.
+	kafkatest.Eventually(t, patience, func() error {
+		if snapshots, _ := filepath.Glob(filepath.Join(logDir, "__cluster_metadata-0", "*[1-9]*-*.checkpoint")); len(snapshots) > 0 {
+			return nil
+		}
+		client.SetConfigs("archive", settings{"flush.ms": strconv.FormatInt(time.Now().UnixMilli(), 10)})
+		return errors.New("the metadata log has no snapshot")
+	})
 	retaind(t, "pin", "pinned", "--from", "earliest", "--for", "1h", "--server-properties", broker.PropertiesPath, "--cluster-id", cluster.ID).exits(0)
 
 	rescueBy := func(free string, more ...string) outcome {
@@ -117,10 +125,6 @@ func TestRescueBringsBackABrokerThatDiedOnAFullDisk(t *testing.T) {
 
 	acknowledged := fillUntil(t, cluster.Client(t), "clicks", 0, func() bool { return !broker.Running() })
 	wantFailedStart(t, broker)
-	// As on any broker of some age, the settings are partly in a snapshot.
-	if snapshots, _ := filepath.Glob(filepath.Join(logDir, "__cluster_metadata-0", "*[1-9]*-*.checkpoint")); len(snapshots) == 0 {
-		t.Error("the metadata log has no snapshot")
-	}
 
 	// By server.properties, archive and profiles have expired too.
 	t.Log(rescueBy("8MiB").exits(1).says("only controller", "--topic clicks", "it is compacted"))
