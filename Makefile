@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-LINT_VERSION := v2.15.0
-LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 # Extra flags for go test, such as TESTFLAGS='-run Adapter -v'.
 TESTFLAGS ?=
@@ -23,10 +23,11 @@ lint: $(LINT)
 vet:
 	go vet -tags realkafka ./...
 
-# The offline commands are promised for these systems too.
+# The offline commands are promised for these systems too. Nothing runs the result, so it is not optimised.
+CROSS_BUILD := CGO_ENABLED=0 go build -gcflags 'all=-N -l -dwarf=false' -o /dev/null ./cmd/...
 cross-build:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/...
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/...
+	GOOS=darwin GOARCH=arm64 $(CROSS_BUILD)
+	GOOS=windows GOARCH=amd64 $(CROSS_BUILD)
 
 test-unit:
 	.ci/require cc
@@ -44,15 +45,18 @@ kafka:
 clients:
 	.ci/require kcat python3-venv promtool chromium krb5kdc kadmin.local kinit openssl
 
+# Compiling it takes minutes, so a package comes first.
 $(LINT):
-	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	{ command -v micromamba && timeout 3m micromamba create -q -y -p $(@D:/bin=) -c conda-forge golangci-lint=$(LINT_VERSION); } || \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # Runs that are too long for "test".
 
 E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
 
+.PHONY: drills sim test-kills soak
+
 # All seven. test-kafka has time only for 1 and 4.
-.PHONY: drills sim test-kills
 drills: kafka
 	$(E2E) -timeout 20m -run TestDrills $(TESTFLAGS)
 
@@ -64,6 +68,11 @@ sim:
 KILL_ROUNDS ?= 200
 test-kills:
 	$(E2E) -timeout 30m -run StandaloneOutlastsKills -kill-rounds $(KILL_ROUNDS)
+
+# The timeout is off, since SOAK_FOR may be days. Every wait in the test has its own.
+SOAK_FOR ?= 20m
+soak: kafka
+	$(E2E) -timeout 0 -run 'TestSoak$$' -soak $(SOAK_FOR)
 
 FUZZ_TIME ?= 1m
 FUZZ := go test -run '^$$' -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x -fuzz
@@ -111,6 +120,10 @@ bench-broker: kafka
 FORECAST_SEEDS ?= 60
 bench-forecast: kafka
 	$(E2E) -timeout 20m -run ForecastBesideTheTruth -forecast-seeds $(FORECAST_SEEDS)
+
+TRAFFIC_BROKERS ?= 100
+bench-traffic:
+	go test -count 1 -timeout 30m -v -run TestTraffic ./agent/internal/sim -traffic-brokers $(TRAFFIC_BROKERS)
 
 DUMP_BENCH_MIB ?= 1024
 bench-dump: kafka
