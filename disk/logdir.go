@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,8 +18,8 @@ import (
 )
 
 const (
-	// maxWorkers bounds the reads in flight on one disk, which the broker needs more.
-	maxWorkers         = 4
+	// workersPerDisk bounds the reads in flight on one disk, which the broker needs more.
+	workersPerDisk     = 4
 	maxCheckpointBytes = 64 << 20
 )
 
@@ -134,7 +133,7 @@ func (d *logDir) readReplicas(ctx context.Context, root directory, offsets reade
 	replicas := make([]policy.Replica, len(d.entries))
 	var taken atomic.Int64
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
+	for range workersPerDisk {
 		workers.Go(func() {
 			for ctx.Err() == nil {
 				at := int(taken.Add(1)) - 1

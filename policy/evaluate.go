@@ -212,7 +212,7 @@ func (e *evaluation) gatherReplica(dir *LogDir, replica *Replica) {
 	e.measureInflow(topic, view, leaderEnd)
 	if !replica.Future {
 		if topic.replicas == nil {
-			topic.replicas = map[int32]*replicaView{}
+			topic.replicas = make(map[int32]*replicaView, len(topic.past.Inflows))
 		}
 		topic.replicas[replica.Partition] = view
 	}

@@ -57,7 +57,7 @@ func (e *evaluation) gatherGroups() {
 			views[topic] = map[string]*groupView{}
 		}
 		if views[topic][group] == nil {
-			views[topic][group] = &groupView{name: group, commits: map[int32]int64{}}
+			views[topic][group] = &groupView{name: group, commits: make(map[int32]int64, len(e.topics[topic].Partitions))}
 		}
 		return views[topic][group]
 	}
@@ -114,11 +114,17 @@ func (e *evaluation) gatherGroups() {
 func (e *evaluation) trackReaders(topic *topicView) {
 	for _, group := range topic.groups {
 		past := topic.past.Groups[group.name]
+		views := make([]readerView, 0, len(past.Partitions))
 		for partition := range topic.localPartitions(past) {
 			before, _ := past.Partitions.get(partition.ID)
-			if reader := e.trackReader(topic, group, partition, before); reader != nil {
-				group.readers = append(group.readers, reader)
+			views = append(views, readerView{group: group, partition: partition, replica: topic.replicas[partition.ID], progress: before})
+			if !e.trackReader(topic, &views[len(views)-1]) {
+				views = views[:len(views)-1]
 			}
+		}
+		group.readers = make([]*readerView, len(views))
+		for index := range views {
+			group.readers[index] = &views[index]
 		}
 		if len(group.readers) == 0 && len(group.commits) == 0 && group.pin == nil && past.Partitions != nil {
 			e.keepAbsent(topic, group.name, past)
@@ -201,15 +207,15 @@ func (t *topicView) localPartitions(past groupMemory) iter.Seq[*Partition] {
 	}
 }
 
-// trackReader returns nil if the group is no reader of the partition.
-func (e *evaluation) trackReader(topic *topicView, group *groupView, partition *Partition, past progress) *readerView {
-	reader := &readerView{group: group, partition: partition, replica: topic.replicas[partition.ID], progress: past}
+// trackReader returns false if the group is no reader of the partition.
+func (e *evaluation) trackReader(topic *topicView, reader *readerView) bool {
+	group, partition, past := reader.group, reader.partition, reader.progress
 	if reader.problem = cmp.Or(group.problem, partition.Problem); reader.problem != "" {
-		return reader
+		return true
 	}
 	commit, isReader := reader.resolveCommit(topic, group)
 	if !isReader {
-		return nil
+		return false
 	}
 
 	reader.end = partition.HighWatermark
@@ -224,7 +230,7 @@ func (e *evaluation) trackReader(topic *topicView, group *groupView, partition *
 		reader.problem = fmt.Sprintf("its commit %d is past the log end %d: the topic was re-created or truncated, or the commit is wrong", commit, logEnd)
 		// It waits like a stalled reader, so that it loses its claim in time.
 		reader.progress = past.observe(sighting{atMs: e.nowMs, commit: commit, position: commit, start: partition.StartOffset, end: commit + 1}, e.rules.Interval)
-		return reader
+		return true
 	}
 	if past.Position > logEnd {
 		past = progress{} // the log went back, so the past is no guide
@@ -239,7 +245,7 @@ func (e *evaluation) trackReader(topic *topicView, group *groupView, partition *
 	}
 	reader.position = max(look.position, look.start)
 	reader.problem = e.whyUnjudged(topic, reader)
-	return reader
+	return true
 }
 
 // resolveCommit keeps a protected reader at its last commit when Kafka has

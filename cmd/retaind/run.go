@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -85,23 +83,11 @@ func (o *runOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := errors.Join(config.CheckLive(), checkWebConfig(config.WebConfig)); err != nil {
 		return err
 	}
-	keepSmall()
-	return runDaemon(ctx, config, log)
+	return runDaemon(ctx, config, log, keepSmall)
 }
 
-// keepSmall sets the runtime up for a guest on the broker's host, unless the environment says otherwise.
-func keepSmall() {
-	const heapGrowthPercent, mostThreads = 30, 4
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(heapGrowthPercent)
-	}
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > mostThreads {
-		runtime.GOMAXPROCS(mostThreads)
-	}
-}
-
-// runDaemon runs the agent and serves its reports until ctx ends.
-func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger) error {
+// runDaemon runs the agent and serves its reports until ctx ends. If tune is not nil, it runs beside the agent.
+func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger, tune func(context.Context, *agent.Agent)) error {
 	// From here on, a SIGHUP waits for the agent instead of ending the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -118,6 +104,9 @@ func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger) erro
 	daemon, err := agent.New(config, buildVersion(), log)
 	if err != nil {
 		return err
+	}
+	if tune != nil {
+		go tune(ctx, daemon)
 	}
 	handler := exporter.New(daemon, exporter.Options{PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries})
 	log.Info("listening", "address", listener.Addr().String())

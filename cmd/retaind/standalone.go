@@ -68,7 +68,7 @@ func (o *standaloneOptions) run(ctx context.Context, log *slog.Logger) (err erro
 	if err != nil {
 		return err
 	}
-	return runDaemon(ctx, config, log)
+	return runDaemon(ctx, config, log, nil)
 }
 
 // prepare reads the files, so that a mistake in one shows before the data directory is touched.

@@ -95,7 +95,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	o.readGroups(ctx, &view, request)
 	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, local))
 	o.probeUnseen(ctx, &view, request.AllTopics)
-	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot))
+	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot, len(local)))
 	o.noteHiddenTopics(ctx, &view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir policy.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 {
@@ -206,8 +206,8 @@ func distrustFreshIntents(view *View, before map[string]policy.Intent) {
 }
 
 // positions lists the offsets that the scan must place: where each reader would go on.
-func positions(snapshot policy.Snapshot) map[policy.TopicPartition][]int64 {
-	offsets := map[policy.TopicPartition][]int64{}
+func positions(snapshot policy.Snapshot, expectedPartitions int) map[policy.TopicPartition][]int64 {
+	offsets := make(map[policy.TopicPartition][]int64, expectedPartitions)
 	groups := slices.Clone(snapshot.Groups)
 	for _, pin := range snapshot.Pins {
 		pinned := policy.Group{Commits: map[policy.TopicPartition]int64{}}

@@ -45,7 +45,7 @@ func Offline(ctx context.Context, cfg *config.Config, readers []string) (policy.
 		snapshot.Groups = append(snapshot.Groups, group)
 	}
 	if len(offsets) > 0 {
-		snapshot.LogDirs = scanner.Scan(ctx, positions(snapshot))
+		snapshot.LogDirs = scanner.Scan(ctx, positions(snapshot, 0))
 	}
 	return snapshot, nil
 }
