@@ -50,6 +50,8 @@ func (s stamp) settled(now time.Time) bool {
 	return now.Sub(time.Unix(0, s.modifiedNs)).Abs() > settleTime
 }
 
+func (s stamp) foldedInode() uint32 { return uint32(s.inode ^ s.inode>>32) }
+
 func (s stamp) modifiedMs() int64 { return s.modifiedNs / int64(time.Millisecond) }
 
 // openWithInfo opens a file and describes that very file, whatever is renamed meanwhile.

@@ -43,7 +43,8 @@ type partition struct {
 
 // note is what must be remembered of a segment beyond [policy.Segment].
 type note struct {
-	inode uint64
+	// inode is folded, which makes a note a third smaller.
+	inode uint32
 	// version changes whenever bytes that were read before may have changed.
 	version        uint32
 	timeIndexBytes uint32
@@ -118,7 +119,7 @@ func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now t
 	if err != nil {
 		return policy.Segment{}, note{}, tail{}, err
 	}
-	activeNote.inode = end.stamp.inode
+	activeNote.inode = end.stamp.foldedInode()
 	if appended {
 		activeNote.version = p.notes[len(p.notes)-1].version
 	} else {

@@ -100,7 +100,7 @@ func (p *partition) searchSegment(root directory, at int, search *cursor) error 
 		return err
 	}
 	defer log.close()
-	if info.inode != withinNote.inode || info.sizeBytes < within.SizeBytes {
+	if info.foldedInode() != withinNote.inode || info.sizeBytes < within.SizeBytes {
 		return errChanged
 	}
 	headers := segment.NewHeaderReader(log, within.SizeBytes)

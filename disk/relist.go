@@ -131,7 +131,7 @@ func (r *relisting) readClosed(log listedLog, justRolled bool) (policy.Segment, 
 		return policy.Segment{}, note{}, err
 	}
 	closed := policy.Segment{BaseOffset: log.baseOffset, SizeBytes: info.sizeBytes, ModifiedMs: info.modifiedMs()}
-	closedNote := note{inode: info.inode, unindexed: log.timeIndex == "", swap: log.swap}
+	closedNote := note{inode: info.foldedInode(), unindexed: log.timeIndex == "", swap: log.swap}
 	was, wasNote, unchanged := r.known.recall(closed, closedNote)
 	if unchanged && !wasNote.provisional && !wasNote.padded {
 		// A broker that recovers a segment rebuilds its indexes and leaves the log alone.
