@@ -13,7 +13,7 @@ import (
 
 const (
 	// garbageBytes is how far the heap may grow between collections, within these shares of what is live.
-	garbageBytes                  = 6 << 20
+	garbageBytes                  = 4 << 20
 	leastGCPercent, mostGCPercent = 20, 100
 	// firstCycleThreads is for the first scan, which reads every segment's index.
 	firstCycleThreads = 4
