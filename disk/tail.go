@@ -77,7 +77,9 @@ func readTail(dir directory, name string, baseOffset int64, known tail, now time
 				return tail{}, false, err
 			}
 			headers = segment.NewHeaderReader(log, info.sizeBytes)
-			end.skipTo(headers, mark)
+			if mark.timeIsBorneOut(dir, headers, baseOffset) {
+				end.skipTo(headers, mark)
+			}
 		}
 	}
 	end.stamp, end.settled = info.stamp, info.settled(now)
@@ -129,6 +131,26 @@ func readIndexMark(dir directory, baseOffset int64) (indexMark, bool) {
 	defer index.close()
 	mark.latest, err = segment.TimeIndex{File: index, SizeBytes: info.sizeBytes, BaseOffset: baseOffset}.LastEntry()
 	return mark, err == nil
+}
+
+// timeIsBorneOut reports whether the batch that the time entry names has its timestamp.
+// A follower that truncates leaves the old entries in the file until new ones overwrite them.
+func (m indexMark) timeIsBorneOut(dir directory, headers *segment.HeaderReader, baseOffset int64) bool {
+	if m.latest.TimestampMs == segment.NoTimestamp {
+		return true
+	}
+	from := m.OffsetEntry
+	// While timestamps rise, it is the batch at the mark, and takes no search.
+	if header, err := headers.At(from.Position); err != nil || header.BaseOffset < 0 || header.BaseOffset > m.latest.Offset {
+		from = lookUpOffset(dir, "", baseOffset, m.latest.Offset)
+	}
+	for position := from.Position; ; {
+		header, err := headers.At(position)
+		if err != nil || header.LastOffset >= m.latest.Offset {
+			return err == nil && header.MaxTimestampMs == m.latest.TimestampMs
+		}
+		position += header.SizeBytes
+	}
 }
 
 // lookUpOffset returns the segment's start if its index cannot be read.

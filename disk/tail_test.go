@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -72,6 +73,7 @@ func TestTheActiveSegmentIsFollowedThroughRandomChanges(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	f := newFixture(t)
 	timestampsMs := []int64{5}
+	f.active(0, nil)
 	for range 150 {
 		if random.IntN(3) == 0 {
 			timestampsMs = timestampsMs[:1+random.IntN(len(timestampsMs))]
@@ -79,7 +81,7 @@ func TestTheActiveSegmentIsFollowedThroughRandomChanges(t *testing.T) {
 		for range random.IntN(1 << random.IntN(9)) {
 			timestampsMs = append(timestampsMs, random.Int64N(1<<40))
 		}
-		f.active(0, run(0, timestampsMs...))
+		f.truncateAndRefill(run(0, timestampsMs...))
 		count := int64(len(timestampsMs))
 		replica := f.scan(20)
 		equalSlices(t, "segments", shapes(replica), shape{0, count, slices.Max(timestampsMs)})
@@ -87,5 +89,35 @@ func TestTheActiveSegmentIsFollowedThroughRandomChanges(t *testing.T) {
 		if count > 20 {
 			equal(t, "next timestamp", replica.Places[0].NextTimestampMs.Or(0), timestampsMs[20])
 		}
+	}
+}
+
+// truncateAndRefill changes the active segment as a follower does: a broker
+// that truncates an index only moves its cursor, so old entries stay behind the new.
+func (f *fixture) truncateAndRefill(batches []batch) {
+	log, offsetIndex, timeIndex := encode(0, batches, false)
+	for ext, entries := range map[string][]byte{".index": offsetIndex, ".timeindex": timeIndex} {
+		index, err := os.OpenFile(f.path(0, ext), os.O_WRONLY, 0)
+		check(f.t, err)
+		_, err = index.Write(entries)
+		check(f.t, errors.Join(err, index.Close()))
+	}
+	f.write(f.path(0, ".log"), log, 0)
+}
+
+func TestIndexEntriesLeftByATruncationAreNotBelieved(t *testing.T) {
+	// Records of one timestamp add one time entry, which overwrites few of the old.
+	for name, test := range map[string]struct{ cut, refill []int64 }{
+		"the cut records were younger": {rising(900_000, 100), slices.Repeat([]int64{2000}, 200)},
+		"the cut records were older":   {rising(2000, 100), append([]int64{900_000}, rising(3000, 200)...)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, kept := newFixture(t), rising(1000, 100)
+			f.active(0, run(0, slices.Concat(kept, test.cut)...))
+			f.scan()
+			timestampsMs := slices.Concat(kept, test.refill)
+			f.truncateAndRefill(run(0, timestampsMs...))
+			equalSlices(t, "segments", shapes(f.scan()), shape{0, int64(len(timestampsMs)), slices.Max(timestampsMs)})
+		})
 	}
 }
