@@ -47,7 +47,9 @@ const settleTime = 3 * time.Second
 // settled reports whether a change after now must alter the stamp. A second
 // change within one step of the filesystem's clock leaves the time as it was.
 func (s stamp) settled(now time.Time) bool {
-	return now.Sub(time.Unix(0, s.modifiedNs)).Abs() > settleTime
+	modified := time.Unix(0, s.modifiedNs)
+	// A time ahead of now is a fresh one if the scan has stalled since, so only the clock itself can call it the future.
+	return now.Sub(modified) > settleTime || time.Until(modified) > settleTime
 }
 
 func (s stamp) foldedInode() uint32 { return uint32(s.inode ^ s.inode>>32) }

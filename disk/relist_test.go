@@ -224,3 +224,18 @@ func TestARecreatedTopicStartsAfresh(t *testing.T) {
 	equal(t, "first segment", shapes(replica)[0], shape{0, 2, 710})
 	equal(t, "next timestamp", replica.Places[0].NextTimestampMs.Or(0), 710)
 }
+
+func TestAStalledScanDoesNotTakeAFreshChangeForSettled(t *testing.T) {
+	f := fourSegments(t)
+	// The scan reads the clock, and then waits ten seconds for the disk.
+	tick := time.Now()
+	f.scanner.dirs[0].dir.now = func() time.Time { return tick.Add(-10 * time.Second) }
+	check(t, os.Chtimes(f.dir, tick, tick))
+	f.scan()
+
+	f.scanner.dirs[0].dir.now = time.Now
+	f.closed(6, run(6, 400))
+	f.active(7, run(7, 500))
+	check(t, os.Chtimes(f.dir, tick, tick))
+	equal(t, "end offset after a roll in the same tick", f.scan().EndOffset, 8)
+}
