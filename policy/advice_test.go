@@ -67,3 +67,27 @@ func TestSuggestedRuleDoesNotTakeAGroupIDForAPattern(t *testing.T) {
 		}
 	}
 }
+
+func TestASlowReaderAtRiskIsToldToSpeedUp(t *testing.T) {
+	const ticksPerCommit, readsPerTick = 8, 54
+	w := newWorld(t, "retention.ms=3h")
+	w.settings.SegmentBytes, w.producesPerTick, w.commits[testGroup] = 500*recordBytes, 100, 0
+	w.run(time.Hour)
+	w.producesPerTick = 1
+	w.run(time.Hour)
+	warnings := 0
+	for tick := 1; tick <= 60; tick++ {
+		if tick%ticksPerCommit == 0 {
+			w.commits[testGroup] += ticksPerCommit * readsPerTick
+		}
+		w.tick()
+		if reader := w.reader(); reader.State == StateAtRisk && reader.Pace == PaceBehind {
+			if warnings++; reader.NeededOffsetsPerSecond.Or(forever) < reader.OffsetsPerSecond.Or(0) {
+				t.Fatalf("%s. %s", reader.Reason, w.report.Advice[0].Steps[0])
+			}
+		}
+	}
+	if warnings == 0 {
+		t.Error("the reader was never at risk while it moved")
+	}
+}

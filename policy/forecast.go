@@ -202,7 +202,7 @@ func (f forecast) loss(position int64, trailingOffsets, offsetsPerSecond float64
 // decide which of two segments catches it, so this names the earlier.
 func (f forecast) slowLoss(position int64, reader progress, interval time.Duration) fate {
 	offsets, seconds := reader.sumSteps()
-	trailingOffsets := offsets / float64(len(reader.Steps))
+	trailingOffsets := reader.trailingOffsets()
 	likely := f.loss(position, trailingOffsets, offsets/seconds)
 	if likely.rule == RuleNone {
 		return likely
@@ -214,10 +214,10 @@ func (f forecast) slowLoss(position int64, reader progress, interval time.Durati
 }
 
 // neededPace is the least pace that loses nothing: forever if none would do.
-func (f forecast) neededPace(position int64) float64 {
+func (f forecast) neededPace(position int64, trailingOffsets float64) float64 {
 	needed := f.inflow.Offsets
 	for offsets, fate := range f.deadlines(position) {
-		needed = max(needed, offsets/fate.seconds)
+		needed = max(needed, (offsets+trailingOffsets)/fate.seconds)
 	}
 	return needed
 }

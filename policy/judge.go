@@ -69,7 +69,11 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 		report.LossInSeconds = Quantity[float64]{}
 	case soon:
 		report.State = StateAtRisk
-		report.NeededOffsetsPerSecond = timeUntil(reader.replica.likely(outlook.settings.retention()).neededPace(reader.position))
+		trailingOffsets := 0.0
+		if report.Pace == PaceBehind {
+			trailingOffsets = reader.progress.trailingOffsets() // as in its loss
+		}
+		report.NeededOffsetsPerSecond = timeUntil(reader.replica.likely(outlook.settings.retention()).neededPace(reader.position, trailingOffsets))
 	case (reader.needsHold || group.pin != nil) && len(topic.hold.raised) > 0:
 		report.State = StateHeld
 	default:

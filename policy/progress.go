@@ -115,6 +115,12 @@ func (p progress) sumSteps() (offsets, seconds float64) {
 	return offsets, seconds
 }
 
+// trailingOffsets is how far a slow reader's commit can be behind its reading: one step.
+func (p progress) trailingOffsets() float64 {
+	offsets, _ := p.sumSteps()
+	return offsets / float64(max(len(p.Steps), 1))
+}
+
 func (p progress) offsetsPerSecond() float64 {
 	offsets, seconds := p.sumSteps()
 	if seconds == 0 {
