@@ -52,12 +52,12 @@ type readerView struct {
 // gatherGroups hands each topic the groups that read it, or did at the last look.
 func (e *evaluation) gatherGroups() {
 	views := map[string]map[string]*groupView{}
-	viewOf := func(topic, group string) *groupView {
+	viewOf := func(topic, group string, mostCommits int) *groupView {
 		if views[topic] == nil {
 			views[topic] = map[string]*groupView{}
 		}
 		if views[topic][group] == nil {
-			views[topic][group] = &groupView{name: group, commits: make(map[int32]int64, len(e.topics[topic].Partitions))}
+			views[topic][group] = &groupView{name: group, commits: make(map[int32]int64, min(mostCommits, len(e.topics[topic].Partitions)))}
 		}
 		return views[topic][group]
 	}
@@ -73,7 +73,7 @@ func (e *evaluation) gatherGroups() {
 		}
 		for partition, commit := range group.Commits {
 			if e.topics[partition.Topic] != nil {
-				viewOf(partition.Topic, group.Name).commits[partition.Partition] = max(commit, noCommit)
+				viewOf(partition.Topic, group.Name, len(group.Commits)).commits[partition.Partition] = max(commit, noCommit)
 			}
 		}
 	}
@@ -82,11 +82,11 @@ func (e *evaluation) gatherGroups() {
 		topic.hold = e.viewHold(topic)
 		for group, past := range topic.past.Groups {
 			if !past.Pin {
-				viewOf(name, group)
+				viewOf(name, group, 0)
 			}
 		}
 		for _, claim := range topic.hold.claims() {
-			viewOf(name, claim.Group)
+			viewOf(name, claim.Group, 0)
 		}
 		for _, groupName := range slices.Sorted(maps.Keys(views[name])) {
 			view := views[name][groupName]
