@@ -37,6 +37,8 @@ type evaluation struct {
 	losses       lossBook
 	report       Report
 	memory       Memory
+	// missed holds the problems reported so far; every replica may have one.
+	missed map[string]bool
 }
 
 // topicView gathers all that is known of one topic.
@@ -94,7 +96,7 @@ func evaluate(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 
 // gather sorts the snapshot by topic, and judges nothing yet.
 func gather(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
-	e := &evaluation{Snapshot: snapshot, rules: rules, now: now, nowMs: now.UnixMilli(), topics: map[string]*topicView{}}
+	e := &evaluation{Snapshot: snapshot, rules: rules, now: now, nowMs: now.UnixMilli(), topics: map[string]*topicView{}, missed: map[string]bool{}}
 	e.report = Report{
 		At: now, ClusterID: snapshot.ClusterID, BrokerID: snapshot.BrokerID, Complete: true,
 		Holds: []Hold{}, Disks: []Disk{}, Topics: []TopicReport{}, Incidents: []Incident{},
@@ -123,7 +125,8 @@ func emptyPlan() Plan { return Plan{Actions: []Action{}, Topics: []PlannedTopic{
 // missing records evidence that should be there and is not.
 func (e *evaluation) missing(problem string) {
 	e.report.Complete = false
-	if !slices.Contains(e.report.Unknown, problem) {
+	if !e.missed[problem] {
+		e.missed[problem] = true
 		e.report.Unknown = append(e.report.Unknown, problem)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 )
 
 func TestPartitionsElsewhereCostAGroupNothing(t *testing.T) {
@@ -26,5 +27,27 @@ func TestPartitionsElsewhereCostAGroupNothing(t *testing.T) {
 	}
 	if narrow, wide := allocatedBytes(1), allocatedBytes(5000); wide > 2*narrow {
 		t.Errorf("groups with one commit each take %d KiB on a topic of one partition, and %d KiB on one of 5,000", narrow>>10, wide>>10)
+	}
+}
+
+func TestUnreadableReplicasTakeLinearTime(t *testing.T) {
+	// The best of three, and a ratio, so that a busy machine does not matter.
+	took := func(replicas, repeats int) time.Duration {
+		dir := LogDir{Path: "/data"}
+		for index := range replicas {
+			dir.Replicas = append(dir.Replicas, Replica{TopicPartition: TopicPartition{Topic: fmt.Sprintf("topic-%05d", index)}, Problem: "permission denied"})
+		}
+		best := time.Hour
+		for range 3 {
+			started := time.Now()
+			for range repeats {
+				Evaluate(Snapshot{LogDirs: []LogDir{dir}}, Rules{Interval: time.Minute}, epoch)
+			}
+			best = min(best, time.Since(started))
+		}
+		return best
+	}
+	if small, large := took(200, 200), took(40_000, 1); large > 20*small {
+		t.Errorf("40,000 replicas take %s at once, and %s in lots of 200", large, small)
 	}
 }
