@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy"
 )
 
 // BenchmarkScan builds 100,000 segments, which take about 800 MiB; -short builds a tenth.
@@ -33,7 +35,7 @@ func BenchmarkScan(b *testing.B) {
 	}
 	f.write(filepath.Join(f.root, "replication-offset-checkpoint"), checkpoint, 0)
 	scan := func(b *testing.B, scanner *Scanner) {
-		equal(b, "replicas", len(scanner.Scan(b.Context(), nil)[0].Replicas), partitions)
+		equal(b, "segments", segmentsIn(scanner.Scan(b.Context(), nil)[0]), partitions*segments)
 	}
 
 	// Each scan takes turns with du, so that a change in the machine's load falls on both.
@@ -60,6 +62,10 @@ func BenchmarkScan(b *testing.B) {
 		scanner, emptyBytes := NewScanner([]string{f.root}, 0), heapBytes()
 		scan(b, scanner)
 		keptBytes := heapBytes() - emptyBytes
+		// A daemon's scans also list the partitions whose lease has run out, and no early one does.
+		for range 3 * leaseScans {
+			scan(b, scanner)
+		}
 		besideDu(b, func(round int) *Scanner {
 			log, _, _ := encode(segments-1, run(segments-1, rising(100, round+2)...), false)
 			for _, path := range activeLogs[:partitions/20] {
@@ -69,6 +75,14 @@ func BenchmarkScan(b *testing.B) {
 		})
 		b.ReportMetric(keptBytes/(1<<20), "MiB-kept")
 	})
+}
+
+// segmentsIn tells a scan from one that failed quickly: an unreadable replica is listed too.
+func segmentsIn(dir policy.LogDir) (count int) {
+	for at := range dir.Replicas {
+		count += len(dir.Replicas[at].Segments)
+	}
+	return count
 }
 
 func heapBytes() float64 {
