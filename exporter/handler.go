@@ -58,15 +58,6 @@ func New(source Source, options Options) http.Handler {
 	return mux
 }
 
-func (r routes) status(w http.ResponseWriter, _ *http.Request) {
-	report, ok := r.source.Report()
-	if !ok {
-		writeError(w, http.StatusServiceUnavailable, errors.New(notYet))
-		return
-	}
-	writeJSON(w, http.StatusOK, report)
-}
-
 func (r routes) explain(w http.ResponseWriter, request *http.Request) {
 	question, err := parseQuestion(request.URL.RawQuery)
 	if err != nil {
