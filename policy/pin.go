@@ -101,9 +101,10 @@ func (t *topicView) protects(group string) bool {
 	return t.hold.rule != nil && (matchesAny(t.hold.rule.Groups, group) || t.awaits(group))
 }
 
-// whyPinned names a pin that holds the topic by itself. One whose group has
-// made progress leaves that to the group, and ends with the release.
+// whyPinned names the last to expire of the pins that hold the topic by themselves. One
+// whose group has made progress leaves that to the group, and ends with the release.
 func (e *evaluation) whyPinned(topic *topicView) (reason string) {
+	var until time.Time
 	for _, pin := range topic.pins {
 		if slices.Contains(topic.past.PinsMoved, pin.id()) || topic.hasMoved(pin) {
 			topic.next.PinsMoved = append(topic.next.PinsMoved, pin.id())
@@ -111,6 +112,10 @@ func (e *evaluation) whyPinned(topic *topicView) (reason string) {
 				continue
 			}
 		}
+		if pin.Until.Before(until) {
+			continue
+		}
+		until = pin.Until
 		reason = fmt.Sprintf("pinned by %s until %s", units.Text(pin.Who), pin.Until.UTC().Format(time.RFC3339))
 		if pin.Reason != "" {
 			reason += ": " + units.Text(pin.Reason)

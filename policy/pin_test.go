@@ -52,6 +52,20 @@ func TestPinEndsOnlyOnceItsGroupHasMovedAndTheBackfillIsOver(t *testing.T) {
 	}
 }
 
+func TestHoldNamesThePinThatLastsLongest(t *testing.T) {
+	w := newWorld(t)
+	w.pin(35*day, "")
+	long, short := w.pins[0], w.pins[0]
+	short.Name, short.Until = "short", w.now.Add(2*day)
+	for _, w.pins = range [][]Pin{{long, short}, {short, long}} {
+		action, _, err := w.control().Hold(testTopic)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, action.Reason, long.Until.UTC().Format(time.RFC3339))
+	}
+}
+
 func TestHoldComesDownToItsRuleAfterAPin(t *testing.T) {
 	w := stalledWorld(t)
 	w.pin(3*day, "")
