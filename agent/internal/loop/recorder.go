@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/clock"
@@ -114,8 +115,12 @@ func (r *recorder) logEntry(entry journal.Entry) {
 	add("topic", entry.Topic)
 	add("group", entry.Group)
 	add("who", entry.Who)
+	if entry.ID != "" {
+		// A change may come through the ledger long after it was made.
+		attributes = append(attributes, slog.Time("at", entry.At))
+	}
 	for _, change := range entry.Changes {
-		add(change.Key, change.String())
+		add(change.Key, strings.TrimPrefix(change.String(), change.Key+" "))
 	}
 	if loss := entry.Loss; loss != nil {
 		attributes = append(attributes, slog.Int("partition", int(loss.Partition)), slog.Int64("from_offset", loss.FromOffset), slog.Int64("to_offset", loss.ToOffset))
