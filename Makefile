@@ -43,7 +43,7 @@ kafka:
 
 # Other programs that tests run. They put librdkafka's wheel in a cached venv themselves.
 clients:
-	.ci/require kcat python3-venv promtool chromium krb5kdc kadmin.local kinit openssl
+	.ci/require kcat python3-venv promtool krb5kdc kadmin.local kinit openssl
 
 # Compiling it takes minutes, so a package comes first.
 $(LINT):
