@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/policy"
 )
 
 const (
@@ -167,7 +168,11 @@ func TestCostAtFullSize(t *testing.T) {
 					b.write(costTopic((round*size.busyTopics + index) % size.topics))
 				}
 			})
-			cpu, peak := own.cpuSecondsPerRound(t), processPeakMiB(t, own.daemon)
+			cpu := own.cpuSecondsPerRound(t)
+			if readers := len(own.await(func(policy.Report) error { return nil }).Readers); readers != 2*partitions {
+				t.Fatalf("/api/v1/status has %d readers, not %d", readers, 2*partitions)
+			}
+			peak := processPeakMiB(t, own.daemon)
 			if got := own.metric(`retaind_readers{state="safe"}`); got != strconv.Itoa(2*partitions) || own.metric("retaind_report_complete") != "1" {
 				t.Fatalf("the agent has %q safe readers, not a complete report of %d", got, 2*partitions)
 			}
@@ -178,6 +183,6 @@ func TestCostAtFullSize(t *testing.T) {
 				100*size.busyTopics/size.topics, 1000*cpu, 100*cpu/costInterval.Seconds(), peak, cpu/firstCPU, peak/firstMiB))
 		})
 	}
-	printTable(fmt.Sprintf("The daemon over %d intervals of %s, with a scrape in each. Goals: under 1%% and 64 MiB; at most 12 times that at ten times the size",
+	printTable(fmt.Sprintf("The daemon over %d intervals of %s, with a scrape in each and its status at the end. Goals: under 1%% and 64 MiB; at most 12 times that at ten times the size",
 		*costRounds, *costInterval), rows...)
 }

@@ -3,8 +3,8 @@
 // It drives sarama's broker connections directly, because sarama's Client and
 // ClusterAdmin retry and sleep out of sight, create topics, and pass partial
 // answers off as whole ones. Here every request is sent once, ends with its
-// context, and creates nothing unasked. The number of requests grows with the
-// brokers, not with partitions or groups. It works with Kafka 2.0 and later.
+// context, and creates nothing unasked. A request covers thousands of partitions
+// or hundreds of groups. It works with Kafka 2.0 and later.
 package kafka
 
 import (
