@@ -73,7 +73,8 @@ var (
 	notInTopicName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 )
 
-// uniqueName returns a topic or group name that says which test made it.
+// uniqueName returns a topic or group name that says which test made it. A test's
+// names sort in the order that it got them, whatever runs beside it.
 func uniqueName(t testing.TB) string {
-	return fmt.Sprintf("%s-n%d", notInTopicName.ReplaceAllString(t.Name(), "-"), namesGiven.Add(1))
+	return fmt.Sprintf("%s-n%04d", notInTopicName.ReplaceAllString(t.Name(), "-"), namesGiven.Add(1))
 }
