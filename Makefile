@@ -6,16 +6,22 @@ LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/retaind/golangci-lint-$(LINT_VERS
 # Extra flags for go test, such as TESTFLAGS='-run Adapter -v'.
 TESTFLAGS ?=
 
-# The steps of "test" and "bench" run in order: brokers keep time badly on a busy machine.
+# Targets run in order: brokers keep time badly on a busy machine.
 .NOTPARALLEL:
 
 .PHONY: build
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
-# Every check. It installs what is missing first.
+# Makes two lists of targets at once, and fails if either does.
+side_by_side = printf '%s\n' '$(1)' '$(2)' | xargs -L 1 -P 2 $(MAKE) --no-print-directory
+
+# Every check. It installs what is missing while the linter compiles, and cross-builds while tests wait for brokers.
 .PHONY: test lint vet cross-build test-unit test-kafka kafka clients
-test: $(LINT) kafka clients lint vet cross-build test-unit test-kafka
+test:
+	.ci/require cc java mvn
+	+$(call side_by_side,clients browser kafka,lint vet)
+	+$(call side_by_side,cross-build,test-unit test-alerts test-kafka test-page)
 
 lint: $(LINT)
 	$(LINT) run ./...
@@ -24,7 +30,7 @@ vet:
 	go vet -tags realkafka ./...
 
 # The offline commands are promised for these systems too. Nothing runs the result, so it is not optimised.
-CROSS_BUILD := CGO_ENABLED=0 go build -gcflags 'all=-N -l -dwarf=false' -o /dev/null ./cmd/...
+CROSS_BUILD := CGO_ENABLED=0 nice -n 19 go build -gcflags 'all=-N -l -dwarf=false' -o /dev/null ./cmd/...
 cross-build:
 	GOOS=darwin GOARCH=arm64 $(CROSS_BUILD)
 	GOOS=windows GOARCH=amd64 $(CROSS_BUILD)

@@ -1,10 +1,8 @@
-.PHONY: dashboard screenshot test-alerts test-page
+.PHONY: dashboard screenshot test-alerts test-page browser
 
 # Rewrites deploy/grafana/retaind.json from the Go code beside it.
 dashboard:
 	go run ./deploy/grafana deploy/grafana/retaind.json
-
-test: test-alerts test-page
 
 # promtool on the rules, their unit tests and the example config.
 test-alerts:
@@ -13,12 +11,14 @@ test-alerts:
 	ls deploy/prometheus/testdata/*.yml | xargs -n 1 -P 4 promtool test rules
 
 # The status page in headless Chromium. The other tests run while one waits for the demo.
-test-page:
-	.ci/require chromium
+test-page: browser
 	go test -tags realkafka -count 1 -timeout 5m -parallel 5 -run Browser $(TESTFLAGS) ./exporter/internal/page
 
+browser:
+	.ci/require chromium
+
 # Rewrites docs/page.png, and leaves pictures of every view in bin/screenshots.
-screenshot:
+screenshot: browser
 	mkdir -p bin/screenshots
 	.ci/require chromium
 	go test -tags realkafka -count 1 -timeout 5m -parallel 5 -run Browser ./exporter/internal/page -screenshots '$(CURDIR)/bin/screenshots'
