@@ -20,6 +20,5 @@ browser:
 # Rewrites docs/page.png, and leaves pictures of every view in bin/screenshots.
 screenshot: browser
 	mkdir -p bin/screenshots
-	.ci/require chromium
 	go test -tags realkafka -count 1 -timeout 5m -parallel 5 -run Browser ./exporter/internal/page -screenshots '$(CURDIR)/bin/screenshots'
 	cp bin/screenshots/page.png docs/page.png
