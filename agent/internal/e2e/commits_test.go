@@ -57,6 +57,7 @@ func commitOfMinusOneCountsFromLogStart(t *testing.T, broker *kafkatest.Broker, 
 	admin, topic := newTopic(t, broker, nil)
 	admin.Produce(topic, 0, aged(10, 0)...)
 	admin.DeleteRecords(topic, 0, 5)
+	d.fresh() // A cycle reads log starts before commits, so one could pair the old start with this commit.
 	admin.Commit(topic, topic, 0, -1)
 	reader, report := d.awaitReader(topic, topic, -1, policy.StateSafe)
 	wantUnread(t, reader, 5, 5*recordBytes)
