@@ -17,6 +17,7 @@ build:
 side_by_side = printf '%s\n' '$(1)' '$(2)' | xargs -L 1 -P 2 $(MAKE) --no-print-directory
 
 # Every check. It installs what is missing while the linter compiles, and cross-builds while tests wait for brokers.
+# The C compiler comes first, as the linter's cgo must not meet a half-installed one.
 .PHONY: test lint vet cross-build test-unit test-kafka kafka clients
 test:
 	.ci/require cc java mvn
@@ -83,11 +84,16 @@ soak: kafka
 FUZZ_TIME ?= 1m
 FUZZ := go test -run '^$$' -fuzztime $(FUZZ_TIME) -fuzzminimizetime 10x -fuzz
 
-.PHONY: fuzz-standalone fuzz-dump fuzz-verify
+.PHONY: fuzz-properties fuzz-standalone fuzz-dump fuzz-verify
+fuzz-properties:
+	$(FUZZ) FuzzParse ./disk/properties
+
 fuzz-standalone:
 	$(FUZZ) FuzzRequest ./agent/standalone
 
 fuzz-dump:
+	$(FUZZ) FuzzBatch ./disk/segment
+	$(FUZZ) FuzzReaders ./disk/segment
 	$(FUZZ) FuzzEntries ./disk/segment
 	$(FUZZ) FuzzIndexes ./disk/segment
 	$(FUZZ) FuzzDecoders ./disk/inspect/internal/schema
