@@ -23,6 +23,7 @@ type listing struct {
 	// swapping and cleaning say that a file has compaction's suffix.
 	swapping, cleaning bool
 	hasMetadata        bool
+	hasTierState       bool
 }
 
 type listedLog struct {
@@ -64,6 +65,8 @@ func list(dir directory) (listing, error) {
 			}
 		case name == segment.PartitionMetadataFile:
 			found.hasMetadata = true
+		case segment.IsTierState(name):
+			found.hasTierState = true
 		}
 	}
 	// A broker that starts discards the swaps from the first unfinished file on.

@@ -24,9 +24,10 @@ var (
 
 // partition is what scans have learnt about one partition directory.
 type partition struct {
-	name    string
-	lease   lease
-	topicID string
+	name         string
+	lease        lease
+	topicID      string
+	hasTierState bool
 	// segments is handed to callers, so a change makes a new slice. notes runs parallel to it.
 	segments []policy.Segment
 	notes    []note
@@ -138,6 +139,7 @@ func indexDiskBytes(dir directory, baseOffset int64) (total int64) {
 func (p *partition) replica() policy.Replica {
 	replica := policy.Replica{
 		TopicID:      p.topicID,
+		HasTierState: p.hasTierState,
 		Segments:     slices.Clip(p.segments),
 		EndOffset:    p.tail.endOffset,
 		DeletedBytes: p.deletedBytes,

@@ -236,7 +236,7 @@ func (r *relisting) remember(end tail) {
 	if !slices.Equal(p.segments, r.segments) {
 		p.segments = r.segments
 	}
-	p.notes, p.tail = r.notes, end
+	p.notes, p.tail, p.hasTierState = r.notes, end, r.files.hasTierState
 	p.activeLog = filepath.Join(p.name, r.files.logs[len(r.files.logs)-1].name)
 	p.activeIndexBytes = indexDiskBytes(r.dir, end.baseOffset)
 	p.deletedBytes, p.otherBytes = 0, r.timeIndexDiskBytes

@@ -126,7 +126,7 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 	e.findStuck(view, replica)
 	e.addWhatCouldGo(view, topic, replica)
 	view.growth.free(float64(replica.settings.DeleteDelayMs)/1000, replica.DeletedBytes)
-	e.addGrowth(&view.growth, replica, replica.settings.diskRetention(), 0)
+	e.addGrowth(&view.growth, replica, replica.settings.DiskRetention(), 0)
 }
 
 func (e *evaluation) addWhatCouldGo(view *diskView, topic *DiskTopic, replica *replicaView) {

@@ -98,8 +98,8 @@ func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 		BaselineStartOffset: t.baselineStartOffset(replica), Readers: []Reader{}, Warnings: append([]string{}, replica.Warnings...),
 	}
 	switch {
-	case settings.tiered():
-		partition.Settings = append(partition.Settings, "remote.storage.enable=true", settings.diskPhrase(RuleTime), settings.diskPhrase(RuleSize))
+	case settings.Tiered():
+		partition.Settings = append(partition.Settings, settings.TieringEvidence(), settings.diskPhrase(RuleTime), settings.diskPhrase(RuleSize))
 		partition.Settings = slices.Compact(slices.Sorted(slices.Values(partition.Settings)))
 		partition.Warnings = append(partition.Warnings, "the topic is tiered: a local segment goes only once it is uploaded, and readers lose nothing by that")
 	case settings.Compact:
@@ -115,8 +115,8 @@ func (t *topicView) explain(replica *replicaView) PartitionExplanation {
 
 func (t *topicView) baselineStartOffset(replica *replicaView) int64 {
 	gone := len(replica.deletable())
-	if len(t.hold.raised) > 0 && !t.Settings.tiered() {
-		gone = max(gone, len(Deletable(replica.log, t.hold.baseline.diskRetention(), replica.nowMs)))
+	if len(t.hold.raised) > 0 && !t.Settings.Tiered() {
+		gone = max(gone, len(Deletable(replica.log, t.hold.baseline.DiskRetention(), replica.nowMs)))
 	}
 	if gone == len(replica.log.Segments) {
 		return replica.log.EndOffset
@@ -128,7 +128,7 @@ func (r *replicaView) explainSegments(settings Settings) []SegmentExplanation {
 	taken := r.deletable()
 	followingBytes := r.log.sizeBytes()
 	segments := make([]SegmentExplanation, 0, len(r.Segments))
-	for index, fate := range r.cautious(settings.diskRetention()).fates() {
+	for index, fate := range r.cautious(settings.DiskRetention()).fates() {
 		segment := r.Segments[index]
 		followingBytes -= segment.SizeBytes
 		if index < len(taken) {
@@ -142,7 +142,7 @@ func (r *replicaView) explainSegments(settings Settings) []SegmentExplanation {
 		case r.log.isEmptyActive(index):
 			explained.DeletableInSeconds, explained.Rule, explained.Reason = Never(), RuleNone, "an empty active segment is never deleted"
 		case fate.rule == RuleNone:
-			explained.Reason = "stays: " + settings.whyNothingGoes(settings.diskRetention())
+			explained.Reason = "stays: " + settings.whyNothingGoes(settings.DiskRetention())
 		default:
 			explained.Reason = r.whySegmentGoes(index, fate, followingBytes) + ": " + settings.diskPhrase(fate.rule) + r.whatSegmentWaitsFor(index, fate, len(taken))
 		}
@@ -172,7 +172,7 @@ func (r *replicaView) whatSegmentWaitsFor(index int, fate fate, taken int) strin
 		return "; it waits for an earlier segment"
 	case fate.seconds > 0 || index < taken:
 		return ""
-	case r.settings.tiered():
+	case r.settings.Tiered():
 		return "; it waits for its upload"
 	}
 	return fmt.Sprintf("; it waits for the high watermark, which is at %d", r.log.HighWatermark)

@@ -103,6 +103,8 @@ func (t *topicView) whyNeverChanged() string {
 		return ""
 	case !t.Settings.Delete:
 		return "topics without cleanup.policy=delete are never changed"
+	case t.Settings.IsVendorTiered():
+		return "topics that Confluent Server has tiered are never changed (" + t.Settings.TieringEvidence() + ")"
 	case t.Settings.RemoteStorage:
 		return "tiered topics are never changed"
 	}

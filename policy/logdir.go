@@ -41,6 +41,8 @@ type Replica struct {
 	TopicID string
 	// Future marks the copy being made by a move between log directories.
 	Future bool
+	// HasTierState is true if the directory has a file in which Confluent Server tracks its uploads.
+	HasTierState bool
 	// Problem says why the segments could not be read.
 	Problem string
 	// Segments are oldest first; the last is the active one. Scans share the

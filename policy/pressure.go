@@ -88,7 +88,7 @@ func (r *relief) project() projection {
 
 // limitsOf returns the limits under which a replica goes on growing.
 func (r *relief) limitsOf(replica *replicaView) Retention {
-	topic, limits := replica.topic, replica.settings.diskRetention()
+	topic, limits := replica.topic, replica.settings.DiskRetention()
 	if r.shed[topic] {
 		limits = topic.hold.baseline.retention()
 	} else if topic.hold.open && topic.hold.intent.Tight {

@@ -55,11 +55,11 @@ func (r *replicaView) forecast(limits Retention, inflow rate, writesGoOn bool) f
 
 // deletable is what the broker's next check takes from this replica.
 func (r *replicaView) deletable() []DeletionRule {
-	if r.settings.tiered() {
+	if r.settings.Tiered() {
 		// The limits also wait for an upload, which the files do not show.
 		return Deletable(r.log, Retention{Ms: -1, Bytes: -1}, r.nowMs)
 	}
-	return Deletable(r.log, r.settings.diskRetention(), r.nowMs)
+	return Deletable(r.log, r.settings.DiskRetention(), r.nowMs)
 }
 
 // place locates an offset: exactly if the scan did, and else by its segment, erring towards more unread.

@@ -18,12 +18,13 @@ const (
 )
 
 const (
-	originDefault  = "Kafka's default"
-	originTopic    = "set on the topic"
-	sameAsTotal    = -2 // in local.retention.*
-	millisPerHour  = int64(time.Hour / time.Millisecond)
-	defaultWeekMs  = 168 * millisPerHour
-	defaultDelayMs = 60_000
+	originDefault       = "Kafka's default"
+	originVendorDefault = "Confluent's default"
+	originTopic         = "set on the topic"
+	sameAsTotal         = -2 // in local.retention.*
+	millisPerHour       = int64(time.Hour / time.Millisecond)
+	defaultWeekMs       = 168 * millisPerHour
+	defaultDelayMs      = 60_000
 )
 
 // Settings are the topic settings that bear on deletion.
@@ -36,9 +37,13 @@ type Settings struct {
 	SegmentMs           int64
 	DeleteDelayMs       int64
 	// Delete and Compact are the two members of cleanup.policy.
-	Delete, Compact    bool
+	Delete, Compact bool
+	// RemoteStorage is Apache Kafka's own tiering.
 	RemoteStorage      bool
 	RemoteCopyDisabled bool
+	VendorTiering      VendorTiering
+	// HotsetMs and HotsetBytes are the vendor's limits on what stays local.
+	HotsetMs, HotsetBytes Limit
 }
 
 type brokerKey struct {
@@ -62,6 +67,9 @@ var settingKeys = []struct {
 	{"local.retention.bytes", []brokerKey{{"log.local.retention.bytes", 1}}},
 	{"remote.storage.enable", nil},
 	{"remote.log.copy.disable", nil},
+	{keyVendorTiering, []brokerKey{{keyVendorTiering, 1}}},
+	{keyHotsetMs, []brokerKey{{keyHotsetMs, 1}}},
+	{keyHotsetBytes, []brokerKey{{keyHotsetBytes, 1}}},
 }
 
 // SettingKeys lists the topic keys that [Settings.With] takes, in the order in
@@ -84,6 +92,8 @@ func InheritedSettings(lookup func(brokerKey string) (value string, ok bool)) (S
 		RetentionBytes:      Limit{Value: -1, Origin: originDefault},
 		LocalRetentionMs:    Limit{Value: sameAsTotal, Origin: originDefault},
 		LocalRetentionBytes: Limit{Value: sameAsTotal, Origin: originDefault},
+		HotsetMs:            Limit{Value: 24 * millisPerHour, Origin: originVendorDefault},
+		HotsetBytes:         Limit{Value: -1, Origin: originVendorDefault},
 		SegmentBytes:        1 << 30,
 		SegmentMs:           defaultWeekMs,
 		DeleteDelayMs:       defaultDelayMs,
@@ -157,6 +167,10 @@ func (s *Settings) limit(key string) *Limit {
 		return &s.LocalRetentionMs
 	case "local.retention.bytes":
 		return &s.LocalRetentionBytes
+	case keyHotsetMs:
+		return &s.HotsetMs
+	case keyHotsetBytes:
+		return &s.HotsetBytes
 	}
 	return nil
 }
@@ -184,6 +198,15 @@ func (s *Settings) set(key, value string, scale int64, source Limit) (err error)
 		s.RemoteStorage, err = parseFlag(value)
 	case "remote.log.copy.disable":
 		s.RemoteCopyDisabled, err = parseFlag(value)
+	case keyVendorTiering:
+		var enabled bool
+		enabled, err = parseFlag(value)
+		// Switching it off brings nothing back, so a state file still counts.
+		if enabled {
+			s.VendorTiering = VendorTieringEnabled
+		} else if s.VendorTiering == VendorTieringEnabled {
+			s.VendorTiering = VendorTieringNone
+		}
 	default:
 		keys, _ := SettingKeys()
 		err = errors.New("not a topic setting that bears on deletion; those are " + strings.Join(keys, ", "))
@@ -227,28 +250,10 @@ func parseCleanupPolicy(value string) (deletes, compacts bool, err error) {
 	return deletes, compacts, nil
 }
 
-// tiered is true while readers are served from remote storage after a local deletion.
-func (s Settings) tiered() bool { return s.RemoteStorage && !s.Compact && !s.RemoteCopyDisabled }
-
 // retention returns the limits that cost readers their data.
 func (s Settings) retention() Retention {
 	if !s.Delete {
 		return Retention{Ms: -1, Bytes: -1}
 	}
 	return Retention{Ms: s.RetentionMs.Value, Bytes: s.RetentionBytes.Value}
-}
-
-// diskRetention returns the limits that free the broker's disk.
-func (s Settings) diskRetention() Retention {
-	retention := s.retention()
-	if !s.tiered() {
-		return retention
-	}
-	if s.LocalRetentionMs.Value != sameAsTotal {
-		retention.Ms = s.LocalRetentionMs.Value
-	}
-	if s.LocalRetentionBytes.Value != sameAsTotal {
-		retention.Bytes = s.LocalRetentionBytes.Value
-	}
-	return retention
 }

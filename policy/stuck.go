@@ -33,7 +33,7 @@ func (e *evaluation) findStuck(view *diskView, replica *replicaView) {
 		return
 	}
 
-	limits := settings.diskRetention()
+	limits := settings.DiskRetention()
 	due := replica.takenBy(limits)
 	if shielded, aheadSeconds := replica.shieldedByFuture(limits, len(due)); len(shielded) > 0 {
 		flag(StuckFutureTimestamp, shielded, fmt.Sprintf("a timestamp %s in the future keeps its segment and all later ones; fix the producer, and use DeleteRecords or retention.bytes",
@@ -43,7 +43,7 @@ func (e *evaluation) findStuck(view *diskView, replica *replicaView) {
 		return
 	}
 	switch {
-	case settings.tiered():
+	case settings.Tiered():
 		flag(StuckUpload, due, "segments past local retention are not being uploaded; see the broker's remote log manager")
 	case settings.Compact:
 		flag(StuckCleaner, due, "the log cleaner, which deletes for compacted topics, is not doing so; see log-cleaner.log")

@@ -292,7 +292,7 @@ func (e *evaluation) whyUnjudged(topic *topicView, reader *readerView) string {
 		return "the topic's settings are not known: " + topic.Problem
 	case reader.replica == nil:
 		return "its replica is in none of the log dirs that could be read"
-	case topic.Settings.tiered() && !reader.lost && reader.position < reader.replica.Segments[0].BaseOffset &&
+	case topic.Settings.Tiered() && !reader.lost && reader.position < reader.replica.Segments[0].BaseOffset &&
 		topic.Settings.retention() != Retention{Ms: -1, Bytes: -1}:
 		return "its next record is only in remote storage, whose segments cannot be seen from here; nothing is lost yet"
 	}

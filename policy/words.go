@@ -45,10 +45,10 @@ func (s Settings) readerPhrase(rule DeletionRule) string {
 
 // diskPhrase names the setting behind a rule that deletes local files.
 func (s Settings) diskPhrase(rule DeletionRule) string {
-	if local := "local." + rule.settingKey(); rule != RuleLogStart && s.tiered() && s.limit(local).Value != sameAsTotal {
-		return s.phrase(local)
+	if rule == RuleLogStart {
+		return s.readerPhrase(rule)
 	}
-	return s.readerPhrase(rule)
+	return s.phrase(s.diskKey(rule.settingKey()))
 }
 
 func (s Settings) cleanupPhrase() string {

@@ -48,7 +48,7 @@ func (p *plan) advice(report Report) []string {
 	largest := slices.SortedFunc(maps.Keys(bytes), func(a, b string) int { return cmp.Or(cmp.Compare(bytes[b], bytes[a]), cmp.Compare(a, b)) })
 	for _, topic := range largest[:min(len(largest), mostAdvisedTopics)] {
 		if bytes[topic] > 0 && bytes[topic] >= bytes[largest[0]]/10 {
-			advice = append(advice, fmt.Sprintf("%s keeps %s here%s.", topic, units.FormatBytes(bytes[topic]), p.known.topics[topic].advice()))
+			advice = append(advice, fmt.Sprintf("%s keeps %s here%s.", topic, units.FormatBytes(bytes[topic]), p.known.advice(topic)))
 		}
 	}
 	if at := slices.IndexFunc(p.logs, (*replicaPlan).keepsExpiredUnread); at >= 0 {
@@ -67,14 +67,15 @@ func (r *replicaPlan) keepsExpiredUnread() bool {
 	return slices.ContainsFunc(r.steps[r.taken:], func(s step) bool { return s.class == ClassExpiredUnread })
 }
 
-func (t topicFacts) advice() string {
+func (e *evidence) advice(topic string) string {
+	t := e.topics[topic]
 	switch {
+	case e.tiering(topic) != "":
+		return " and is tiered: check that its uploads work, and how much it is set to keep locally"
 	case !t.hasPolicy:
 		return ": check its retention.ms and retention.bytes as soon as a broker answers"
 	case t.settings.Compact:
 		return " and is compacted: check in log-cleaner.log that the cleaner runs"
-	case t.settings.RemoteStorage:
-		return " and is tiered: check that its uploads work, and its local.retention.bytes"
 	case t.settings.RetentionBytes.Value < 0:
 		return fmt.Sprintf(" (%s), with no size limit known: set retention.bytes, which counts per partition, as soon as a broker answers", describeTime(t.settings.RetentionMs))
 	}

@@ -37,6 +37,8 @@ type evidence struct {
 	// alone is true when the cluster is known to have no other replica of these topics.
 	alone bool
 
+	// hasTierState lists the topics with a .tierstate file here.
+	hasTierState map[string]bool
 	// cleaned lists the topics that the log cleaner has worked on; cleanedErr says why that is not known.
 	cleaned    map[string]bool
 	cleanedErr error
@@ -69,8 +71,12 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 	}
 	e.unknown = slices.Clone(e.dir.Warnings)
 	var topics []string
+	e.hasTierState = map[string]bool{}
 	for _, replica := range e.dir.Replicas {
 		topics = append(topics, replica.Topic)
+		if replica.HasTierState {
+			e.hasTierState[replica.Topic] = true
+		}
 	}
 	topics = slices.Compact(topics)
 	for _, topic := range request.Topics {
@@ -211,6 +217,7 @@ func (e *evidence) takeClusterSettings(cluster policy.Snapshot) {
 			facts.settings.RetentionMs = longer(topic.Settings.RetentionMs, own.RetentionMs)
 			facts.settings.RetentionBytes = longer(topic.Settings.RetentionBytes, own.RetentionBytes)
 			facts.settings.Compact = topic.Settings.Compact || own.Compact
+			facts.settings.VendorTiering = max(topic.Settings.VendorTiering, own.VendorTiering)
 		}
 		e.topics[name] = facts
 	}

@@ -107,14 +107,14 @@ func (e *evidence) orphanReason(replica policy.Replica) string {
 // barrier says why a replica may lose no segment, or is empty.
 func (e *evidence) barrier(ctx context.Context, replica policy.Replica, files listing, assumePlain bool) string {
 	const orAssume = "; if you know that it is neither compacted nor tiered, add --assume-plain"
-	topic := e.topics[replica.Topic]
+	topic, tiering := e.topics[replica.Topic], e.tiering(replica.Topic)
 	switch {
 	case topic.internal || isInternal(replica.Topic):
 		return "it is an internal topic"
 	case topic.hasSettings && topic.settings.Compact:
 		return "it is compacted, so an old segment may hold a key's only value"
-	case topic.hasSettings && topic.settings.RemoteStorage:
-		return "it is tiered, and nothing here shows which segments were uploaded"
+	case tiering != "":
+		return "it is tiered (" + tiering + "), and nothing here shows which segments were uploaded"
 	case topic.hasPolicy && !topic.settings.Delete:
 		return "its cleanup.policy does not include delete"
 	case topic.hasPolicy:
@@ -133,11 +133,30 @@ func (e *evidence) barrier(ctx context.Context, replica policy.Replica, files li
 	return ""
 }
 
+// tiering names what shows that a topic is tiered, or is empty.
+func (e *evidence) tiering(name string) string {
+	topic := e.topics[name]
+	settings := topic.settings
+	if !topic.hasSettings {
+		// Only that key, so that no other can make it unreadable.
+		settings, _ = policy.InheritedSettings(func(key string) (string, bool) {
+			value, ok := e.static(key)
+			return value, ok && key == "confluent.tier.enable"
+		})
+	}
+	if e.hasTierState[name] {
+		settings.VendorTiering = max(settings.VendorTiering, policy.VendorTieringStateFile)
+	}
+	return settings.TieringEvidence()
+}
+
 // mayBeTiered goes by the broker's switch, which cannot be set dynamically, and else by what tiering leaves on disk.
 func (e *evidence) mayBeTiered(replica policy.Replica) bool {
 	if e.server != nil {
-		enabled, isSet := e.static("remote.log.storage.system.enable")
-		return isSet && !strings.EqualFold(enabled, "false")
+		return slices.ContainsFunc([]string{"remote.log.storage.system.enable", "confluent.tier.feature"}, func(key string) bool {
+			enabled, isSet := e.static(key)
+			return isSet && !strings.EqualFold(enabled, "false")
+		})
 	}
 	start, listed := replica.CheckpointedStartOffset.Get()
 	return listed && start <= replica.Segments[0].BaseOffset || e.find("remote-log-index-cache") != ""

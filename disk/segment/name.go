@@ -17,6 +17,8 @@ const (
 	TimeIndexExt   = ".timeindex"
 	TxnIndexExt    = ".txnindex"
 	SnapshotExt    = ".snapshot"
+	// TierStateExt is Confluent Server's record of uploads. Its later versions add suffixes such as .adler.
+	TierStateExt = ".tierstate"
 )
 
 // The suffixes that a broker puts after an extension.
@@ -52,6 +54,9 @@ func ParseName(name string) (Name, bool) {
 	}
 	return parsed, true
 }
+
+// IsTierState reports whether a file is Confluent Server's record of uploads, in any of its forms.
+func IsTierState(name string) bool { return strings.Contains(name, TierStateExt) }
 
 // String returns the file name.
 func (n Name) String() string {

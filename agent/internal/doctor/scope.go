@@ -111,20 +111,11 @@ func (s scope) limits() policy.Retention {
 	return finite(s.Settings.RetentionMs.Value, s.Settings.RetentionBytes.Value)
 }
 
-func (s scope) isTiered() bool {
-	return s.Settings.RemoteStorage && !s.Settings.Compact && !s.Settings.RemoteCopyDisabled
-}
+func (s scope) isTiered() bool { return s.Settings.Tiered() }
 
 // diskLimits are those that free the broker's disk.
 func (s scope) diskLimits() policy.Retention {
-	const sameAsTotal = -2
-	limits := s.limits()
-	if local := s.Settings.LocalRetentionMs.Value; s.isTiered() && local != sameAsTotal {
-		limits.Ms = local
-	}
-	if local := s.Settings.LocalRetentionBytes.Value; s.isTiered() && local != sameAsTotal {
-		limits.Bytes = local
-	}
+	limits := s.Settings.DiskRetention()
 	return finite(limits.Ms, limits.Bytes)
 }
 

@@ -96,6 +96,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, local))
 	o.probeUnseen(ctx, &view, request.AllTopics)
 	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot, len(local)))
+	policy.AddTierState(view.Topics, view.LogDirs)
 	o.noteHiddenTopics(ctx, &view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir policy.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 {
@@ -122,6 +123,9 @@ func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, er
 		return View{}, err
 	}
 	o.describe(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) })
+	if len(topics) > 0 && len(o.Config.LogDirs) > 0 {
+		policy.AddTierState(view.Topics, o.Scanner.Scan(ctx, nil))
+	}
 	o.readGroups(ctx, &view, Request{AllGroups: true})
 	return view, nil
 }

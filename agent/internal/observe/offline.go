@@ -87,7 +87,10 @@ func topicsOnDisk(dirs []policy.LogDir, inherited policy.Settings) map[string]po
 			if topic.Internal = slices.Contains(compactedInternally, replica.Topic); topic.Internal {
 				topic.Settings.Delete, topic.Settings.Compact = false, true
 			}
-			start := max(replica.CheckpointedStartOffset.Or(0), replica.Segments[0].BaseOffset)
+			start := replica.CheckpointedStartOffset.Or(0)
+			if !topic.Settings.Tiered() && !replica.HasTierState {
+				start = max(start, replica.Segments[0].BaseOffset)
+			}
 			topic.Partitions = append(topic.Partitions, policy.Partition{
 				ID: replica.Partition, Local: true, Leads: true, StartOffset: start,
 				HighWatermark: max(start, min(replica.CheckpointedHighWatermark.Or(replica.EndOffset), replica.EndOffset)),
@@ -95,5 +98,6 @@ func topicsOnDisk(dirs []policy.LogDir, inherited policy.Settings) map[string]po
 			topics[replica.Topic] = topic
 		}
 	}
+	policy.AddTierState(topics, dirs)
 	return topics
 }

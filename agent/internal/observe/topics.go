@@ -139,6 +139,8 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 		view.noteUnseen("the broker's own settings: "+local.err.Error(), local.err)
 		local = o.fileSettings()
 	}
+	// A broker may withhold the value of a vendor's key.
+	local.inherited.VendorTiering = max(local.inherited.VendorTiering, o.fileSettings().inherited.VendorTiering)
 	view.CheckInterval, view.OffsetsRetention = local.checkInterval, local.offsetsRetention
 
 	keys, _ := policy.SettingKeys()
