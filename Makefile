@@ -48,9 +48,9 @@ kafka:
 	.ci/require java mvn
 	go run ./agent/internal/kafkatest/fetch
 
-# Other programs that tests run. They put librdkafka's wheel in a cached venv themselves.
+# Other programs that tests run. They put librdkafka's wheel and kafkajs in the user's cache themselves.
 clients:
-	.ci/require kcat python3-venv promtool krb5kdc kadmin.local kinit openssl
+	.ci/require kcat python3-venv node npm promtool krb5kdc kadmin.local kinit openssl
 
 # Compiling it takes minutes, so a package comes first.
 $(LINT):

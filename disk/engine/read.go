@@ -52,16 +52,35 @@ func (r *Range) Release() {
 // and the end of its segment. With atLeastOne the first batch comes whatever its
 // size. At the end offset the range is empty. With [ErrOffsetOutOfRange] it
 // still has the partition's offsets.
+//
+// It passes over the empty batches that compaction leaves, as some clients ask
+// for one again and again. Only one that ends the log is served first, since it
+// takes a consumer to the end offset.
 func (p *Partition) Read(offset, maxBytes int64, atLeastOne bool) (Range, error) {
-	result, v, err := p.startRead(offset)
-	if v == nil {
-		return result, err
+	for {
+		result, v, err := p.startRead(offset)
+		if v == nil {
+			return result, err
+		}
+		position, first, err := v.find(offset)
+		if err != nil {
+			v.close()
+			return result, err
+		}
+		offset = first.LastOffset + 1
+		if !first.Empty || offset == result.EndOffset {
+			return v.fill(result, position, first, maxBytes, atLeastOne)
+		}
+		v.close()
 	}
+}
+
+// fill gives result the batches from first on, which is at position. The range takes over the view.
+func (v *view) fill(result Range, position int64, first segment.Header, maxBytes int64, atLeastOne bool) (Range, error) {
+	var err error
 	result.More = true
-	position, first, err := v.find(offset)
 	end := position
 	switch {
-	case err != nil:
 	case first.SizeBytes <= maxBytes:
 		end, err = v.boundary(position, position+min(maxBytes, v.sizeBytes))
 	case atLeastOne:

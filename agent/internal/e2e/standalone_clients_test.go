@@ -39,19 +39,21 @@ type sentRecord struct {
 type foreignClient struct {
 	name            string
 	picksPartitions bool
-	produce         func(t *testing.T, log ownLog, codec string, records []sentRecord)
+	codecs          []string
+	produce         func(t *testing.T, log ownLog, topic, codec string, records []sentRecord)
 	// consume returns the values, and leaves the group's commits at the end.
-	consume func(t *testing.T, log ownLog, group string, count int) []string
+	consume func(t *testing.T, log ownLog, topic, group string, count int) []string
 }
 
 var foreignClients = []foreignClient{
-	{"java", false, produceWithJava, consumeWithJava},
-	{"kcat", true, produceWithKcat, consumeWithKcat},
-	{"librdkafka", true, produceWithLibrdkafka, consumeWithLibrdkafka},
-	{"sarama", true, produceWithSarama, consumeWithSarama},
+	{"java", false, codecNames, produceWithJava, consumeWithJava},
+	{"kcat", true, codecNames, produceWithKcat, consumeWithKcat},
+	{"librdkafka", true, codecNames, produceWithLibrdkafka, consumeWithLibrdkafka},
+	{"sarama", true, codecNames, produceWithSarama, consumeWithSarama},
+	{"kafkajs", true, []string{"none", "gzip"}, produceWithKafkajs, consumeWithKafkajs},
 }
 
-// Every client writes with every codec to one topic, and then every client reads all of it.
+// Every client writes with every codec that it has, and then reads what all have written with those.
 func TestStandaloneServesEveryClient(t *testing.T) {
 	t.Parallel()
 	log := launchOwnLog(t, filepath.Join(t.TempDir(), "data"), promptGroups(t))
@@ -59,30 +61,38 @@ func TestStandaloneServesEveryClient(t *testing.T) {
 	admin.CreateTopics(kafkatest.Topic{Name: mixedTopic, Partitions: mixedPartitions})
 
 	sent := map[string]sentRecord{}
-	for _, client := range foreignClients {
-		for _, codec := range codecNames {
+	for _, codec := range codecNames {
+		for _, client := range foreignClients {
+			if !slices.Contains(client.codecs, codec) {
+				continue
+			}
 			records := client.records(codec)
-			client.produce(t, log, codec, records)
+			client.produce(t, log, mixedTopic, codec, records)
 			for _, record := range records {
 				sent[record.value] = record
 			}
 		}
-	}
-	wantStoredAsSent(t, log, sent)
-
-	for _, client := range foreignClients {
-		got := client.consume(t, log, client.name, len(sent))
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Keys(sent))) {
-			t.Errorf("%s read %d records, which are not the %d that were sent", client.name, len(got), len(sent))
-		}
-		for partition := range int32(mixedPartitions) {
-			if got, want := admin.Committed(client.name, mixedTopic, partition), admin.HighWatermark(mixedTopic, partition); got != want {
-				t.Errorf("%s committed %d of %d in partition %d", client.name, got, want, partition)
+		for _, client := range foreignClients {
+			if codec == client.codecs[len(client.codecs)-1] {
+				client.wantToRead(t, log, admin, sent)
 			}
 		}
 	}
+	wantStoredAsSent(t, log, sent)
 	if strings.Contains(log.log(), "connection closed") {
 		t.Error("a client sent something that was not understood")
+	}
+}
+
+func (c foreignClient) wantToRead(t *testing.T, log ownLog, admin *kafkatest.Client, sent map[string]sentRecord) {
+	got := c.consume(t, log, mixedTopic, c.name, len(sent))
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Keys(sent))) {
+		t.Errorf("%s read %d records, which are not the %d that were sent", c.name, len(got), len(sent))
+	}
+	for partition := range int32(mixedPartitions) {
+		if got, want := admin.Committed(c.name, mixedTopic, partition), admin.HighWatermark(mixedTopic, partition); got != want {
+			t.Errorf("%s committed %d of %d in partition %d", c.name, got, want, partition)
+		}
 	}
 }
 
@@ -120,47 +130,47 @@ func wantStoredAsSent(t *testing.T, log ownLog, sent map[string]sentRecord) {
 	})
 }
 
-func produceWithJava(t *testing.T, log ownLog, codec string, records []sentRecord) {
+func produceWithJava(t *testing.T, log ownLog, topic, codec string, records []sentRecord) {
 	var input strings.Builder
 	for _, record := range records {
 		fmt.Fprintf(&input, "%s\t%s\n", cmp.Or(record.key, "NULL"), record.value)
 	}
-	log.javaTool(t, input.String(), "ConsoleProducer", "--topic", mixedTopic, "--compression-codec", codec,
+	log.javaTool(t, input.String(), "ConsoleProducer", "--topic", topic, "--compression-codec", codec,
 		"--reader-property", "parse.key=true", "--reader-property", "null.marker=NULL").exits(0)
 }
 
-func consumeWithJava(t *testing.T, log ownLog, group string, count int) []string {
+func consumeWithJava(t *testing.T, log ownLog, topic, group string, count int) []string {
 	return strings.Fields(log.javaTool(t, "", "consumer.ConsoleConsumer",
-		"--topic", mixedTopic, "--group", group, "--from-beginning", "--max-messages", strconv.Itoa(count)).exits(0).stdout)
+		"--topic", topic, "--group", group, "--from-beginning", "--max-messages", strconv.Itoa(count)).exits(0).stdout)
 }
 
-func produceWithKcat(t *testing.T, log ownLog, codec string, records []sentRecord) {
+func produceWithKcat(t *testing.T, log ownLog, topic, codec string, records []sentRecord) {
 	inputs := map[int32]string{}
 	for _, record := range records {
 		inputs[record.partition] += strings.TrimPrefix(record.key+":"+record.value+"\n", ":")
 	}
 	for partition, input := range inputs {
-		runClient(t, input, "kcat", "-b", log.bootstrap, "-P", "-t", mixedTopic, "-z", codec, "-K:", "-p", fmt.Sprint(partition)).exits(0)
+		runClient(t, input, "kcat", "-b", log.bootstrap, "-P", "-t", topic, "-z", codec, "-K:", "-p", fmt.Sprint(partition)).exits(0)
 	}
 }
 
-func consumeWithKcat(t *testing.T, log ownLog, group string, _ int) []string {
-	return strings.Fields(runClient(t, "", "kcat", "-b", log.bootstrap, "-X", "auto.offset.reset=earliest", "-e", "-G", group, mixedTopic).exits(0).stdout)
+func consumeWithKcat(t *testing.T, log ownLog, topic, group string, _ int) []string {
+	return strings.Fields(runClient(t, "", "kcat", "-b", log.bootstrap, "-X", "auto.offset.reset=earliest", "-e", "-G", group, topic).exits(0).stdout)
 }
 
-func produceWithLibrdkafka(t *testing.T, log ownLog, codec string, records []sentRecord) {
+func produceWithLibrdkafka(t *testing.T, log ownLog, topic, codec string, records []sentRecord) {
 	var input strings.Builder
 	for _, record := range records {
 		fmt.Fprintf(&input, "%d\t%s\t%s\n", record.partition, record.key, record.value)
 	}
-	log.librdkafka(t, input.String(), "produce", mixedTopic, codec).exits(0)
+	log.librdkafka(t, input.String(), "produce", topic, codec).exits(0)
 }
 
-func consumeWithLibrdkafka(t *testing.T, log ownLog, group string, count int) []string {
-	return strings.Fields(log.librdkafka(t, "", "consume", mixedTopic, group, strconv.Itoa(count)).exits(0).stdout)
+func consumeWithLibrdkafka(t *testing.T, log ownLog, topic, group string, count int) []string {
+	return strings.Fields(log.librdkafka(t, "", "consume", topic, group, strconv.Itoa(count)).exits(0).stdout)
 }
 
-func produceWithSarama(t *testing.T, log ownLog, codec string, records []sentRecord) {
+func produceWithSarama(t *testing.T, log ownLog, topic, codec string, records []sentRecord) {
 	for _, explicit := range []bool{false, true} {
 		config := sarama.NewConfig()
 		config.Producer.Return.Successes, config.Producer.Compression = true, sarama.CompressionCodec(slices.Index(codecNames, codec))
@@ -174,7 +184,7 @@ func produceWithSarama(t *testing.T, log ownLog, codec string, records []sentRec
 		defer producer.Close()
 		var messages []*sarama.ProducerMessage
 		for _, record := range records {
-			message := &sarama.ProducerMessage{Topic: mixedTopic, Partition: record.partition, Value: sarama.StringEncoder(record.value)}
+			message := &sarama.ProducerMessage{Topic: topic, Partition: record.partition, Value: sarama.StringEncoder(record.value)}
 			if record.key != "" {
 				message.Key = sarama.StringEncoder(record.key)
 			}
@@ -211,7 +221,7 @@ func (r *saramaReader) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 	return nil
 }
 
-func consumeWithSarama(t *testing.T, log ownLog, group string, count int) []string {
+func consumeWithSarama(t *testing.T, log ownLog, topic, group string, count int) []string {
 	config := sarama.NewConfig()
 	config.Version, config.Consumer.Offsets.Initial = sarama.MaxVersion, sarama.OffsetOldest
 	member, err := sarama.NewConsumerGroup([]string{log.bootstrap}, group, config)
@@ -222,7 +232,7 @@ func consumeWithSarama(t *testing.T, log ownLog, group string, count int) []stri
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	reader := &saramaReader{count: count, done: cancel}
-	if err := member.Consume(ctx, []string{mixedTopic}, reader); err != nil {
+	if err := member.Consume(ctx, []string{topic}, reader); err != nil {
 		t.Fatal(err)
 	}
 	return reader.values
