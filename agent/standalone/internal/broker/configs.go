@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -14,6 +13,12 @@ import (
 
 var brokerName = strconv.Itoa(engine.BrokerID)
 
+// resource is what has configs.
+type resource struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
 // BrokerConfigs describes every key that is read from server.properties.
 func (b *Broker) BrokerConfigs() []engine.Config {
 	return slices.Concat(b.store.BrokerConfigs(), b.settings.Configs)
@@ -21,8 +26,8 @@ func (b *Broker) BrokerConfigs() []engine.Config {
 
 func (b *Broker) describeConfigs(request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	response := kmsg.NewPtrDescribeConfigsResponse()
-	identity := func(asked kmsg.DescribeConfigsRequestResource) string {
-		return fmt.Sprint(asked.ResourceType, " ", asked.ResourceName)
+	identity := func(asked kmsg.DescribeConfigsRequestResource) resource {
+		return resource{asked.ResourceType, asked.ResourceName}
 	}
 	for _, asked := range wire.Distinct(request.Resources, identity) {
 		answer := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
@@ -89,18 +94,24 @@ func valueOf(config engine.Config) *string {
 
 func nullValue(key string) error { return refuse(kerr.InvalidConfig, "%s needs a value", key) }
 
-func (b *Broker) alterable(kind kmsg.ConfigResourceType, name string) found {
-	if kind != kmsg.ConfigResourceTypeTopic {
+func (b *Broker) alterable(target resource, named repeats[resource]) found {
+	if target.kind != kmsg.ConfigResourceTypeTopic {
 		return found{err: refuse(kerr.InvalidRequest, "retaind standalone changes only a topic's configs while it runs: edit server.properties and restart it")}
 	}
-	return b.byName(name)
+	return b.byName(target.name).unless(named.check(target))
 }
 
 func (b *Broker) incrementalAlterConfigs(request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
 	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	identity := func(asked kmsg.IncrementalAlterConfigsRequestResource) resource {
+		return resource{asked.ResourceType, asked.ResourceName}
+	}
+	key := func(config kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return config.Name }
+	repeats := countRepeats(request.Resources, identity)
 	for _, asked := range request.Resources {
 		answer := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
-		err := alter(b.alterable(asked.ResourceType, asked.ResourceName), asked.Configs, request.ValidateOnly)
+		topic := b.alterable(identity(asked), repeats).unless(checkKeys(asked.Configs, key))
+		err := alter(topic, asked.Configs, request.ValidateOnly)
 		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.ResourceName, err)
 		response.Resources = append(response.Resources, answer)
 	}
@@ -128,6 +139,11 @@ func alter(topic found, configs []kmsg.IncrementalAlterConfigsRequestResourceCon
 // alterConfigs replaces all of a topic's overrides.
 func (b *Broker) alterConfigs(request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	response := kmsg.NewPtrAlterConfigsResponse()
+	identity := func(asked kmsg.AlterConfigsRequestResource) resource {
+		return resource{asked.ResourceType, asked.ResourceName}
+	}
+	key := func(config kmsg.AlterConfigsRequestResourceConfig) string { return config.Name }
+	repeats := countRepeats(request.Resources, identity)
 	for _, asked := range request.Resources {
 		var overrides []engine.Setting
 		for _, config := range asked.Configs {
@@ -135,7 +151,8 @@ func (b *Broker) alterConfigs(request *kmsg.AlterConfigsRequest) *kmsg.AlterConf
 				overrides = append(overrides, engine.Setting{Name: config.Name, Value: *config.Value})
 			}
 		}
-		err := replaceSettings(b.alterable(asked.ResourceType, asked.ResourceName), overrides, request.ValidateOnly)
+		topic := b.alterable(identity(asked), repeats).unless(checkKeys(asked.Configs, key))
+		err := replaceSettings(topic, overrides, request.ValidateOnly)
 		answer := kmsg.AlterConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
 		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.ResourceName, err)
 		response.Resources = append(response.Resources, answer)

@@ -1,6 +1,10 @@
 package broker
 
-import "github.com/retaind/retaind/disk/engine"
+import (
+	"cmp"
+
+	"github.com/retaind/retaind/disk/engine"
+)
 
 // found is a topic that a request names, or why the request cannot have it.
 type found struct {
@@ -31,6 +35,12 @@ func (f found) toChange() found {
 	if f.err == nil && f.Name() == offsetsTopic {
 		f.err = errInternalTopic
 	}
+	return f
+}
+
+// unless adds a reason why the request cannot have the topic, which comes before any other.
+func (f found) unless(err error) found {
+	f.err = cmp.Or(err, f.err)
 	return f
 }
 

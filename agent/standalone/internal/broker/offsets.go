@@ -18,12 +18,28 @@ const (
 
 var noRecord = engine.TimedOffset{Offset: -1, TimestampMs: -1}
 
+type partitionName struct {
+	topic string
+	index int32
+}
+
 func (b *Broker) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	response := kmsg.NewPtrListOffsetsResponse()
+	named := repeats[partitionName]{}
+	for _, asked := range request.Topics {
+		for _, wanted := range asked.Partitions {
+			named[partitionName{asked.Topic, wanted.Partition}]++
+		}
+	}
 	for _, asked := range request.Topics {
 		topic, answered := b.byName(asked.Topic), kmsg.ListOffsetsResponseTopic{Topic: asked.Topic}
 		for _, wanted := range asked.Partitions {
-			at, err := offsetAt(topic, wanted)
+			name := partitionName{asked.Topic, wanted.Partition}
+			if named[name] == 0 {
+				continue // a repeat, which has its answer
+			}
+			at, err := offsetAt(topic.unless(named.check(name)), wanted)
+			delete(named, name)
 			answer := kmsg.NewListOffsetsResponseTopicPartition()
 			answer.Partition, answer.ErrorCode = wanted.Partition, b.code(asked.Topic, err)
 			if err == nil && at.Offset >= 0 {
@@ -79,13 +95,26 @@ func (b *Broker) offsetForLeaderEpoch(request *kmsg.OffsetForLeaderEpochRequest)
 
 func (b *Broker) deleteRecords(request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	response := kmsg.NewPtrDeleteRecordsResponse()
+	// As in Kafka, a partition's last offset counts.
+	offsets := map[partitionName]int64{}
+	for _, asked := range request.Topics {
+		for _, wanted := range asked.Partitions {
+			offsets[partitionName{asked.Topic, wanted.Partition}] = wanted.Offset
+		}
+	}
 	for _, asked := range request.Topics {
 		topic, answered := b.byName(asked.Topic).toChange(), kmsg.DeleteRecordsResponseTopic{Topic: asked.Topic}
 		for _, wanted := range asked.Partitions {
+			name := partitionName{asked.Topic, wanted.Partition}
+			offset, unanswered := offsets[name]
+			if !unanswered {
+				continue
+			}
+			delete(offsets, name)
 			answer := kmsg.DeleteRecordsResponseTopicPartition{Partition: wanted.Partition}
 			partition, err := topic.partition(wanted.Partition)
 			if err == nil {
-				answer.LowWatermark, err = partition.DeleteRecords(wanted.Offset)
+				answer.LowWatermark, err = partition.DeleteRecords(offset)
 			}
 			if err != nil {
 				answer.LowWatermark, answer.ErrorCode = -1, b.code(asked.Topic, err)

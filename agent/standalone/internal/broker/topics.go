@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/retaind/retaind/agent/standalone/internal/wire"
 	"github.com/retaind/retaind/disk/engine"
 )
 
@@ -15,10 +17,16 @@ const brokerDefault = -1
 
 func (b *Broker) createTopics(request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	response := kmsg.NewPtrCreateTopicsResponse()
-	for _, asked := range request.Topics {
+	name := func(asked kmsg.CreateTopicsRequestTopic) string { return asked.Topic }
+	repeats := countRepeats(request.Topics, name)
+	for _, asked := range wire.Distinct(request.Topics, name) {
 		answer := kmsg.NewCreateTopicsResponseTopic()
 		answer.Topic = asked.Topic
-		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.Topic, b.createAsAsked(asked, request.ValidateOnly, &answer))
+		err := repeats.check(asked.Topic)
+		if err == nil {
+			err = b.createAsAsked(asked, request.ValidateOnly, &answer)
+		}
+		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.Topic, err)
 		response.Topics = append(response.Topics, answer)
 	}
 	return response
@@ -49,9 +57,17 @@ func (b *Broker) createAsAsked(asked kmsg.CreateTopicsRequestTopic, validateOnly
 
 func (b *Broker) topicSpec(asked kmsg.CreateTopicsRequestTopic) (engine.TopicSpec, error) {
 	spec := engine.TopicSpec{Name: asked.Topic, Partitions: asked.NumPartitions}
-	for _, config := range asked.Configs {
+	// As in Kafka, a key's last value counts.
+	last := map[string]int{}
+	for at, config := range asked.Configs {
+		last[config.Name] = at
+	}
+	for at, config := range asked.Configs {
 		if config.Value == nil {
 			return spec, nullValue(config.Name)
+		}
+		if at != last[config.Name] {
+			continue
 		}
 		spec.Settings = append(spec.Settings, engine.Setting{Name: config.Name, Value: *config.Value})
 	}
@@ -93,13 +109,20 @@ func (b *Broker) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTop
 		request.Topics = append(request.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
 	response := kmsg.NewPtrDeleteTopicsResponse()
-	for _, asked := range request.Topics {
+	// One topic can be named by its name and again by its id.
+	identity := func(asked kmsg.DeleteTopicsRequestTopic) string {
+		topic := b.byNameOrID(orEmpty(asked.Topic), asked.TopicID)
+		return cmp.Or(topic.label(), nameOrID(kmsg.MetadataRequestTopic{Topic: asked.Topic, TopicID: asked.TopicID}))
+	}
+	repeats := countRepeats(request.Topics, identity)
+	for _, asked := range wire.Distinct(request.Topics, identity) {
 		topic := b.byNameOrID(orEmpty(asked.Topic), asked.TopicID)
 		answer := kmsg.DeleteTopicsResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID}
 		if topic.err == nil {
 			answer.Topic, answer.TopicID = new(topic.Name()), topic.ID()
 		}
-		answer.ErrorCode, answer.ErrorMessage = b.explain(topic.label(), b.deleteTopic(topic.toChange()))
+		err := b.deleteTopic(topic.toChange().unless(repeats.check(identity(asked))))
+		answer.ErrorCode, answer.ErrorMessage = b.explain(topic.label(), err)
 		response.Topics = append(response.Topics, answer)
 	}
 	return response
@@ -125,9 +148,12 @@ func (b *Broker) deleteTopic(topic found) error {
 
 func (b *Broker) createPartitions(request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	response := kmsg.NewPtrCreatePartitionsResponse()
-	for _, asked := range request.Topics {
+	name := func(asked kmsg.CreatePartitionsRequestTopic) string { return asked.Topic }
+	repeats := countRepeats(request.Topics, name)
+	for _, asked := range wire.Distinct(request.Topics, name) {
 		answer := kmsg.CreatePartitionsResponseTopic{Topic: asked.Topic}
-		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.Topic, grow(b.byName(asked.Topic).toChange(), asked, request.ValidateOnly))
+		topic := b.byName(asked.Topic).toChange().unless(repeats.check(asked.Topic))
+		answer.ErrorCode, answer.ErrorMessage = b.explain(asked.Topic, grow(topic, asked, request.ValidateOnly))
 		response.Topics = append(response.Topics, answer)
 	}
 	return response

@@ -69,7 +69,7 @@ func (c *Coordinator) Delete(request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGrou
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	response := kmsg.NewPtrDeleteGroupsResponse()
-	for _, id := range request.Groups {
+	for _, id := range wire.Distinct(request.Groups, func(id string) string { return id }) {
 		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: code(c.delete(c.groups[id]))})
 	}
 	return response
