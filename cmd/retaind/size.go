@@ -155,7 +155,7 @@ func parseReserveShare(text string) (float64, error) {
 // parseSizeWithUnit refuses "--disk 2000" and "--reserve 15", which are seldom meant as bytes.
 func parseSizeWithUnit(text string) (int64, error) {
 	if bytes, err := strconv.ParseFloat(text, 64); err == nil && bytes > 0 && bytes < 1<<20 {
-		return 0, fmt.Errorf("%q has no unit: add one, as in %sGiB", text, text)
+		return 0, fmt.Errorf("%q has no unit: add B, MiB, GiB or TiB", text)
 	}
 	return units.ParseBytes(text)
 }

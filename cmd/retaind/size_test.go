@@ -41,7 +41,7 @@ func TestSizeRefuses(t *testing.T) {
 	for args, want := range map[string]string{
 		"--rate 0": "give the topic's inflow", "--rate 7EiB/s": "over 1EiB", "--brokers 2": "3 replicas need as many", "--partitions 0": "not a count",
 		"--brokers 9999999": "from 1 to 1000000", "--skew 25": "the most is 24", "--skew NaN": "1 is even", "--skew 0.5": "1 is even",
-		"--time 72": "no unit", "--time 0s": "above 0", "--time unlimited": "grows for ever", "--disk 2T": "ambiguous", "--disk 2000": "no unit",
+		"--time 72": "no unit", "--time 0s": "above 0", "--time unlimited": "grows for ever", "--disk 2T": "ambiguous", "--disk 2000": "no unit: add B, MiB",
 		"--reserve 100%": "not a share", "--disk 1GiB --reserve 1GiB": "leaves nothing", "--segment-bytes 2GiB": "below 2GiB",
 		"--consumer-rate 1B/s": "over 1000000 partitions", "--topic a;b": "not a topic's name", "--disk=": "--disk is empty",
 		"--age 1d": "give the backfill's volume", "--records 5": "--record-size is missing", "--backfill 1TiB": "--age is missing",

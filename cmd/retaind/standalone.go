@@ -80,7 +80,7 @@ func (o *standaloneOptions) prepare() error {
 	if err != nil {
 		return err
 	}
-	o.source.Standalone, o.source.LogDirs, o.source.DefaultStateDir = true, []string{dataDir}, dataDir+stateDirSuffix
+	o.source.Standalone, o.source.LogDirs, o.source.DefaultStateDir = true, []string{o.log.DataDir}, dataDir+stateDirSuffix
 	config, err := agent.LoadConfig(o.source.Source)
 	if err != nil {
 		return err

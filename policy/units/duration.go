@@ -51,6 +51,9 @@ func ParseDuration(text string) (time.Duration, error) {
 		if term == nil || (term[2] == "" && term[0] != rest) {
 			return 0, fmt.Errorf("%q is not a duration: write a number and a unit, such as 30s, 90m or 1d12h", text)
 		}
+		if term[2] == "" {
+			return 0, fmt.Errorf("duration %q has no unit: add ms, s, m, h, d or w%s", text, asMilliseconds(normalize(text)))
+		}
 		length, err := unitLength(term[1], term[2])
 		if err != nil {
 			return 0, fmt.Errorf("duration %q %w", text, err)
@@ -67,11 +70,17 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.Duration(total.Int64()), nil
 }
 
+// asMilliseconds helps with a number that looks copied from one of Kafka's .ms settings.
+func asMilliseconds(number string) string {
+	duration, err := time.ParseDuration(number + "ms")
+	if _, notBare := strconv.ParseInt(number, 10, 64); err != nil || notBare != nil || !strings.HasSuffix(number, "000") {
+		return ""
+	}
+	return "; if it is in milliseconds, write " + ExactDuration(duration)
+}
+
 func unitLength(number, name string) (time.Duration, error) {
-	switch name {
-	case "":
-		return 0, fmt.Errorf("has no unit: add ms, s, m, h, d or w, as in %ss", number)
-	case "M":
+	if name == "M" {
 		return 0, fmt.Errorf("could be minutes or months: write %sm for minutes, or use days", number)
 	}
 	for _, unit := range timeUnits {

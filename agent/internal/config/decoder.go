@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,8 @@ const (
 	// maxProblems keeps the wrong file from flooding the terminal.
 	maxProblems = 25
 )
+
+var variable = regexp.MustCompile(`\$\(?[A-Z_][A-Z0-9_]+\b`)
 
 // place is where a value came from: a key in a file, or a flag, which has only a key.
 type place struct {
@@ -173,6 +176,10 @@ func (v value) text(expected string) (string, bool) {
 		v.fail(`%s has typographic quotes: use " or none`, units.Text(text))
 	case strings.Contains(text, "${"), strings.Contains(text, "{{"):
 		v.fail("%q is an unfilled template, and retaind expands none: write %s", text, expected)
+	case variable.MatchString(text):
+		// A group's name or a URL may really have one. The value is not shown, as it may be a secret.
+		v.warn("this looks like an environment variable, but is read as it stands: retaind expands none")
+		return text, true
 	default:
 		return text, true
 	}

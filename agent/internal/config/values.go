@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,6 +21,7 @@ import (
 var (
 	wholeNumber = regexp.MustCompile(`^(0|[1-9]\d*)$`)
 	percentage  = regexp.MustCompile(`^(\d{1,2}(?:\.\d+)?)[\s\p{Zs}]*%$`)
+	shellSyntax = regexp.MustCompile("^~|`.*`|" + `\$[({]?[A-Za-z_]\w*[)}]?|%[A-Za-z_]\w{2,}%`)
 	hostName    = regexp.MustCompile(`^[\w.:%-]*$`)
 )
 
@@ -146,13 +148,17 @@ func parseReserve(text string) (policy.Reserve, error) {
 // pathFrom resolves relative paths against dir, or against the working directory if dir is empty.
 func pathFrom(dir string) func(string) (string, error) {
 	return func(text string) (string, error) {
-		if strings.HasPrefix(text, "~") {
-			return "", fmt.Errorf("%q starts with ~, which only a shell expands: write the full path", text)
+		path := text
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
 		}
-		if !filepath.IsAbs(text) {
-			text = filepath.Join(dir, text)
+		if unexpanded := shellSyntax.FindString(text); unexpanded != "" {
+			// A path that is there under that very name has one reading.
+			if _, err := os.Lstat(path); err != nil {
+				return "", fmt.Errorf("%q has %s, which only a shell expands: write the full path", text, unexpanded)
+			}
 		}
-		return filepath.Abs(text)
+		return filepath.Abs(path)
 	}
 }
 

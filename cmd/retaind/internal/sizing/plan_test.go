@@ -108,7 +108,7 @@ func TestParseRate(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"100Mb/s": "bits", "1 Gbit/s": "bits", "100mbps": "bits", "20": "no unit", "20000/s": "no unit", "20M/s": "ambiguous",
+		"100Mb/s": "bits", "1 Gbit/s": "bits", "100mbps": "bits", "20": "no unit", "20000/s": "no unit: add B/s", "20M/s": "ambiguous",
 		"500GB": "500GB/s or 500GB/d", "1GiB/": "after the slash", "1GiB/0s": "after the slash", "1GiB/month": "after the slash", "-1MiB/s": "negative",
 	} {
 		if _, err := ParseRate(text); err == nil || !strings.Contains(err.Error(), want) {

@@ -24,7 +24,7 @@ func ParseRate(text string) (float64, error) {
 		return 0, err
 	}
 	if bytes > 0 && !strings.ContainsFunc(size, unicode.IsLetter) {
-		return 0, fmt.Errorf("rate %q has no unit: add one, as in %sMiB/s", text, size)
+		return 0, fmt.Errorf("rate %q has no unit: add B/s, KiB/s, MiB/s or GiB/s", text)
 	}
 	if bytes > 0 && !hasPeriod {
 		return 0, fmt.Errorf("rate %q could be per second or per day: write %[2]s/s or %[2]s/d", text, strings.TrimSpace(size))
