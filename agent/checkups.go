@@ -68,7 +68,7 @@ func (c *checkups) run(ctx context.Context, cfg *Config, client kafka.API, last 
 	facts, err := doctor.ReadServer(cfg)
 	if err != nil {
 		log.Warn("doctor goes on with the running broker's settings alone", "error", err)
-		facts = &doctor.Facts{Rules: cfg.Rules}
+		facts = &doctor.Facts{Rules: cfg.Rules, Silences: cfg.Doctor.Silences}
 	}
 	facts.Now = last.Report.At
 	facts.AddLook(ctx, client, last, doctor.RatesFromDaemon)

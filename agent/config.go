@@ -7,6 +7,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/agent/internal/doctor"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/login"
@@ -23,7 +24,9 @@ type (
 )
 
 // LoadConfig reads and checks a configuration. Its error lists every problem, one a line.
-func LoadConfig(source Source) (*Config, error) { return config.Load(source) }
+func LoadConfig(source Source) (*Config, error) {
+	return config.Load(config.WithCheckNames(source, doctor.Names()))
+}
 
 // requestTimeout follows the interval, so that a hung broker costs about one cycle.
 func requestTimeout(cfg *Config) time.Duration {

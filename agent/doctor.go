@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/doctor"
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/observe"
@@ -25,6 +26,8 @@ type (
 	Finding = doctor.Finding
 	// SkippedCheck is a check that could not run.
 	SkippedCheck = doctor.Skipped
+	// Silence is an entry of the config's doctor.silence.
+	Silence = config.Silence
 	// CheckSummary is a check as `retaind doctor --list` shows it.
 	CheckSummary = doctor.Summary
 )

@@ -38,6 +38,7 @@ notify: []  # as in {webhook: "https://example.com/hook", format: json}; or slac
 
 doctor:
   schedule: "17 * * * *"  # when to check retention settings, in UTC; or off
+  silence: []  # as in {topics: ["logs-*"], checks: [retention.size-bites-first]}
 
 ignore_groups: ["console-consumer-*"]
 

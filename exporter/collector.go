@@ -89,6 +89,9 @@ func checkupSamples(checkup *policy.Checkup) samples {
 	for _, count := range checkup.Counts {
 		s.add(doctorFindings, float64(count.Count), label{"check", count.Check}, label{"severity", count.Severity})
 	}
+	for _, found := range checkup.Topics {
+		s.addTime(doctorTopic, checkup.At, label{"check", found.Check}, label{"severity", found.Severity}, label{"topic", found.Topic})
+	}
 	return s
 }
 

@@ -42,6 +42,7 @@ var (
 
 	doctorTimestamp = family{"doctor_last_run_timestamp_seconds", "When doctor last ran on its schedule."}
 	doctorFindings  = family{"doctor_findings", "Findings of a check in that run."}
+	doctorTopic     = family{"doctor_topic_finding_timestamp_seconds", "The time of that run, for each topic that a check warned about."}
 
 	agentsInState    = family{"agents", "Brokers whose enforcing agent is in each state."}
 	agentRulesDiffer = family{"agent_rules_differ", "1 while the reporting agents differ in their rules, so that nothing is released or reclaimed."}

@@ -88,7 +88,7 @@ func fullReport() policy.Report {
 			Webhooks: []policy.WebhookHealth{{Delivered: 4}, {Delivered: 1, FailedAttempts: 9, Dropped: 2, Waiting: 3, Problem: "status 500"}},
 			Checkup: &policy.Checkup{At: at.Add(-time.Minute), Counts: []policy.FindingCount{
 				{Check: "size-first", Severity: "warning", Count: 2}, {Check: "size-first", Severity: "info"},
-			}},
+			}, Topics: []policy.TopicFinding{{Check: "size-first", Severity: "warning", Topic: "orders"}}},
 		},
 	}
 }

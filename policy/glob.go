@@ -6,6 +6,9 @@ import (
 	"unicode/utf8"
 )
 
+// MatchesAny reports whether one of a config's globs matches a name.
+func MatchesAny(globs []string, name string) bool { return matchesAny(globs, name) }
+
 func matchesAny(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return matches(glob, name) })
 }

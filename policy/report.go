@@ -329,6 +329,15 @@ type Checkup struct {
 	At time.Time `json:"at"`
 	// Counts has an entry for each check that ran and each severity it can give, also at zero.
 	Counts []FindingCount `json:"counts"`
+	// Topics are the worst few of each check, without advice.
+	Topics []TopicFinding `json:"topics"`
+}
+
+// TopicFinding says that a check warned about a topic.
+type TopicFinding struct {
+	Check    string `json:"check"`
+	Severity string `json:"severity"`
+	Topic    string `json:"topic"`
 }
 
 // FindingCount is how many findings of one severity a check gave.

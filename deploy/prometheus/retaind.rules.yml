@@ -352,15 +352,19 @@ groups:
           description: Deliveries fail, or messages were given up within the last hour. The agent's log has the reason.
           runbook: docs/alerts.md#retaindwebhookfailing
 
-      # After a restart the findings are absent until doctor's next run.
+      # After a restart the findings are absent until doctor's next run. A topic counts only if the last run named it.
       - alert: RetaindDoctorWarns
         expr: |
-          max by (cluster_id, check) (
-            last_over_time(retaind_doctor_findings{severity!="info"}[2h])
+          max by (cluster_id, check, topic) (
+            (
+              last_over_time(retaind_doctor_topic_finding_timestamp_seconds[2h])
+              == on (job, instance) group_left () last_over_time(retaind_doctor_last_run_timestamp_seconds[2h])
+              or on (job, instance, check, severity) last_over_time(retaind_doctor_findings{severity!="info"}[2h])
+            )
             * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           ) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Doctor's check {{ $labels.check }} warns about cluster {{ $labels.cluster_id }}."
+          summary: "Doctor's check {{ $labels.check }} warns about {{ with $labels.topic }}topic {{ . }} in {{ end }}cluster {{ $labels.cluster_id }}."
           description: '`retaind doctor --only {{ $labels.check }}` has the finding and the fix.'
           runbook: docs/alerts.md#retainddoctorwarns

@@ -56,8 +56,17 @@ func (s source) refuse(key, problem string) error {
 	if value, _ := s.value(key); strings.ContainsRune(value, '\u00a0') || isMisreadUTF8(value) {
 		problem = "the broker cannot read a character outside ASCII, such as a pasted no-break space; type the line again"
 	}
-	return errors.New(s.describe(key, problem))
+	entry, _ := s.file.Get(key)
+	return &RefusedError{Line: entry.Line, message: s.describe(key, problem)}
 }
+
+// RefusedError is a value with which the broker does not start.
+type RefusedError struct {
+	Line    int
+	message string
+}
+
+func (e *RefusedError) Error() string { return e.message }
 
 // hasPlaceholder reports whether something else fills in the value of key: a
 // config provider, or a script that treats the file as a template.

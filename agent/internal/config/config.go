@@ -54,6 +54,8 @@ type Source struct {
 	LogDirsOptional bool
 	// ServerMayBeRefused is for doctor, to which a bad server.properties is a finding. Server is then nil.
 	ServerMayBeRefused bool
+
+	checkNames []string
 }
 
 // Config is a checked configuration with every default filled in. Its paths are absolute.
@@ -203,7 +205,11 @@ func (d *draft) readFlags(source Source) {
 	one("kafka.client_properties", "--client-properties", source.ClientProperties, &d.ClientProperties, pathFrom(""))
 	one("state_dir", "--state-dir", source.StateDir, &d.StateDir, pathFrom(""))
 	one("listen", "--listen", source.Listen, &d.Listen, parseListen)
-	many("log_dirs", "--log-dir", source.LogDirs, &d.LogDirs, pathFrom(""))
+	logDirFlag := "--log-dir"
+	if source.Standalone {
+		logDirFlag = "--data-dir"
+	}
+	many("log_dirs", logDirFlag, source.LogDirs, &d.LogDirs, pathFrom(""))
 	many("kafka.bootstrap", "--bootstrap", source.Bootstrap, &d.Bootstrap, parseBroker)
 
 	if source.Enforce {

@@ -178,7 +178,7 @@ func stuckDeletion(f *Facts) []Finding {
 			// The retention family has the other two causes.
 			if stuck.Cause != policy.StuckFutureTimestamp && stuck.Cause != policy.StuckCompactOnly {
 				findings = append(findings, Finding{
-					Subject: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + counted(stuck.Replicas, "replica"), Where: disk.Path,
+					Subject: stuck.Topic, Topic: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + counted(stuck.Replicas, "replica"), Where: disk.Path,
 					Message: "expired segments stay: " + stuck.Reason, Fix: "Find the cause in the broker's logs.", Command: explainCommand(stuck.Topic),
 				})
 			}

@@ -97,7 +97,7 @@ func busyPartitions(f *Facts) (findings []Finding) {
 		report := usages[topic.Name].trusted(f.Rates)
 		if rate := report.InflowBytesPerSecond.Or(0) / float64(max(report.Replicas, 1)); rate > busyBytesPerSecond {
 			findings = append(findings, Finding{
-				Subject: topic.Name, Value: rateOf(rate), Where: "the average of " + counted(report.Replicas, "replica") + " on this broker",
+				Subject: topic.Name, Topic: topic.Name, Value: rateOf(rate), Where: "the average of " + counted(report.Replicas, "replica") + " on this broker",
 				Message: "a partition takes " + rateOf(rate) + "; the usual advice is 1 to 2 MB/s",
 				Fix:     "Add partitions; `retaind size` suggests how many. Keys then move, and retention.bytes counts for each new one.",
 			})
@@ -111,7 +111,7 @@ func unevenPartitions(f *Facts) (findings []Finding) {
 	for _, topic := range f.Cluster.Topics {
 		if count := len(topic.Partitions); count > 1 && count%brokers != 0 && !topic.Internal && mustKeepAll(topic.Name) == nil {
 			findings = append(findings, Finding{
-				Subject: topic.Name, Value: counted(count, "partition"), Where: inMetadata,
+				Subject: topic.Name, Topic: topic.Name, Value: counted(count, "partition"), Where: inMetadata,
 				Message: fmt.Sprintf("%d partitions do not spread evenly over %d brokers, as %d would", count, brokers, (count/brokers+1)*brokers),
 				Fix:     "Give new topics a multiple of the brokers. Adding partitions to one that exists moves its keys.",
 			})
@@ -129,7 +129,7 @@ func topicNames(f *Facts) (findings []Finding) {
 		}
 	}
 	for _, name := range names {
-		finding := Finding{Subject: name, Value: name, Where: where, Fix: "Kafka cannot rename a topic, so choose differently for new ones."}
+		finding := Finding{Subject: name, Topic: name, Value: name, Where: where, Fix: "Kafka cannot rename a topic, so choose differently for new ones."}
 		switch {
 		case len(name) < shortestName || len(name) > longestName:
 			finding.Message = fmt.Sprintf("the name has %s; the usual advice is %d to %d", counted(len(name), "character"), shortestName, longestName)

@@ -103,7 +103,8 @@ func lowReplication(f *Facts) (findings []Finding) {
 	for _, topic := range f.Cluster.Topics {
 		if replicas := replicationFactor(topic); replicas == 1 || replicas == 2 {
 			findings = append(findings, Finding{
-				Severity: warningIf(replicas == 1), Subject: topic.Name, Value: "replication factor " + strconv.Itoa(replicas), Where: inMetadata,
+				Severity: warningIf(replicas == 1), Subject: topic.Name, Topic: topic.Name,
+				Value: "replication factor " + strconv.Itoa(replicas), Where: inMetadata,
 				Message: "it has " + counted(replicas, "replica"), Fix: "Add replicas on other brokers with kafka-reassign-partitions.sh.",
 			})
 		}
@@ -153,7 +154,7 @@ func minInSync(f *Facts) (findings []Finding) {
 				inherited = topic.Config
 			}
 		} else if finding := judgeMinInSync(topic.Config, factors[topic.Name], topic.Name); known && finding != nil {
-			finding.Subject = topic.Name
+			finding.Subject, finding.Topic = topic.Name, topic.Name
 			findings = append(findings, *finding)
 		}
 	}

@@ -25,7 +25,7 @@ func needOwnBroker(f *Facts) string {
 }
 
 func needNextDefaults(f *Facts) string {
-	if f.ServerProblem != "" {
+	if f.ServerProblem != nil {
 		return "the broker would not start with this server.properties"
 	}
 	if _, err := policy.InheritedSettings(f.afterRestart().Lookup); err != nil {

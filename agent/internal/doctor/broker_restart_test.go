@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/brokerproc"
@@ -27,7 +28,7 @@ func restartCases(t *testing.T) []checkCase {
 
 func TestARefusedFileChangesNothingAtTheRestart(t *testing.T) {
 	facts := edited(t, world{file: []string{"log.retention.hours=720"}})
-	facts.ServerProblem = "it is UTF-16"
+	facts.ServerProblem = errors.New("it is UTF-16")
 	if diagnosis := Run(restartChecks(), facts); len(diagnosis.Skipped) != 1 {
 		t.Errorf("got %+v", diagnosis)
 	}

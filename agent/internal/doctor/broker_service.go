@@ -1,16 +1,21 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
+
+	"github.com/retaind/retaind/disk/properties"
 )
+
+const refusedSettingCheck = "broker.refused-setting"
 
 func serviceChecks() []Check {
 	needs, advice := []Need{needBrokerSettings}, []Severity{Info}
 	return []Check{{
-		ID: "broker.refused-setting", Severities: []Severity{Critical}, Needs: []Need{needServerFile}, Run: refusedSetting,
+		ID: refusedSettingCheck, Severities: []Severity{Critical}, Needs: []Need{needServerFile}, Run: refusedSetting,
 		Summary: "The broker would refuse `server.properties`, for a key on retention, ids, log dirs or listeners.",
 		Why:     "A broker that runs goes on with what it read at its start, and fails at its next one.",
 	}, {
@@ -43,12 +48,16 @@ func serviceChecks() []Check {
 }
 
 func refusedSetting(f *Facts) []Finding {
-	if f.ServerProblem == "" {
+	if f.ServerProblem == nil {
 		return nil
 	}
-	problem := strings.TrimLeft(strings.TrimPrefix(f.ServerProblem, f.ServerProperties), ": ")
+	problem := strings.TrimLeft(strings.TrimPrefix(f.ServerProblem.Error(), f.ServerProperties), ": ")
+	where := f.ServerProperties
+	if refused, ok := errors.AsType[*properties.RefusedError](f.ServerProblem); ok {
+		where = fmt.Sprintf("%s:%d", where, refused.Line)
+	}
 	return []Finding{{
-		Subject: f.ServerProperties, Value: "a file that the broker refuses", Where: f.ServerProperties, Message: problem,
+		Subject: f.ServerProperties, Value: "a file that the broker refuses", Where: where, Message: problem,
 		Fix: "Correct that and run doctor again, since the first problem hides any others of its kind.",
 	}}
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -132,7 +133,7 @@ func serviceCases(t *testing.T) []checkCase {
 		return changed(fileFacts(t, file...), func(f *Facts) { f.Cores = cores })
 	}
 	return []checkCase{
-		{refused, "a bad number", changed(fileFacts(t), func(f *Facts) { f.ServerProblem = "server.properties: line 3: not a number" }), Critical, says("line 3: not a number")},
+		{refused, "a bad number", changed(fileFacts(t), func(f *Facts) { f.ServerProblem = errors.New("server.properties: line 3: not a number") }), Critical, says("line 3: not a number")},
 		{refused, "a good file", fileFacts(t), silent, nil},
 
 		{open, "the default", fileFacts(t), Warning, says("PLAINTEXT://:9092")},

@@ -55,6 +55,8 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	// Subject is the topic, directory or key that it is about.
 	Subject string `json:"subject"`
+	// Topic is set if it is about one topic.
+	Topic   string `json:"topic,omitempty"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
 	// Value is what was seen, as in "log.retention.hours=1", and Where the place, as in "server.properties:12".

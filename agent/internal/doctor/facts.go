@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy"
@@ -20,7 +21,7 @@ type Facts struct {
 	File properties.File
 	// Server is nil without a file, or if the broker would refuse it. ServerProblem then says why.
 	Server        *properties.Server
-	ServerProblem string
+	ServerProblem error
 	// Broker has the settings in force: the running broker's if it answered, and else the file's. It is nil with neither.
 	Broker Settings
 	// OwnBrokerAnswered is true if Broker has the settings of this very broker as it runs, not another's.
@@ -40,8 +41,9 @@ type Facts struct {
 	// Cores is 0 away from the broker's host.
 	Cores int
 
-	// Rules are retaind's own.
-	Rules policy.Rules
+	// Rules and Silences are retaind's own.
+	Rules    policy.Rules
+	Silences config.Silences
 	// Report is policy's evaluation at the present rates, and History that at the rates by the segments' timestamps.
 	Report, History policy.Report
 	Rates           RateSource

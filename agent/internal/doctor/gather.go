@@ -27,7 +27,7 @@ var configKeys = []string{keyMinInSync, "max.message.bytes", "compression.type"}
 // ReadServer starts the facts with the broker's file, if the config names one.
 // A file that the broker would refuse is a fact; one that cannot be read is an error.
 func ReadServer(cfg *config.Config) (*Facts, error) {
-	f := &Facts{Now: time.Now(), Rules: cfg.Rules, ServerProperties: cfg.ServerProperties}
+	f := &Facts{Now: time.Now(), Rules: cfg.Rules, Silences: cfg.Doctor.Silences, ServerProperties: cfg.ServerProperties}
 	if cfg.ServerProperties == "" {
 		return f, nil
 	}
@@ -47,7 +47,7 @@ func ReadServer(cfg *config.Config) (*Facts, error) {
 	case slices.Equal(f.Broker.List("process.roles"), []string{"controller"}):
 		return nil, err
 	default:
-		f.ServerProblem = err.Error()
+		f.ServerProblem = err
 	}
 	return f, nil
 }

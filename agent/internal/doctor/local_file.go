@@ -50,9 +50,9 @@ func fileChecks() []Check {
 		Summary: "A value has a placeholder, such as `${ID}` or `{{ id }}`, that no config provider fills in. Critical if Kafka refuses it.",
 		Why:     "Kafka expands no variables. It fills in only ${provider:...}, for the providers in config.providers.",
 	}, {
-		ID: "file.bad-value", Severities: []Severity{Critical}, Needs: needs, Run: eachEntry(badValue),
-		Summary: "A value is in a form that Kafka refuses, such as `1e+09`, `7d`, `2 GB`, `yes` or `acks=ALL`.",
-		Why:     "Kafka takes plain digits for a number, true or false for a flag, and most words in one letter case only.",
+		ID: "file.bad-value", Severities: criticalOrWarning, Needs: needs, Run: eachEntry(badValue),
+		Summary: "A value is out of range, or in a form that Kafka refuses, such as `1e+09`, `7d`, `2 GB`, `yes` or `acks=ALL`. A warning if only newer versions refuse it.",
+		Why:     "Kafka takes a number in plain digits and within the key's range, true or false for a flag, and most words in one letter case only.",
 	}, {
 		ID: "file.backslash", Severities: criticalOrWarning, Needs: needs, Run: eachFile(backslashes),
 		Summary: "A value loses a backslash, as `C:\\kafka\\logs` does. Critical if Java cannot load the file, as with `C:\\users`.",
@@ -217,8 +217,11 @@ func unfilledTemplate(file savedFile, entry savedEntry) []Finding {
 
 func badValue(file savedFile, entry savedEntry) []Finding {
 	expected := entry.expected
+	if expected == "" {
+		return refusedByNewer(file, entry)
+	}
 	// These causes have checks of their own.
-	if expected == "" || hasComment(entry) || quoted.MatchString(entry.Value) || holdsTemplate(entry.Value) || beyondASCII(strings.Join(entry.lines, "")) {
+	if hasComment(entry) || quoted.MatchString(entry.Value) || holdsTemplate(entry.Value) || beyondASCII(strings.Join(entry.lines, "")) {
 		return nil
 	}
 	fix := "Write " + expected + ", or remove the line."
@@ -231,6 +234,16 @@ func badValue(file savedFile, entry savedEntry) []Finding {
 		}
 	}
 	return entry.misread(file, "the value is not "+expected, fix)
+}
+
+// refusedByNewer covers the ranges that Kafka has narrowed. A file does not tell its version, unless it names ZooKeeper.
+func refusedByNewer(file savedFile, entry savedEntry) []Finding {
+	expected := file.role.definitionOf(entry.Key).newest.expects(entry.Value)
+	if expected == "" || file.settings["zookeeper.connect"].Set {
+		return nil
+	}
+	message := fmt.Sprintf("the value is not %s, so a %s of a recent Kafka version refuses to start", expected, file.role)
+	return entry.found(Warning, message, "Write "+expected+", or remove the line.")
 }
 
 // plainNumber turns 1e+09, 7d or 2 GB into the digits that the key wants, or "" if it cannot.

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	_ "embed"
 	"maps"
 	"regexp"
@@ -26,17 +27,28 @@ var roles = []role{brokerRole, producerRole, consumerRole}
 // valueKind is the type that Kafka gives a key: int, list, password and so on.
 type valueKind string
 
-// keyTable has a line "ROLE KEY KIND" for each key of the Kafka versions under
-// test. TestDoctorKnowsKafkasKeys compares it with their jars, and can rewrite it.
+// keyDefinition is a key's entry in Kafka's ConfigDef.
+type keyDefinition struct {
+	kind valueKind
+	// widest is what some version of Kafka takes, and newest what the last one with the key does.
+	widest, newest bounds
+}
+
+// keyTable has a line "ROLE KEY KIND [WIDEST NEWEST]" for each key of the Kafka versions
+// under test. TestDoctorKnowsKafkasKeys compares it with their jars, and can rewrite it.
 //
 //go:embed local_keys.txt
 var keyTable string
 
-var kafkaKeys = sync.OnceValue(func() map[role]map[string]valueKind {
-	keys := map[role]map[string]valueKind{brokerRole: {}, producerRole: {}, consumerRole: {}}
+var kafkaKeys = sync.OnceValue(func() map[role]map[string]keyDefinition {
+	keys := map[role]map[string]keyDefinition{brokerRole: {}, producerRole: {}, consumerRole: {}}
 	for line := range strings.Lines(keyTable) {
 		fields := strings.Fields(line)
-		keys[role(fields[0])][fields[1]] = valueKind(fields[2])
+		definition := keyDefinition{kind: valueKind(fields[2])}
+		if len(fields) > 3 {
+			definition.widest, definition.newest = parseBounds(fields[3]), parseBounds(fields[4])
+		}
+		keys[role(fields[0])][fields[1]] = definition
 	}
 	return keys
 })
@@ -64,6 +76,7 @@ var choices = map[role]map[string][]string{
 		"compression.type":           {"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"},
 		"log.cleanup.policy":         {"delete", "compact"},
 		"log.message.timestamp.type": {"CreateTime", "LogAppendTime"},
+		"ssl.client.auth":            {"required", "requested", "none"},
 	},
 	producerRole: {"acks": {"all", "-1", "0", "1"}, "compression.type": {"none", "gzip", "snappy", "lz4", "zstd"}},
 	consumerRole: {"auto.offset.reset": {"none", "earliest", "latest", "by_duration:"}, "isolation.level": {"read_committed", "read_uncommitted"}},
@@ -83,12 +96,14 @@ func (r role) expects(key, value string) string {
 			return "one of " + strings.ReplaceAll(strings.Join(allowed, ", "), ":", ":DURATION")
 		}
 	}
-	return kind.expects(value)
+	return cmp.Or(kind.expects(value), r.definitionOf(key).widest.expects(value))
 }
 
-func (r role) kindOf(key string) valueKind {
+func (r role) definitionOf(key string) keyDefinition {
 	return kafkaKeys()[r][key[len(listenerPrefix.FindString(key)):]]
 }
+
+func (r role) kindOf(key string) valueKind { return r.definitionOf(key).kind }
 
 // meant returns the key that an unknown one is a near miss of, or "". Plug-ins
 // and vendors have keys of their own, so being unknown is no fault by itself.
@@ -143,7 +158,7 @@ func (k valueKind) expects(value string) string {
 		}
 		return "a whole number up to " + strconv.FormatUint(1<<(bits-1)-1, 10) + " in plain digits"
 	case k == "double":
-		if _, err := strconv.ParseFloat(strings.TrimRight(value, "dDfF"), 64); err != nil {
+		if _, err := parseJavaNumber(value); err != nil {
 			return "a number"
 		}
 	case k == "boolean" && !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false"):

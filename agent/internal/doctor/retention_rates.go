@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -25,8 +26,12 @@ func rateChecks() []Check {
 	needs := []Need{needLogDirs, needLimits}
 	return []Check{{
 		ID: "retention.size-bites-first", Severities: severities, Needs: needs, Run: sizeBitesFirst,
-		Summary: "Both limits are set, and at today's rate size comes first. A warning under 75% of the time limit, critical under 10%.",
+		Summary: "Both limits are set, and at today's rate size comes first. A warning under 75% of the time limit, critical under 10%. Info for a cap: a size limit beside a time limit that is only inherited.",
 		Why:     "Kafka deletes at whichever limit comes first, so a consumer that counts on the time limit loses data.",
+	}, {
+		ID: "retention.both-limits", Severities: warningOrInfo, Needs: []Need{needLimits}, Run: bothLimits,
+		Summary: "Both limits are set, and no rate tells which comes first. A warning if doctor sees no rate at all, as with a file alone, unless the size is a cap.",
+		Why:     "A backfill or a burst passes the size limit long before the time is up, and Kafka then deletes what consumers have not read.",
 	}, {
 		ID: "retention.disk-worst-case", Severities: severities, Needs: needs, Run: diskWorstCase,
 		Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay: critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
@@ -64,9 +69,15 @@ func sizeBitesFirst(f *Facts) (findings []Finding) {
 		if kept >= limitSeconds || kept <= 0 {
 			continue
 		}
-		finding := topic.finding(warningIf(sure < bitesWarningShare*limitSeconds), keyRetentionBytes, keyRetentionMs)
-		if sure < bitesCriticalShare*limitSeconds {
+		finding := topic.finding(Info, keyRetentionBytes, keyRetentionMs)
+		alternative := "Or lower retention.ms to what consumers can count on."
+		switch {
+		case topic.isCapped():
+			alternative = "If the cap is meant, there is nothing to do."
+		case sure < bitesCriticalShare*limitSeconds:
 			finding.Severity = Critical
+		case sure < bitesWarningShare*limitSeconds:
+			finding.Severity = Warning
 		}
 		rate := float64(limits.Bytes) / kept
 		finding.KeptSeconds = rounded(kept)
@@ -78,15 +89,33 @@ func sizeBitesFirst(f *Facts) (findings []Finding) {
 		needed := math.Ceil(rate*limitSeconds*rateHeadroom/(1<<20)) * (1 << 20)
 		finding.Fix = fmt.Sprintf("To keep %s, raise retention.bytes to about %s a partition", spanOfMs(limits.Ms), sizeOf(needed))
 		if grown := (needed - float64(limits.Bytes)) * float64(len(use.replicas)); grown < f.spareBytes() || topic.isTiered() {
-			finding.Fix += ". Or lower retention.ms to what consumers can count on."
+			finding.Fix += ". " + alternative
 			finding.Command = topic.command(keyRetentionBytes, int64(min(needed, math.MaxInt64/2)))
 		} else {
-			finding.Fix += ", for which this broker has no room: add disks or brokers. Or lower retention.ms to what consumers can count on."
+			finding.Fix += ", for which this broker has no room: add disks or brokers. " + alternative
 			finding.Command = explainCommand(topic.Name)
 		}
 		findings = append(findings, *finding)
 	}
 	return leastKeptFirst(findings)
+}
+
+func bothLimits(f *Facts) []Finding {
+	usages := f.usages()
+	hasRate := func(use usage) bool { return use.lasting().InflowBytesPerSecond.Or(0) > 0 }
+	seesRates := f.Rates == RatesFromDaemon || slices.ContainsFunc(slices.Collect(maps.Values(usages)), hasRate)
+	return f.eachScope(func(s scope) *Finding {
+		limits := s.limits()
+		if limits.Ms <= 0 || limits.Bytes <= 0 || s.isHeld() || hasRate(usages[s.Name]) {
+			return nil
+		}
+		finding := s.finding(warningIf(!seesRates && !s.isCapped()), keyRetentionMs, keyRetentionBytes)
+		finding.Message = fmt.Sprintf("keeps %s or %s for each partition, whichever comes first: size wins when a partition takes more than %s",
+			spanOfMs(limits.Ms), units.FormatBytes(limits.Bytes), rateOf(1000*float64(limits.Bytes)/float64(limits.Ms)))
+		finding.Fix = fmt.Sprintf("If consumers count on %s, size %s for the largest backfill or set it to -1, or give retaind a hold rule for them.",
+			spanOfMs(limits.Ms), s.key(keyRetentionBytes))
+		return finding
+	})
 }
 
 // steadier prefers what the log itself shows to a forecast from a short watch, unless the rate has clearly risen.

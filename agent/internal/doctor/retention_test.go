@@ -16,6 +16,7 @@ const (
 
 func rateCases(t *testing.T) []checkCase {
 	const bites, worst, hot = "retention.size-bites-first", "retention.disk-worst-case", "retention.hot-partition"
+	const both = "retention.both-limits"
 	burst := func(rates RateSource) *Facts {
 		return changed(topicFacts(t, busy(threeDays+tenHours, 2*day, 10*kib)), func(f *Facts) {
 			f.Rates, f.Report.Topics[0].Rule, f.Report.Topics[0].KeepsSeconds = rates, policy.RuleSize, policy.Known(600.0)
@@ -39,6 +40,13 @@ func rateCases(t *testing.T) []checkCase {
 		{bites, "time comes first", topicFacts(t, busy(threeDays+tenHours, 2*day, 10*kib)), silent, nil},
 		{bites, "size alone", topicFacts(t, busy("retention.ms=-1"+tenHours, 10*time.Hour, mib)), silent, nil},
 		{bites, "held", changed(topicFacts(t, busy(threeDays+tenHours, 10*time.Hour, mib)), held), silent, nil},
+
+		{both, "a file alone", fileFacts(t, "log.retention.hours=168", "log.retention.bytes=2147483648"), Warning, says("whichever comes first")},
+		{both, "a cap in a file", fileFacts(t, "log.retention.bytes=2147483648"), Info, nil},
+		{both, "a topic on other brokers", topicFacts(t, busy(threeDays+tenHours, 0)), Warning, says("orders", "3d")},
+		{both, "the daemon will see a rate", changed(topicFacts(t, busy(threeDays+tenHours, 0)), func(f *Facts) { f.Rates = RatesFromDaemon }), Info, nil},
+		{both, "a known rate", topicFacts(t, busy(threeDays+tenHours, 2*day, 10*kib)), silent, nil},
+		{both, "time alone", fileFacts(t, "log.retention.hours=168"), silent, nil},
 
 		{worst, "three days do not fit", world{freeBytes: 100 * gib, topics: []testTopic{busy(threeDays, 10*time.Hour, mib)}}.facts(t), Critical, says("/data/kafka", "orders 254")},
 		// 2 x (10 GiB + a segment of 1 GiB + 6 minutes at 1 KiB/s)

@@ -52,7 +52,8 @@ func eachTimedTopic(judge func(scope, *policy.Replica, usage) *Finding) func(*Fa
 				continue
 			}
 			worst := slices.MinFunc(found, compareSeverity)
-			if worst.Subject, worst.Command = topic.Name, explainCommand(topic.Name); len(found) > 1 {
+			worst.Subject, worst.Topic, worst.Command = topic.Name, topic.Name, explainCommand(topic.Name)
+			if len(found) > 1 {
 				worst.Message += "; likewise in " + counted(len(found)-1, "more partition")
 			}
 			findings = append(findings, worst)

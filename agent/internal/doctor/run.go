@@ -16,6 +16,8 @@ type Diagnosis struct {
 	At time.Time `json:"at"`
 	// Findings are worst first, with those of one check and severity together.
 	Findings []Finding `json:"findings"`
+	// Silenced are the findings that the config's doctor.silence keeps out of Findings.
+	Silenced []Finding `json:"silenced"`
 	// Ran has the ids of the checks that ran.
 	Ran     []string  `json:"ran"`
 	Skipped []Skipped `json:"skipped"`
@@ -38,7 +40,7 @@ func (d Diagnosis) Healthy() bool {
 // Run asks each check whose needs the facts meet.
 func Run(checks []Check, facts *Facts) Diagnosis {
 	diagnosis := Diagnosis{
-		At: facts.Now, Findings: []Finding{}, Ran: []string{}, Skipped: []Skipped{},
+		At: facts.Now, Findings: []Finding{}, Silenced: []Finding{}, Ran: []string{}, Skipped: []Skipped{},
 		Sources: append([]string{}, facts.Sources...), Unknown: append([]string{}, facts.Unknown...),
 	}
 	for _, check := range checks {
@@ -53,11 +55,36 @@ func Run(checks []Check, facts *Facts) Diagnosis {
 			if strings.Contains(finding.Where, dynamically) {
 				finding.Fix += " What is set dynamically is changed with kafka-configs.sh, not in server.properties."
 			}
-			diagnosis.Findings = append(diagnosis.Findings, finding)
+			if finding.Topic != "" && facts.Silences.Cover(finding.Topic, check.ID, check.Family()) {
+				diagnosis.Silenced = append(diagnosis.Silenced, finding)
+			} else {
+				diagnosis.Findings = append(diagnosis.Findings, finding)
+			}
 		}
 	}
+	diagnosis.Findings = onceForRefusals(diagnosis.Findings)
 	slices.SortStableFunc(diagnosis.Findings, compareSeverity)
 	return diagnosis
+}
+
+// onceForRefusals leaves one finding about a line that Kafka refuses: whatever else
+// follows from that value never comes about. A file check goes first, as it names the cause.
+func onceForRefusals(findings []Finding) []Finding {
+	refusals := map[string]Finding{}
+	for _, finding := range findings {
+		namesCause := strings.HasPrefix(finding.Check, "file.") && finding.Severity == Critical
+		if earlier, ok := refusals[finding.Where]; finding.Check == refusedSettingCheck || namesCause && (!ok || earlier.Check == refusedSettingCheck) {
+			refusals[finding.Where] = finding
+		}
+	}
+	return slices.DeleteFunc(findings, func(finding Finding) bool {
+		for where, refusal := range refusals {
+			if finding != refusal && strings.Contains(", "+finding.Where+", ", ", "+where+", ") {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // compareSeverity puts the worse finding first.
@@ -88,6 +115,15 @@ func Select(only, skip []string) ([]Check, error) {
 		return nil, errors.New("--only and --skip leave no check to run")
 	}
 	return checks, nil
+}
+
+// Names returns every family and id.
+func Names() []string {
+	names := slices.Clone(families)
+	for _, check := range Checks() {
+		names = append(names, check.ID)
+	}
+	return names
 }
 
 func named(checks []Check, flag string, names []string) (ids map[string]bool, err error) {

@@ -113,6 +113,14 @@ func (s scope) limits() policy.Retention {
 
 func (s scope) isTiered() bool { return s.Settings.Tiered() }
 
+// isCapped is true if the size limit was chosen and the time limit only inherited, so that nobody counts on it.
+func (s scope) isCapped() bool {
+	if s.Settings.RetentionMs.Override {
+		return false
+	}
+	return s.Settings.RetentionBytes.Override || !s.setting(keyRetentionMs).Set
+}
+
 // diskLimits are those that free the broker's disk.
 func (s scope) diskLimits() policy.Retention {
 	limits := s.Settings.DiskRetention()
@@ -173,7 +181,7 @@ func (s scope) finding(severity Severity, keys ...string) *Finding {
 	for _, key := range keys {
 		settings = append(settings, s.setting(key))
 	}
-	finding := Finding{Severity: severity, Subject: s.Name}
+	finding := Finding{Severity: severity, Subject: s.Name, Topic: s.Name}
 	if finding.Value, finding.Where = seen(settings...); s.isDefault() {
 		finding.Subject = defaultSubject
 	}

@@ -34,7 +34,7 @@ func (d Diagnosis) Checkup(checks []Check) *policy.Checkup {
 	for _, finding := range d.Findings {
 		found[policy.FindingCount{Check: finding.Check, Severity: string(finding.Severity)}]++
 	}
-	checkup := &policy.Checkup{At: d.At, Counts: []policy.FindingCount{}}
+	checkup := &policy.Checkup{At: d.At, Counts: []policy.FindingCount{}, Topics: d.troubledTopics()}
 	for _, check := range checks {
 		if !slices.Contains(d.Ran, check.ID) {
 			continue
@@ -46,4 +46,20 @@ func (d Diagnosis) Checkup(checks []Check) *policy.Checkup {
 		}
 	}
 	return checkup
+}
+
+// maxTopicsPerCheck bounds the series and the alerts, since a bad default can touch thousands of topics.
+const maxTopicsPerCheck = 10
+
+// troubledTopics names the worst topics of each check.
+func (d Diagnosis) troubledTopics() []policy.TopicFinding {
+	topics, named := []policy.TopicFinding{}, map[string]int{}
+	for _, finding := range d.Findings {
+		topic := policy.TopicFinding{Check: finding.Check, Severity: string(finding.Severity), Topic: finding.Topic}
+		if finding.Topic != "" && finding.Severity != Info && named[finding.Check] < maxTopicsPerCheck && !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
+			named[finding.Check]++
+		}
+	}
+	return topics
 }

@@ -75,12 +75,12 @@ func TestDoctorCallsCriticalJustWhatKafkaFailsOn(t *testing.T) {
 			"log.cleaner.min.cleanable.ratio=5e-1d", "log.cleanup.policy=compact, delete", "log.retention.hours=7d", "log.retention.bytes=1e+09",
 			"log.retention.bytes=2 GB", "log.segment.bytes=2147483648", "num.partitions=3 # three", `num.partitions="3"`, "num.partitions=3\u00a0",
 			"num.partitions=${N}", "num.partitions=", "delete.topic.enable=yes", "log.cleanup.policy=Delete", "compression.type=LZ4",
-			"log.message.timestamp.type=createtime", `broker.rack=C:\users`,
+			"log.message.timestamp.type=createtime", "ssl.client.auth=true", `broker.rack=C:\users`,
 		},
-		"producer": {"", "acks=-1", "buffer.memory=16384", "buffer.memory=16383", "acks=ALL", "compression.type=LZ4", "linger.ms=1s"},
+		"producer": {"", "acks=-1", "buffer.memory=16384", "buffer.memory=16383", "acks=ALL", "compression.type=LZ4", "linger.ms=1s", "linger.ms=-1"},
 		"consumer": {
 			"", "auto.offset.reset=by_duration:PT1H", "session.timeout.ms=3001", "session.timeout.ms=3000",
-			"auto.offset.reset=Earliest", "isolation.level=READ_COMMITTED",
+			"auto.offset.reset=Earliest", "isolation.level=READ_COMMITTED", "max.poll.records=0",
 		},
 	} {
 		for _, ending := range endings {

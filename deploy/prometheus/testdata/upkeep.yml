@@ -23,6 +23,11 @@ tests:
       - {series: 'retaind_doctor_findings{job="j", instance="a2", check="size-first", severity="warning"}', values: 3x69 0x20}
       - {series: 'retaind_doctor_findings{job="j", instance="b1", check="size-first", severity="warning"}', values: 0x90}
       - {series: 'retaind_doctor_findings{job="j", instance="b1", check="size-first", severity="info"}', values: 5x90}
+      # A run at 30m no longer names the topic "mended". After 40m the agent restarts, and has no run for a while.
+      - {series: 'retaind_doctor_last_run_timestamp_seconds{job="j", instance="b1"}', values: 1x29 1800x10 stale _x19 3600x29}
+      - {series: 'retaind_doctor_findings{job="j", instance="b1", check="hot", severity="warning"}', values: 2x29 1x10 stale _x19 0x29}
+      - {series: 'retaind_doctor_topic_finding_timestamp_seconds{job="j", instance="b1", check="hot", severity="warning", topic="orders"}', values: 1x29 1800x10 stale}
+      - {series: 'retaind_doctor_topic_finding_timestamp_seconds{job="j", instance="b1", check="hot", severity="warning", topic="mended"}', values: 1x29 stale}
     alert_rule_test:
       - {eval_time: 70m, alertname: RetaindRulesDiffer}
       - eval_time: 60m
@@ -52,9 +57,14 @@ tests:
               description: A restart would forget the losses that they have seen.
               runbook: docs/alerts.md#retaindjournalunwritable
       - {eval_time: 70m, alertname: RetaindDoctorWarns}
-      - eval_time: 0m
+      - eval_time: 50m
         alertname: RetaindDoctorWarns
         exp_alerts:
+          - exp_labels: {severity: warning, cluster_id: B, check: hot, topic: orders}
+            exp_annotations:
+              summary: Doctor's check hot warns about topic orders in cluster B.
+              description: '`retaind doctor --only hot` has the finding and the fix.'
+              runbook: docs/alerts.md#retainddoctorwarns
           - exp_labels: {severity: warning, cluster_id: A, check: size-first}
             exp_annotations:
               summary: Doctor's check size-first warns about cluster A.

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/agent"
@@ -29,6 +30,7 @@ type Understood struct {
 	WebConfig         string                 `json:"web_config"`
 	WebhookFormats    []string               `json:"webhook_formats"`
 	DoctorSchedule    string                 `json:"doctor_schedule"`
+	DoctorSilence     []agent.Silence        `json:"doctor_silence"`
 	ReserveFraction   float64                `json:"reserve_fraction"`
 	ReserveBytes      int64                  `json:"reserve_bytes"`
 	LookAheadSeconds  float64                `json:"look_ahead_seconds"`
@@ -54,6 +56,7 @@ func Understand(config *agent.Config, now time.Time) Understood {
 	}
 	understood.ClientProperties, understood.WebConfig = config.ClientProperties, config.WebConfig
 	understood.WebhookFormats, understood.DoctorSchedule = webhookFormats(config), cmp.Or(config.Doctor.Schedule, "off")
+	understood.DoctorSilence = NotNull(config.Doctor.Silences)
 	understood.Login, _ = config.LoginSummary()
 	for i, rule := range rules.Topics {
 		understood.Rules[i] = understandRule(rule, now)
@@ -124,6 +127,7 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 		{"web_config", config.WebConfig},
 		{"notify", names(webhookFormats(config))},
 		{"doctor.schedule", cmp.Or(config.Doctor.Schedule, "off")},
+		{"doctor.silence", names(silences(config))},
 		{"disk.reserve", reserve},
 		{"disk.look_ahead", units.ExactDuration(rules.LookAhead)},
 		{"metrics.per_partition", strconv.FormatBool(config.Metrics.PerPartition)},
@@ -142,4 +146,11 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 	}
 	p.bullets(yellow, "Warnings", config.Warnings, everything)
 	return p.String()
+}
+
+func silences(config *agent.Config) (texts []string) {
+	for _, silence := range config.Doctor.Silences {
+		texts = append(texts, cmp.Or(strings.Join(silence.Checks, " and "), "every check")+" on "+strings.Join(silence.Topics, " and "))
+	}
+	return texts
 }

@@ -35,6 +35,9 @@ func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
 	}
 	p.skippedChecks(diagnosis)
 	p.bullets(yellow, "Not seen", diagnosis.Unknown, findingsPerCheck)
+	if count := len(diagnosis.Silenced); count > 0 {
+		p.heading(faint, "The config silences "+counted(count, "finding")+"; see silenced in -o json.")
+	}
 	if hidden == 1 {
 		p.heading(faint, "1 check has advice; --all shows it.")
 	} else if hidden > 1 {
