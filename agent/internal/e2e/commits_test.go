@@ -170,6 +170,14 @@ func recreatedTopicStartsAfresh(t *testing.T, broker *kafkatest.Broker, d *daemo
 	admin.CreateTopics(kafkatest.Topic{Name: topic})
 	// The first segment has the old one's name and size, but not its times.
 	admin.Produce(topic, 0, aged(4, 6*day+12*time.Hour)...)
+	// Kafka drops a deleted topic's commits a little later, and could take the new one with them.
+	d.eventually(func() error {
+		if old := admin.Committed(topic, topic, 0); old >= 0 {
+			return fmt.Errorf("the old topic's commit %d is still there", old)
+		}
+		return nil
+	})
+	d.fresh() // A cycle reads topics before commits, so one could pair the old topic with this commit.
 	admin.Commit(topic, topic, 0, 1)
 	reader, report := d.awaitReader(topic, topic, 1, policy.StateAtRisk)
 	wantUnread(t, reader, 3, 3*recordBytes)
