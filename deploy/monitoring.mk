@@ -12,7 +12,7 @@ test-alerts:
 
 # The status page in headless Chromium. The other tests run while one waits for the demo.
 test-page: browser
-	go test -tags realkafka -count 1 -timeout 5m -parallel 5 -run Browser $(TESTFLAGS) ./exporter/internal/page
+	go test -tags realkafka -vet=off -count 1 -timeout 5m -parallel 5 -run Browser $(TESTFLAGS) ./exporter/internal/page
 
 browser:
 	.ci/require chromium
