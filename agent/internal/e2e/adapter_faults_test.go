@@ -20,6 +20,7 @@ import (
 
 // Each of these needs a broker of its own, so they take turns on one.
 func TestAdapterOnItsOwnBroker(t *testing.T) {
+	t.Parallel()
 	for _, version := range kafkatest.Versions() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
@@ -122,6 +123,7 @@ func adapterNamesMissingACL(t *testing.T, broker *kafkatest.Broker) {
 }
 
 func TestAdapterSeesThatACoordinatorIsDown(t *testing.T) {
+	t.Parallel()
 	cluster := kafkatest.Start(t, kafkatest.Config{
 		Brokers:          2,
 		Properties:       map[string]string{"offsets.topic.replication.factor": "1"},

@@ -15,6 +15,7 @@ import (
 )
 
 func TestAdapterProbesAndDeletesRecords(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := broker.Cluster.Client(t), uniqueName(t)
 		admin.CreateTopics(kafkatest.Topic{Name: topic, Partitions: 2})
@@ -47,6 +48,7 @@ func TestAdapterProbesAndDeletesRecords(t *testing.T) {
 }
 
 func TestAdapterCountsMembers(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := newTopic(t, broker, nil)
 		active, idle := topic+"-active", topic+"-idle"

@@ -51,6 +51,7 @@ func brokersTopicID(t *testing.T, broker *kafkatest.Broker, topic string) string
 }
 
 func TestAdapterReadsMetadataAndOffsets(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := broker.Cluster.Client(t), uniqueName(t)
 		admin.CreateTopics(kafkatest.Topic{Name: topic, Partitions: 2})
@@ -81,6 +82,7 @@ func TestAdapterReadsMetadataAndOffsets(t *testing.T) {
 }
 
 func TestAdapterChangesOnlyTheSettingsNamed(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := broker.Cluster.Client(t), uniqueName(t)
 		before := map[string]string{"retention.bytes": "4096", "cleanup.policy": "compact,delete", broker.Cluster.SegmentBytesKey(): "4096"}
@@ -122,6 +124,7 @@ func TestAdapterChangesOnlyTheSettingsNamed(t *testing.T) {
 }
 
 func TestAdapterReadsBrokerSettings(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		adapter, _ := newAdapter(t, broker.Cluster)
 		got := adapter.BrokerConfig(t.Context(), broker.ID,
@@ -140,6 +143,7 @@ func TestAdapterReadsBrokerSettings(t *testing.T) {
 }
 
 func TestAdapterKeepsAnEmptyCleanupPolicy(t *testing.T) {
+	t.Parallel()
 	broker, topic := sharedBroker(t, kafkatest.Kafka4), uniqueName(t)
 	broker.Cluster.Client(t).CreateTopics(kafkatest.Topic{Name: topic, Configs: map[string]string{"cleanup.policy": ""}})
 	adapter, _ := newAdapter(t, broker.Cluster)
@@ -150,6 +154,7 @@ func TestAdapterKeepsAnEmptyCleanupPolicy(t *testing.T) {
 }
 
 func TestAdapterReadsGroupsAndCommits(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := broker.Cluster.Client(t), uniqueName(t)
 		admin.CreateTopics(kafkatest.Topic{Name: topic, Partitions: 2})
@@ -206,6 +211,7 @@ func newLedgerTopic(t *testing.T, adapter *kafka.Client, settings ...kafka.Alter
 }
 
 func TestAdapterAppendsAndReadsUnderEveryCompression(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		adapter, _ := newAdapter(t, broker.Cluster)
 		for _, codec := range []string{"producer", "gzip", "snappy", "lz4", "zstd"} {
@@ -235,6 +241,7 @@ func TestAdapterAppendsAndReadsUnderEveryCompression(t *testing.T) {
 }
 
 func TestAdapterReadsACompactedLog(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin := broker.Cluster.Client(t)
 		adapter, _ := newAdapter(t, broker.Cluster)
@@ -267,6 +274,7 @@ func TestAdapterReadsACompactedLog(t *testing.T) {
 }
 
 func TestAdapterReadsMoreThanOneFetch(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		const count = 12
 		adapter, _ := newAdapter(t, broker.Cluster)

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafkatest"
 )
 
 // patience bounds every wait. Only a failing test ever spends it.
@@ -35,6 +37,7 @@ var buildRetaind = sync.OnceValues(func() (string, error) {
 
 func retaindPath(t *testing.T) string {
 	t.Helper()
+	kafkatest.AwaitTurn(t)
 	path, err := buildRetaind()
 	if err != nil {
 		t.Fatal(err)

@@ -31,6 +31,7 @@ func jarsOf(t *testing.T, version string) string {
 
 func runJavaSource(t *testing.T, arguments ...string) string {
 	t.Helper()
+	kafkatest.AwaitTurn(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var log strings.Builder

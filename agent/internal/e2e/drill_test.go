@@ -18,10 +18,9 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Each drill has three brokers of its own, with an agent each. That is load
-// enough, so only two run at once, and no other test meanwhile.
+// Each drill has three brokers of its own, with an agent each.
 func TestDrills(t *testing.T) {
-	slots := make(chan struct{}, 2)
+	t.Parallel()
 	for name, drill := range map[string]func(*testing.T){
 		"1 failover":    drillFailover,
 		"2 follower":    drillFollower,
@@ -33,12 +32,6 @@ func TestDrills(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			slots <- struct{}{}
-			started := time.Now()
-			t.Cleanup(func() {
-				t.Logf("took %s", time.Since(started).Round(time.Second))
-				<-slots
-			})
 			drill(t)
 		})
 	}

@@ -58,7 +58,7 @@ func wantSameDumps(t *testing.T, version string, cases []dumpCase) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			var stdout, stderr bytes.Buffer
-			command := kafkaDumpCommand(ctx, t, version, []string{"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}, arguments)
+			command := kafkaDumpCommand(ctx, t, version, kafkatest.JavaOptions(t, version), arguments)
 			command.Stdout, command.Stderr = &stdout, &stderr
 			if err := command.Run(); (err != nil) != test.kafkaFails {
 				t.Fatalf("Kafka's tool: %v\n%s", err, stderr.Bytes()[max(stderr.Len()-3000, 0):])

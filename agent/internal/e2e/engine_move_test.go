@@ -184,8 +184,6 @@ var expectedGaps = regexp.MustCompile(`Non-consecutive offsets in (.*compacted-0
 
 // wantValidDump runs the tool itself, as it reports bad indexes only on stderr.
 func wantValidDump(t *testing.T, cluster *kafkatest.Cluster, dataDir string) {
-	jars, err := kafkatest.Jars(cluster.Version)
-	engineMust(t, err)
 	files, err := filepath.Glob(filepath.Join(dataDir, "*-0", "0*"))
 	engineMust(t, err)
 	files = slices.DeleteFunc(files, func(path string) bool { return strings.HasSuffix(path, segment.DeletedSuffix) })
@@ -195,8 +193,8 @@ func wantValidDump(t *testing.T, cluster *kafkatest.Cluster, dataDir string) {
 		"--index-sanity-check": {".index passed sanity check", ".timeindex passed sanity check"},
 	} {
 		var stdout, stderr bytes.Buffer
-		dump := exec.CommandContext(t.Context(), "java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-XX:TieredStopAtLevel=1", "-cp", filepath.Join(jars, "*"),
-			"org.apache.kafka.tools.DumpLogSegments", flag, "--files", strings.Join(files, ","))
+		options := append(kafkatest.JavaOptions(t, cluster.Version), "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+		dump := kafkaDumpCommand(t.Context(), t, cluster.Version, options, []string{flag, "--files", strings.Join(files, ",")})
 		dump.Stdout, dump.Stderr = &stdout, &stderr
 		err := dump.Run()
 		complaints := expectedGaps.ReplaceAllString(stderr.String(), "")

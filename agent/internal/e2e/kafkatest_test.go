@@ -5,6 +5,7 @@ package e2e
 import (
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 // The other tests rely on the test client's sizes, times and offsets, so Kafka's
 // own dump tool checks them.
 func TestClientWritesWhatItIsToldTo(t *testing.T) {
+	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		const neverRoll = "9000000000000000"
 		admin, topic := broker.Cluster.Client(t), uniqueName(t)
@@ -43,4 +45,12 @@ func TestClientWritesWhatItIsToldTo(t *testing.T) {
 		}
 		admin.DeleteTopic(topic)
 	})
+}
+
+// A JVM ignores an archive that does not fit, and the tests would only get slower.
+func TestClassArchiveFits(t *testing.T) {
+	t.Parallel()
+	runClient(t, "", slices.Concat([]string{"java", "-Xshare:on"}, kafkatest.JavaOptions(t, kafkatest.Kafka4),
+		[]string{"-verbose:class", "-cp", kafkaClassPath(t), "kafka.Kafka", "--version"})...).
+		exits(0).says("kafka.Kafka source: shared objects file")
 }

@@ -24,9 +24,8 @@ type sharedCluster struct {
 var shared = make(map[string]*sharedCluster)
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait, and each broker takes memory, so the number of cores
-	// is the wrong measure for how many run at once. -parallel still overrides this.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	// kafkatest.AwaitTurn limits how many tests run at once.
+	if err := flag.Set("test.parallel", "1000"); err != nil {
 		panic(err)
 	}
 	for _, version := range kafkatest.Versions() {
@@ -50,6 +49,7 @@ func sharedBroker(t testing.TB, version string) *kafkatest.Broker {
 	if !ok {
 		t.Fatalf("no shared broker runs Kafka %s: choose from %v", version, kafkatest.Versions())
 	}
+	kafkatest.AwaitTurn(t)
 	s.once.Do(func() { s.cluster, s.err = kafkatest.Launch(kafkatest.Config{Version: version}) })
 	if s.err != nil {
 		t.Fatal(s.err)

@@ -66,8 +66,8 @@ func wantFailedStart(t *testing.T, broker *kafkatest.Broker) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	command := exec.CommandContext(ctx, "java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-cp", filepath.Join(jars, "*"), "kafka.Kafka", broker.PropertiesPath)
+	command := exec.CommandContext(ctx, "java", append(kafkatest.JavaOptions(t, broker.Cluster.Version),
+		"-cp", filepath.Join(jars, "*"), "kafka.Kafka", broker.PropertiesPath)...)
 	command.Dir, command.SysProcAttr = t.TempDir(), dieWithParent()
 	if output, err := command.CombinedOutput(); err == nil || ctx.Err() != nil {
 		t.Fatalf("the broker did not fail on its full disk: %v\n%s", err, output[max(0, len(output)-4000):])

@@ -121,10 +121,10 @@ func kafkaClassPath(t *testing.T) string {
 // javaTool runs a class of org.apache.kafka.tools against the log.
 func (l ownLog) javaTool(t *testing.T, input, class string, arguments ...string) outcome {
 	t.Helper()
-	return runClient(t, input, append([]string{
-		"java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	return runClient(t, input, slices.Concat([]string{"java"}, kafkatest.JavaOptions(t, kafkatest.Kafka4), []string{
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-cp", kafkaClassPath(t), "org.apache.kafka.tools." + class, "--bootstrap-server", l.bootstrap,
-	}, arguments...)...)
+	}, arguments)...)
 }
 
 func franzClient(t *testing.T, bootstrap string, options ...kgo.Opt) *kgo.Client {

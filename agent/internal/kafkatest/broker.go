@@ -25,7 +25,7 @@ func (b *Broker) Stop(t testing.TB) {
 	b.check(t, "stop", b.server.stop())
 }
 
-// Kill ends the broker with SIGKILL. The cluster notices within 6 s.
+// Kill ends the broker with SIGKILL. The cluster notices within 6 s, or 18 s with ZooKeeper.
 func (b *Broker) Kill(t testing.TB) {
 	t.Helper()
 	if !b.Running() {

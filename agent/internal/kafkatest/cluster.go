@@ -64,14 +64,19 @@ type Cluster struct {
 	Brokers []*Broker
 
 	dir        string
-	classPath  string
+	java       jvm
 	controller *server // ZooKeeper or KRaft; nil if the only broker is its own
 }
 
-// Start launches a cluster that lasts until the test ends, and prints the end
-// of its logs if the test fails.
+// Start awaits the test's turn and launches a cluster that lasts until the test
+// ends. It prints the end of its logs if the test fails.
 func Start(t testing.TB, config Config) *Cluster {
 	t.Helper()
+	servers := 1
+	if config.Brokers > 1 {
+		servers = config.Brokers + 1 // the controller
+	}
+	turns.await(t, servers)
 	cluster, err := Launch(config)
 	if err != nil {
 		t.Fatal(err)
@@ -83,22 +88,28 @@ func Start(t testing.TB, config Config) *Cluster {
 
 // Launch starts a cluster that outlasts a test. The caller closes it.
 func Launch(config Config) (*Cluster, error) {
-	c := &Cluster{Version: cmp.Or(config.Version, Kafka4)}
-	var err error
-	if c.classPath, err = classPath(c.Version, config.Tiered); err != nil {
+	config.Version = cmp.Or(config.Version, Kafka4)
+	java, err := newJVM(config.Version, config.Tiered)
+	if err != nil {
 		return nil, err
 	}
+	return launch(java, config)
+}
+
+func launch(java jvm, config Config) (*Cluster, error) {
+	c := &Cluster{Version: config.Version, java: java}
+	var err error
 	if c.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
 		return nil, err
 	}
-	if err := c.launch(config); err != nil {
+	if err := c.start(config); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("start Kafka %s: %w", c.Version, err)
 	}
 	return c, nil
 }
 
-func (c *Cluster) launch(config Config) error {
+func (c *Cluster) start(config Config) error {
 	size := max(config.Brokers, 1)
 	addresses, err := freeAddresses(1 + size)
 	if err != nil {
@@ -106,7 +117,7 @@ func (c *Cluster) launch(config Config) error {
 	}
 	layout := layout{Config: config, size: size, zooKeeper: c.usesZooKeeper(), controllerAddress: addresses[0]}
 	if !layout.zooKeeper {
-		c.ID = newClusterID()
+		c.ID = newID()
 	}
 	if config.Tiered {
 		layout.Properties = tieredProperties(c.dir, size)
@@ -128,7 +139,7 @@ func (c *Cluster) launch(config Config) error {
 	for i, s := range servers {
 		wg.Go(func() {
 			if !layout.zooKeeper {
-				_, failures[i] = c.runClass("kafka.tools.StorageTool", "format", "-t", c.ID, "-c", s.propertiesPath)
+				failures[i] = c.format(s)
 			}
 			if failures[i] == nil {
 				failures[i] = s.start()
@@ -147,9 +158,9 @@ func (c *Cluster) prepareController(l layout) (err error) {
 	dir := filepath.Join(c.dir, "controller")
 	switch {
 	case l.zooKeeper:
-		c.controller, err = newServer(c.classPath, dir, "org.apache.zookeeper.server.ZooKeeperServerMain", "binding to port", l.zooKeeperProperties(dir))
+		c.controller, err = newServer(c.java, dir, "org.apache.zookeeper.server.ZooKeeperServerMain", "binding to port", l.zooKeeperProperties(dir))
 	case !l.combined():
-		c.controller, err = newServer(c.classPath, dir, "kafka.Kafka", kraftReady, l.controllerProperties(dir))
+		c.controller, err = newServer(c.java, dir, "kafka.Kafka", kraftReady, l.controllerProperties(dir))
 	}
 	return err
 }
@@ -165,11 +176,10 @@ func (c *Cluster) prepareBroker(l layout, id int32, address string) error {
 	if l.zooKeeper {
 		ready = fmt.Sprintf("[KafkaServer id=%d] started", id)
 	}
-	s, err := newServer(c.classPath, dir, "kafka.Kafka", ready, properties)
+	s, err := newServer(c.java.with(l.JavaOptions...), dir, "kafka.Kafka", ready, properties)
 	if err != nil {
 		return err
 	}
-	s.javaOptions = l.JavaOptions
 	c.Brokers = append(c.Brokers, &Broker{
 		Cluster: c, ID: id, Address: address, Listeners: listeners, server: s,
 		LogDirs: strings.Split(properties["log.dirs"], ","), PropertiesPath: s.propertiesPath,
@@ -177,8 +187,8 @@ func (c *Cluster) prepareBroker(l layout, id int32, address string) error {
 	return nil
 }
 
-// newClusterID avoids a leading dash, which Kafka's tools take for a flag.
-func newClusterID() string {
+// newID avoids a leading dash, which Kafka's tools take for a flag.
+func newID() string {
 	var id [16]byte
 	_, _ = rand.Read(id[1:]) // never fails
 	return base64.RawURLEncoding.EncodeToString(id[:])

@@ -48,26 +48,45 @@ func classPath(version string, tiered bool) (string, error) {
 }
 
 func cachedJars(name, version string, goal ...string) (string, error) {
+	return cached(name, func(work, jars string) error {
+		if err := os.WriteFile(filepath.Join(work, "pom.xml"), fmt.Appendf(nil, pomTemplate, version), 0o644); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+		defer cancel()
+		command := exec.CommandContext(ctx, "mvn", append([]string{"-B", "-q", "-DoutputDirectory=" + jars}, goal...)...)
+		var output bytes.Buffer
+		command.Dir, command.Stdout, command.Stderr = work, &output, &output
+		// Maven is short-lived, so the optimising compiler only costs time.
+		command.Env = append(os.Environ(), "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "+os.Getenv("MAVEN_OPTS"))
+		if err := run(command); err != nil {
+			return fmt.Errorf("fetch Kafka %s: %w\n%s", name, err, &output)
+		}
+		return nil
+	})
+}
+
+// cached returns the path of a file or directory in the user's cache. If it is
+// missing, create makes it as result, with work as a directory for scraps.
+func cached(name string, create func(work, result string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "retaind", "kafka", name)
-	if !exists(dir) {
-		if err := fetchJars(version, dir, goal); err != nil {
-			return "", fmt.Errorf("fetch Kafka %s: %w", name, err)
-		}
+	path := filepath.Join(cache, "retaind", "kafka", name)
+	if exists(path) {
+		return path, nil
 	}
-	return dir, nil
+	return path, createWhole(path, create)
 }
 
-// fetchJars renames the directory into place, so one that exists is whole.
-func fetchJars(version, dir string, goal []string) error {
-	parent := filepath.Dir(dir)
+// createWhole renames the result into place, so one that exists is whole.
+func createWhole(path string, create func(work, result string) error) error {
+	parent := filepath.Dir(path)
 	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return err
 	}
-	// One fetch at a time, whatever the version: they share Maven's repository.
+	// One at a time, whatever the name: fetches share Maven's repository.
 	lock, err := os.Create(filepath.Join(parent, ".lock"))
 	if err != nil {
 		return err
@@ -76,28 +95,20 @@ func fetchJars(version, dir string, goal []string) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	if exists(dir) {
+	if exists(path) {
 		return nil
 	}
 
-	work, err := os.MkdirTemp(parent, ".fetch-")
+	work, err := os.MkdirTemp(parent, ".work-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)
-	if err := os.WriteFile(filepath.Join(work, "pom.xml"), fmt.Appendf(nil, pomTemplate, version), 0o644); err != nil {
+	result := filepath.Join(work, "result")
+	if err := create(work, result); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
-	defer cancel()
-	jars := filepath.Join(work, "jars")
-	command := exec.CommandContext(ctx, "mvn", append([]string{"-B", "-q", "-DoutputDirectory=" + jars}, goal...)...)
-	var output bytes.Buffer
-	command.Dir, command.Stdout, command.Stderr = work, &output, &output
-	if err := run(command); err != nil {
-		return fmt.Errorf("%w\n%s", err, &output)
-	}
-	return os.Rename(jars, dir)
+	return os.Rename(result, path)
 }
 
 func exists(path string) bool {

@@ -97,7 +97,6 @@ func (l layout) brokerProperties(dir string, id int32, address string) map[strin
 	if l.zooKeeper {
 		properties["broker.id"] = strconv.Itoa(int(id))
 		properties["zookeeper.connect"] = l.controllerAddress
-		properties["zookeeper.session.timeout.ms"] = "6000"
 		properties["zookeeper.connection.timeout.ms"] = "60000"
 	} else {
 		maps.Copy(properties, l.kraftProperties())

@@ -7,8 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -24,19 +24,19 @@ var errNotRunning = errors.New("it is not running")
 
 // A server is a JVM that can be stopped, and started again on the same files.
 type server struct {
-	classPath      string
-	javaOptions    []string
+	java           jvm
 	class          string
 	readyLine      string
+	properties     map[string]string
 	propertiesPath string
 	logPath        string
 
 	process *process // nil before the first start
 }
 
-func newServer(classPath, dir, class, readyLine string, properties map[string]string) (*server, error) {
+func newServer(java jvm, dir, class, readyLine string, properties map[string]string) (*server, error) {
 	s := &server{
-		classPath: classPath, class: class, readyLine: readyLine,
+		java: java, class: class, readyLine: readyLine, properties: properties,
 		propertiesPath: filepath.Join(dir, "server.properties"),
 		logPath:        filepath.Join(dir, "server.log"),
 	}
@@ -46,13 +46,15 @@ func newServer(classPath, dir, class, readyLine string, properties map[string]st
 	return s, os.WriteFile(s.propertiesPath, formatProperties(properties), 0o644)
 }
 
+// ZooKeeper keeps a killed broker's id until its session expires, and on a busy machine may end a starting one's.
+var zooKeeperMishap = regexp.MustCompile(`NodeExistsException|Session expired`)
+
 // start returns once the server has logged that it is ready.
 func (s *server) start() error {
 	deadline := time.Now().Add(startTimeout)
 	for {
 		output, err := s.startOnce(deadline)
-		// ZooKeeper keeps a killed broker's id until its session expires.
-		if err == nil || !bytes.Contains(output, []byte("NodeExistsException")) || time.Now().After(deadline) {
+		if err == nil || !zooKeeperMishap.Match(output) || time.Now().After(deadline) {
 			return err
 		}
 	}
@@ -68,7 +70,7 @@ func (s *server) startOnce(deadline time.Time) (output []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command("java", slices.Concat(s.javaOptions, javaArguments(s.classPath, s.class, s.propertiesPath))...)
+	command := exec.Command("java", s.java.arguments(s.class, s.propertiesPath)...)
 	command.Stdout, command.Stderr = log, log
 	if s.process, err = spawn(command); err != nil {
 		return nil, err
@@ -141,16 +143,6 @@ func (s *server) logTail() string {
 		lines[i] = line[:min(len(line), maxLineBytes)]
 	}
 	return fmt.Sprintf("the end of %s:\n%s", s.logPath, strings.Join(lines, "\n"))
-}
-
-// javaArguments trade peak speed for a quick start and a small heap.
-func javaArguments(classPath, class string, arguments ...string) []string {
-	return append([]string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.showDateTime=true",
-		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-		"-cp", classPath, class,
-	}, arguments...)
 }
 
 // A process is a child that does not outlive the tests.

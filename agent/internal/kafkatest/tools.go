@@ -1,11 +1,6 @@
 package kafkatest
 
 import (
-	"bytes"
-	"context"
-	"fmt"
-	"os/exec"
-	"strings"
 	"testing"
 	"time"
 )
@@ -31,7 +26,7 @@ const tools = "org.apache.kafka.tools."
 // version, and returns its standard output. A class name will do too.
 func (c *Cluster) Tool(t testing.TB, name string, arguments ...string) string {
 	t.Helper()
-	output, err := c.runClass(c.toolClass(name), arguments...)
+	output, err := c.java.run(c.toolClass(name), arguments...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,17 +44,4 @@ func (c *Cluster) toolClass(name string) string {
 		return classes.kafka3
 	}
 	return classes.kafka4
-}
-
-func (c *Cluster) runClass(class string, arguments ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), toolTimeout)
-	defer cancel()
-	quiet := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
-	command := exec.CommandContext(ctx, "java", append(quiet, javaArguments(c.classPath, class, arguments...)...)...)
-	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
-	if err := run(command); err != nil {
-		return "", fmt.Errorf("%s %s: %w\n%s%s", class, strings.Join(arguments, " "), err, &stdout, &stderr)
-	}
-	return stdout.String(), nil
 }

@@ -1,5 +1,5 @@
-// Command fetch downloads the Kafka versions that the tests use, so that the
-// download does not count against a test's time.
+// Command fetch downloads the Kafka versions that the tests use and archives
+// their classes, so that neither counts against a test's time.
 package main
 
 import (
@@ -18,8 +18,10 @@ func main() {
 		}
 		fmt.Printf("Kafka %s is in %s\n", version, dir)
 	}
-	if _, err := kafkatest.TieredJars(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	for _, prepare := range []func() (string, error){kafkatest.TieredJars, kafkatest.ClassArchive} {
+		if _, err := prepare(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
 	}
 }
