@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/observe"
@@ -19,7 +20,7 @@ type Offline struct {
 
 // ExplainOffline says when each of a topic's segments goes, from files alone.
 func ExplainOffline(ctx context.Context, offline Offline, question policy.Question) (policy.Explanation, error) {
-	snapshot, err := observe.Offline(ctx, offline.Config, offline.Readers)
+	snapshot, err := observe.Offline(ctx, offline.Config, observe.OfflineReaders{Named: offline.Readers, Stored: true})
 	if err != nil {
 		return policy.Explanation{}, err
 	}
@@ -28,7 +29,7 @@ func ExplainOffline(ctx context.Context, offline Offline, question policy.Questi
 
 // DiskOffline reports what uses the space, from files alone.
 func DiskOffline(ctx context.Context, offline Offline) (policy.Report, error) {
-	snapshot, err := observe.Offline(ctx, offline.Config, nil)
+	snapshot, err := observe.Offline(ctx, offline.Config, observe.OfflineReaders{Stored: offline.mayReclaim()})
 	if err != nil {
 		return policy.Report{}, err
 	}
@@ -36,7 +37,12 @@ func DiskOffline(ctx context.Context, offline Offline) (policy.Report, error) {
 	return report, nil
 }
 
-// rules ignores no group, since the readers were named one by one.
+// mayReclaim is true if a disk's report depends on the readers, which can take long to read.
+func (o Offline) mayReclaim() bool {
+	return slices.ContainsFunc(o.Config.Rules.Topics, func(rule policy.TopicRule) bool { return rule.Reclaim != nil })
+}
+
+// rules ignores no group, since the snapshot has only those that count.
 func (o Offline) rules() policy.Rules {
 	rules := o.Config.Rules
 	rules.IgnoreGroups = nil

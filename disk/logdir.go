@@ -80,13 +80,17 @@ func (d *logDir) read(ctx context.Context, offsets readerOffsets) (scanResult, e
 	// Checkpoints come first, so that they are never ahead of the segments.
 	startOffsets := readCheckpoint(root, segment.StartOffsetFile, &result.LogDir)
 	highWatermarks := readCheckpoint(root, segment.HighWatermarkFile, &result.LogDir)
+	cleanedOffsets := readCheckpoint(root, segment.CleanerOffsetFile, &result.LogDir)
+	if cleanedOffsets != nil {
+		result.CleanedAtMs = writtenAtMs(root, segment.CleanerOffsetFile)
+	}
 
 	d.track(names)
 	if result.Replicas, err = d.readReplicas(ctx, root, offsets); err != nil {
 		return scanResult{}, err
 	}
 	for at := range result.Replicas {
-		applyCheckpoints(&result.Replicas[at], startOffsets, highWatermarks)
+		applyCheckpoints(&result.Replicas[at], startOffsets, highWatermarks, cleanedOffsets)
 	}
 	d.readExtras(root, &result.LogDir)
 	readCapacity(ctx, info, &result.LogDir)
@@ -173,6 +177,9 @@ func (e *entry) readReplica(root directory, offsets []int64, now time.Time) poli
 		replica.Problem = describe(err)
 	}
 	replica.TopicPartition, replica.Future = e.TopicPartition, e.future
+	if e.future {
+		replica.FutureName = e.name
+	}
 	return replica
 }
 
@@ -190,9 +197,17 @@ func readCheckpoint(root directory, name string, into *policy.LogDir) checkpoint
 	return offsets
 }
 
+func writtenAtMs(root directory, name string) policy.Quantity[int64] {
+	info, err := root.stat(name)
+	if err != nil {
+		return policy.Quantity[int64]{}
+	}
+	return policy.Known(info.modifiedMs())
+}
+
 // applyCheckpoints allows for entries that date from before a truncation, or
 // from an earlier topic of the same name.
-func applyCheckpoints(replica *policy.Replica, startOffsets, highWatermarks checkpoint) {
+func applyCheckpoints(replica *policy.Replica, startOffsets, highWatermarks, cleanedOffsets checkpoint) {
 	if replica.Problem != "" {
 		return
 	}
@@ -201,6 +216,9 @@ func applyCheckpoints(replica *policy.Replica, startOffsets, highWatermarks chec
 	}
 	if offset, ok := highWatermarks[replica.TopicPartition]; ok {
 		replica.CheckpointedHighWatermark = policy.Known(min(offset, replica.EndOffset))
+	}
+	if offset, ok := cleanedOffsets[replica.TopicPartition]; ok && offset <= replica.EndOffset {
+		replica.CleanedOffset = policy.Known(offset)
 	}
 }
 

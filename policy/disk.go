@@ -96,8 +96,11 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 	bytes := replica.log.sizeBytes() + replica.OtherBytes + replica.DeletedBytes
 	view.KafkaBytes += bytes
 	if replica.orphan {
-		view.Extras = append(view.Extras, Extra{Name: replica.String(), Kind: ExtraOrphan, Bytes: bytes})
+		view.Extras = append(view.Extras, Extra{Name: replica.DirName(), Kind: ExtraOrphan, Bytes: bytes})
 		return
+	}
+	if replica.Future {
+		view.Extras = append(view.Extras, Extra{Name: replica.DirName(), Kind: ExtraFuture, Bytes: bytes})
 	}
 	view.replicas = append(view.replicas, replica)
 	topic := view.topics[replica.Topic]
@@ -130,10 +133,12 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 }
 
 func (e *evaluation) addWhatCouldGo(view *diskView, topic *DiskTopic, replica *replicaView) {
-	deletableBytes := sumBytes(replica.Segments[:len(replica.deletable())])
-	topic.DeletableBytes += deletableBytes
+	dueBytes := sumBytes(replica.Segments[:len(replica.deletable())])
+	if !replica.stuck {
+		topic.DeletableBytes += dueBytes
+	}
 	if hold := replica.topic.hold; len(hold.raised) > 0 {
-		topic.HeldBytes += max(0, sumBytes(replica.takenBy(hold.baseline.retention()))-deletableBytes)
+		topic.HeldBytes += max(0, sumBytes(replica.takenBy(hold.baseline.retention()))-dueBytes)
 	}
 	if replica.stuck || !e.mayReclaim(replica.topic) {
 		return

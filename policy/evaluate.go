@@ -187,7 +187,7 @@ func (e *evaluation) gatherReplicas() {
 
 func (e *evaluation) gatherReplica(dir *LogDir, replica *Replica) {
 	if replica.Problem != "" {
-		e.missing(fmt.Sprintf("%s in %s: %s", units.Text(replica.String()), dir.Path, replica.Problem))
+		e.missing(fmt.Sprintf("%s in %s: %s", units.Text(replica.DirName()), dir.Path, replica.Problem))
 	}
 	if replica.Problem != "" || len(replica.Segments) == 0 {
 		return

@@ -136,7 +136,7 @@ func (r *replicaView) explainSegments(settings Settings) []SegmentExplanation {
 		}
 		explained := SegmentExplanation{
 			BaseOffset: segment.BaseOffset, EndOffset: r.log.endOf(index), Bytes: segment.SizeBytes, LargestTimestampMs: segment.LargestTimestampMs,
-			Active: r.log.isActive(index), DeletableNow: index < len(taken), DeletableInSeconds: timeUntil(fate.seconds), Rule: fate.rule,
+			Active: r.log.isActive(index), DeletableNow: index < len(taken) && !r.stuck, DeletableInSeconds: timeUntil(fate.seconds), Rule: fate.rule,
 		}
 		switch {
 		case r.log.isEmptyActive(index):
@@ -168,6 +168,8 @@ func (r *replicaView) whySegmentGoes(index int, fate fate, followingBytes int64)
 
 func (r *replicaView) whatSegmentWaitsFor(index int, fate fate, taken int) string {
 	switch {
+	case r.stuck && index < taken:
+		return "; it is stuck: the broker has left it through several checks"
 	case fate.blocked:
 		return "; it waits for an earlier segment"
 	case fate.seconds > 0 || index < taken:

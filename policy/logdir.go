@@ -1,6 +1,9 @@
 package policy
 
-import "strconv"
+import (
+	"cmp"
+	"strconv"
+)
 
 // TopicPartition names a partition.
 type TopicPartition struct {
@@ -21,6 +24,8 @@ type LogDir struct {
 	Filesystem Filesystem
 	Replicas   []Replica
 	Extras     []Extra
+	// CleanedAtMs is when the log cleaner last wrote its checkpoint, and unknown without one that can be read.
+	CleanedAtMs Quantity[int64]
 	// Warnings name what was passed over, such as a malformed checkpoint file.
 	Warnings []string
 }
@@ -37,6 +42,8 @@ type Filesystem struct {
 // Replica is one partition directory.
 type Replica struct {
 	TopicPartition
+	// FutureName is the directory's name while the replica is Future.
+	FutureName string
 	// TopicID is from partition.metadata, and empty where there is none.
 	TopicID string
 	// Future marks the copy being made by a move between log directories.
@@ -55,6 +62,8 @@ type Replica struct {
 
 	CheckpointedStartOffset   Quantity[int64]
 	CheckpointedHighWatermark Quantity[int64]
+	// CleanedOffset is the first that is not compacted, and unknown if the cleaner has never finished with the replica.
+	CleanedOffset Quantity[int64]
 
 	// DeletedBytes is the disk space of .deleted files, which the broker is about to unlink.
 	DeletedBytes int64
@@ -66,6 +75,9 @@ type Replica struct {
 	// Warnings name oddities that change what the broker does, such as a zero-padded time index.
 	Warnings []string
 }
+
+// DirName returns the name of the replica's directory.
+func (r *Replica) DirName() string { return cmp.Or(r.FutureName, r.String()) }
 
 // Segment is a segment as the broker's retention sees it.
 type Segment struct {
@@ -107,6 +119,7 @@ const (
 	ExtraDeleted    ExtraKind = "deleted"     // a removed replica that the broker is about to erase
 	ExtraStray      ExtraKind = "stray"       // a replica the broker set aside; it gets no retention
 	ExtraOrphan     ExtraKind = "orphan"      // a replica of a deleted or moved topic that the broker has not set aside
+	ExtraFuture     ExtraKind = "future"      // a copy on its way from another log directory; its topic counts it too
 	ExtraMetadata   ExtraKind = "metadata"    // the KRaft log
 	ExtraIndexCache ExtraKind = "index_cache" // indexes of tiered segments
 	ExtraForeign    ExtraKind = "foreign"     // not Kafka's; it stops the broker's next start

@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,11 +53,16 @@ type brokerKey struct {
 	scale int64
 }
 
-// settingKeys pairs each topic key with the broker keys it inherits from, strongest first.
-var settingKeys = []struct {
+// settingKey pairs a topic key with the broker keys it inherits from, strongest first.
+type settingKey struct {
 	topic  string
 	broker []brokerKey
-}{
+}
+
+// pacingKeys say how soon the broker gets to something, and not what it may delete.
+var pacingKeys = []string{"segment.bytes", "segment.ms", "file.delete.delay.ms"}
+
+var settingKeys = []settingKey{
 	{keyRetentionMs, []brokerKey{{"log.retention.ms", 1}, {"log.retention.minutes", 60_000}, {"log.retention.hours", millisPerHour}}},
 	{keyRetentionBytes, []brokerKey{{"log.retention.bytes", 1}}},
 	{"cleanup.policy", []brokerKey{{"log.cleanup.policy", 1}}},
@@ -84,9 +91,19 @@ func SettingKeys() (topicKeys, brokerKeys []string) {
 	return topicKeys, brokerKeys
 }
 
-// InheritedSettings returns the settings of a topic with no overrides. lookup
-// gives the broker keys that are set; milliseconds win over minutes over hours.
-func InheritedSettings(lookup func(brokerKey string) (value string, ok bool)) (Settings, error) {
+// Lookup gives the value of a key that is set.
+type Lookup func(key string) (value string, ok bool)
+
+// InheritedSettings returns the settings of a topic with no overrides.
+func InheritedSettings(broker Lookup) (Settings, error) {
+	return TopicSettings(func(string) (string, bool) { return "", false }, broker)
+}
+
+// TopicSettings looks up only the broker keys that the topic inherits;
+// milliseconds win over minutes over hours. A value that cannot be read is an
+// error if it decides what is deleted. Either way Kafka's default stands in for
+// it, and the other settings are right.
+func TopicSettings(topic, broker Lookup) (Settings, error) {
 	settings := Settings{
 		RetentionMs:         Limit{Value: defaultWeekMs, Origin: originDefault},
 		RetentionBytes:      Limit{Value: -1, Origin: originDefault},
@@ -99,20 +116,48 @@ func InheritedSettings(lookup func(brokerKey string) (value string, ok bool)) (S
 		DeleteDelayMs:       defaultDelayMs,
 		Delete:              true,
 	}
+	var failure error
 	for _, keys := range settingKeys {
-		for _, key := range keys.broker {
-			value, ok := lookup(key.name)
-			if !ok {
-				continue
-			}
-			if err := settings.set(keys.topic, value, key.scale, Limit{Origin: "inherited from " + key.name}); err != nil {
-				return Settings{}, fmt.Errorf("%s: %w", key.name, err)
-			}
-			break
+		next := settings
+		switch err := next.setFirst(keys, topic, broker); {
+		case err == nil:
+			settings = next
+		case !slices.Contains(pacingKeys, keys.topic):
+			failure = cmp.Or(failure, err)
 		}
 	}
-	return settings, nil
+	return settings, failure
 }
+
+// BrokerKeyError is a broker's setting whose value cannot be read.
+type BrokerKeyError struct {
+	Key string
+	Err error
+}
+
+func (e BrokerKeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+
+// setFirst takes the strongest of a setting's keys that is set.
+func (s *Settings) setFirst(keys settingKey, topic, broker Lookup) (err error) {
+	if value, ok := topic(keys.topic); ok {
+		*s, err = s.With(keys.topic, value, true)
+		return err
+	}
+	for _, key := range keys.broker {
+		value, ok := broker(key.name)
+		if !ok {
+			continue
+		}
+		if err := s.set(keys.topic, value, key.scale, Limit{Origin: "inherited from " + key.name}); err != nil {
+			return BrokerKeyError{key.name, err}
+		}
+		break
+	}
+	return nil
+}
+
+// IsKafkasDefault is true for a limit that nobody is known to have set.
+func (l Limit) IsKafkasDefault() bool { return l.Origin == originDefault }
 
 // With returns the settings with one topic key as the broker reports it. An
 // inherited value that is the expected one keeps its origin.

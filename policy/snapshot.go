@@ -65,6 +65,8 @@ type Topic struct {
 	Problem string
 	// Settings are those in force on this broker.
 	Settings Settings
+	// Assumed is true offline where nothing on disk records the topic's own settings.
+	Assumed bool
 	// Inherited is what the topic would have without overrides, on each broker
 	// with a replica. It is nil if one of them did not say.
 	Inherited  []Settings

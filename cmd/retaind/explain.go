@@ -30,9 +30,9 @@ func newExplainCommand() *cobra.Command {
 it, by which setting, and who has yet to read it. --set previews a change of
 settings; nothing is written.
 
-With --offline it reads only files, so a copy of a log dir is enough. It then
-cannot know the topic's own settings or its readers: give them with --set and
---reader.
+With --offline it reads only files, so a copy of a log dir is enough. Settings
+then come from the KRaft metadata log and readers from __consumer_offsets, as far
+as those are there: give what is missing with --set and --reader.
 
 Exit status: 0, or 2 if it could not run.`,
 		Example: `  retaind explain orders-3

@@ -10,7 +10,6 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/rescue"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
@@ -122,7 +121,7 @@ func (o *rescueOptions) load(logDir string) (*agent.Config, error) {
 	named := source
 	named.LogDirs, named.LogDirsOptional = nil, true
 	config, err := agent.LoadConfig(named)
-	if err != nil && !errors.Is(err, properties.ErrLogDirsUnknown) && len(source.LogDirs) == 0 {
+	if err != nil && len(source.LogDirs) == 0 {
 		return nil, err
 	}
 	if err == nil {

@@ -27,8 +27,9 @@ func newVerifyCommand() *cobra.Command {
 		Use:   "verify DIR...",
 		Short: "Check the checksums, offsets and indexes of log dirs",
 		Long: `Check every batch's checksum, the order of offsets, and each index against its
-log. A DIR is a log dir, or one partition's directory. Nothing is written, and
-the broker may be running: give --rate to leave it the disk.
+log, and report what the remaining files prove to be missing. A DIR is a log dir,
+or one partition's directory. Nothing is written, and the broker may be running:
+give --rate to leave it the disk.
 
 Exit status:
   0  no damage

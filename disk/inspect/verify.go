@@ -33,7 +33,7 @@ type VerifyReport struct {
 	Segments   int   `json:"segments"`
 	Batches    int64 `json:"batches"`
 	Bytes      int64 `json:"bytes"`
-	// Damage is bytes that are wrong.
+	// Damage is bytes that are wrong, or that other files show to be missing.
 	Damage []Finding `json:"damage"`
 	// Warnings are oddities that cost no data.
 	Warnings []Finding `json:"warnings"`
@@ -61,7 +61,8 @@ func (r *VerifyReport) isClean() bool { return len(r.Damage)+len(r.Warnings)+len
 // running. An error means that it did not start, or was cancelled.
 func Verify(ctx context.Context, dirs []string, options VerifyOptions) (VerifyReport, error) {
 	report := VerifyReport{Damage: []Finding{}, Warnings: []Finding{}, Unchecked: []Finding{}}
-	jobs, err := findVerifyJobs(dirs, &report)
+	census := &verifyCensus{partitions: map[string][]string{}, spans: map[string]verifySpan{}}
+	jobs, err := findVerifyJobs(dirs, &report, census)
 	if err != nil {
 		return VerifyReport{}, err
 	}
@@ -82,6 +83,9 @@ func Verify(ctx context.Context, dirs []string, options VerifyOptions) (VerifyRe
 			switch {
 			case result.isClean() || !job.live && !result.moved || job.confirms(result):
 				report.add(result.VerifyReport)
+				if result.span != nil {
+					census.spans[job.path()] = *result.span
+				}
 			case pass == verifyPasses:
 				report.Unchecked = append(report.Unchecked, Finding{File: job.path(), Problem: "it changed each time it was read: run this again"})
 			default:
@@ -93,6 +97,10 @@ func Verify(ctx context.Context, dirs []string, options VerifyOptions) (VerifyRe
 			sleepUnlessDone(ctx, verifyPause)
 			jobs = relistVerifyJobs(jobs)
 		}
+	}
+	report.add(census.take(ctx))
+	if ctx.Err() != nil {
+		return VerifyReport{}, ctx.Err()
 	}
 	for _, findings := range [][]Finding{report.Damage, report.Warnings, report.Unchecked} {
 		slices.SortStableFunc(findings, func(a, b Finding) int {

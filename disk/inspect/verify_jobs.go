@@ -44,15 +44,21 @@ type verifyJob struct {
 func (j verifyJob) path() string { return filepath.Join(j.dir, j.name) }
 func (j verifyJob) isLast() bool { return j.nextOffset == math.MaxInt64 }
 
-func findVerifyJobs(dirs []string, report *VerifyReport) (jobs []verifyJob, err error) {
+func findVerifyJobs(dirs []string, report *VerifyReport, census *verifyCensus) (jobs []verifyJob, err error) {
 	seen := map[string]bool{}
 	visit := func(dir string, live bool) (hasFiles bool, err error) {
 		found, err := listVerifyJobs(dir, live)
-		if resolved := realPath(dir); len(found) > 0 && !seen[resolved] {
+		files, _ := listPartitionFiles(dir)
+		hasFiles = len(found) > 0 || files.isKafkas
+		// An emptied directory may still be in a checkpoint.
+		if resolved := realPath(dir); !seen[resolved] {
 			seen[resolved], jobs = true, append(jobs, found...)
-			report.Partitions++
+			census.addPartition(dir)
+			if hasFiles {
+				report.Partitions++
+			}
 		}
-		return len(found) > 0, err
+		return hasFiles, err
 	}
 	for _, dir := range dirs {
 		entries, err := os.ReadDir(dir)
@@ -66,10 +72,11 @@ func findVerifyJobs(dirs []string, report *VerifyReport) (jobs []verifyJob, err 
 			return nil, err
 		}
 		live := brokerMayWrite(dir)
+		census.whole = append(census.whole, filepath.Clean(dir))
 		for _, entry := range entries {
 			name, path := entry.Name(), filepath.Join(dir, entry.Name())
 			isKafkas = isKafkas || name == "meta.properties"
-			if info, err := os.Stat(path); err == nil && !info.IsDir() || name == "lost+found" || strings.HasSuffix(name, "-delete") {
+			if info, err := os.Stat(path); err == nil && !info.IsDir() || name == "lost+found" || name == "remote-log-index-cache" || strings.HasSuffix(name, "-delete") {
 				continue
 			}
 			hasFiles, err := visit(path, live)

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy"
@@ -25,6 +26,8 @@ type verifyResult struct {
 	VerifyReport
 	// moved is true if the file changed while it was read.
 	moved bool
+	// span is nil unless a segment's batches were all sound.
+	span *verifySpan
 }
 
 // verifyWorker checks one job after another, and keeps its buffers between them.
@@ -32,9 +35,10 @@ type verifyWorker struct {
 	ctx  context.Context
 	pace *verifyPace
 
-	job     verifyJob
-	result  verifyResult
-	indexes verifyIndexes
+	job          verifyJob
+	result       verifyResult
+	indexes      verifyIndexes
+	logIsDamaged bool
 }
 
 // pacedFile is a file whose reads count against the rate.
@@ -79,7 +83,7 @@ func (w *verifyWorker) unchecked(path string, err error) {
 }
 
 func (w *verifyWorker) check(job verifyJob) verifyResult {
-	w.job, w.result = job, verifyResult{}
+	w.job, w.result, w.logIsDamaged = job, verifyResult{}, false
 	// A broker writes the log before its indexes, so indexes that are read first never run ahead of it.
 	w.loadIndexes()
 	file, err := w.open(job.path())
@@ -125,11 +129,17 @@ func (w *verifyWorker) checkLog(file pacedFile) {
 	}
 	entries := segment.NewBatchReader(file, file.info.Size(), verifyMaxBytes)
 	nextOffset, position, damageBefore := job.baseOffset, int64(0), len(w.result.Damage)
+	// A write into a preallocated file within the same tick of the clock leaves no trace on it.
+	isAtRest := !job.live || time.Since(file.info.ModTime()) > time.Second
+	hasHoles := false
 	for len(w.result.Damage)-damageBefore < verifyMostFindings {
 		entry, err := entries.EntryAt(position)
 		if err != nil {
 			if w.isEnd(entries, position, err) {
 				w.result.Bytes = position
+				if job.kind == verifySegment && !w.logIsDamaged && isAtRest {
+					w.result.span = &verifySpan{endOffset: nextOffset, file: file.info, hasHoles: hasHoles}
+				}
 				w.finishIndexes(position, nextOffset)
 				return
 			}
@@ -158,6 +168,8 @@ func (w *verifyWorker) checkLog(file pacedFile) {
 		case header.LastOffset >= limitOffset:
 			w.logDamage(position, fmt.Sprintf("offset %d belongs to the next segment, which starts at %d", header.LastOffset, limitOffset))
 		default:
+			// A compressed message of the old formats does not show its first offset.
+			hasHoles = hasHoles || entry.Format() >= 2 && firstOffset > nextOffset
 			w.matchIndexes(position, nextOffset, header)
 			nextOffset = header.LastOffset + 1
 		}
@@ -171,6 +183,7 @@ func (w *verifyWorker) checkLog(file pacedFile) {
 func (w *verifyWorker) logDamage(position int64, problem string) {
 	w.damage(w.job.path(), position, problem)
 	w.indexes.drop()
+	w.logIsDamaged = true
 }
 
 // isEnd allows the segment being written a batch that is half there, and the last one its preallocated zeros.

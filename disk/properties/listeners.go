@@ -38,17 +38,18 @@ type endpoint struct {
 	port       int64
 }
 
-func (r *serverReader) listeners() ([]Listener, error) {
+func (r *serverReader) listeners() []Listener {
 	key := r.firstSet("advertised.listeners", "listeners")
 	for _, needed := range []string{key, protocolMapKey, "controller.listener.names"} {
 		if r.hasPlaceholder(needed) {
 			r.warn(needed, "the placeholder is filled in only when the broker starts; "+bootstrapFix)
-			return nil, nil
+			return nil
 		}
 	}
 	endpoints, err := r.advertised(key)
 	if err != nil {
-		return nil, err
+		r.keep(err)
+		return nil
 	}
 	var plain, secured []Listener
 	for _, end := range endpoints {
@@ -58,7 +59,8 @@ func (r *serverReader) listeners() ([]Listener, error) {
 		}
 		protocol, err := r.protocol(key, end.name)
 		if err != nil {
-			return nil, err
+			r.keep(err)
+			continue
 		}
 		address := net.JoinHostPort(dialHost(end.host, protocol), strconv.FormatInt(end.port, 10))
 		if listener := (Listener{Name: end.name, Protocol: protocol, Address: address}); protocol == plaintext {
@@ -70,7 +72,7 @@ func (r *serverReader) listeners() ([]Listener, error) {
 	if len(plain)+len(secured) == 0 {
 		r.warnings = append(r.warnings, r.path+" has no listener for clients on a fixed port; "+bootstrapFix)
 	}
-	return append(plain, secured...), nil
+	return append(plain, secured...)
 }
 
 // advertised returns the endpoints under key, or those of the older keys if key is empty.
@@ -144,15 +146,24 @@ func (r *serverReader) protocol(listenersKey, name string) (string, error) {
 		if strings.TrimSpace(mapped) != name {
 			continue
 		}
-		if protocol = strings.TrimSpace(protocol); !slices.Contains(protocols, protocol) {
+		protocol = standardProtocol(strings.TrimSpace(protocol))
+		if !slices.Contains(protocols, protocol) {
 			return "", r.refuse(protocolMapKey, "map "+name+" to one of "+strings.Join(protocols, ", "))
 		}
 		return protocol, nil
 	}
-	if slices.Contains(protocols, name) {
-		return name, nil
+	if protocol := standardProtocol(name); slices.Contains(protocols, protocol) {
+		return protocol, nil
 	}
 	return "", r.refuse(listenersKey, "listener "+name+" has no protocol; add it to "+protocolMapKey)
+}
+
+// standardProtocol knows the name that Ambari writes for Hortonworks' brokers.
+func standardProtocol(name string) string {
+	if name == "PLAINTEXTSASL" {
+		return "SASL_PLAINTEXT"
+	}
+	return name
 }
 
 // dialHost turns "every interface" into a host on this machine.

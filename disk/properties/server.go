@@ -1,6 +1,7 @@
 package properties
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,8 +29,20 @@ type Server struct {
 	// Listeners are those that clients can use, PLAINTEXT ones first. If there
 	// are none, a warning says why.
 	Listeners []Listener
+	// Refusals are the values that the broker would not start with. Each is a
+	// warning too, and an error only to whoever needs that value.
+	Refusals []*RefusedError
 	// Warnings name what the broker reads differently from how it looks, and what only the broker can resolve.
 	Warnings []string
+}
+
+// Refused returns why the broker would refuse the value of key, or nil.
+func (s Server) Refused(key string) error {
+	at := slices.IndexFunc(s.Refusals, func(refusal *RefusedError) bool { return refusal.Key == key })
+	if at < 0 {
+		return nil
+	}
+	return s.Refusals[at]
 }
 
 // logNumbers are the numeric keys behind retention, with the widest range that any broker version takes.
@@ -51,36 +64,27 @@ var logNumbers = []number{
 	int64Key("log.cleaner.backoff.ms", 0),
 }
 
-// LoadServer reads a broker's server.properties. A value that the broker would
-// refuse is an error.
+// LoadServer reads a broker's server.properties. It fails for a file that is no
+// broker's; a single bad value is one of the Refusals.
 //
 // With an error that matches [ErrLogDirsUnknown] the Server is complete but for
-// LogDirs, so a caller that knows the directories can go on.
+// LogDirs, so a caller that knows the directories, or needs none, can go on.
 func LoadServer(path string) (Server, error) {
 	file, err := Load(path)
 	if err != nil {
 		return Server{}, err
 	}
 	reader := serverReader{source: source{path: path, file: file}}
-	for _, check := range []func() error{reader.checkEncoding, reader.checkRoles, reader.checkLogNumbers} {
-		if err := check(); err != nil {
-			return Server{}, err
-		}
+	if err := cmp.Or(reader.checkEncoding(), reader.checkRoles()); err != nil {
+		return Server{}, err
 	}
+	reader.checkLogNumbers()
 	reader.warnOfHiddenKeys()
 	reader.warnOfRepeats()
-	server := Server{File: file}
-	if server.BrokerID, err = reader.brokerID(); err != nil {
-		return Server{}, err
-	}
-	if server.Listeners, err = reader.listeners(); err != nil {
-		return Server{}, err
-	}
-	if server.LogDirs, err = reader.logDirs(); err != nil && !errors.Is(err, ErrLogDirsUnknown) {
-		return Server{}, err
-	}
+	server := Server{File: file, BrokerID: reader.brokerID(), Listeners: reader.listeners()}
+	server.LogDirs, err = reader.logDirs()
 	server.MetadataLogDir = reader.metadataLogDir(server.LogDirs)
-	server.Warnings = reader.warnings
+	server.Refusals, server.Warnings = reader.refusals, reader.warnings
 	return server, err
 }
 
@@ -90,7 +94,16 @@ func (s Server) Lookup(key string) (string, bool) { return source{file: s.File}.
 
 type serverReader struct {
 	source
+	refusals []*RefusedError
 	warnings []string
+}
+
+// keep notes a refusal, and lets the reading go on.
+func (r *serverReader) keep(err error) {
+	refusal, ok := errors.AsType[*RefusedError](err)
+	if ok && !slices.Contains(r.warnings, refusal.message) {
+		r.refusals, r.warnings = append(r.refusals, refusal), append(r.warnings, refusal.message)
+	}
 }
 
 func (r *serverReader) warn(key, problem string) {
@@ -113,7 +126,8 @@ func (r *serverReader) checkRoles() error {
 		return nil
 	}
 	if slices.ContainsFunc(roles, func(role string) bool { return role != "broker" && role != "controller" }) {
-		return r.refuse(key, "write broker, controller or both, in lower case and with nothing else on the line")
+		r.keep(r.refuse(key, "write broker, controller or both, in lower case and with nothing else on the line"))
+		return nil
 	}
 	if !slices.Contains(roles, "broker") {
 		return r.refuse(key, "a controller-only node holds no topics; use a broker's server.properties")
@@ -121,21 +135,18 @@ func (r *serverReader) checkRoles() error {
 	return nil
 }
 
-func (r *serverReader) checkLogNumbers() error {
+func (r *serverReader) checkLogNumbers() {
 	retentionKey := r.firstSet("log.retention.ms", "log.retention.minutes", "log.retention.hours")
 	for _, want := range logNumbers {
 		if !r.has(want.key) || r.fromProvider(want.key) {
 			continue
 		}
 		value, err := r.integer(want)
-		if err != nil {
-			return err
+		if err == nil && value == 0 && want.key == retentionKey {
+			err = r.refuse(want.key, "the broker needs 1 or more, or -1 for no limit")
 		}
-		if value == 0 && want.key == retentionKey {
-			return r.refuse(want.key, "the broker needs 1 or more, or -1 for no limit")
-		}
+		r.keep(err)
 	}
-	return nil
 }
 
 // warnOfRepeats covers the log settings only, whose values are no secret.
@@ -152,7 +163,7 @@ func (r *serverReader) warnOfRepeats() {
 	}
 }
 
-func (r *serverReader) brokerID() (policy.Quantity[int64], error) {
+func (r *serverReader) brokerID() policy.Quantity[int64] {
 	var id, unknown policy.Quantity[int64]
 	for _, key := range []string{"node.id", "broker.id"} {
 		if !r.has(key) || r.fromProvider(key) {
@@ -160,17 +171,19 @@ func (r *serverReader) brokerID() (policy.Quantity[int64], error) {
 		}
 		value, err := r.integer(int32Key(key, -1))
 		if err != nil {
-			return unknown, err
+			r.keep(err)
+			return unknown
 		}
 		if value < 0 {
 			continue
 		}
 		if id.Or(value) != value {
-			return unknown, r.refuse(key, "the broker needs it to equal node.id; remove one of the two")
+			r.keep(r.refuse(key, "the broker needs it to equal node.id; remove one of the two"))
+			return unknown
 		}
 		id = policy.Known(value)
 	}
-	return id, nil
+	return id
 }
 
 func (r *serverReader) logDirs() ([]string, error) {
@@ -184,7 +197,9 @@ func (r *serverReader) logDirs() ([]string, error) {
 	}
 	dirs := r.list(key)
 	if len(dirs) == 0 {
-		return nil, r.refuse(key, "the broker needs at least one directory")
+		refusal := r.refuse(key, "the broker needs at least one directory")
+		r.keep(refusal)
+		return nil, fmt.Errorf("%w; %w", refusal, ErrLogDirsUnknown)
 	}
 	for at, dir := range dirs {
 		if strings.IndexAny(dir, `"'`) == 0 {

@@ -93,7 +93,11 @@ func TestServerRefusals(t *testing.T) {
 		"log.retention.ms=86.000":              "no unit or separator",
 		"\xff\xfel\x00o\x00g\x00=\x001\x00\n":  "UTF-16",
 	} {
-		if _, err := LoadServer(save(t, "server.properties", text)); err == nil || !strings.Contains(err.Error(), want) {
+		server, err := LoadServer(save(t, "server.properties", text))
+		if len(server.Refusals) > 0 {
+			err = server.Refusals[0]
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

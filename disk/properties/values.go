@@ -57,11 +57,12 @@ func (s source) refuse(key, problem string) error {
 		problem = "the broker cannot read a character outside ASCII, such as a pasted no-break space; type the line again"
 	}
 	entry, _ := s.file.Get(key)
-	return &RefusedError{Line: entry.Line, message: s.describe(key, problem)}
+	return &RefusedError{Key: key, Line: entry.Line, message: s.describe(key, problem)}
 }
 
 // RefusedError is a value with which the broker does not start.
 type RefusedError struct {
+	Key     string
 	Line    int
 	message string
 }

@@ -8,22 +8,22 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/retaind/retaind/disk"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/disk/stored"
 	"github.com/retaind/retaind/policy"
 )
 
 // evidence is all that is known of the directory, its topics and their readers.
 type evidence struct {
-	dir      policy.LogDir
-	broker   *broker
-	server   *properties.Server
-	metadata *metadata // nil if there is none to trust
+	dir    policy.LogDir
+	broker *broker
+	server *properties.Server
+	disk   *stored.Broker
 
 	settingsFrom string
 	// topics has an entry for each of the directory's topics that the cluster or the metadata log knows.
@@ -52,7 +52,7 @@ type topicFacts struct {
 	id       string
 	internal bool
 	replicas map[int32][]int32
-	// settings count only if hasSettings. A limit that is not proven is off.
+	// settings prove a deletion only if hasSettings. A limit that is not proven is off.
 	settings    policy.Settings
 	hasSettings bool
 	// hasPolicy is false while cleanup.policy is inherited from a file that was not given.
@@ -85,7 +85,10 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 		}
 	}
 	e.readCleanerCheckpoint()
-	e.readMetadata(ctx)
+	e.disk = stored.Read(ctx, stored.Source{Dirs: broker.dirs(), Server: request.Server, Meta: broker.meta})
+	if e.disk.MetadataErr != nil {
+		e.unknown = append(e.unknown, "the metadata log cannot be relied on: "+e.disk.MetadataErr.Error())
+	}
 
 	var cluster policy.Snapshot
 	if request.Cluster != nil {
@@ -136,68 +139,13 @@ func (e *evidence) readCleanerCheckpoint() {
 	}
 }
 
-// find returns the path of a partition's directory in any of the broker's directories, or "".
-func (e *evidence) find(name string) string {
-	for _, dir := range e.broker.dirs() {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return filepath.Join(dir, name)
-		}
-	}
-	return ""
-}
-
-func (e *evidence) static(key string) (string, bool) {
-	if e.server == nil {
-		return "", false
-	}
-	return e.server.Lookup(key)
-}
-
-func (e *evidence) readMetadata(ctx context.Context) {
-	dir := e.find(metadataDirName)
-	// During a migration ZooKeeper still has the last word.
-	if roles, _ := e.static("process.roles"); dir == "" || e.server != nil && roles == "" {
-		return
-	}
-	if replayed, err := readMetadata(ctx, dir); err != nil {
-		e.unknown = append(e.unknown, "the metadata log cannot be relied on: "+err.Error())
-	} else {
-		e.metadata = replayed
-	}
-}
-
-// dynamic looks a broker key up in the metadata log.
-func (e *evidence) dynamic(key string) (string, bool) {
-	if e.metadata == nil {
-		return "", false
-	}
-	if value, ok := e.metadata.settings[settingKey{brokerResource, strconv.FormatInt(e.broker.meta.BrokerID.Or(-1), 10), key}]; ok {
-		return value, true
-	}
-	value, ok := e.metadata.settings[settingKey{brokerResource, "", key}]
-	return value, ok
-}
-
-// inherited is what this broker gives a topic with no overrides. A limit that only the missing file could tell is off.
-func (e *evidence) inherited() (policy.Settings, error) {
-	return policy.InheritedSettings(func(key string) (string, bool) {
-		if value, ok := e.dynamic(key); ok {
-			return value, true
-		}
-		if e.server == nil && (key == "log.retention.ms" || key == "log.retention.bytes") {
-			return "-1", true
-		}
-		return e.static(key)
-	})
-}
-
 // takeClusterSettings allows for the answer being another broker's, whose defaults may differ from this one's.
 func (e *evidence) takeClusterSettings(cluster policy.Snapshot) {
 	e.settingsFrom, e.listsTopics = "the cluster", true
-	own, err := e.inherited()
+	own, err := e.provenSettings("")
 	if err != nil {
 		e.unknown = append(e.unknown, "this broker's defaults: "+err.Error())
-		own = policy.Settings{RetentionMs: policy.Limit{Value: -1}, RetentionBytes: policy.Limit{Value: -1}}
+		own.RetentionMs, own.RetentionBytes = policy.Limit{Value: -1}, policy.Limit{Value: -1}
 	}
 	longer := func(theirs, ours policy.Limit) policy.Limit {
 		if theirs.Override || theirs.Value < 0 || ours.Value >= 0 && ours.Value <= theirs.Value {
@@ -217,53 +165,48 @@ func (e *evidence) takeClusterSettings(cluster policy.Snapshot) {
 			facts.settings.RetentionMs = longer(topic.Settings.RetentionMs, own.RetentionMs)
 			facts.settings.RetentionBytes = longer(topic.Settings.RetentionBytes, own.RetentionBytes)
 			facts.settings.Compact = topic.Settings.Compact || own.Compact
-			facts.settings.VendorTiering = max(topic.Settings.VendorTiering, own.VendorTiering)
 		}
+		facts.settings.VendorTiering = max(topic.Settings.VendorTiering, own.VendorTiering)
 		e.topics[name] = facts
 	}
 }
 
-func (e *evidence) isOnlyController() bool {
-	id, hasID := e.broker.meta.BrokerID.Get()
-	if voter, ok := e.metadata.soleVoter.Get(); ok {
-		return hasID && voter == id
-	}
-	voters, _ := e.static("controller.quorum.voters")
-	return hasID && !strings.Contains(voters, ",") && strings.HasPrefix(voters, strconv.FormatInt(id, 10)+"@")
-}
-
 func (e *evidence) takeMetadataSettings(topics []string) {
-	if e.metadata == nil {
+	if !e.disk.HasMetadata() {
 		e.unknown = append(e.unknown, "the topics' settings, so nothing counts as expired: topics override server.properties, and there is neither a cluster nor a metadata log to ask. If another broker is up, give --bootstrap")
 		return
 	}
 	e.settingsFrom, e.listsTopics = "the metadata log on disk (this node is the only controller)", true
-	if !e.isOnlyController() {
+	if lastMs, mayBeStale := e.disk.MetadataAsOf(); mayBeStale {
 		// Other controllers may have gone on, so only what had expired by then is certain.
-		e.expiryMs, e.mayBeStale = min(e.expiryMs, e.metadata.lastMs), true
+		e.expiryMs, e.mayBeStale = min(e.expiryMs, lastMs), true
 		asOf := time.UnixMilli(e.expiryMs).UTC().Format("2006-01-02 15:04:05Z")
 		e.settingsFrom = "this broker's copy of the metadata log, as of " + asOf
 		e.unknown = append(e.unknown, "changes to settings since "+asOf+": only what had expired by then counts. If another broker is up, give --bootstrap")
 	}
-	inherited, inheritedErr := e.inherited()
-	_, hasDynamicPolicy := e.dynamic("log.cleanup.policy")
-	keys, _ := policy.SettingKeys()
 	for _, name := range topics {
-		topic := e.metadata.topics[name]
-		if topic == nil {
+		topic, recorded := e.disk.Topic(name)
+		if !recorded {
 			continue
 		}
-		facts, err := topicFacts{id: topic.id, replicas: topic.replicas, settings: inherited, hasPolicy: e.server != nil || hasDynamicPolicy}, inheritedErr
-		for _, key := range keys {
-			if value, ok := e.metadata.settings[settingKey{topicResource, name, key}]; ok && err == nil {
-				facts.settings, err = facts.settings.With(key, value, true)
-				facts.hasPolicy = facts.hasPolicy || key == "cleanup.policy"
-			}
-		}
-		if facts.hasSettings = err == nil; err != nil {
-			facts.hasPolicy = false
+		settings, err := e.provenSettings(name)
+		if err != nil {
 			e.unknown = append(e.unknown, fmt.Sprintf("the settings of %s: %v", name, err))
 		}
-		e.topics[name] = facts
+		e.topics[name] = topicFacts{
+			id: topic.ID, replicas: topic.Replicas, settings: settings,
+			hasSettings: err == nil, hasPolicy: err == nil && e.disk.KnowsCleanupPolicy(name),
+		}
 	}
+}
+
+// provenSettings turns off a limit that only the missing server.properties could tell.
+func (e *evidence) provenSettings(topic string) (policy.Settings, error) {
+	settings, err := e.disk.Settings(topic)
+	for _, limit := range []*policy.Limit{&settings.RetentionMs, &settings.RetentionBytes} {
+		if e.server == nil && limit.IsKafkasDefault() {
+			limit.Value = -1
+		}
+	}
+	return settings, err
 }

@@ -20,7 +20,15 @@ import (
 const (
 	recordsPerSegment = 10
 	everything        = 1 << 40
-	hexID             = "0123456789abcdef0123456789abcdef"
+
+	// Kafka's names and numbers.
+	metadataDirName                              = "__cluster_metadata-0"
+	offsetsTopic                                 = "__consumer_offsets"
+	topicRecord, configRecord, removeTopicRecord = 2, 4, 9
+	leaderChangeControl                          = 2
+	topicResource, brokerResource                = 2, 4
+
+	hexID = "0123456789abcdef0123456789abcdef"
 )
 
 var (

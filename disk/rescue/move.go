@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -158,7 +159,7 @@ func writeCopy(ctx context.Context, from, to string) error {
 }
 
 func digest(path string) ([]byte, error) {
-	file, _, err := openSized(path)
+	file, _, err := replay.OpenSized(path)
 	if err != nil {
 		return nil, err
 	}

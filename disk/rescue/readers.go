@@ -2,26 +2,21 @@ package rescue
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/disk/internal/commits"
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
+	"github.com/retaind/retaind/disk/stored"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
 
 const (
-	offsetsTopic             = "__consumer_offsets"
-	shareStateTopic          = "__share_group_state"
-	ledgerTopic              = "_retaind"
-	defaultOffsetsPartitions = 50
-	commitMarker             = 1
+	shareStateTopic = "__share_group_state"
+	ledgerTopic     = "_retaind"
 )
 
 // readers are the groups and pins, and how far they have read.
@@ -106,37 +101,27 @@ func readersInCluster(cluster policy.Snapshot, now time.Time) readers {
 
 func (e *evidence) readersOnDisk(ctx context.Context, request Request, now time.Time) readers {
 	var r readers
-	total, isGuess := e.offsetsPartitions()
-	found := 0
-	for partition := range total {
-		dir := e.find(offsetsTopic + "-" + strconv.Itoa(partition))
-		if dir == "" {
+	commits := e.disk.Commits(ctx)
+	found, total := commits.Found, commits.Total
+	for _, err := range commits.Problems {
+		r.gaps = append(r.gaps, "some groups' commits: "+err.Error())
+	}
+	for group, offsets := range commits.Groups {
+		if request.IgnoresGroup != nil && request.IgnoresGroup(group) {
 			continue
 		}
-		found++
-		latest, err := replayCommits(ctx, dir)
-		if err != nil {
-			r.gaps = append(r.gaps, "some groups' commits: "+err.Error())
-		}
-		for _, commit := range latest {
-			if request.IgnoresGroup != nil && request.IgnoresGroup(commit.Group) {
-				continue
-			}
-			// A commit for an earlier topic of the same name says nothing of this one.
-			if id := e.topics[commit.Topic].id; id != "" && commit.TopicID != [16]byte{} && id != base64.RawURLEncoding.EncodeToString(commit.TopicID[:]) {
-				commit.Offset = 0
-			}
-			r.add(commit.Group, policy.TopicPartition{Topic: commit.Topic, Partition: commit.Partition}, commit.Offset)
+		for partition, offset := range offsets {
+			r.add(group, partition, offset)
 		}
 	}
 	if found > 0 {
-		r.from = fmt.Sprintf("%s on disk (%d of %d partitions)", offsetsTopic, found, total)
+		r.from = fmt.Sprintf("%s on disk (%d of %d partitions)", stored.OffsetsTopic, found, total)
 		r.notes = append(r.notes, "readers that have never committed, and commits or rewinds made after this broker stopped")
 	}
 	if found < total {
-		guess := map[bool]string{true: " (Kafka's default count)"}[isGuess]
+		guess := map[bool]string{true: " (Kafka's default count)"}[commits.TotalIsGuess]
 		r.gaps = append(r.gaps, fmt.Sprintf("the groups in %d of the %d partitions%s of %s, which are not on this broker's known disks, so nothing counts as read by all. If another broker is up, give --bootstrap",
-			total-found, total, guess, offsetsTopic))
+			total-found, total, guess, stored.OffsetsTopic))
 	}
 	if e.exists(shareStateTopic) {
 		r.gaps = append(r.gaps, "the positions of share groups, which this cluster has used")
@@ -152,35 +137,18 @@ func (e *evidence) readersOnDisk(ctx context.Context, request Request, now time.
 }
 
 func (e *evidence) exists(topic string) bool {
-	return e.metadata != nil && e.metadata.topics[topic] != nil || e.find(topic+"-0") != ""
-}
-
-func (e *evidence) offsetsPartitions() (count int, isGuess bool) {
-	if e.metadata != nil && e.metadata.topics[offsetsTopic] != nil {
-		return len(e.metadata.topics[offsetsTopic].replicas), false
-	}
-	value, _ := e.static("offsets.topic.num.partitions")
-	configured, err := strconv.ParseUint(value, 10, 16)
-	if count, isGuess = int(configured), err != nil || configured == 0; isGuess {
-		count = defaultOffsetsPartitions
-	}
-	// The setting counts only when the topic is created.
-	for _, replica := range e.dir.Replicas {
-		if replica.Topic == offsetsTopic {
-			count = max(count, min(int(replica.Partition)+1, 1<<16))
-		}
-	}
-	return count, isGuess
+	_, recorded := e.disk.Topic(topic)
+	return recorded || e.disk.Find(topic+"-0") != ""
 }
 
 func (e *evidence) pinsOnDisk(ctx context.Context, request Request) ([]policy.Pin, error) {
-	dir := e.find(ledgerTopic + "-0")
+	dir := e.disk.Find(ledgerTopic + "-0")
 	if dir == "" || request.DecodePins == nil {
 		return nil, errors.New("the ledger " + ledgerTopic + " cannot be read on this broker")
 	}
 	var readErr error
 	pins, err := request.DecodePins(func(yield func(key, value []byte) bool) {
-		readErr = readPartition(ctx, dir, func(_ segment.Entry, record *segment.Record) error {
+		readErr = replay.Partition(ctx, dir, func(_ segment.Entry, record *segment.Record) error {
 			if !yield(record.Key, record.Value) {
 				return errors.New("it was not read to its end")
 			}
@@ -188,64 +156,6 @@ func (e *evidence) pinsOnDisk(ctx context.Context, request Request) ([]policy.Pi
 		})
 	})
 	return pins, errors.Join(err, readErr)
-}
-
-type commitKey struct {
-	group, topic string
-	partition    int32
-}
-
-// placedCommit has the offset of its own record, by which the coordinator orders commits.
-type placedCommit struct {
-	commits.Commit
-	recordOffset int64
-}
-
-// replayCommits returns the commits in force at the end of one partition of __consumer_offsets.
-func replayCommits(ctx context.Context, dir string) (map[commitKey]placedCommit, error) {
-	latest, pending := map[commitKey]placedCommit{}, map[int64][]placedCommit{}
-	keep := func(commit placedCommit) {
-		key := commitKey{commit.Group, commit.Topic, commit.Partition}
-		if earlier, ok := latest[key]; !ok || earlier.recordOffset < commit.recordOffset {
-			latest[key] = commit
-		}
-	}
-	err := readPartition(ctx, dir, func(entry segment.Entry, record *segment.Record) error {
-		batch, isBatch := entry.Batch()
-		if entry.Header().Control {
-			if len(record.Key) >= 4 && binary.BigEndian.Uint16(record.Key[2:]) == commitMarker {
-				for _, commit := range pending[batch.Producer().ID] {
-					keep(commit)
-				}
-			}
-			delete(pending, batch.Producer().ID)
-			return nil
-		}
-		commit, err := commits.Decode(record.Key, record.Value)
-		switch {
-		case errors.Is(err, commits.ErrNotCommit):
-		case err != nil:
-			return err
-		case isBatch && batch.Transactional():
-			pending[batch.Producer().ID] = append(pending[batch.Producer().ID], placedCommit{commit, record.Offset})
-		default:
-			keep(placedCommit{commit, record.Offset})
-		}
-		return nil
-	})
-	for key, commit := range latest {
-		if commit.Deleted {
-			delete(latest, key)
-		}
-	}
-	// A group whose first transaction is still open is a reader, and has read nothing for certain.
-	for _, open := range pending {
-		for _, commit := range open {
-			commit.Offset, commit.recordOffset = 0, -1
-			keep(commit)
-		}
-	}
-	return latest, err
 }
 
 func isInternal(topic string) bool { return strings.HasPrefix(topic, "__") || topic == ledgerTopic }

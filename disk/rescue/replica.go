@@ -111,7 +111,7 @@ func (e *evidence) barrier(ctx context.Context, replica policy.Replica, files li
 	switch {
 	case topic.internal || isInternal(replica.Topic):
 		return "it is an internal topic"
-	case topic.hasSettings && topic.settings.Compact:
+	case topic.settings.Compact:
 		return "it is compacted, so an old segment may hold a key's only value"
 	case tiering != "":
 		return "it is tiered (" + tiering + "), and nothing here shows which segments were uploaded"
@@ -135,14 +135,10 @@ func (e *evidence) barrier(ctx context.Context, replica policy.Replica, files li
 
 // tiering names what shows that a topic is tiered, or is empty.
 func (e *evidence) tiering(name string) string {
-	topic := e.topics[name]
+	topic, isKnown := e.topics[name]
 	settings := topic.settings
-	if !topic.hasSettings {
-		// Only that key, so that no other can make it unreadable.
-		settings, _ = policy.InheritedSettings(func(key string) (string, bool) {
-			value, ok := e.static(key)
-			return value, ok && key == "confluent.tier.enable"
-		})
+	if !isKnown {
+		settings, _ = e.disk.Settings(name)
 	}
 	if e.hasTierState[name] {
 		settings.VendorTiering = max(settings.VendorTiering, policy.VendorTieringStateFile)
@@ -154,12 +150,12 @@ func (e *evidence) tiering(name string) string {
 func (e *evidence) mayBeTiered(replica policy.Replica) bool {
 	if e.server != nil {
 		return slices.ContainsFunc([]string{"remote.log.storage.system.enable", "confluent.tier.feature"}, func(key string) bool {
-			enabled, isSet := e.static(key)
+			enabled, isSet := e.disk.Static(key)
 			return isSet && !strings.EqualFold(enabled, "false")
 		})
 	}
 	start, listed := replica.CheckpointedStartOffset.Get()
-	return listed && start <= replica.Segments[0].BaseOffset || e.find("remote-log-index-cache") != ""
+	return listed && start <= replica.Segments[0].BaseOffset || e.disk.Find("remote-log-index-cache") != ""
 }
 
 // classify makes a step of each closed segment.

@@ -13,10 +13,12 @@ import (
 
 // The names of a broker's text files.
 const (
-	HighWatermarkFile     = "replication-offset-checkpoint" // in a log directory
-	StartOffsetFile       = "log-start-offset-checkpoint"   // in a log directory
-	CleanerOffsetFile     = "cleaner-offset-checkpoint"     // in a log directory
-	PartitionMetadataFile = "partition.metadata"            // in a partition directory
+	HighWatermarkFile     = "replication-offset-checkpoint"    // in a log directory
+	StartOffsetFile       = "log-start-offset-checkpoint"      // in a log directory
+	CleanerOffsetFile     = "cleaner-offset-checkpoint"        // in a log directory
+	RecoveryPointFile     = "recovery-point-offset-checkpoint" // in a log directory
+	LeaderEpochFile       = "leader-epoch-checkpoint"          // in a partition directory
+	PartitionMetadataFile = "partition.metadata"               // in a partition directory
 )
 
 // ParseCheckpoint reads a checkpoint file that holds an offset per partition.

@@ -52,7 +52,7 @@ type Source struct {
 	Standalone bool
 	// LogDirsOptional is for a command that works away from any broker's disk.
 	LogDirsOptional bool
-	// ServerMayBeRefused is for doctor, to which a bad server.properties is a finding. Server is then nil.
+	// ServerMayBeRefused is for doctor, to which a file that is no broker's is a finding. Server is then nil.
 	ServerMayBeRefused bool
 
 	checkNames []string
@@ -239,8 +239,8 @@ func (d *draft) readServer() {
 		return
 	}
 	server, err := properties.LoadServer(d.ServerProperties)
-	dirsNamed := errors.Is(err, properties.ErrLogDirsUnknown) && len(d.LogDirs) > 0
-	if err != nil && !dirsNamed {
+	needsDirs := len(d.LogDirs) == 0 && !d.source.LogDirsOptional && !d.source.ServerMayBeRefused
+	if err != nil && (needsDirs || !errors.Is(err, properties.ErrLogDirsUnknown)) {
 		if !d.source.ServerMayBeRefused {
 			d.found.fail(d.placeOf("server_properties"), "%w", err)
 		}

@@ -3,7 +3,9 @@ package doctor
 import (
 	"fmt"
 	"maps"
+	"slices"
 
+	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -25,13 +27,17 @@ func needOwnBroker(f *Facts) string {
 }
 
 func needNextDefaults(f *Facts) string {
-	if f.ServerProblem != nil {
+	if f.ServerProblem != nil && (f.Server == nil || slices.ContainsFunc(f.Server.Refusals, isOfRetention)) {
 		return "the broker would not start with this server.properties"
 	}
 	if _, err := policy.InheritedSettings(f.afterRestart().Lookup); err != nil {
 		return "the file's retention settings cannot be read: " + err.Error()
 	}
 	return ""
+}
+
+func isOfRetention(refusal *properties.RefusedError) bool {
+	return slices.Contains(slices.Concat(inheritedFrom[keyRetentionMs], inheritedFrom[keyRetentionBytes]), refusal.Key)
 }
 
 // afterRestart is the file as it is now, under the overrides and dynamic settings, which both last.

@@ -19,7 +19,7 @@ type Facts struct {
 	ServerProperties string
 	// File is what Java reads in it. It is empty if Java cannot parse it.
 	File properties.File
-	// Server is nil without a file, or if the broker would refuse it. ServerProblem then says why.
+	// Server is nil without a file, or if it is no broker's. ServerProblem says why the broker would refuse it.
 	Server        *properties.Server
 	ServerProblem error
 	// Broker has the settings in force: the running broker's if it answered, and else the file's. It is nil with neither.
@@ -30,7 +30,7 @@ type Facts struct {
 	// Cluster is nil if it was not asked or did not answer. NoCluster then says why.
 	Cluster   *kafka.Cluster
 	NoCluster string
-	// Topics are sorted by name. Without a cluster they are those in the log dirs, with the broker's defaults.
+	// Topics are sorted by name. Without a cluster they are those in the log dirs.
 	Topics []Topic
 
 	// LogDirs has an entry for each that is configured; one that could not be read has a Problem.
@@ -114,6 +114,14 @@ func needCluster(f *Facts) string {
 		return cmp.Or(f.NoCluster, "no cluster was asked")
 	}
 	return ""
+}
+
+// needTopicsOwnSettings is met offline too, by a KRaft metadata log.
+func needTopicsOwnSettings(f *Facts) string {
+	if slices.ContainsFunc(f.Topics, func(topic Topic) bool { return !topic.Assumed }) {
+		return ""
+	}
+	return needCluster(f)
 }
 
 func needLogDirs(f *Facts) string {

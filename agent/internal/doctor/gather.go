@@ -44,6 +44,9 @@ func ReadServer(cfg *config.Config) (*Facts, error) {
 	switch server, err := properties.LoadServer(cfg.ServerProperties); {
 	case err == nil || errors.Is(err, properties.ErrLogDirsUnknown):
 		f.Server = &server
+		if len(server.Refusals) > 0 {
+			f.ServerProblem = server.Refusals[0]
+		}
 	case slices.Equal(f.Broker.List("process.roles"), []string{"controller"}):
 		return nil, err
 	default:
@@ -58,13 +61,7 @@ func (f *Facts) AddLogDirs(ctx context.Context, cfg *config.Config, reason strin
 	if len(cfg.LogDirs) == 0 {
 		return
 	}
-	// The file's settings count also where the config has dropped it for one bad line.
-	withFile := *cfg
-	withFile.Server = nil
-	if needDefaults(f) == "" {
-		withFile.Server = &properties.Server{File: f.File}
-	}
-	snapshot, err := observe.Offline(ctx, &withFile, nil)
+	snapshot, err := observe.Offline(ctx, cfg, observe.OfflineReaders{})
 	if err != nil {
 		f.Unknown = append(f.Unknown, "the log dirs: "+err.Error())
 		return
@@ -72,12 +69,12 @@ func (f *Facts) AddLogDirs(ctx context.Context, cfg *config.Config, reason strin
 	f.Report, _ = policy.Evaluate(snapshot, f.Rules, f.Now)
 	f.History = f.Report
 	f.addDirs(snapshot.LogDirs)
-	if withFile.Server == nil || len(snapshot.Topics) == 0 {
+	if cfg.Server == nil || len(snapshot.Topics) == 0 {
 		return
 	}
 	f.addTopics(snapshot.Topics)
 	f.Sources = append(f.Sources, "rates from the segments' timestamps")
-	f.Unknown = append(f.Unknown, "topics' own settings: without a cluster, each is judged by the file's defaults")
+	f.Unknown = append(f.Unknown, snapshot.Notes...)
 }
 
 // AddLook adds a look, taken at f.Now, at a cluster that answered, and asks the broker for its settings.
@@ -116,7 +113,7 @@ func (f *Facts) addDirs(dirs []policy.LogDir) {
 		}
 		for _, replica := range dir.Replicas {
 			if replica.Problem != "" {
-				unread = append(unread, replica.String()+": "+replica.Problem)
+				unread = append(unread, replica.DirName()+": "+replica.Problem)
 			}
 		}
 		for _, extra := range dir.Extras {

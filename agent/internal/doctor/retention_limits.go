@@ -37,11 +37,11 @@ func limitChecks() []Check {
 		Summary: "Several of `log.retention.ms`, `.minutes` and `.hours` are set, or both `log.roll` keys. A warning if the file's retention keys disagree.",
 		Why:     "The smallest unit wins, not the shortest time or the last line, so a change to the other key does nothing.",
 	}, {
-		ID: "retention.segment-outlives-time", Severities: warningOrInfo, Needs: needs, Run: segmentOutlivesTime,
+		ID: "retention.segment-outlives-time", Severities: warningOrInfo, Needs: []Need{needLimits, needSegmentDefaults}, Run: segmentOutlivesTime,
 		Summary: "`segment.ms` and `segment.bytes` keep a segment open for longer than the time limit. A warning from 48 times as long.",
 		Why:     "A segment goes only when its newest record has expired, so older ones outlive the limit.",
 	}, {
-		ID: "retention.segment-outlives-size", Severities: warningOrInfo, Needs: needs, Run: segmentOutlivesSize,
+		ID: "retention.segment-outlives-size", Severities: warningOrInfo, Needs: []Need{needLimits, needSegmentDefaults}, Run: segmentOutlivesSize,
 		Summary: "`segment.bytes` is above `retention.bytes`. A warning from 4 times as large.",
 		Why:     "Kafka deletes whole segments, so a partition takes its limit and a segment more.",
 	}, {

@@ -13,7 +13,7 @@ func topicChecks() []Check {
 		Summary: "A limit is set where `cleanup.policy` is `compact` alone. Info if it only repeats the default.",
 		Why:     "Compaction keeps the last record of every key for ever, so the data grows with the keys.",
 	}, {
-		ID: "retention.state-topic-expires", Severities: []Severity{Warning}, Needs: []Need{needCluster}, Run: stateTopicExpires,
+		ID: "retention.state-topic-expires", Severities: []Severity{Warning}, Needs: []Need{needTopicsOwnSettings}, Run: stateTopicExpires,
 		Summary: "A topic named like a Debezium schema history, Kafka Connect's or MirrorMaker's configs, offsets or status, or `_schemas` has a limit.",
 		Why:     "Its owner reads it from the beginning at each start, so the loss shows only at the next restart.",
 	}}
@@ -46,7 +46,7 @@ func mustKeepAll(topic string) *stateTopic {
 func stateTopicExpires(f *Facts) (findings []Finding) {
 	for _, topic := range f.topicScopes() {
 		kind, limits := mustKeepAll(topic.Name), topic.limits()
-		if kind == nil || limits == (policy.Retention{Ms: -1, Bytes: -1}) {
+		if kind == nil || topic.Assumed || limits == (policy.Retention{Ms: -1, Bytes: -1}) {
 			continue
 		}
 		finding, limit := topic.finding(Warning, keyRetentionMs), "after "+spanOfMs(limits.Ms)

@@ -49,6 +49,15 @@ func needDefaults(f *Facts) string {
 	return ""
 }
 
+func needSegmentDefaults(f *Facts) string {
+	for _, key := range slices.Concat(inheritedFrom[keySegmentMs], inheritedFrom[keySegmentBytes]) {
+		if _, setting, ok := f.Broker.Int(key, 0); !ok {
+			return "the broker's segment settings cannot be read: " + setting.String()
+		}
+	}
+	return ""
+}
+
 // needLimits is met by the topics' own settings, also where the broker's are refused.
 func needLimits(f *Facts) string {
 	if len(f.Topics) > 0 {

@@ -3,51 +3,110 @@ package observe
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/disk/stored"
 	"github.com/retaind/retaind/policy"
 )
 
-// Offline takes a snapshot from files alone. Each of readers, as NAME=OFFSET,
-// becomes a group at that offset in every partition.
-func Offline(ctx context.Context, cfg *config.Config, readers []string) (policy.Snapshot, error) {
-	offsets, err := parseReaders(readers)
+// OfflineReaders says who reads in a snapshot of files.
+type OfflineReaders struct {
+	// Named are each NAME=OFFSET, and become a group at that offset in every partition.
+	Named []string
+	// Stored adds the other groups whose commits are on this broker's disks.
+	Stored bool
+}
+
+// Offline takes a snapshot from files alone.
+func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (policy.Snapshot, error) {
+	named, err := parseReaders(readers.Named)
 	if err != nil {
 		return policy.Snapshot{}, err
 	}
-	lookup, source := nothingSet, "Kafka's defaults"
-	if cfg.Server != nil {
-		lookup, source = cfg.Server.Lookup, cfg.ServerProperties
-	}
-	broker := parseBrokerSettings(lookup)
-	if broker.err != nil {
-		return policy.Snapshot{}, fmt.Errorf("%s: %w", source, broker.err)
-	}
-
 	scanner := NewScanner(cfg)
 	snapshot := policy.Snapshot{
-		ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID, Offline: true, GroupsListed: true,
-		LogDirs: scanner.Scan(ctx, nil), CheckInterval: broker.checkInterval,
-		Notes: []string{
-			"topic overrides and dynamic broker defaults are unknown offline: settings come from " + source + " and --set",
-			"the inflow is not measured offline: it is the average by record timestamps, or none for a log that spans under an hour",
-		},
+		ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID, Offline: true, GroupsListed: true, LogDirs: scanner.Scan(ctx, nil),
 	}
-	snapshot.Topics = topicsOnDisk(snapshot.LogDirs, broker.inherited)
-	for _, reader := range offsets {
+	files := stored.Read(ctx, storedSource(cfg, snapshot.LogDirs))
+	snapshot.CheckInterval = parseBrokerSettings(files.Lookup).checkInterval
+	snapshot.Topics = topicsOnDisk(snapshot, files)
+	snapshot.Notes = append(settingsNotes(cfg, files),
+		"the inflow is not measured offline: it is the average by record timestamps, or none for a log that spans under an hour")
+
+	for _, reader := range named {
 		group := policy.Group{Name: reader.name, Commits: map[policy.TopicPartition]int64{}}
 		for _, partition := range localPartitions(snapshot.Topics) {
 			group.Commits[partition] = reader.offset
 		}
 		snapshot.Groups = append(snapshot.Groups, group)
 	}
-	if len(offsets) > 0 {
+	if readers.Stored {
+		addStoredGroups(&snapshot, files.Commits(ctx), cfg.Rules)
+	}
+	if len(snapshot.Groups) > 0 {
 		snapshot.LogDirs = scanner.Scan(ctx, positions(snapshot, 0))
 	}
 	return snapshot, nil
+}
+
+// storedSource leaves out the log dirs that the scan could not read, which may hang.
+func storedSource(cfg *config.Config, scanned []policy.LogDir) stored.Source {
+	source := stored.Source{Server: cfg.Server, Meta: properties.Meta{ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID}}
+	for _, dir := range scanned {
+		if dir.Problem == "" {
+			source.Dirs = append(source.Dirs, dir.Path)
+		}
+	}
+	if cfg.Server != nil && cfg.Server.MetadataLogDir != "" && !slices.Contains(cfg.LogDirs, cfg.Server.MetadataLogDir) {
+		source.Dirs = append(source.Dirs, cfg.Server.MetadataLogDir)
+	}
+	return source
+}
+
+func settingsNotes(cfg *config.Config, files *stored.Broker) (notes []string) {
+	defaults := "Kafka's defaults"
+	if cfg.Server != nil {
+		defaults = cfg.ServerProperties
+	}
+	if files.MetadataErr != nil {
+		notes = append(notes, "the metadata log cannot be relied on: "+files.MetadataErr.Error())
+	}
+	if !files.HasMetadata() {
+		return append(notes, "topic overrides and dynamic broker defaults are unknown without a KRaft metadata log: settings come from "+
+			defaults+", and a topic that the cleaner has worked on counts as only compacted")
+	}
+	if lastMs, mayBeStale := files.MetadataAsOf(); mayBeStale {
+		asOf := time.UnixMilli(lastMs).UTC().Format("2006-01-02 15:04:05Z")
+		notes = append(notes, "changes to settings since "+asOf+", where this broker's copy of the metadata log ends")
+	}
+	if cfg.Server == nil {
+		notes = append(notes, "the broker's own defaults, for which Kafka's stand in: give --server-properties")
+	}
+	return notes
+}
+
+func addStoredGroups(snapshot *policy.Snapshot, commits stored.Commits, rules policy.Rules) {
+	for _, name := range slices.Sorted(maps.Keys(commits.Groups)) {
+		isNamed := slices.ContainsFunc(snapshot.Groups, func(group policy.Group) bool { return group.Name == name })
+		if !isNamed && !rules.Ignores(name) {
+			snapshot.Groups = append(snapshot.Groups, policy.Group{Name: name, Commits: commits.Groups[name]})
+		}
+	}
+	var gaps []string
+	for _, err := range commits.Problems {
+		gaps = append(gaps, "some groups' commits: "+err.Error())
+	}
+	if commits.Found < commits.Total {
+		gaps = append(gaps, fmt.Sprintf("the groups in %d of the %d partitions of %s, which are not in these log dirs",
+			commits.Total-commits.Found, commits.Total, stored.OffsetsTopic))
+	}
+	snapshot.Notes, snapshot.NoRelease = append(snapshot.Notes, gaps...), strings.Join(gaps, "; ")
 }
 
 type namedOffset struct {
@@ -73,31 +132,61 @@ func parseReaders(readers []string) ([]namedOffset, error) {
 }
 
 // compactedInternally lists the topics that a broker creates compacted, whatever its defaults.
-var compactedInternally = []string{"__consumer_offsets", "__transaction_state", "_retaind"}
+var compactedInternally = []string{stored.OffsetsTopic, "__transaction_state", "_retaind"}
 
-func topicsOnDisk(dirs []policy.LogDir, inherited policy.Settings) map[string]policy.Topic {
-	topics := map[string]policy.Topic{}
-	for _, dir := range dirs {
-		for _, replica := range dir.Replicas {
-			if replica.Future || len(replica.Segments) == 0 {
-				continue
+// topicsOnDisk leaves out the topics that the metadata log shows to be deleted.
+func topicsOnDisk(snapshot policy.Snapshot, files *stored.Broker) map[string]policy.Topic {
+	replicas := map[string][]*policy.Replica{}
+	for _, dir := range snapshot.LogDirs {
+		for index := range dir.Replicas {
+			if replica := &dir.Replicas[index]; len(replica.Segments) > 0 {
+				replicas[replica.Topic] = append(replicas[replica.Topic], replica)
 			}
-			topic := topics[replica.Topic]
-			topic.Settings = inherited
-			if topic.Internal = slices.Contains(compactedInternally, replica.Topic); topic.Internal {
-				topic.Settings.Delete, topic.Settings.Compact = false, true
-			}
-			start := replica.CheckpointedStartOffset.Or(0)
-			if !topic.Settings.Tiered() && !replica.HasTierState {
-				start = max(start, replica.Segments[0].BaseOffset)
-			}
-			topic.Partitions = append(topic.Partitions, policy.Partition{
-				ID: replica.Partition, Local: true, Leads: true, StartOffset: start,
-				HighWatermark: max(start, min(replica.CheckpointedHighWatermark.Or(replica.EndOffset), replica.EndOffset)),
-			})
-			topics[replica.Topic] = topic
 		}
 	}
-	policy.AddTierState(topics, dirs)
+	topics := map[string]policy.Topic{}
+	for name := range replicas {
+		if _, recorded := files.Topic(name); recorded || !files.HasMetadata() {
+			topics[name] = storedTopic(name, replicas[name], files)
+		}
+	}
+	policy.AddTierState(topics, snapshot.LogDirs)
+	for name, topic := range topics {
+		recorded, _ := files.Topic(name)
+		for _, replica := range replicas[name] {
+			if !replica.Future {
+				topic.Partitions = append(topic.Partitions, storedPartition(replica, topic.Settings, recorded, snapshot.BrokerID))
+			}
+		}
+		topics[name] = topic
+	}
 	return topics
+}
+
+func storedTopic(name string, replicas []*policy.Replica, files *stored.Broker) policy.Topic {
+	recorded, isRecorded := files.Topic(name)
+	topic := policy.Topic{ID: recorded.ID, Internal: slices.Contains(compactedInternally, name), Assumed: !isRecorded}
+	var err error
+	if topic.Settings, err = files.Settings(name); err != nil {
+		topic.Problem = err.Error()
+	}
+	wasCleaned := slices.ContainsFunc(replicas, func(replica *policy.Replica) bool { return !replica.CleanedOffset.IsUnknown() })
+	if !files.KnowsCleanupPolicy(name) && (topic.Internal || wasCleaned && !topic.Settings.Compact) {
+		topic.Settings.Delete, topic.Settings.Compact, topic.Assumed = false, true, true
+	}
+	return topic
+}
+
+func storedPartition(replica *policy.Replica, settings policy.Settings, recorded stored.Topic, brokerID policy.Quantity[int64]) policy.Partition {
+	start := replica.CheckpointedStartOffset.Or(0)
+	if !settings.Tiered() {
+		start = max(start, replica.Segments[0].BaseOffset)
+	}
+	id, hasID := brokerID.Get()
+	brokers := recorded.Replicas[replica.Partition]
+	isLocal := !hasID || len(brokers) == 0 || slices.Contains(brokers, int32(id))
+	return policy.Partition{
+		ID: replica.Partition, Local: isLocal, Leads: isLocal, StartOffset: start,
+		HighWatermark: max(start, min(replica.CheckpointedHighWatermark.Or(replica.EndOffset), replica.EndOffset)),
+	}
 }

@@ -18,6 +18,7 @@ var extraMeanings = map[policy.ExtraKind]string{
 	policy.ExtraDeleted:    "deleted: a removed replica, which the broker is about to erase",
 	policy.ExtraStray:      "stray: a replica that the broker set aside; it gets no retention",
 	policy.ExtraOrphan:     "orphan: its topic was deleted or moved, and the broker has not set it aside",
+	policy.ExtraFuture:     "future: a copy on its way from another log dir; its topic counts it too",
 	policy.ExtraMetadata:   "the KRaft log",
 	policy.ExtraIndexCache: "indexes of tiered segments",
 	policy.ExtraForeign:    "not Kafka's: move it out, or the broker will not start again",

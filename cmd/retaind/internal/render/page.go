@@ -29,7 +29,7 @@ const (
 	cyan   tone = "36"
 )
 
-// maxPaddedRunes keeps one long name from pushing every row off the screen.
+// maxPaddedRunes keeps one long name from pushing every row off the screen. Its own row goes on in the next line.
 const maxPaddedRunes = 48
 
 type page struct {
@@ -84,9 +84,15 @@ func (p *page) table(indent string, header []string, rows []row) {
 		}
 	}
 	for _, row := range rows {
-		text := indent
+		text, margin := indent, indent
 		for i, cell := range row.cells {
-			text += fmt.Sprintf("%-*s  ", widths[i], Printable(cell))
+			cell = Printable(cell)
+			text += fmt.Sprintf("%-*s  ", widths[i], cell)
+			margin += strings.Repeat(" ", widths[i]+2)
+			if utf8.RuneCountInString(cell) > widths[i] && i < len(row.cells)-1 {
+				p.line(row.tone, text)
+				text = margin
+			}
 		}
 		p.line(row.tone, text)
 	}

@@ -40,12 +40,18 @@ func Verify(report inspect.VerifyReport, took time.Duration, options Options) st
 	section(p, yellow, "Warnings", report.Warnings, mostFindings, show)
 
 	var repairs []string
+	isMissing := func(finding inspect.Finding) bool { return finding.Position.IsUnknown() }
+	if slices.ContainsFunc(report.Damage, isMissing) {
+		repairs = append(repairs, "Missing data: in a copy, copy it again with the broker stopped. Else keep this broker from leading: if another replica is in sync, stop this broker and move the partition's directory away; the broker fetches it again. If not, restore the files before it starts.")
+	}
 	for _, repair := range []struct{ suffix, text string }{
 		{".log", "A .log: if another replica is sound and in sync, stop this broker and move the partition's directory away; the broker fetches it again. If not, copy the directory first: Kafka's recovery cuts a log off at its first bad batch."},
 		{"index", "An index: stop the broker and remove that segment's .index, even if another of its indexes is the damaged one; the broker rebuilds them as it starts."},
 		{".snapshot", "A .snapshot: the broker discards it as it starts, and rebuilds the producers' state from the log."},
 	} {
-		if slices.ContainsFunc(report.Damage, func(finding inspect.Finding) bool { return strings.HasSuffix(finding.File, repair.suffix) }) {
+		if slices.ContainsFunc(report.Damage, func(finding inspect.Finding) bool {
+			return !isMissing(finding) && strings.HasSuffix(finding.File, repair.suffix)
+		}) {
 			repairs = append(repairs, repair.text)
 		}
 	}

@@ -1,4 +1,4 @@
-package rescue
+package stored
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy"
 )
@@ -76,18 +77,18 @@ func readMetadata(ctx context.Context, dir string) (*metadata, error) {
 		}
 	}
 	if snapshot != "" {
-		if err := readRecords(ctx, filepath.Join(dir, snapshot), false, m.apply); err != nil {
+		if err := replay.File(ctx, filepath.Join(dir, snapshot), false, m.apply); err != nil {
 			return nil, err
 		}
 	}
-	logs, _, err := logsIn(dir)
+	logs, _, err := replay.LogsIn(dir)
 	if err != nil {
 		return nil, err
 	}
 	for len(logs) > 1 && logs[1].BaseOffset <= next {
 		logs = logs[1:]
 	}
-	err = readLogs(ctx, dir, logs, func(entry segment.Entry, record *segment.Record) error {
+	err = replay.Logs(ctx, dir, logs, func(entry segment.Entry, record *segment.Record) error {
 		switch {
 		case record.Offset < next:
 			return nil
