@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [realkafka]
+  build-tags: [realkafka, manpages]
   allow-parallel-runners: true
 
 linters:

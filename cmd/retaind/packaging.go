@@ -12,7 +12,7 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// newPackagingCommand serves the packages' build and scripts, which always have this very version. It is no promise to users.
+// newPackagingCommand serves the packages' scripts, which always have this very version. It is no promise to users.
 func newPackagingCommand() *cobra.Command {
 	var source queryFlags
 	holds := &cobra.Command{
@@ -35,12 +35,7 @@ func newPackagingCommand() *cobra.Command {
 	}
 	source.register(holds)
 	packaging := &cobra.Command{Use: "packaging", Hidden: true}
-	packaging.AddCommand(holds, &cobra.Command{
-		Use:   "man DIR",
-		Short: "Write a manual page for each command",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(command *cobra.Command, args []string) error { return writeManPages(command.Root(), args[0]) },
-	})
+	packaging.AddCommand(holds)
 	return packaging
 }
 

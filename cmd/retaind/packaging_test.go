@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -32,12 +33,15 @@ func TestRemovalWarning(t *testing.T) {
 }
 
 func TestManPages(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
-	retaind(t, "packaging", "man", dir).want(t, exitOK)
+	if output, err := exec.CommandContext(t.Context(), "go", "run", "-tags", "manpages", ".", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
 	for name, want := range map[string]string{
-		"retaind.1":        ".BR retaind\\-check\\-config (1)\n",
-		"retaind-status.1": "\\fB\\-c, \\-\\-config\\fR \\fIFILE\\fR\n",
-		"retaind-run.1":    "the least level to log (default info)\n",
+		"retaind.1":        "retaind-check-config(1)",
+		"retaind-status.1": "--server-properties",
+		"retaind-doctor.1": "Exit status:\n  0  nothing worse",
 	} {
 		if page, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !strings.Contains(string(page), want) {
 			t.Errorf("%s lacks %q: %v", name, want, err)
@@ -45,8 +49,5 @@ func TestManPages(t *testing.T) {
 	}
 	if _, err := os.Stat(filepath.Join(dir, "retaind-packaging.1")); err == nil {
 		t.Error("a hidden command has a page")
-	}
-	if got, want := roff(".a\n'b\\n\n.c"), "\\&.a\n\\(aqb\\en\n\\&.c"; got != want {
-		t.Errorf("roff gave %q, want %q", got, want)
 	}
 }
