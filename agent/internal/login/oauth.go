@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -16,6 +15,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/retaind/retaind/policy/units"
 )
@@ -26,8 +28,7 @@ const (
 	keyClientSecret = "sasl.oauthbearer.client.credentials.client.secret"
 	keyRetriever    = "sasl.oauthbearer.jwt.retriever.class"
 
-	oauthPackage   = "org.apache.kafka.common.security.oauthbearer."
-	maxAnswerBytes = 1 << 20
+	oauthPackage = "org.apache.kafka.common.security.oauthbearer."
 )
 
 var (
@@ -103,42 +104,39 @@ func readTokenSource(s, options *settings) tokenSource {
 }
 
 // fetch returns a token, and for how long it is valid if that is known.
+// The library's errors quote the URL and the answer, which may hold secrets, so none is passed on whole.
 func (t tokenSource) fetch(ctx context.Context) (string, time.Duration, error) {
-	form := url.Values{"grant_type": {"client_credentials"}}
-	if t.scope != "" {
-		form.Set("scope", t.scope)
+	grant := clientcredentials.Config{TokenURL: t.endpoint.String(), Scopes: strings.Fields(t.scope), AuthStyle: oauth2.AuthStyleInHeader}
+	client := &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return "", 0, failed.Err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, t.endpoint.String(), strings.NewReader(form.Encode()))
-	if err != nil {
-		return "", 0, errors.New("its URL is not valid")
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", refused.Response.StatusCode, oauthErrorCode.FindString(refused.ErrorCode)))
+		switch refused.Response.StatusCode {
+		case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
+			return "", 0, fmt.Errorf("it refused the client (%s): check the client id, the secret and the scope", status)
+		}
+		return "", 0, fmt.Errorf("it answered %s: check %s", status, keyTokenURL)
 	}
+	if err != nil || !bearerToken.MatchString(token.AccessToken) {
+		return "", 0, fmt.Errorf("its answer has no access_token: check %s", keyTokenURL)
+	}
+	expiry := cmp.Or(token.Expiry, time.Unix(int64(claim[float64](token.AccessToken, "exp")), 0))
+	return token.AccessToken, time.Until(expiry), nil
+}
+
+// RoundTrip does as Kafka where the library differs: it encodes no credentials unasked, and takes any answer for JSON.
+func (t tokenSource) RoundTrip(request *http.Request) (*http.Response, error) {
 	request.SetBasicAuth(t.id(), t.password())
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Accept", "application/json")
-	// Unlike a client, a transport follows no redirect and puts no URL in its errors.
 	transport := &http.Transport{TLSClientConfig: t.tls.config(t.endpoint.Hostname()), DisableKeepAlives: true}
 	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return "", 0, err
+	if err == nil {
+		response.Header.Set("Content-Type", "application/json")
 	}
-	defer response.Body.Close()
-	var answer struct {
-		Token     string      `json:"access_token"`
-		ExpiresIn json.Number `json:"expires_in"`
-		Error     string      `json:"error"`
-	}
-	// Whatever cannot be read is missing below, and the body may hold secrets.
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&answer)
-	switch status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", response.StatusCode, oauthErrorCode.FindString(answer.Error))); {
-	case response.StatusCode == http.StatusBadRequest, response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
-		return "", 0, fmt.Errorf("it refused the client (%s): check the client id, the secret and the scope", status)
-	case response.StatusCode != http.StatusOK || !bearerToken.MatchString(answer.Token):
-		return "", 0, fmt.Errorf("its answer (%s) has no access_token: check %s", status, keyTokenURL)
-	}
-	if seconds, err := answer.ExpiresIn.Int64(); err == nil {
-		return answer.Token, time.Duration(seconds) * time.Second, nil
-	}
-	return answer.Token, time.Until(time.Unix(int64(claim[float64](answer.Token, "exp")), 0)), nil
+	return response, err
 }
 
 // claim reads a JWT without checking it, which is the broker's job. It returns zero for what is not there.
