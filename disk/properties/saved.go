@@ -2,6 +2,7 @@ package properties
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,15 +14,27 @@ import (
 // byteOrderMark is UTF-8's as Java reads it, a character for each byte.
 const byteOrderMark = "\u00ef\u00bb\u00bf"
 
+var wideStart = regexp.MustCompile("\x00|^\u00ff\u00fe|^\u00fe\u00ff")
+
 // placingKeys say which broker this is and how to reach it.
 var placingKeys = []string{"node.id", "broker.id", "process.roles", "listeners", "advertised.listeners", "metadata.log.dir"}
 
-// checkEncoding goes by zero bytes, since not every editor writes a byte order mark.
-func (r *serverReader) checkEncoding() error {
-	if len(r.file.entries) == 0 {
-		return nil
+// IsWide reports whether the file is UTF-16 or UTF-32, in which Java finds no setting.
+// It goes by zero bytes too, since not every editor writes a byte order mark.
+func (f File) IsWide() bool {
+	return len(f.entries) > 0 && wideStart.MatchString(f.entries[0].Key)
+}
+
+// MarkedKey returns the first key as it was meant, if UTF-8's byte order mark has become part of it.
+func (f File) MarkedKey() (key string, marked bool) {
+	if len(f.entries) == 0 || !strings.HasPrefix(f.entries[0].Key, byteOrderMark) {
+		return "", false
 	}
-	if key := r.file.entries[0].Key; strings.Contains(key, "\x00") || strings.HasPrefix(key, "\u00ff\u00fe") || strings.HasPrefix(key, "\u00fe\u00ff") {
+	return strings.ReplaceAll(f.entries[0].Key, byteOrderMark, ""), true
+}
+
+func (r *serverReader) checkEncoding() error {
+	if r.file.IsWide() {
 		return fmt.Errorf("%s is UTF-16, in which the broker finds no setting; save it as ASCII", r.path)
 	}
 	return nil

@@ -169,7 +169,8 @@ func TestErrorsNameLineKeyAndFix(t *testing.T) {
 		{"mode:\u00a0observe", "r.yaml:1: has a no-break"},
 		{"```yaml\nmode: observe\n```", "r.yaml:1: is a Markdown fence"},
 		{"mode: observe\n# caf\xe9", "r.yaml:2: not valid UTF-8"},
-		{"\xff\xfe\x00\x00a\x00\x00\x00", "saved as UTF-32"},
+		{"\xff\xfe\x00\x00a\x00\x00\x00", "like UTF-32"},
+		{"a\x00:\x00", "UTF-16 without a byte order mark"},
 		{"Mode: observe", "Mode: unknown key (did you mean mode?)"},
 		{"disk: {reserve: 010GiB}", "leading zero"},
 		{"interval: 1s\nmode:observe\nlisten: :1", "r.yaml:2: write a colon and a space"},
@@ -232,7 +233,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16LE": "\xff\xfe" + string(littleEndian), "UTF-16BE without BOM": string(bigEndian),
+		"UTF-16LE": "\xff\xfe" + string(littleEndian), "UTF-16BE": "\xfe\xff" + string(bigEndian),
 		"document markers": "---\n" + clean + "---\n", "Ctrl-Z": clean + "\x1a",
 	} {
 		got, err := loadText(t, text)

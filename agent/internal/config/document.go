@@ -1,8 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/retaind/retaind/policy/units"
 )
@@ -35,10 +34,12 @@ func readDocument(path string) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")) {
-		return nil, place{file: path}.errorf("saved as UTF-32: save the file as UTF-8")
+	data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, place{file: path}.errorf("%w: save the file as UTF-8", err)
 	}
-	text := decodeText(data)
+	// DOS tools end a file with Ctrl-Z.
+	text := lineEndings.Replace(strings.TrimSuffix(strings.TrimLeft(string(data), "\ufeff"), "\x1a"))
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if problem := characterProblem(line); problem != "" {
@@ -79,36 +80,11 @@ func readLimited(path string) ([]byte, error) {
 	return data, nil
 }
 
-// decodeText undoes what editors add: byte order marks, UTF-16 and other line endings.
-func decodeText(data []byte) string {
-	text := string(data)
-	if order := utf16Order(data); order != nil {
-		words := make([]uint16, len(data)/2)
-		for i := range words {
-			words[i] = order.Uint16(data[2*i:])
-		}
-		text = string(utf16.Decode(words))
-	}
-	// DOS tools end a file with Ctrl-Z.
-	return lineEndings.Replace(strings.TrimSuffix(strings.TrimLeft(text, "\ufeff"), "\x1a"))
-}
-
-// utf16Order is nil for UTF-8. A config starts with ASCII, so a zero byte gives UTF-16 away.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2 || len(data)%2 != 0:
-		return nil
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
-}
-
 // characterProblem covers what the YAML parser reports without a line, or not at all.
 func characterProblem(line string) string {
 	switch {
+	case strings.ContainsRune(line, 0):
+		return "has a zero byte, like UTF-32, or UTF-16 without a byte order mark: save the file as UTF-8"
 	case !utf8.ValidString(line):
 		return "not valid UTF-8: save the file as UTF-8"
 	case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):

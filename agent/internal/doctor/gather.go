@@ -36,9 +36,8 @@ func ReadServer(cfg *config.Config) (*Facts, error) {
 	if unreadable := new(fs.PathError); errors.As(err, &unreadable) {
 		return nil, fmt.Errorf("server.properties: %w", err)
 	}
-	// The keys of a UTF-16 file hold NULs. No broker starts with one, so its defaults are nobody's settings.
-	isWide := slices.ContainsFunc(file.Entries(), func(entry properties.Entry) bool { return strings.ContainsRune(entry.Key, 0) })
-	if err == nil && !isWide {
+	// No broker starts with a UTF-16 file, so its defaults are nobody's settings.
+	if err == nil && !file.IsWide() {
 		f.File, f.Broker = file, FileSettings(cfg.ServerProperties, file)
 	}
 	switch server, err := properties.LoadServer(cfg.ServerProperties); {

@@ -140,12 +140,13 @@ func asciiOnly(text string) string {
 }
 
 func encoding(file savedFile) (findings []Finding) {
-	if file.wide {
+	if file.parsed.IsWide() {
 		return file.found(Critical, "UTF-16 or UTF-32", "the "+string(file.role)+" finds no setting in this file", "Save it as ASCII, or as UTF-8 without a byte order mark.")
 	}
-	for _, entry := range file.entries {
+	_, marked := file.parsed.MarkedKey()
+	for at, entry := range file.entries {
 		// The lines tell a typed character from a \u escape, which is read as meant.
-		if entry.replaced || !beyondASCII(strings.Join(entry.lines, "")) || strings.HasPrefix(entry.Key, utf8Mark) || quoted.MatchString(entry.Value) || hasComment(entry) {
+		if entry.replaced || !beyondASCII(strings.Join(entry.lines, "")) || at == 0 && marked || quoted.MatchString(entry.Value) || hasComment(entry) {
 			continue
 		}
 		switch key := asciiOnly(entry.Key); {
@@ -164,13 +165,12 @@ func isUTF8(lines []string) bool { return utf8.ValidString(strings.Join(lines, "
 
 func byteOrderMark(file savedFile) []Finding {
 	const value, fix = "the bytes EF BB BF", "Save the file without a byte order mark."
-	if len(file.entries) == 0 || !strings.HasPrefix(file.entries[0].Key, utf8Mark) {
+	key, marked := file.parsed.MarkedKey()
+	if !marked {
 		return nil
 	}
-	first := file.entries[0]
-	first.Key = strings.ReplaceAll(first.Key, utf8Mark, "")
-	if first.kind = file.role.kindOf(first.Key); first.isSetting() && !file.settings[first.Key].Set {
-		return file.found(Warning, value, "a byte order mark hides "+first.Key+" on line 1 from the "+string(file.role), fix)
+	if isSetting := file.role.kindOf(key) != "" || keyShape.MatchString(key); isSetting && !file.settings[key].Set {
+		return file.found(Warning, value, "a byte order mark hides "+key+" on line 1 from the "+string(file.role), fix)
 	}
 	return file.found(Info, value, "a byte order mark would hide a setting that is moved to line 1", fix)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/agnivade/levenshtein"
 )
 
 // role says who reads a properties file.
@@ -126,7 +126,7 @@ func (r role) meant(typed string) string {
 	best, least := "", reworded+1
 	words, stem := sortedWords(key), unitSuffix.ReplaceAllString(key, "")
 	for _, known := range slices.Sorted(maps.Keys(kafkaKeys()[r])) {
-		distance := config.EditDistance(key, known)
+		distance := levenshtein.ComputeDistance(key, known)
 		if distance > min(2, len(known)/4) {
 			distance = reworded + 1
 			if knownStem := unitSuffix.ReplaceAllString(known, ""); words == sortedWords(known) || knownStem != known && knownStem == stem && isSize(key) == isSize(known) {

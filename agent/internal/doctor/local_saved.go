@@ -12,17 +12,13 @@ import (
 	"github.com/retaind/retaind/disk/properties"
 )
 
-// utf8Mark is the byte order mark as Java reads it, a character for each byte.
-const utf8Mark = "\u00ef\u00bb\u00bf"
-
 var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
 
 // savedFile is a properties file both as it was typed and as Java reads it.
 type savedFile struct {
-	role role
-	path string
-	// wide is true for UTF-16 and UTF-32, in which Java finds no setting. The file then has no entries.
-	wide bool
+	role   role
+	path   string
+	parsed properties.File
 	// refusal is why Java cannot load the file, or empty.
 	refusal  string
 	entries  []savedEntry
@@ -62,13 +58,12 @@ func readSavedFile(role role, path string) (savedFile, error) {
 }
 
 func parseSavedFile(role role, path string, data []byte) savedFile {
-	saved := savedFile{role: role, path: path, wide: slices.Contains(data[:min(4, len(data))], 0)}
-	if saved.wide {
-		return saved
-	}
 	file, err := properties.Parse(data)
+	saved := savedFile{role: role, path: path, parsed: file}
 	if err != nil {
 		saved.refusal = err.Error()
+	}
+	if err != nil || file.IsWide() {
 		return saved
 	}
 	saved.settings = FileSettings(path, file)

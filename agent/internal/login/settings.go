@@ -48,17 +48,15 @@ func readSettings(path string) (*settings, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	for _, mark := range []string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
-		if strings.HasPrefix(string(data), mark) {
-			return nil, fmt.Errorf("%s starts with a byte order mark, which hides settings from Kafka's tools too: save it as ASCII", units.Text(path))
-		}
-	}
-	if slices.Contains(data[:min(2, len(data))], 0) {
-		return nil, fmt.Errorf("%s is UTF-16, in which Kafka's tools find no setting either: save it as ASCII", units.Text(path))
-	}
 	file, err := properties.Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", units.Text(path), err)
+	}
+	if file.IsWide() {
+		return nil, fmt.Errorf("%s is UTF-16, in which Kafka's tools find no setting either: save it as ASCII", units.Text(path))
+	}
+	if _, marked := file.MarkedKey(); marked {
+		return nil, fmt.Errorf("%s starts with a byte order mark, which hides settings from Kafka's tools too: save it as ASCII", units.Text(path))
 	}
 	s := &settings{findings: &findings{}, path: units.Text(path), entries: map[string]setting{}}
 	for _, entry := range file.Entries() {
