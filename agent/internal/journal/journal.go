@@ -140,7 +140,7 @@ func (j *Journal) cutBack() error {
 		}
 	}
 	defer j.tail.forget()
-	return replaceFile(filepath.Join(j.dir, journalFile), func(out io.Writer) error {
+	return ReplaceFile(filepath.Join(j.dir, journalFile), func(out io.Writer) error {
 		_, err := out.Write(bytes.Join(lines, nil))
 		return err
 	})
@@ -201,8 +201,8 @@ func decode(path string, text []byte) (entry Entry, whole bool, err error) {
 	return stored.Entry, whole, nil
 }
 
-// replaceFile leaves either the old content or the new, whenever the power goes.
-func replaceFile(path string, write func(io.Writer) error) error {
+// ReplaceFile leaves either the old content or the new, whenever the power goes.
+func ReplaceFile(path string, write func(io.Writer) error) error {
 	file, err := os.Create(path + ".tmp")
 	if err != nil {
 		return err

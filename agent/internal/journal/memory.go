@@ -40,7 +40,7 @@ func (j *Journal) Save(recollection Recollection) error {
 		return err
 	}
 	// The memory is large, so it is streamed in as the object's last member.
-	return replaceFile(filepath.Join(j.dir, memoryFile), func(out io.Writer) error {
+	return ReplaceFile(filepath.Join(j.dir, memoryFile), func(out io.Writer) error {
 		_, before := fmt.Fprintf(out, `%s,"memory":`, rest[:len(rest)-1])
 		within := memory.WriteJSON(out)
 		_, after := io.WriteString(out, "}")

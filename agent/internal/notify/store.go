@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/retaind/retaind/agent/internal/journal"
 )
 
 const (
@@ -103,13 +106,6 @@ func (n *Notifier) save() {
 }
 
 func (s *store) write(stored storedState) error {
-	path := filepath.Join(s.dir, stateFile)
-	file, err := os.Create(path + ".tmp")
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.NewEncoder(file).Encode(stored), file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return os.Rename(file.Name(), path)
+	encode := func(out io.Writer) error { return json.NewEncoder(out).Encode(stored) }
+	return journal.ReplaceFile(filepath.Join(s.dir, stateFile), encode)
 }
