@@ -62,7 +62,7 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	a := &Agent{config: cfg, clientProperties: cfg.ClientProperties, log: log, client: newClient(cfg), journal: store, reloads: make(chan func() (*Config, error), 1)}
+	a := &Agent{config: cfg, clientProperties: cfg.ClientProperties, log: log, client: newDaemonClient(cfg), journal: store, reloads: make(chan func() (*Config, error), 1)}
 	hostClock := clock.System()
 	host, _ := os.Hostname() // without one, messages name the broker only
 	a.notifier = notify.New(notify.Options{StateDir: cfg.StateDir, Webhooks: cfg.Notify, Host: host, Version: version, Clock: hostClock, Log: log})

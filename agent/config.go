@@ -33,8 +33,17 @@ func requestTimeout(cfg *Config) time.Duration {
 	return min(max(cfg.Rules.Interval, 5*time.Second), 10*time.Second)
 }
 
-func newClient(cfg *Config) *kafka.Client {
-	return kafka.New(kafka.Options{Bootstrap: cfg.Bootstrap, Timeout: requestTimeout(cfg), Login: config.LoginOf(cfg)})
+func clientOptions(cfg *Config) kafka.Options {
+	return kafka.Options{Bootstrap: cfg.Bootstrap, Timeout: requestTimeout(cfg), Login: config.LoginOf(cfg)}
+}
+
+func newClient(cfg *Config) *kafka.Client { return kafka.New(clientOptions(cfg)) }
+
+// newDaemonClient waits less for a quota than a command does: the next cycle reads on from where this one got.
+func newDaemonClient(cfg *Config) *kafka.Client {
+	options := clientOptions(cfg)
+	options.ThrottlePatience = options.Timeout
+	return kafka.New(options)
 }
 
 // newObserver is for a command that only looks.

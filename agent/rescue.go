@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -87,16 +87,12 @@ func namesAddress(cfg *Config) bool {
 	return !slices.ContainsFunc(cfg.Server.Listeners, func(listener properties.Listener) bool { return listener.Address == cfg.Bootstrap[0] })
 }
 
-// DecodePins returns the pins in a ledger, given its keys and values in order.
-func DecodePins(records iter.Seq2[[]byte, []byte]) ([]policy.Pin, error) {
-	var stored storedLedger
-	for key, value := range records {
-		stored.records = append(stored.records, kafka.Record{Offset: int64(len(stored.records)), Key: bytes.Clone(key), Value: bytes.Clone(value)})
-	}
-	replayed := ledger.New(stored, clock.System())
-	err := replayed.Refresh(context.Background())
-	if count := replayed.Unreadable(); err == nil && count > 0 {
-		err = fmt.Errorf("%d records in %s are not understood; if a later retaind wrote them, use that one", count, ledger.Topic)
+// DecodePins returns the pins in a cluster's ledger, given its records in order.
+func DecodePins(clusterID string, records iter.Seq[*segment.Record]) ([]policy.Pin, error) {
+	replayed := ledger.New(storedLedger{records: records}, clock.System())
+	err := replayed.Sync(context.Background(), clusterID, "")
+	if unreadable := replayed.Unreadable(); err == nil && len(unreadable) > 0 {
+		err = fmt.Errorf("records in %s are not understood: %s; if a later retaind wrote them, use that one", ledger.Topic, unreadable)
 	}
 	return replayed.Pins(), err
 }
@@ -104,9 +100,13 @@ func DecodePins(records iter.Seq2[[]byte, []byte]) ([]policy.Pin, error) {
 // storedLedger is a ledger's log that is only read.
 type storedLedger struct {
 	ledger.Log
-	records []kafka.Record
+	records iter.Seq[*segment.Record]
 }
 
-func (s storedLedger) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
-	return s.records[from:], int64(len(s.records)), nil
+func (s storedLedger) Read(_ context.Context, _ string, next int64, visit func(kafka.Record)) (int64, error) {
+	for record := range s.records {
+		visit(kafka.RecordOf(record))
+		next = record.Offset + 1
+	}
+	return next, nil
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// LedgerTopic is the topic through which a cluster's agents share their state.
+const LedgerTopic = "_retaind"
+
 // Subject is the incident without its time and message. It is equal for as long as the incident is open.
 func (i Incident) Subject() Incident {
 	return Incident{Kind: i.Kind, Topic: i.Topic, Group: i.Group, Path: i.Path}
@@ -13,7 +16,8 @@ func (i Incident) Subject() Incident {
 
 // incidentOrder starts with those of disks and the agent. Lists are cut short, and groups can fill any.
 var incidentOrder = []IncidentKind{
-	IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentShed, IncidentLoss, IncidentAtRisk, IncidentOutsideChange,
+	IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentLedgerFragile,
+	IncidentShed, IncidentLoss, IncidentAtRisk, IncidentOutsideChange,
 	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentReleaseBlocked, IncidentCommitExpiring, IncidentBlind,
 }
 
@@ -38,6 +42,17 @@ func (e *evaluation) pageForAgent() {
 	if e.Enforcing && e.CannotAct != "" {
 		e.page(Incident{Kind: IncidentCannotAct, Message: "no hold can be taken or released: " + e.CannotAct})
 	}
+	if e.LedgerUnreadable != "" {
+		e.page(Incident{Kind: IncidentReleaseBlocked, Topic: LedgerTopic, Message: "nothing is released or reclaimed: " + e.LedgerUnreadable})
+	}
+	if e.LedgerFragile != "" {
+		e.page(Incident{Kind: IncidentLedgerFragile, Topic: LedgerTopic, Message: e.LedgerFragile})
+	}
+}
+
+// isUnreadableLedger tells what blocks every release from what blocks one topic's.
+func (i Incident) isUnreadableLedger() bool {
+	return i.Kind == IncidentReleaseBlocked && i.Topic == LedgerTopic
 }
 
 // closeIncidents dates the incidents that were open before. One stays open
@@ -59,6 +74,8 @@ func (e *evaluation) closeIncidents() {
 		if index, found := slices.BinarySearchFunc(incidents[:fresh], past, compareIncidents); found {
 			incidents[index].Since = past.Since
 		} else if topic := e.topics[past.Topic]; unknown[subject{past.Group, past.Topic}] || (topic != nil && topic.Problem != "") {
+			incidents = append(incidents, past)
+		} else if past.Topic == LedgerTopic && !e.report.Complete {
 			incidents = append(incidents, past)
 		}
 	}

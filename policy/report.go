@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Report is one evaluation: the body of `retaind status -o json` and of
 // /api/v1/status. Its lists are worst first and never null.
@@ -272,6 +275,7 @@ const (
 	IncidentDiskFilling    IncidentKind = "disk_filling"
 	IncidentShed           IncidentKind = "shed"
 	IncidentReleaseBlocked IncidentKind = "release_blocked"
+	IncidentLedgerFragile  IncidentKind = "ledger_fragile"
 	IncidentBlind          IncidentKind = "blind"
 )
 
@@ -360,7 +364,7 @@ func (r Report) Healthy() bool {
 			return false
 		}
 	}
-	return r.Complete
+	return r.Complete && !slices.ContainsFunc(r.Incidents, Incident.isUnreadableLedger)
 }
 
 // WorseThan orders states for people: lost, at risk, unknown, held, safe.

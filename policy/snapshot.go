@@ -41,6 +41,9 @@ type Snapshot struct {
 	Agents  []AgentReport
 	Pins    []Pin
 	Freezes []Freeze
+	// LedgerUnreadable names the ledger's records that are not understood, and
+	// LedgerFragile says how to give it the replicas that it lacks. Both are mostly empty.
+	LedgerUnreadable, LedgerFragile string
 	// Enforcing is true when the plan is going to be carried out.
 	Enforcing bool
 	// CannotAct says why no topic can be changed now.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/disk/rescue"
+	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -94,7 +96,10 @@ func (o *rescueOptions) run(command *cobra.Command, logDir string) (err error) {
 		return err
 	}
 	request.LogDir, request.Server, request.BrokerDirs = logDir, config.Server, config.LogDirs
-	request.IgnoresGroup, request.DecodePins = config.Rules.Ignores, agent.DecodePins
+	request.IgnoresGroup = config.Rules.Ignores
+	request.DecodePins = func(records iter.Seq[*segment.Record]) ([]policy.Pin, error) {
+		return agent.DecodePins(config.DiskClusterID, records)
+	}
 	request.Cluster = func(ctx context.Context, topics []string) (policy.Snapshot, error) {
 		return agent.Survey(ctx, config, topics)
 	}

@@ -218,7 +218,7 @@ groups:
           runbook: docs/alerts.md#retaindnoceiling
 
       - alert: RetaindReleaseBlocked
-        expr: max without (kind) (last_over_time(cluster:retaind_incident_open:max{kind="release_blocked"}[5m]))
+        expr: max without (kind) (last_over_time(cluster:retaind_incident_open:max{kind="release_blocked", topic!="_retaind"}[5m]))
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -288,6 +288,24 @@ groups:
             `retaind status` says what is missing, on
             {{- range printf "instance:retaind_agent:watching{cluster_id=%q} == 0 and on (job, instance) up == 1" $labels.cluster_id | query | sortByLabel "instance" }} {{ .Labels.instance }}{{ end }}.
           runbook: docs/alerts.md#retaindblind
+
+      - alert: RetaindLedgerUnreadable
+        expr: max without (kind) (last_over_time(cluster:retaind_incident_open:max{kind="release_blocked", topic="_retaind"}[5m]))
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: 'retaind does not understand a record in the ledger of cluster {{ $labels.cluster_id }}.'
+          description: Nothing is released or reclaimed. `retaind status` names the key and offset.
+          runbook: docs/alerts.md#retaindledgerunreadable
+
+      - alert: RetaindLedgerFragile
+        expr: max without (kind) (last_over_time(cluster:retaind_incident_open:max{kind="ledger_fragile"}[5m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The ledger of cluster {{ $labels.cluster_id }} has too few replicas.'
+          description: No hold can be taken while it is down. `retaind status` has the reassignment to run.
+          runbook: docs/alerts.md#retaindledgerfragile
 
       # Prometheus knows the agents that it cannot scrape, and the ledger the brokers that it has no target for.
       # A blind agent may be the one that the ledger misses, and has its own alert.

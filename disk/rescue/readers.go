@@ -147,9 +147,9 @@ func (e *evidence) pinsOnDisk(ctx context.Context, request Request) ([]policy.Pi
 		return nil, errors.New("the ledger " + ledgerTopic + " cannot be read on this broker")
 	}
 	var readErr error
-	pins, err := request.DecodePins(func(yield func(key, value []byte) bool) {
+	pins, err := request.DecodePins(func(yield func(*segment.Record) bool) {
 		readErr = replay.Partition(ctx, dir, func(_ segment.Entry, record *segment.Record) error {
-			if !yield(record.Key, record.Value) {
+			if !yield(record) {
 				return errors.New("it was not read to its end")
 			}
 			return nil

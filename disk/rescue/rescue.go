@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -45,8 +46,8 @@ type Request struct {
 	Cluster func(ctx context.Context, topics []string) (policy.Snapshot, error)
 	// IgnoresGroup, unless nil, names the groups that do not count as readers.
 	IgnoresGroup func(group string) bool
-	// DecodePins, unless nil, finds the pins in the keys and values of retaind's ledger.
-	DecodePins func(records iter.Seq2[[]byte, []byte]) ([]policy.Pin, error)
+	// DecodePins, unless nil, finds the pins in the records of retaind's ledger.
+	DecodePins func(records iter.Seq[*segment.Record]) ([]policy.Pin, error)
 }
 
 // Run makes a plan, and carries it out if the request says so. A report whose

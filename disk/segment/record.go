@@ -153,14 +153,19 @@ func (r *RecordReader) decode(body []byte) bool {
 	r.record.Key = encoded.bytes()
 	r.record.Value = encoded.bytes()
 	r.record.headers = body[encoded.at:]
-	headerCount := encoded.varint()
+	return encoded.passHeaders()
+}
+
+// passHeaders reports whether sound headers are all that is left.
+func (f *fields) passHeaders() bool {
+	headerCount := f.varint()
 	for range headerCount {
-		if encoded.bytes() == nil {
+		if f.bytes() == nil {
 			return false
 		}
-		encoded.bytes()
+		f.bytes()
 	}
-	return headerCount >= 0 && !encoded.bad && encoded.at == len(body)
+	return headerCount >= 0 && !f.bad && f.at == len(f.data)
 }
 
 // fields reads the parts of a record. Once bad is set the results mean nothing.

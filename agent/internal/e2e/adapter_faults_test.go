@@ -42,7 +42,7 @@ func adapterCreatesNothing(t *testing.T, broker *kafkatest.Broker) {
 	adapter, _ := newAdapter(t, broker.Cluster)
 	ctx, ghost := t.Context(), policy.TopicPartition{Topic: "ghost"}
 	_, appendErr := adapter.Append(ctx, ghost.Topic, []kafka.Record{{Key: []byte("k")}})
-	_, _, readErr := adapter.Read(ctx, ghost.Topic, 0)
+	_, _, readErr := readAll(ctx, adapter, ghost.Topic, 0)
 	for call, err := range map[string]error{
 		"StartOffsets": adapter.StartOffsets(ctx, []policy.TopicPartition{ghost})[ghost].Err,
 		"TopicConfigs": adapter.TopicConfigs(ctx, broker.ID, []string{ghost.Topic}, nil)[ghost.Topic].Err,

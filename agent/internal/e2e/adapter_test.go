@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -64,7 +65,7 @@ func TestAdapterReadsMetadataAndOffsets(t *testing.T) {
 		}
 		only := []int32{1}
 		want := kafka.Topic{Name: topic, ID: brokersTopicID(t, broker, topic), Partitions: []kafka.Partition{
-			{ID: 0, Leader: 1, Replicas: only, InSync: only}, {ID: 1, Leader: 1, Replicas: only, InSync: only},
+			{ID: 0, Leader: 1, Replicas: only}, {ID: 1, Leader: 1, Replicas: only},
 		}}
 		if !slices.ContainsFunc(metadata.Topics, func(got kafka.Topic) bool { return reflect.DeepEqual(got, want) }) {
 			t.Errorf("no %+v among %+v", want, metadata.Topics)
@@ -204,7 +205,7 @@ func newLedgerTopic(t *testing.T, adapter *kafka.Client, settings ...kafka.Alter
 		}
 	}
 	kafkatest.Eventually(t, adapterPatience, func() error {
-		_, _, err := adapter.Read(t.Context(), topic, 0)
+		_, _, err := readAll(t.Context(), adapter, topic, 0)
 		return err
 	})
 	return topic
@@ -219,7 +220,7 @@ func TestAdapterAppendsAndReadsUnderEveryCompression(t *testing.T) {
 			records := []kafka.Record{
 				{Offset: 0, Key: []byte("a"), Value: []byte("1")},
 				{Offset: 1, Key: []byte("empty"), Value: []byte{}},
-				{Offset: 2, Key: []byte("tombstone")},
+				{Offset: 2, Key: []byte("tombstone"), ClusterID: "c1"},
 				{Offset: 3, Key: []byte("over 1 MiB"), Value: slices.Repeat([]byte("verdict "), 140_000)},
 			}
 			for batch := range slices.Chunk(records, 3) {
@@ -227,13 +228,13 @@ func TestAdapterAppendsAndReadsUnderEveryCompression(t *testing.T) {
 					t.Fatalf("%s: appended at %d (error %v), want %d", codec, first, err, batch[0].Offset)
 				}
 			}
-			if got, next, err := adapter.Read(t.Context(), topic, 1); err != nil || next != 4 || !reflect.DeepEqual(got, records[1:]) {
+			if got, next, err := readAll(t.Context(), adapter, topic, 1); err != nil || next != 4 || !reflect.DeepEqual(got, records[1:]) {
 				t.Errorf("%s: read %v up to %d (error %v), want %v up to 4", codec, got, next, err, records[1:])
 			}
-			if got, next, err := adapter.Read(t.Context(), topic, 4); err != nil || next != 4 || len(got) != 0 {
+			if got, next, err := readAll(t.Context(), adapter, topic, 4); err != nil || next != 4 || len(got) != 0 {
 				t.Errorf("%s: at the end read %v up to %d (error %v), want nothing", codec, got, next, err)
 			}
-			if _, _, err := adapter.Read(t.Context(), topic, 5); !errors.Is(err, kafka.ErrOutOfRange) {
+			if _, _, err := readAll(t.Context(), adapter, topic, 5); !errors.Is(err, kafka.ErrOutOfRange) {
 				t.Errorf("%s: past the end got %v, want ErrOutOfRange", codec, err)
 			}
 		}
@@ -261,7 +262,7 @@ func TestAdapterReadsACompactedLog(t *testing.T) {
 			{Offset: 6, Key: []byte("last"), Value: []byte("v")},
 		}
 		kafkatest.Eventually(t, adapterPatience, func() error {
-			got, next, err := adapter.Read(t.Context(), topic, 0)
+			got, next, err := readAll(t.Context(), adapter, topic, 0)
 			if err != nil || next != end {
 				t.Fatalf("read up to %d (error %v), want %d", next, err, end)
 			}
@@ -284,8 +285,13 @@ func TestAdapterReadsMoreThanOneFetch(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if got, next, err := adapter.Read(t.Context(), topic, 0); err != nil || len(got) != count || next != count {
+		if got, next, err := readAll(t.Context(), adapter, topic, 0); err != nil || len(got) != count || next != count {
 			t.Errorf("read %d records up to %d (error %v), want %d", len(got), next, err, count)
 		}
 	})
+}
+
+func readAll(ctx context.Context, client *kafka.Client, topic string, from int64) (records []kafka.Record, next int64, err error) {
+	next, err = client.Read(ctx, topic, from, func(record kafka.Record) { records = append(records, record) })
+	return records, next, err
 }

@@ -38,7 +38,7 @@ func (e *Enforcer) CreateLedger(ctx context.Context, view observe.View) (created
 	}
 	err = clock.Poll(ctx, e.Clock, readBackPause, readBackTimeout, func() (err error) {
 		if _, err = e.Kafka.Metadata(ctx); err == nil {
-			_, _, err = e.Kafka.Read(ctx, ledger.Topic, 0)
+			_, err = e.Kafka.Read(ctx, ledger.Topic, 0, func(kafka.Record) {})
 		}
 		return err
 	})

@@ -34,8 +34,11 @@ func (c *sparseCluster) Append(_ context.Context, _ string, records []kafka.Reco
 	return first, nil
 }
 
-func (c *sparseCluster) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
-	return c.records[from:], int64(len(c.records)), nil
+func (c *sparseCluster) Read(_ context.Context, _ string, from int64, visit func(kafka.Record)) (int64, error) {
+	for _, record := range c.records[from:] {
+		visit(record)
+	}
+	return int64(len(c.records)), nil
 }
 
 func (c *sparseCluster) TopicConfigs(_ context.Context, _ int32, names, _ []string) map[string]kafka.Config {

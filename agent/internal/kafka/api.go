@@ -29,5 +29,5 @@ type API interface {
 
 	CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []Alteration) error
 	Append(ctx context.Context, topic string, records []Record) (firstOffset int64, err error)
-	Read(ctx context.Context, topic string, from int64) (records []Record, next int64, err error)
+	Read(ctx context.Context, topic string, from int64, visit func(Record)) (next int64, err error)
 }

@@ -22,8 +22,9 @@ import (
 )
 
 const (
-	defaultClientID = "retaind"
-	defaultTimeout  = 10 * time.Second
+	defaultClientID         = "retaind"
+	defaultTimeout          = 10 * time.Second
+	defaultThrottlePatience = time.Minute
 )
 
 // Options says how to reach a cluster.
@@ -32,6 +33,8 @@ type Options struct {
 	ClientID  string        // default "retaind"
 	Timeout   time.Duration // for each request, connecting included; default 10s
 	Login     *login.Login  // nil for plaintext
+	// ThrottlePatience is how long one Read may wait for a fetch quota in all; default 1m.
+	ThrottlePatience time.Duration
 }
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -54,6 +57,7 @@ func New(options Options) *Client {
 	if options.Timeout <= 0 {
 		options.Timeout = defaultTimeout
 	}
+	options.ThrottlePatience = cmp.Or(options.ThrottlePatience, defaultThrottlePatience)
 	lifetime, end := context.WithCancel(context.Background())
 	return &Client{options: options, lifetime: lifetime, end: end}
 }

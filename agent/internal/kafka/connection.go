@@ -50,7 +50,7 @@ type connection struct {
 	credentials *login.Credentials
 	versions    map[int16]sarama.ApiVersionsResponseKey
 	served      bool      // it has answered more than the handshake
-	retireAt    time.Time // zero unless the broker limits the SASL session
+	retireAt    time.Time // zero unless the broker limits the SASL session, or has throttled a fetch
 }
 
 // connect dials a broker, logs in, and learns which requests it understands.

@@ -27,9 +27,8 @@ var (
 	ErrUnknownTopic = errors.New("no such topic or partition")
 	// ErrDenied means that an ACL is missing; the message says which.
 	ErrDenied = errors.New("not authorized")
-	// ErrCoordinatorMoved means that a group is no longer on the broker where
-	// ListGroups found it: list the groups again.
-	ErrCoordinatorMoved = errors.New("the group has moved to another coordinator")
+	// ErrSealedBatch marks the place of records that cannot be unpacked at all.
+	ErrSealedBatch = errors.New("its batch cannot be unpacked")
 )
 
 var (
@@ -60,7 +59,7 @@ func refusal(code sarama.KError, detail, acl string) error {
 	case sarama.ErrOffsetOutOfRange:
 		return ErrOutOfRange
 	case sarama.ErrNotCoordinatorForConsumer:
-		return ErrCoordinatorMoved
+		return errors.New("the group has moved to another coordinator")
 	case sarama.ErrLeaderNotAvailable:
 		return errNoLeader
 	case sarama.ErrNotLeaderForPartition:

@@ -21,11 +21,10 @@ const (
 
 // Group is a group of any kind, as its coordinator lists it.
 type Group struct {
-	Name         string
-	State        string // such as "Stable" or "Empty"; "" before Kafka 2.6
-	Type         string // "classic", "consumer", "share" or "streams"; "" before Kafka 3.8
-	ProtocolType string // "consumer", "connect", ...; "" for a group that only commits
-	Coordinator  int32
+	Name        string
+	State       string // such as "Stable" or "Empty"; "" before Kafka 2.6
+	Type        string // "classic", "consumer", "share" or "streams"; "" before Kafka 3.8
+	Coordinator int32
 }
 
 // ListGroups returns every broker's groups, sorted by name. With an error, the
@@ -89,12 +88,9 @@ func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, err
 		return nil, err
 	}
 	groups := make([]Group, 0, len(response.Groups))
-	for name, protocolType := range response.Groups {
+	for name := range response.Groups {
 		data := response.GroupsData[name]
-		groups = append(groups, Group{
-			Name: name, State: data.GroupState, Type: strings.ToLower(data.GroupType),
-			ProtocolType: protocolType, Coordinator: brokerID,
-		})
+		groups = append(groups, Group{Name: name, State: data.GroupState, Type: strings.ToLower(data.GroupType), Coordinator: brokerID})
 	}
 	// A coordinator that is loading gives an error and the groups it has so far.
 	if err := refusal(response.Err, "", c.needs(aclClusterDescribe)); err != nil {

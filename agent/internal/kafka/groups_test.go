@@ -45,7 +45,7 @@ func TestLoadingCoordinatorMakesTheListPartial(t *testing.T) {
 	})
 	groups, err := f.client(patience).ListGroups(t.Context())
 	wantError(t, err, nil, "still loading")
-	if want := (kafka.Group{Name: "billing", State: "Stable", Type: "classic", ProtocolType: "consumer"}); len(groups) != 1 || groups[0] != want {
+	if want := (kafka.Group{Name: "billing", State: "Stable", Type: "classic"}); len(groups) != 1 || groups[0] != want {
 		t.Errorf("groups %+v, want %+v", groups, want)
 	}
 }
@@ -88,7 +88,7 @@ func TestCommitErrorsStayWithTheirGroup(t *testing.T) {
 	}
 	wantError(t, got["half"].Err, kafka.ErrDenied, `Describe on Topic "orders"`)
 	wantError(t, got["secret"].Err, kafka.ErrDenied, `Describe on Group "secret"`)
-	wantError(t, got["moved"].Err, kafka.ErrCoordinatorMoved)
+	wantError(t, got["moved"].Err, nil, "moved to another coordinator")
 }
 
 func TestHungOldCoordinatorCostsOneTimeout(t *testing.T) {

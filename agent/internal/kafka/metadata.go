@@ -37,7 +37,6 @@ type Partition struct {
 	ID       int32
 	Leader   int32 // -1 if there is none
 	Replicas []int32
-	InSync   []int32
 }
 
 // routes is what the last metadata said about where to send requests. It is
@@ -125,7 +124,7 @@ func (c *Client) newTopic(described *sarama.TopicMetadata) Topic {
 	}
 	topic.Partitions = slices.Grow(topic.Partitions, len(described.Partitions))
 	for _, p := range described.Partitions {
-		topic.Partitions = append(topic.Partitions, Partition{ID: p.ID, Leader: p.Leader, Replicas: p.Replicas, InSync: p.Isr})
+		topic.Partitions = append(topic.Partitions, Partition{ID: p.ID, Leader: p.Leader, Replicas: p.Replicas})
 	}
 	slices.SortFunc(topic.Partitions, func(a, b Partition) int { return cmp.Compare(a.ID, b.ID) })
 	return topic

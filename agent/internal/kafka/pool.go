@@ -31,7 +31,7 @@ func (p *pool) take(address string) *connection {
 		if idle == nil {
 			return nil
 		}
-		if !idle.retireAt.IsZero() && time.Now().After(idle.retireAt) {
+		if !idle.retireAt.IsZero() && !time.Now().Before(idle.retireAt) {
 			idle.close()
 			continue
 		}

@@ -49,7 +49,7 @@ func TestObservesEveryKafkaVersion(t *testing.T) {
 			if got := client.Commits(ctx, groups)["billing"]; got.Offsets[orders0] != 1 {
 				t.Errorf("commits %v, want 1", got)
 			}
-			if records, next, err := client.Read(ctx, orders, 0); err != nil || len(records) != 2 || next != 2 {
+			if records, next, err := readAll(ctx, client, orders, 0); err != nil || len(records) != 2 || next != 2 {
 				t.Errorf("read %v up to %d (error %v), want 2 records", records, next, err)
 			}
 
@@ -79,7 +79,7 @@ func TestNeverCreatesATopic(t *testing.T) {
 	wantError(t, client.AlterTopic(ctx, ghost.Topic, raise), kafka.ErrUnknownTopic)
 	_, err := client.Append(ctx, ghost.Topic, oneRecord)
 	wantError(t, err, kafka.ErrUnknownTopic)
-	_, _, err = client.Read(ctx, ghost.Topic, 0)
+	_, _, err = readAll(ctx, client, ghost.Topic, 0)
 	wantError(t, err, kafka.ErrUnknownTopic)
 	client.Commits(ctx, []kafka.Group{{Name: "ghosts"}})
 

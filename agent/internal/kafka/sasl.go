@@ -25,7 +25,7 @@ const maxSASLAnswerBytes = 1 << 20
 // KDC, and renews a session in the middle of a write, with the old password.
 func (conn *connection) authenticate(ctx context.Context, host string, options Options) error {
 	name := conn.credentials.Mechanism
-	versions, err := roundTrip[*kmsg.ApiVersionsResponse](conn.socket, options.ClientID, &kmsg.ApiVersionsRequest{})
+	versions, err := roundTrip[*kmsg.ApiVersionsResponse](conn.socket, options.ClientID, &kmsg.ApiVersionsRequest{}, maxSASLAnswerBytes)
 	if err != nil {
 		return conn.diagnose(err)
 	}
@@ -36,7 +36,7 @@ func (conn *connection) authenticate(ctx context.Context, host string, options O
 	}) {
 		version = 1
 	}
-	handshake, err := roundTrip[*kmsg.SASLHandshakeResponse](conn.socket, options.ClientID, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: name})
+	handshake, err := roundTrip[*kmsg.SASLHandshakeResponse](conn.socket, options.ClientID, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: name}, maxSASLAnswerBytes)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the SASL handshake failed (%w): check that this listener uses SASL", err)
@@ -48,7 +48,8 @@ func (conn *connection) authenticate(ctx context.Context, host string, options O
 	}
 	return conn.credentials.LogIn(ctx, host, func(message []byte) ([]byte, error) {
 		sentAt := time.Now()
-		answer, err := roundTrip[*kmsg.SASLAuthenticateResponse](conn.socket, options.ClientID, &kmsg.SASLAuthenticateRequest{Version: version, SASLAuthBytes: message})
+		request := &kmsg.SASLAuthenticateRequest{Version: version, SASLAuthBytes: message}
+		answer, err := roundTrip[*kmsg.SASLAuthenticateResponse](conn.socket, options.ClientID, request, maxSASLAnswerBytes)
 		if err != nil {
 			return nil, fmt.Errorf("the broker did not answer (%w): see its log", cmp.Or(context.Cause(ctx), err))
 		}
@@ -64,7 +65,7 @@ func (conn *connection) authenticate(ctx context.Context, host string, options O
 }
 
 // roundTrip sends a request of a version without tagged fields.
-func roundTrip[R kmsg.Response](socket io.ReadWriter, clientID string, request kmsg.Request) (response R, err error) {
+func roundTrip[R kmsg.Response](socket io.ReadWriter, clientID string, request kmsg.Request, maxAnswerBytes uint32) (response R, err error) {
 	const sizeBytes, correlationBytes = 4, 4
 	if _, err := socket.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, request, 0)); err != nil {
 		return response, err
@@ -74,7 +75,7 @@ func roundTrip[R kmsg.Response](socket io.ReadWriter, clientID string, request k
 		return response, err
 	}
 	size := binary.BigEndian.Uint32(header)
-	if size < correlationBytes || size > maxSASLAnswerBytes {
+	if size < correlationBytes || size > maxAnswerBytes {
 		return response, errors.New("its size makes no sense")
 	}
 	body := make([]byte, size)

@@ -92,11 +92,11 @@ func TestLedgerRoundTrip(t *testing.T) {
 	records := []kafka.Record{{Key: []byte("a"), Value: []byte("1")}, {Offset: 1, Key: []byte("a")}}
 	_, err := client.Append(ctx, "ledger", records)
 	wantNoError(t, err)
-	if got, next, err := client.Read(ctx, "ledger", 1); err != nil || next != 2 || !reflect.DeepEqual(got, records[1:]) {
+	if got, next, err := readAll(ctx, client, "ledger", 1); err != nil || next != 2 || !reflect.DeepEqual(got, records[1:]) {
 		t.Errorf("read %v up to %d (error %v), want the tombstone", got, next, err)
 	}
 	for _, outside := range []int64{-1, 3} {
-		_, _, err = client.Read(ctx, "ledger", outside)
+		_, _, err = readAll(ctx, client, "ledger", outside)
 		wantError(t, err, kafka.ErrOutOfRange)
 	}
 }
@@ -114,7 +114,7 @@ func TestReadPassesEmptyBatches(t *testing.T) {
 	binary.BigEndian.PutUint32(empty[checksumAt:], crc32.Checksum(empty[attributesAt:], crc32.MakeTable(crc32.Castagnoli)))
 	f := newFake(t)
 	answerFetches(f, empty)
-	if records, next, err := f.client(patience).Read(t.Context(), orders, 0); err != nil || len(records) != 0 || next != 5 {
+	if records, next, err := readAll(t.Context(), f.client(patience), orders, 0); err != nil || len(records) != 0 || next != 5 {
 		t.Errorf("read %v up to %d (error %v), want nothing up to 5", records, next, err)
 	}
 }
@@ -122,9 +122,14 @@ func TestReadPassesEmptyBatches(t *testing.T) {
 func TestReadSkipsNothingThatWasHeldBack(t *testing.T) {
 	f := newFake(t)
 	answerFetches(f, []byte{})
-	_, next, err := f.client(patience).Read(t.Context(), orders, 2)
+	_, next, err := readAll(t.Context(), f.client(patience), orders, 2)
 	wantError(t, err, nil, "sent nothing at offset 2")
 	if next != 2 {
 		t.Errorf("next offset %d, want 2", next)
 	}
+}
+
+func readAll(ctx context.Context, client *kafka.Client, topic string, from int64) (records []kafka.Record, next int64, err error) {
+	next, err = client.Read(ctx, topic, from, func(record kafka.Record) { records = append(records, record) })
+	return records, next, err
 }

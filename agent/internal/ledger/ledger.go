@@ -23,7 +23,7 @@ import (
 )
 
 // Topic is the ledger's topic.
-const Topic = "_retaind"
+const Topic = policy.LedgerTopic
 
 // ErrOutbid means that another intent came first, so this one must not be carried out.
 var ErrOutbid = errors.New("another agent's intent came first")
@@ -32,57 +32,64 @@ var ErrOutbid = errors.New("another agent's intent came first")
 type Log interface {
 	CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []kafka.Alteration) error
 	Append(ctx context.Context, topic string, records []kafka.Record) (int64, error)
-	Read(ctx context.Context, topic string, from int64) ([]kafka.Record, int64, error)
+	Read(ctx context.Context, topic string, from int64, visit func(kafka.Record)) (int64, error)
 	StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]kafka.OffsetResult
 }
 
 // Ledger is one agent's copy of the ledger. It is not safe for concurrent use.
 type Ledger struct {
-	log     Log
-	clock   clock.Clock
-	topicID string
-	next    int64
-	state   state
+	log       Log
+	clock     clock.Clock
+	clusterID string
+	topicID   string
+	next      int64
+	state     state
+	// loading is the state until the first read has reached the end. Half a ledger has holds and freezes that ended long ago.
+	loading state
 	// lastRead is when the last read that succeeded began, if hasRead.
 	lastRead time.Duration
 	hasRead  bool
 
 	orphans  orphans
 	recalled *backup
+	// unconfirmed is what the backup has, and the first read has not met yet.
+	unconfirmed orphans
 }
 
 // New returns a ledger that has read nothing yet.
 func New(log Log, hostClock clock.Clock) *Ledger {
-	return &Ledger{log: log, clock: hostClock, state: newState(), orphans: newOrphans()}
+	return &Ledger{log: log, clock: hostClock, state: newState(), loading: newState(), orphans: newOrphans()}
 }
+
+// ReplicasFor is how many replicas the ledger should have among so many brokers.
+func ReplicasFor(brokers int) int { return min(brokers, 3) }
+
+// MinInSyncFor is a majority of three, and lets one of two be down.
+func MinInSyncFor(replicas int) int { return (replicas + 1) / 2 }
 
 // Create creates the topic, with as many replicas as the cluster allows, up to three.
 func (l *Ledger) Create(ctx context.Context, brokers int) error {
-	replicas := min(brokers, 3)
+	replicas := ReplicasFor(brokers)
 	return l.log.CreateCompactedTopic(ctx, Topic, replicas, []kafka.Alteration{
-		{Key: "min.insync.replicas", Value: strconv.Itoa((replicas + 1) / 2)},
+		{Key: "min.insync.replicas", Value: strconv.Itoa(MinInSyncFor(replicas))},
 		{Key: "unclean.leader.election.enable", Value: "false"},
 		// The active segment is never compacted, so it must stay small.
 		{Key: "segment.bytes", Value: strconv.Itoa(4 << 20)},
 	})
 }
 
-// Sync reads what is new. topicID is the ledger's own, and shows when it has been replaced.
-func (l *Ledger) Sync(ctx context.Context, topicID string) error {
+// Sync reads what is new, and keeps what it got if it fails. topicID is the ledger's
+// own, and shows when it has been replaced. With no clusterID every record counts.
+func (l *Ledger) Sync(ctx context.Context, clusterID, topicID string) error {
+	l.clusterID = clusterID
 	if l.topicID != topicID && l.topicID != "" {
 		l.Reset()
 	}
 	l.adoptBackup(topicID)
 	l.topicID = topicID
-	err := l.read(ctx)
+	err := l.read(ctx, nil)
 	if errors.Is(err, kafka.ErrOutOfRange) {
-		partition := policy.TopicPartition{Topic: Topic}
-		start := l.log.StartOffsets(ctx, []policy.TopicPartition{partition})[partition]
-		if err = start.Err; err == nil {
-			l.Reset()
-			l.topicID, l.next = topicID, start.Offset
-			err = l.read(ctx)
-		}
+		err = l.readFromStart(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("read the ledger %s: %w", Topic, err)
@@ -90,26 +97,55 @@ func (l *Ledger) Sync(ctx context.Context, topicID string) error {
 	return nil
 }
 
-// Refresh reads what is new since the last Sync.
-func (l *Ledger) Refresh(ctx context.Context) error { return l.Sync(ctx, l.topicID) }
+func (l *Ledger) readFromStart(ctx context.Context) error {
+	partition := policy.TopicPartition{Topic: Topic}
+	start := l.log.StartOffsets(ctx, []policy.TopicPartition{partition})[partition]
+	if start.Err != nil {
+		return start.Err
+	}
+	topicID := l.topicID
+	if l.hasRead {
+		l.Reset()
+	}
+	l.topicID, l.next, l.loading = topicID, start.Offset, newState()
+	return l.read(ctx, nil)
+}
 
-func (l *Ledger) read(ctx context.Context) error {
-	began := l.clock.Elapsed()
-	records, next, err := l.log.Read(ctx, Topic, l.next)
+// Refresh reads what is new since the last Sync.
+func (l *Ledger) Refresh(ctx context.Context) error { return l.Sync(ctx, l.clusterID, l.topicID) }
+
+// read shows watch, unless that is nil, each record that it takes in.
+func (l *Ledger) read(ctx context.Context, watch func(kafka.Record)) (err error) {
+	began, into := l.clock.Elapsed(), l.state
+	if !l.hasRead {
+		l.lastRead, into = began, l.loading
+	}
+	l.next, err = l.log.Read(ctx, Topic, l.next, func(record kafka.Record) {
+		l.takeIn(into, record)
+		if watch != nil {
+			watch(record)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	if !l.hasRead {
-		l.lastRead = began
-	}
-	for _, record := range records {
-		l.state.apply(record, l.lastRead, l.hasRead)
-		// The ledger has its own word on this key now.
-		delete(l.orphans.pins, string(record.Key))
-		delete(l.orphans.freezes, string(record.Key))
-	}
-	l.next, l.lastRead, l.hasRead = next, began, true
+	l.state, l.loading = into, state{}
+	l.recalled, l.unconfirmed = nil, orphans{}
+	l.lastRead, l.hasRead = began, true
 	return nil
+}
+
+func (l *Ledger) takeIn(into state, record kafka.Record) {
+	name := string(record.Key)
+	if l.isForeign(record) {
+		into.shadows.noteForeign(name)
+		l.rescueFromBackup(name)
+		return
+	}
+	into.apply(record, l.lastRead, l.hasRead)
+	// The ledger has its own word on this key now.
+	l.orphans.forget(name)
+	l.unconfirmed.forget(name)
 }
 
 // Intents returns each topic's winning intent, oldest first. A name comes up
@@ -128,9 +164,6 @@ func (l *Ledger) Intents() []policy.Intent {
 	}
 	return intents
 }
-
-// Unreadable counts the records that this version does not understand.
-func (l *Ledger) Unreadable() int { return len(l.state.unreadable) }
 
 // Propose appends an intent and returns nil only if it won its generation.
 func (l *Ledger) Propose(ctx context.Context, intent policy.Intent) error {
@@ -165,15 +198,23 @@ func (l *Ledger) append(ctx context.Context, records []kafka.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	first, err := l.log.Append(ctx, Topic, records)
-	if err == nil {
-		err = l.read(ctx)
+	_, err := l.appendAndWatch(ctx, records, nil)
+	return err
+}
+
+func (l *Ledger) appendAndWatch(ctx context.Context, records []kafka.Record, watch func(kafka.Record)) (firstOffset int64, err error) {
+	for index := range records {
+		records[index].ClusterID = l.clusterID
 	}
-	if err == nil && l.next < first+int64(len(records)) {
+	firstOffset, err = l.log.Append(ctx, Topic, records)
+	if err == nil {
+		err = l.read(ctx, watch)
+	}
+	if err == nil && l.next < firstOffset+int64(len(records)) {
 		err = errors.New("its leader does not show the record it has just taken")
 	}
 	if err != nil {
-		return fmt.Errorf("write to the ledger %s: %w", Topic, err)
+		return 0, fmt.Errorf("write to the ledger %s: %w", Topic, err)
 	}
-	return nil
+	return firstOffset, nil
 }

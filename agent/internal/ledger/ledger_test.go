@@ -34,11 +34,16 @@ func (m *memoryLog) Append(_ context.Context, _ string, records []kafka.Record) 
 	return first, m.appendErr
 }
 
-func (m *memoryLog) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
+func (m *memoryLog) Read(_ context.Context, _ string, from int64, visit func(kafka.Record)) (int64, error) {
 	if from > m.end {
-		return nil, from, kafka.ErrOutOfRange
+		return from, kafka.ErrOutOfRange
 	}
-	return slices.DeleteFunc(slices.Clone(m.records), func(record kafka.Record) bool { return record.Offset < from }), m.end, nil
+	for _, record := range m.records {
+		if record.Offset >= from {
+			visit(record)
+		}
+	}
+	return m.end, nil
 }
 
 func (m *memoryLog) StartOffsets(_ context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]kafka.OffsetResult {
@@ -82,7 +87,7 @@ func must(t *testing.T, err error) {
 func wantIntents(t *testing.T, log *memoryLog, want ...policy.Intent) *Ledger {
 	t.Helper()
 	fresh := New(log, clock.System())
-	must(t, fresh.Sync(t.Context(), "ledger-1"))
+	must(t, fresh.Sync(t.Context(), "c1", "ledger-1"))
 	if got := fresh.Intents(); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v\nwant %+v", got, want)
 	}
@@ -128,33 +133,18 @@ func TestIntentWithUnknownOutcomeIsNotActedOnButCounts(t *testing.T) {
 	wantIntents(t, log, holdIntent(1, "broker-1"))
 }
 
-func TestRecordsThatAreNotUnderstoodAreCounted(t *testing.T) {
-	log := &memoryLog{}
-	_, err := log.Append(t.Context(), Topic, []kafka.Record{
-		{Key: []byte("intent/x/1/a"), Value: []byte(`{"version":99,"body":{"action":"hold","topic":"x"}}`)},
-		{Key: []byte("intent/y/1/a"), Value: []byte(`{"version":1,"body":{"action":"hold","topic":"y","settings":[{"key":"cleanup.policy","raised":[1]}]}}`)},
-		{Key: []byte("stranger"), Value: []byte("hello")},
-		{Key: []byte("erased"), Value: []byte("hello")},
-		{Key: []byte("erased")},
-	})
-	must(t, err)
-	if got := wantIntents(t, log).Unreadable(); got != 3 {
-		t.Errorf("%d unreadable, want 3", got)
-	}
-}
-
 func TestDeletedLedgerIsWrittenBack(t *testing.T) {
 	// Brokers before 2.8 have no topic ids, so only the offsets give the loss away.
 	for _, ids := range [][2]string{{"ledger-1", "ledger-2"}, {"", ""}} {
 		log := &memoryLog{}
 		book, want := New(log, clock.System()), holdIntent(4, "broker-1")
 		want.ConfirmedAt = heldSince
-		must(t, book.Sync(t.Context(), ids[0]))
+		must(t, book.Sync(t.Context(), "c1", ids[0]))
 		must(t, book.Propose(t.Context(), want))
 		must(t, book.Confirm(t.Context(), want, heldSince))
 
 		*log = memoryLog{}
-		must(t, book.Sync(t.Context(), ids[1]))
+		must(t, book.Sync(t.Context(), "c1", ids[1]))
 		if got := book.Intents(); !reflect.DeepEqual(got, []policy.Intent{want}) {
 			t.Fatalf("it remembers %+v", got)
 		}

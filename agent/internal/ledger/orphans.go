@@ -27,6 +27,12 @@ func newOrphans() orphans {
 	return orphans{intents: map[string]policy.Intent{}, pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}}
 }
 
+// forget drops a pin or a freeze.
+func (o orphans) forget(name string) {
+	delete(o.pins, name)
+	delete(o.freezes, name)
+}
+
 // Reset is for when the topic is gone or has been created anew.
 func (l *Ledger) Reset() {
 	for _, intent := range l.Intents() {
@@ -35,14 +41,19 @@ func (l *Ledger) Reset() {
 	maps.Copy(l.orphans.pins, l.state.pins)
 	maps.Copy(l.orphans.freezes, l.state.freezes)
 	l.adoptBackup("gone")
-	l.topicID, l.next, l.state, l.hasRead = "", 0, newState(), false
+	l.topicID, l.next, l.hasRead = "", 0, false
+	l.state, l.loading = newState(), newState()
 }
 
 // Remember keeps an intent that was carried out although it could not be appended.
 func (l *Ledger) Remember(intent policy.Intent) { l.orphans.intents[subjectOf(intent)] = intent }
 
-// Restore writes the orphans to the ledger, unless it has moved past them.
+// Restore writes the orphans to the ledger, unless it has moved past them,
+// and the records that compaction would remove in favour of another cluster's.
 func (l *Ledger) Restore(ctx context.Context) error {
+	if err := l.rewriteShadowed(ctx); err != nil {
+		return err
+	}
 	for _, key := range slices.Sorted(maps.Keys(l.orphans.freezes)) {
 		if err := put(ctx, l, key, l.orphans.freezes[key]); err != nil {
 			return err
@@ -155,9 +166,17 @@ func (l *Ledger) Recall(text json.RawMessage) {
 
 func (l *Ledger) adoptBackup(topicID string) {
 	copied := l.recalled
-	if l.recalled = nil; copied == nil || copied.TopicID == topicID {
+	if copied == nil {
 		return
 	}
+	if copied.TopicID == topicID {
+		// It stays the backup until the ledger has been read to its end.
+		if l.next == 0 {
+			l.unconfirmed = orphans{pins: maps.Clone(copied.Pins), freezes: maps.Clone(copied.Freezes)}
+		}
+		return
+	}
+	l.recalled, l.unconfirmed = nil, orphans{}
 	for _, stored := range copied.Intents {
 		if intent := stored.Intent.intent(stored.Generation); stored.Intent.valid() {
 			intent.ConfirmedAt = stored.ConfirmedAt

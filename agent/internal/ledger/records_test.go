@@ -60,7 +60,7 @@ func fullIntent() policy.Intent {
 
 func writeSamples(t *testing.T, log *memoryLog) *Ledger {
 	book := New(log, &fakeClock{})
-	must(t, book.Sync(t.Context(), "ledger-1"))
+	must(t, book.Sync(t.Context(), "c1", "ledger-1"))
 	must(t, book.Propose(t.Context(), fullIntent()))
 	must(t, book.Confirm(t.Context(), fullIntent(), fullIntent().ConfirmedAt))
 	must(t, book.SetPin(t.Context(), samplePin))
@@ -91,7 +91,7 @@ func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
 	wantControls(t, book)
 	reports := book.Reports()
 	reports[0].Age = 0
-	if !reflect.DeepEqual(reports, []policy.AgentReport{sampleReport}) || !reflect.DeepEqual(book.Events(), []journal.Entry{sampleEvent}) || book.Unreadable() > 0 {
+	if !reflect.DeepEqual(reports, []policy.AgentReport{sampleReport}) || !reflect.DeepEqual(book.Events(), []journal.Entry{sampleEvent}) || len(book.Unreadable()) > 0 {
 		t.Errorf("reports %+v, events %+v", reports, book.Events())
 	}
 	if notice := book.Notices()["w1"]["i1"]; !reflect.DeepEqual(notice, Notice{Sightings: []*Sighting{&sampleSighting}, Page: &samplePage}) {
@@ -112,7 +112,7 @@ func TestReportIsAgedByWhenItWasSeenToArrive(t *testing.T) {
 	reader, other := New(log, host), New(log, &fakeClock{})
 	want := func(age time.Duration, witnessed bool) {
 		t.Helper()
-		must(t, reader.Sync(t.Context(), "ledger-1"))
+		must(t, reader.Sync(t.Context(), "c1", "ledger-1"))
 		if report := reader.Reports()[0]; report.Age != age || report.Witnessed != witnessed {
 			t.Fatalf("age %v, witnessed %v", report.Age, report.Witnessed)
 		}
@@ -160,7 +160,7 @@ func TestBackupCountsOnlyIfTheLedgerIsAnother(t *testing.T) {
 			log := &memoryLog{}
 			restarted := New(log, &fakeClock{elapsed: test.age})
 			restarted.Recall(backup)
-			must(t, restarted.Sync(t.Context(), test.ledgerID))
+			must(t, restarted.Sync(t.Context(), "c1", test.ledgerID))
 			must(t, restarted.Restore(t.Context()))
 			if test.restores {
 				wantControls(t, wantIntents(t, log, fullIntent()))

@@ -60,16 +60,17 @@ func put[T body](ctx context.Context, l *Ledger, key string, value T) error {
 
 // state is the ledger's live records, as compaction would leave them.
 type state struct {
-	intents   map[recordKey]storedIntent
-	confirmed map[recordKey]time.Time
-	reports   map[string]storedReport
-	pins      map[string]pinRecord
-	freezes   map[string]freezeRecord
-	events    map[string]storedEvent
-	sightings map[string]*storedSighting
-	pages     map[string]*Page
-	// unreadable holds the keys of records from a later version, or from a stranger.
-	unreadable map[string]bool
+	intents    map[recordKey]storedIntent
+	confirmed  map[recordKey]time.Time
+	reports    map[string]storedReport
+	pins       map[string]pinRecord
+	freezes    map[string]freezeRecord
+	events     map[string]storedEvent
+	sightings  map[string]*storedSighting
+	pages      map[string]*Page
+	unreadable map[string]Oddity
+	strays     map[string]Oddity
+	shadows    shadows
 }
 
 type storedIntent struct {
@@ -81,8 +82,9 @@ type storedIntent struct {
 func newState() state {
 	return state{
 		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
-		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{}, unreadable: map[string]bool{},
+		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{},
 		sightings: map[string]*storedSighting{}, pages: map[string]*Page{},
+		unreadable: map[string]Oddity{}, strays: map[string]Oddity{}, shadows: newShadows(),
 	}
 }
 
@@ -99,8 +101,15 @@ func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed boo
 	delete(s.sightings, name)
 	delete(s.pages, name)
 	delete(s.unreadable, name)
-	if record.Value != nil && !s.store(record, notBefore, witnessed) {
-		s.unreadable[name] = true
+	delete(s.strays, strayKey(record))
+	isTombstone := record.Value == nil && record.Err == nil
+	if !isTombstone && isStray(record) {
+		s.noteStray(record)
+		return
+	}
+	s.shadows.noteOwn(record)
+	if !isTombstone && !s.store(record, notBefore, witnessed) {
+		s.noteUnreadable(record)
 	}
 }
 

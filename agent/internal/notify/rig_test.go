@@ -63,8 +63,11 @@ func (m *memoryLog) Append(_ context.Context, _ string, records []kafka.Record) 
 	return first, nil
 }
 
-func (m *memoryLog) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
-	return m.records[from:], int64(len(m.records)), nil
+func (m *memoryLog) Read(_ context.Context, _ string, from int64, visit func(kafka.Record)) (int64, error) {
+	for _, record := range m.records[from:] {
+		visit(record)
+	}
+	return int64(len(m.records)), nil
 }
 
 // paging counts all records but reports: those written, and those that compaction would keep.
@@ -199,7 +202,7 @@ func (a *testAgent) cycle() {
 	r, ctx := a.rig, a.rig.t.Context()
 	team := Team{Enforcing: a.enforces, Interval: interval, Writer: a.id == 0}
 	if a.enforces && !a.cutOff {
-		must(r.t, a.book.Sync(ctx, r.topic.id))
+		must(r.t, a.book.Sync(ctx, "c1", r.topic.id))
 		must(r.t, a.book.Announce(ctx, policy.AgentReport{BrokerID: a.id, Interval: interval, At: r.clock.Now()}))
 		team.Ledger = a.book
 	}

@@ -168,7 +168,7 @@ func (o *Observer) describe(ctx context.Context, view *View, wanted func(kafka.T
 func (o *Observer) ReadLedger(ctx context.Context, view *View) {
 	index := slices.IndexFunc(view.Cluster.Topics, func(topic kafka.Topic) bool { return topic.Name == ledger.Topic })
 	if view.LedgerExists = index >= 0; view.LedgerExists {
-		view.LedgerErr = o.Ledger.Sync(ctx, view.Cluster.Topics[index].ID)
+		view.LedgerErr = o.Ledger.Sync(ctx, view.Cluster.ID, view.Cluster.Topics[index].ID)
 	} else if view.LedgerErr = o.checkVisible(ctx, view, ledger.Topic); view.LedgerErr == nil {
 		// Only if it is gone, not hidden: what Reset sets aside is written back later, even a pin that has ended.
 		o.Ledger.Reset()
@@ -179,9 +179,7 @@ func (o *Observer) ReadLedger(ctx context.Context, view *View) {
 func (o *Observer) copyLedger(view *View) {
 	view.Intents = intentsByTopic(o.Ledger.Intents(), view.Cluster.Topics)
 	view.Agents, view.Pins, view.Freezes = o.Ledger.Reports(), o.Ledger.Pins(), o.Ledger.Freezes()
-	if count := o.Ledger.Unreadable(); count > 0 {
-		view.NoRelease = fmt.Sprintf("%d records in %s are not understood; if a later retaind wrote them, upgrade this one", count, ledger.Topic)
-	}
+	o.noteLedgerHealth(view)
 }
 
 // intentsByTopic prefers, for a topic that was created again, the intent with its present id.

@@ -121,7 +121,7 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 	}
 }
 
-func (p *process) Read(_ context.Context, _ string, from int64) ([]kafka.Record, int64, error) {
+func (p *process) Read(_ context.Context, _ string, from int64, visit func(kafka.Record)) (int64, error) {
 	err := p.request("a ledger read", false)
 	if err == nil {
 		err = p.ledgerProblem()
@@ -131,13 +131,16 @@ func (p *process) Read(_ context.Context, _ string, from int64) ([]kafka.Record,
 		err = kafka.ErrOutOfRange
 	}
 	if err != nil {
-		return nil, from, err
+		return from, err
 	}
 	if p.agent != nil {
 		p.agent.readTo = l.end
 	}
 	first := sort.Search(len(l.records), func(index int) bool { return l.records[index].Offset >= from })
-	return slices.Clone(l.records[first:]), l.end - l.base, nil
+	for _, record := range l.records[first:] {
+		visit(record)
+	}
+	return l.end - l.base, nil
 }
 
 // loseLedger notes, for each topic, which agents have a copy of what is lost.

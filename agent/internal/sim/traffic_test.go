@@ -63,10 +63,11 @@ func (m *metered) Append(ctx context.Context, topic string, records []kafka.Reco
 	return m.API.Append(ctx, topic, records)
 }
 
-func (m *metered) Read(ctx context.Context, topic string, from int64) ([]kafka.Record, int64, error) {
-	records, next, err := m.API.Read(ctx, topic, from)
-	m.add(records, recordsRead, bytesRead)
-	return records, next, err
+func (m *metered) Read(ctx context.Context, topic string, from int64, visit func(kafka.Record)) (int64, error) {
+	return m.API.Read(ctx, topic, from, func(record kafka.Record) {
+		m.add([]kafka.Record{record}, recordsRead, bytesRead)
+		visit(record)
+	})
 }
 
 func (m *metered) Commits(ctx context.Context, groups []kafka.Group) map[string]kafka.Commits {
