@@ -3,11 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -35,11 +32,14 @@ type Agent struct {
 	clientProperties string
 
 	// The rest belongs to Run.
-	config  *Config
-	log     *slog.Logger
-	client  *kafka.Client
-	journal *journal.Journal
-	loop    *loop.Loop
+	config    *Config
+	log       *slog.Logger
+	client    *kafka.Client
+	journal   *journal.Journal
+	loop      *loop.Loop
+	reloading reloading
+	// identityProblem is the last one that was logged.
+	identityProblem string
 }
 
 type published struct {
@@ -62,6 +62,9 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	for _, gap := range recalled.Gaps {
+		log.Warn("state_dir is not recalled in full", "reason", gap)
+	}
 	a := &Agent{config: cfg, clientProperties: cfg.ClientProperties, log: log, client: newDaemonClient(cfg), journal: store, reloads: make(chan func() (*Config, error), 1)}
 	hostClock := clock.System()
 	host, _ := os.Hostname() // without one, messages name the broker only
@@ -77,14 +80,26 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 }
 
 // Run works until ctx ends, and leaves holds in place. It outlasts any outage,
-// and fails only for the wrong cluster, or one too old to enforce on.
+// and fails only for the wrong cluster, or one too old to enforce on, and never because of a reload.
 func (a *Agent) Run(ctx context.Context) error {
 	a.notifier.Start()
 	defer a.stop(ctx)
 	for {
 		started := time.Now()
-		if err := a.loop.Cycle(ctx); err != nil && ctx.Err() == nil {
+		err := a.loop.Cycle(ctx)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the error is that of being stopped
+		}
+		if err != nil {
+			if a.undoReload(err) {
+				continue
+			}
 			return err
+		}
+		last := a.latest.Load()
+		a.settleReload(last)
+		if a.learnIdentity(last.View.LogDirs) {
+			continue
 		}
 		a.checkUp(ctx)
 		interval := a.config.Rules.Interval
@@ -107,58 +122,6 @@ func (a *Agent) stop(ctx context.Context) {
 	if err := a.journal.Close(); err != nil {
 		a.log.Warn("state_dir stays locked until the process ends", "error", err)
 	}
-}
-
-// Reload has Run call load before its next cycle, which then comes at once. If
-// that fails, or the new config needs a restart, the old one stays in use and
-// the agent's health says why.
-func (a *Agent) Reload(load func() (*Config, error)) {
-	select {
-	case a.reloads <- load:
-	default: // one is waiting already
-	}
-}
-
-func (a *Agent) reload(load func() (*Config, error)) {
-	cfg, err := load()
-	if err == nil {
-		err = checkReloadable(a.config, cfg)
-	}
-	if err != nil {
-		a.log.Error("the config is not reloaded; the old one stays in use", "error", err)
-		a.loop.KeepConfig(err)
-		return
-	}
-	for _, warning := range cfg.Warnings {
-		a.log.Warn("config", "warning", warning)
-	}
-	a.config = cfg
-	a.loop.Reconfigure(cfg)
-	a.notifier.Reconfigure(cfg.Notify)
-	a.log.Info("the config is reloaded")
-}
-
-func checkReloadable(old, cfg *Config) error {
-	var keys []string
-	for _, key := range []struct {
-		name string
-		same bool
-	}{
-		{"log_dirs", slices.Equal(old.LogDirs, cfg.LogDirs)},
-		{"kafka.bootstrap", slices.Equal(old.Bootstrap, cfg.Bootstrap)},
-		{"state_dir", old.StateDir == cfg.StateDir},
-		{"listen", old.Listen == cfg.Listen},
-		{"web_config", old.WebConfig == cfg.WebConfig},
-		{"metrics", old.Metrics == cfg.Metrics},
-	} {
-		if !key.same {
-			keys = append(keys, key.name)
-		}
-	}
-	if len(keys) > 0 {
-		return fmt.Errorf("a change to %s needs a restart", strings.Join(keys, ", "))
-	}
-	return nil
 }
 
 // Report returns the last report, or false before the first.

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
-	"slices"
+	"path/filepath"
 	"strconv"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -21,11 +23,13 @@ const (
 	maxAnswerBytes = 256 << 20
 )
 
-// listenerGuard says what keeps a command from a daemon's listener. Commands have
-// no way past one: the web config holds only hashes of the passwords.
+// SocketPath is where a daemon with a web config serves commands.
+func SocketPath(cfg *Config) string { return filepath.Join(cfg.StateDir, "daemon.sock") }
+
+// listenerGuard says what keeps a command from a daemon's listener.
 type listenerGuard string
 
-func (g listenerGuard) Error() string { return "the listener " + string(g) }
+func (g listenerGuard) Error() string { return string(g) }
 
 // askDaemon returns the daemon's report if it is about the same broker under the
 // same rules. Otherwise it returns nil, with a note if a daemon was passed over.
@@ -33,50 +37,77 @@ func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 	if query.Daemon == "" {
 		return nil, nil
 	}
-	report, err := getJSON[policy.Report](ctx, url.URL{Host: query.Daemon, Path: "/api/v1/status"})
-	if guard, ok := errors.AsType[listenerGuard](err); ok {
-		return nil, []string{"the daemon at " + query.Daemon + " " + string(guard) + " (web_config), so this is a look of its own"}
+	passOver := func(why string) (*policy.Report, []string) {
+		return nil, []string{"the daemon at " + query.Daemon + " " + why + ", so this is a look of its own"}
 	}
-	if err != nil || report.Agent == nil || !isAboutSameBroker(report, query.Config) {
-		return nil, nil
-	}
+	report, err := getFromDaemon[policy.Report](ctx, query, url.URL{Path: "/api/v1/status"})
+	_, isGuarded := errors.AsType[listenerGuard](err)
 	switch {
+	case isGuarded:
+		return passOver(err.Error())
+	case err != nil || report.Agent == nil:
+		return nil, nil
+	case !isAboutSameBroker(report, query.Config):
+		return passOver("watches another broker or other log dirs")
 	case report.Agent.Stale:
-		return nil, []string{"the daemon at " + query.Daemon + " is not finishing its cycles, so this is a look of its own"}
+		return passOver("is not finishing its cycles")
 	case query.Config.File != "" && report.Agent.RulesFingerprint != query.Config.Rules.Fingerprint():
-		return nil, []string{"the daemon at " + query.Daemon + " runs with other rules than this config, so this is a look of its own"}
+		return passOver("runs with other rules than this config")
 	}
 	return &report, nil
 }
 
+// isAboutSameBroker does not go by the ids alone, which clusters made from one image share.
 func isAboutSameBroker(report policy.Report, cfg *Config) bool {
-	if id, ok := cfg.BrokerID.Get(); ok && cfg.DiskClusterID != "" {
-		return report.ClusterID == cfg.DiskClusterID && report.BrokerID == policy.Known(id)
+	if !cfg.BrokerID.IsUnknown() && report.BrokerID != cfg.BrokerID {
+		return false
+	}
+	for _, clusterID := range []string{cfg.DiskClusterID, cfg.ClusterID} {
+		if clusterID != "" && report.ClusterID != "" && clusterID != report.ClusterID {
+			return false
+		}
 	}
 	var logDirs []string
 	for _, disk := range report.Disks {
 		logDirs = append(logDirs, disk.LogDirs...)
 	}
-	return slices.Equal(slices.Sorted(slices.Values(logDirs)), slices.Sorted(slices.Values(cfg.LogDirs)))
+	return config.AreSameDirs(logDirs, cfg.LogDirs)
 }
 
-func askDaemonToExplain(ctx context.Context, address string, question policy.Question) (policy.Explanation, error) {
+func askDaemonToExplain(ctx context.Context, query Query, question policy.Question) (policy.Explanation, error) {
 	values := url.Values{"topic": {question.Topic}, "set": question.Set}
 	if partition, ok := question.Partition.Get(); ok {
 		values.Set("partition", strconv.FormatInt(partition, 10))
 	}
-	return getJSON[policy.Explanation](ctx, url.URL{Host: address, Path: "/api/v1/explain", RawQuery: values.Encode()})
+	return getFromDaemon[policy.Explanation](ctx, query, url.URL{Path: "/api/v1/explain", RawQuery: values.Encode()})
 }
 
-func getJSON[T policy.Report | policy.Explanation](ctx context.Context, target url.URL) (answer T, err error) {
-	target.Scheme = "http"
+// getFromDaemon turns to the socket in state_dir if a web config guards the listener.
+func getFromDaemon[T policy.Report | policy.Explanation](ctx context.Context, query Query, route url.URL) (T, error) {
+	route.Scheme, route.Host = "http", query.Daemon
+	answer, err := getJSON[T](ctx, "tcp", query.Daemon, route)
+	guard, isGuarded := errors.AsType[listenerGuard](err)
+	if !isGuarded {
+		return answer, err
+	}
+	answer, err = getJSON[T](ctx, "unix", SocketPath(query.Config), route)
+	if cause, ok := errors.AsType[*net.OpError](err); ok {
+		return answer, fmt.Errorf("%w (web_config), and its socket is out of reach (%w; run this as its user, with its state_dir)", guard, cause)
+	}
+	return answer, err
+}
+
+func getJSON[T policy.Report | policy.Explanation](ctx context.Context, network, address string, target url.URL) (answer T, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), http.NoBody)
 	if err != nil {
 		return answer, err
 	}
 	// The daemon is on this host: no proxy, and no redirect to anywhere else.
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
 	client := http.Client{
-		Timeout: daemonTimeout, Transport: &http.Transport{DisableKeepAlives: true},
+		Timeout: daemonTimeout, Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)

@@ -42,7 +42,7 @@ func Explain(ctx context.Context, query Query, question policy.Question) (policy
 	report, passedOver := askDaemon(ctx, query)
 	if report != nil {
 		// A topic created since the daemon's last cycle is worth a look of our own.
-		if explanation, err := askDaemonToExplain(ctx, query.Daemon, question); err == nil {
+		if explanation, err := askDaemonToExplain(ctx, query, question); err == nil {
 			return explanation, nil
 		}
 	}

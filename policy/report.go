@@ -352,7 +352,7 @@ type FindingCount struct {
 }
 
 // Healthy reports whether everything was seen, no reader is lost, at risk or
-// unknown, and no disk is in its reserve.
+// unknown, no disk is in its reserve, and the ledger is understood.
 func (r Report) Healthy() bool {
 	for _, reader := range r.Readers {
 		if reader.State != StateSafe && reader.State != StateHeld {

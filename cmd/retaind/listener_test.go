@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +64,20 @@ func startGuarded(t *testing.T, dir, webConfig string) (listen string, flags []s
 	return listen, []string{"--listen", listen, "--bootstrap", addresses["serving Kafka clients"], "--log-dir", dataDir, "--state-dir", dataDir + ".state"}
 }
 
+// awaitAnswerFromDaemon allows for the daemon's first cycle. Each try that misses it takes a look of its own.
+func awaitAnswerFromDaemon(t *testing.T, flags []string) {
+	t.Helper()
+	for tries := 1; ; tries++ {
+		got := retaind(t, append([]string{"status"}, flags...)...)
+		if strings.Contains(got.stdout, "From the daemon") {
+			return
+		}
+		if tries == 10 {
+			t.Fatalf("the daemon does not answer: %s%s", got.stdout, got.stderr)
+		}
+	}
+}
+
 func TestListenerWithTLSAndPassword(t *testing.T) {
 	hash, err := bcrypt.GenerateFromPassword([]byte("sesame"), bcrypt.MinCost)
 	if err != nil {
@@ -89,7 +104,12 @@ func TestListenerWithTLSAndPassword(t *testing.T) {
 					t.Errorf("login %q gave %d, want %d", login, response.StatusCode, want)
 				}
 			}
-			retaind(t, append(test.command, flags...)...).want(t, exitOK, test.note)
+			awaitAnswerFromDaemon(t, flags)
+			if got := retaind(t, append(test.command, flags...)...); strings.Contains(got.stdout, "a look of its own") {
+				t.Errorf("it did not ask the daemon: %s", got.stdout)
+			}
+			elsewhere := slices.Concat(test.command, flags, []string{"--state-dir", t.TempDir()})
+			retaind(t, elsewhere...).want(t, exitOK, test.note, "daemon.sock")
 		})
 	}
 }

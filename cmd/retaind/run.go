@@ -109,6 +109,8 @@ func runDaemon(ctx context.Context, config *agent.Config, log *slog.Logger, tune
 		go tune(ctx, daemon)
 	}
 	handler := exporter.New(daemon, exporter.Options{PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries})
+	stopServingCommands := serveCommands(config, handler, log)
+	defer stopServingCommands()
 	log.Info("listening", "address", listener.Addr().String())
 	return serveWhile(ctx, newHTTPServer(handler, config.WebConfig, log), listener, func(ctx context.Context) error {
 		return runSupervised(ctx, daemon, config, hangups, log)

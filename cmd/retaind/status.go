@@ -26,8 +26,8 @@ It asks the daemon if one runs. Otherwise it watches the broker for a few second
 
 Exit status, which --topic and --group do not change:
   0  every reader is safe or held
-  1  a reader is lost, at risk or unknown, a disk is in its reserve, or
-     something could not be seen
+  1  a reader is lost, at risk or unknown, a disk is in its reserve,
+     something could not be seen, or the ledger is not understood
   2  could not run`,
 		Example: `  retaind status --server-properties /etc/kafka/server.properties
   retaind status --group billing --all

@@ -162,22 +162,28 @@ func worthOf(entry Entry) int {
 // Read returns the entries, oldest first, with each loss once, at its full
 // extent. It needs no lock, and passes over a line that a crash cut short.
 func Read(dir string) ([]Entry, error) {
+	entries, _, err := read(dir)
+	return entries, err
+}
+
+func read(dir string) (entries []Entry, damagedLines int, err error) {
 	path := filepath.Join(dir, journalFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Stat(dir)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	entries := []Entry{}
+	entries = []Entry{}
 	losses := map[lossKey]int{}
 	for text := range bytes.Lines(text) {
 		entry, whole, err := decode(path, text)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if !whole {
+			damagedLines++
 			continue
 		}
 		if entry.Loss != nil {
@@ -189,7 +195,7 @@ func Read(dir string) ([]Entry, error) {
 		}
 		entries = append(entries, entry)
 	}
-	return entries, nil
+	return entries, damagedLines, nil
 }
 
 func decode(path string, text []byte) (entry Entry, whole bool, err error) {

@@ -3,8 +3,10 @@ package journal
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -24,6 +26,8 @@ type Recollection struct {
 	Ledger json.RawMessage `json:"ledger,omitempty"`
 	// ChangeIDs are those in the journal.
 	ChangeIDs []string `json:"-"`
+	// Gaps say what Recall found and could not use.
+	Gaps []error `json:"-"`
 }
 
 type storedRecollection struct {
@@ -51,20 +55,43 @@ func (j *Journal) Save(recollection Recollection) error {
 // Recall returns what state_dir remembers of a cluster; an empty id matches
 // any. Only the journal can cause an error: the rest is measured again.
 func Recall(dir, clusterID string) (Recollection, error) {
-	ours := func(id string) bool { return id == "" || clusterID == "" || id == clusterID }
-	var stored storedRecollection
-	text, err := os.ReadFile(filepath.Join(dir, memoryFile))
-	if err != nil || json.Unmarshal(text, &stored) != nil || stored.Version != memoryVersion || !ours(stored.ClusterID) {
-		stored = storedRecollection{}
+	recollection, memoryErr := readMemory(filepath.Join(dir, memoryFile), clusterID)
+	if memoryErr != nil && !errors.Is(memoryErr, fs.ErrNotExist) {
+		recollection.Gaps = append(recollection.Gaps, fmt.Errorf("%w; paces are measured again, and the ledger has no backup until the next save", memoryErr))
 	}
-	entries, err := Read(dir)
+	entries, damagedLines, err := read(dir)
+	if damagedLines > 0 {
+		recollection.Gaps = append(recollection.Gaps, fmt.Errorf("%s has damaged lines, which are passed over: %d", filepath.Join(dir, journalFile), damagedLines))
+	}
 	for _, entry := range entries {
-		if entry.Loss != nil && ours(entry.ClusterID) {
-			stored.Memory.Losses = append(stored.Memory.Losses, *entry.Loss)
+		if entry.Loss != nil && isSameCluster(entry.ClusterID, clusterID) {
+			recollection.Memory.Losses = append(recollection.Memory.Losses, *entry.Loss)
 		}
 		if entry.ID != "" {
-			stored.ChangeIDs = append(stored.ChangeIDs, entry.ID)
+			recollection.ChangeIDs = append(recollection.ChangeIDs, entry.ID)
 		}
 	}
-	return stored.Recollection, err
+	return recollection, err
+}
+
+func isSameCluster(id, other string) bool { return id == "" || other == "" || id == other }
+
+func readMemory(path, clusterID string) (Recollection, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return Recollection{}, err
+	}
+	var stored storedRecollection
+	err = json.Unmarshal(text, &stored)
+	switch {
+	case stored.Version > memoryVersion:
+		return Recollection{}, fmt.Errorf("%s has version %d, from a later retaind", path, stored.Version)
+	case err != nil:
+		return Recollection{}, fmt.Errorf("%s is damaged: %w", path, err)
+	case stored.Version != memoryVersion:
+		return Recollection{}, fmt.Errorf("%s is damaged: it has no version", path)
+	case !isSameCluster(stored.ClusterID, clusterID):
+		return Recollection{}, fmt.Errorf("%s is of the cluster %q, not of %q", path, stored.ClusterID, clusterID)
+	}
+	return stored.Recollection, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/enforce"
@@ -92,7 +93,7 @@ func (l *Loop) assess(ctx context.Context, allGroups bool) (Result, error) {
 
 // prepareToAct creates the ledger if need be, and notes in the view what stands in the way of a write.
 func (l *Loop) prepareToAct(ctx context.Context, view observe.View, allGroups bool) (observe.View, error) {
-	obstacle := errors.New("the cluster did not answer")
+	obstacle := errors.New(strings.Join(view.Problems, "; "))
 	if view.Topics != nil {
 		var created bool
 		if created, obstacle = l.enforcer.CreateLedger(ctx, view); created {

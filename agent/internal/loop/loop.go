@@ -76,6 +76,7 @@ func New(parts Parts) *Loop {
 	for _, id := range parts.Recalled.ChangeIDs {
 		l.recorder.journalled[id] = true
 	}
+	l.watcher.Observer.AwaitsIdentity = true
 	l.Reconfigure(parts.Config)
 	return l
 }

@@ -46,7 +46,7 @@ func (r *recorder) evaluated(result Result, memory policy.Memory) {
 		entries = r.othersChanges()
 	}
 	r.record(slices.Concat(entries, journal.Differences(result.View.Memory, memory, result.Report.At))...)
-	if r.clock.Elapsed() >= r.saveAt {
+	if r.clock.Elapsed() >= r.saveAt || r.memoryErr != nil {
 		r.save(memory)
 	}
 }
@@ -90,7 +90,11 @@ func (r *recorder) note(last *error, err error) {
 	if err != nil && *last == nil {
 		r.log.Error("state_dir cannot be written; trying again", "error", err)
 	}
+	wasFailing := *last != nil
 	*last = err
+	if wasFailing && r.problem() == "" {
+		r.log.Info("state_dir can be written again")
+	}
 }
 
 func (r *recorder) problem() string {

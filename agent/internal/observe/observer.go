@@ -36,6 +36,8 @@ type Observer struct {
 	Ledger  *ledger.Ledger
 	Scanner Scanner
 	Clock   clock.Clock
+	// AwaitsIdentity makes a broker that cannot be told from the others a problem of the look, not an error.
+	AwaitsIdentity bool
 
 	groups groupSchedule
 	// blind is true when the last scan could not read a log dir.
@@ -72,15 +74,15 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	view := View{Snapshot: policy.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}, BeganAt: o.Clock.Elapsed()}
 	cluster, err := o.Kafka.Metadata(ctx)
 	if err != nil {
-		view.Problems = []string{fmt.Sprintf("the cluster did not answer: %v", err)}
-		o.copyLedger(&view)
-		view.LogDirs = o.Scanner.Scan(ctx, nil)
-		return view, nil
+		return o.lookAtDisksOnly(ctx, view, fmt.Sprintf("the cluster did not answer: %v", err)), nil
 	}
 	if err := o.checkCluster(cluster); err != nil {
 		return View{}, err
 	}
 	brokerID, err := o.identify(cluster)
+	if err != nil && o.AwaitsIdentity {
+		return o.lookAtDisksOnly(ctx, view, "waiting for meta.properties: "+err.Error()), nil
+	}
 	if err != nil {
 		return View{}, err
 	}
@@ -103,6 +105,13 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", brokerID))
 	}
 	return view, nil
+}
+
+func (o *Observer) lookAtDisksOnly(ctx context.Context, view View, problem string) View {
+	view.Problems = []string{problem}
+	o.copyLedger(&view)
+	view.LogDirs = o.Scanner.Scan(ctx, nil)
+	return view
 }
 
 // LookFromAfar takes a snapshot with no log dir, for an operator's control: of
@@ -144,10 +153,17 @@ func (o *Observer) identify(cluster kafka.Cluster) (int32, error) {
 	if id, ok := o.Config.BrokerID.Get(); ok {
 		return int32(id), nil
 	}
-	if len(cluster.Brokers) == 1 {
-		return cluster.Brokers[0], nil
+	// This one may be down, and another the only live one.
+	brokers := slices.Clone(cluster.Brokers)
+	for _, topic := range cluster.Topics {
+		brokers = append(brokers, replicaBrokers(topic)...)
 	}
-	return 0, fmt.Errorf("cannot tell which of the brokers %v this is: give its server.properties, or make meta.properties in its log dirs readable", cluster.Brokers)
+	slices.Sort(brokers)
+	brokers = slices.Compact(brokers)
+	if len(brokers) == 1 {
+		return brokers[0], nil
+	}
+	return 0, fmt.Errorf("cannot tell which of the brokers %v this is: give its server.properties, or make meta.properties in its log dirs readable", brokers)
 }
 
 // describe reads the topics' settings between two readings of the ledger.
