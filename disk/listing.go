@@ -23,7 +23,9 @@ type listing struct {
 	// swapping and cleaning say that a file has compaction's suffix.
 	swapping, cleaning bool
 	hasMetadata        bool
-	hasTierState       bool
+	// snapshot names the newest producer snapshot, if there is one.
+	snapshot     string
+	hasTierState bool
 }
 
 type listedLog struct {
@@ -65,6 +67,8 @@ func list(dir directory) (listing, error) {
 			}
 		case name == segment.PartitionMetadataFile:
 			found.hasMetadata = true
+		case parsed.Suffix == "" && parsed.Ext == segment.SnapshotExt:
+			found.snapshot = max(found.snapshot, name)
 		case segment.IsTierState(name):
 			found.hasTierState = true
 		}

@@ -80,6 +80,7 @@ func (d *logDir) read(ctx context.Context, offsets readerOffsets) (scanResult, e
 	// Checkpoints come first, so that they are never ahead of the segments.
 	startOffsets := readCheckpoint(root, segment.StartOffsetFile, &result.LogDir)
 	highWatermarks := readCheckpoint(root, segment.HighWatermarkFile, &result.LogDir)
+	result.CheckpointedAtMs = writtenAtMs(root, segment.HighWatermarkFile)
 	cleanedOffsets := readCheckpoint(root, segment.CleanerOffsetFile, &result.LogDir)
 	if cleanedOffsets != nil {
 		result.CleanedAtMs = writtenAtMs(root, segment.CleanerOffsetFile)

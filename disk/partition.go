@@ -37,6 +37,8 @@ type partition struct {
 	// otherBytes leaves out activeIndexBytes, which changes without a trace on the directory.
 	deletedBytes, otherBytes, activeIndexBytes int64
 	warnings                                   []string
+	producers                                  producerState
+	cleaningAtMs                               int64
 	// cursors are ascending by offset.
 	cursors     []cursor
 	lastVersion uint32
@@ -138,13 +140,15 @@ func indexDiskBytes(dir directory, baseOffset int64) (total int64) {
 
 func (p *partition) replica() policy.Replica {
 	replica := policy.Replica{
-		TopicID:      p.topicID,
-		HasTierState: p.hasTierState,
-		Segments:     slices.Clip(p.segments),
-		EndOffset:    p.tail.endOffset,
-		DeletedBytes: p.deletedBytes,
-		OtherBytes:   p.otherBytes + p.activeIndexBytes,
-		Warnings:     slices.Clone(p.warnings),
+		TopicID:           p.topicID,
+		HasTierState:      p.hasTierState,
+		CleaningAtMs:      p.cleaningAtMs,
+		OldestTransaction: p.producers.oldest,
+		Segments:          slices.Clip(p.segments),
+		EndOffset:         p.tail.endOffset,
+		DeletedBytes:      p.deletedBytes,
+		OtherBytes:        p.otherBytes + p.activeIndexBytes,
+		Warnings:          slices.Clone(p.warnings),
 	}
 	if p.tail.firstTimestampMs >= 0 {
 		replica.ActiveFirstTimestampMs = policy.Known(p.tail.firstTimestampMs)

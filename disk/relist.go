@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
@@ -244,11 +245,21 @@ func (r *relisting) remember(end tail) {
 		p.deletedBytes += infoOrNone(r.dir, name).diskBytes
 	}
 	activeIndex := segment.Name{BaseOffset: end.baseOffset, Ext: segment.OffsetIndexExt}.String()
+	var snapshot fileInfo
+	p.cleaningAtMs = 0
 	for _, name := range r.files.others {
-		if name != activeIndex {
-			p.otherBytes += infoOrNone(r.dir, name).diskBytes
+		if name == activeIndex {
+			continue
+		}
+		info := infoOrNone(r.dir, name)
+		p.otherBytes += info.diskBytes
+		if name == r.files.snapshot {
+			snapshot = info
+		} else if strings.HasSuffix(name, segment.CleanedSuffix) {
+			p.cleaningAtMs = max(p.cleaningAtMs, info.modifiedMs())
 		}
 	}
+	p.producers = p.producers.refreshed(r.dir, r.files.snapshot, snapshot)
 }
 
 // infoOrNone gives zeros for a file that has gone meanwhile, or has no name.

@@ -39,6 +39,8 @@ type evaluation struct {
 	memory       Memory
 	// missed holds the problems reported so far; every replica may have one.
 	missed map[string]bool
+	// cleanerLoadBytes is worked out when it is first needed.
+	cleanerLoadBytes Quantity[int64]
 }
 
 // topicView gathers all that is known of one topic.

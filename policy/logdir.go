@@ -26,6 +26,8 @@ type LogDir struct {
 	Extras     []Extra
 	// CleanedAtMs is when the log cleaner last wrote its checkpoint, and unknown without one that can be read.
 	CleanedAtMs Quantity[int64]
+	// CheckpointedAtMs is when the high watermarks were last written, as they are every few seconds while the broker runs.
+	CheckpointedAtMs Quantity[int64]
 	// Warnings name what was passed over, such as a malformed checkpoint file.
 	Warnings []string
 }
@@ -64,6 +66,10 @@ type Replica struct {
 	CheckpointedHighWatermark Quantity[int64]
 	// CleanedOffset is the first that is not compacted, and unknown if the cleaner has never finished with the replica.
 	CleanedOffset Quantity[int64]
+	// CleaningAtMs is the last write to compaction's unfinished output, or 0 with none.
+	CleaningAtMs int64
+	// OldestTransaction is the oldest that was open when the last segment closed, or nil.
+	OldestTransaction *Transaction
 
 	// DeletedBytes is the disk space of .deleted files, which the broker is about to unlink.
 	DeletedBytes int64

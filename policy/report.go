@@ -232,7 +232,12 @@ const (
 	StuckCleaner         StuckCause = "cleaner"
 	StuckUpload          StuckCause = "upload"
 	StuckCheck           StuckCause = "retention_check"
+	StuckTransaction     StuckCause = "open_transaction"
+	StuckCompaction      StuckCause = "compaction"
 )
+
+// IsOfCompaction is true for data that waits to be compacted, and not to be deleted.
+func (c StuckCause) IsOfCompaction() bool { return c == StuckTransaction || c == StuckCompaction }
 
 // DiskTopic is one topic's share of a [Disk].
 type DiskTopic struct {

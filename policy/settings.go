@@ -38,6 +38,9 @@ type Settings struct {
 	SegmentBytes        int64
 	SegmentMs           int64
 	DeleteDelayMs       int64
+	// These say when the cleaner gets to a compacted topic.
+	MinCleanableRatio                      float64
+	MinCompactionLagMs, MaxCompactionLagMs int64
 	// Delete and Compact are the two members of cleanup.policy.
 	Delete, Compact bool
 	// RemoteStorage is Apache Kafka's own tiering.
@@ -60,7 +63,9 @@ type settingKey struct {
 }
 
 // pacingKeys say how soon the broker gets to something, and not what it may delete.
-var pacingKeys = []string{"segment.bytes", "segment.ms", "file.delete.delay.ms"}
+var pacingKeys = []string{
+	"segment.bytes", "segment.ms", "file.delete.delay.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms", "max.compaction.lag.ms",
+}
 
 var settingKeys = []settingKey{
 	{keyRetentionMs, []brokerKey{{"log.retention.ms", 1}, {"log.retention.minutes", 60_000}, {"log.retention.hours", millisPerHour}}},
@@ -70,6 +75,9 @@ var settingKeys = []settingKey{
 	{"internal.segment.bytes", nil}, // Kafka 4.1+; wins over segment.bytes
 	{"segment.ms", []brokerKey{{"log.roll.ms", 1}, {"log.roll.hours", millisPerHour}}},
 	{"file.delete.delay.ms", []brokerKey{{"log.segment.delete.delay.ms", 1}}},
+	{"min.cleanable.dirty.ratio", []brokerKey{{"log.cleaner.min.cleanable.ratio", 1}}},
+	{"min.compaction.lag.ms", []brokerKey{{"log.cleaner.min.compaction.lag.ms", 1}}},
+	{"max.compaction.lag.ms", []brokerKey{{"log.cleaner.max.compaction.lag.ms", 1}}},
 	{"local.retention.ms", []brokerKey{{"log.local.retention.ms", 1}}},
 	{"local.retention.bytes", []brokerKey{{"log.local.retention.bytes", 1}}},
 	{"remote.storage.enable", nil},
@@ -114,6 +122,8 @@ func TopicSettings(topic, broker Lookup) (Settings, error) {
 		SegmentBytes:        1 << 30,
 		SegmentMs:           defaultWeekMs,
 		DeleteDelayMs:       defaultDelayMs,
+		MinCleanableRatio:   defaultCleanableRatio,
+		MaxCompactionLagMs:  math.MaxInt64,
 		Delete:              true,
 	}
 	var failure error
@@ -237,6 +247,12 @@ func (s *Settings) set(key, value string, scale int64, source Limit) (err error)
 		s.SegmentMs, err = parseScaled(value, scale)
 	case "file.delete.delay.ms":
 		s.DeleteDelayMs, err = parseScaled(value, scale)
+	case "min.cleanable.dirty.ratio":
+		s.MinCleanableRatio, err = parseRatio(value)
+	case "min.compaction.lag.ms":
+		s.MinCompactionLagMs, err = parseScaled(value, scale)
+	case "max.compaction.lag.ms":
+		s.MaxCompactionLagMs, err = parseScaled(value, scale)
 	case "cleanup.policy":
 		s.Delete, s.Compact, err = parseCleanupPolicy(value)
 	case "remote.storage.enable":
@@ -270,6 +286,15 @@ func parseScaled(value string, scale int64) (int64, error) {
 		return math.MaxInt64, nil
 	}
 	return number * scale, nil
+}
+
+// parseRatio takes Java's suffixes too, as in 0.5d.
+func parseRatio(value string) (float64, error) {
+	ratio, err := strconv.ParseFloat(strings.TrimRight(value, "dDfF"), 64)
+	if err != nil || math.IsNaN(ratio) {
+		return 0, fmt.Errorf("%q is not a number such as 0.5", value)
+	}
+	return ratio, nil
 }
 
 func parseFlag(value string) (bool, error) {

@@ -34,6 +34,7 @@ type Snapshot struct {
 	// CheckInterval is log.retention.check.interval.ms, and OffsetsRetention offsets.retention.minutes.
 	CheckInterval    time.Duration
 	OffsetsRetention time.Duration
+	Cleaner          Cleaner
 
 	// Intents are the ledger's latest, by topic.
 	Intents map[string]Intent

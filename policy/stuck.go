@@ -19,7 +19,15 @@ func (e *evaluation) findStuck(view *diskView, replica *replicaView) {
 			view.addStuck(Stuck{Topic: replica.Topic, Cause: cause, Replicas: 1, Bytes: bytes, Reason: reason})
 		}
 	}
+	flagCompaction := func() bool {
+		dirty, why := e.stoppedCompaction(replica)
+		if len(dirty) > 0 {
+			flag(why.cause, dirty, fmt.Sprintf("%s has %s to compact: %s", replica.TopicPartition, plural(len(dirty), "segment"), why.reason))
+		}
+		return len(dirty) > 0
+	}
 	if !settings.Delete {
+		replica.stuck = flagCompaction()
 		// Only a limit set on the topic shows that somebody expects it to work.
 		limits := Retention{Ms: -1, Bytes: -1}
 		for _, key := range heldKeys {
@@ -39,10 +47,10 @@ func (e *evaluation) findStuck(view *diskView, replica *replicaView) {
 		flag(StuckFutureTimestamp, shielded, fmt.Sprintf("a timestamp %s in the future keeps its segment and all later ones; fix the producer, and use DeleteRecords or retention.bytes",
 			units.FormatSeconds(aheadSeconds)))
 	}
-	if replica.stuck = e.isOverdue(replica, len(due) > 0); !replica.stuck {
-		return
-	}
+	replica.stuck = e.isOverdue(replica, len(due) > 0)
 	switch {
+	case !replica.stuck:
+		flagCompaction()
 	case settings.Tiered():
 		flag(StuckUpload, due, "segments past local retention are not being uploaded; see the broker's remote log manager")
 	case settings.Compact:

@@ -14,6 +14,9 @@ const (
 	snapshotHeaderBytes = 10
 )
 
+// EmptySnapshotBytes is the size of a .snapshot file with no producer.
+const EmptySnapshotBytes = snapshotHeaderBytes
+
 // SnapshotEntry is a producer's batch in a .snapshot file. The fields are the
 // file's own, in its order and sizes.
 type SnapshotEntry struct {

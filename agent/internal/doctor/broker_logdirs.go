@@ -175,8 +175,8 @@ func stuckDeletion(f *Facts) []Finding {
 	})
 	for _, disk := range f.Report.Disks {
 		for _, stuck := range disk.Stuck {
-			// The retention family has the other two causes.
-			if stuck.Cause != policy.StuckFutureTimestamp && stuck.Cause != policy.StuckCompactOnly {
+			// The other causes have checks of their own.
+			if stuck.Cause != policy.StuckFutureTimestamp && stuck.Cause != policy.StuckCompactOnly && !stuck.Cause.IsOfCompaction() {
 				findings = append(findings, Finding{
 					Subject: stuck.Topic, Topic: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + counted(stuck.Replicas, "replica"), Where: disk.Path,
 					Message: "expired segments stay: " + stuck.Reason, Fix: "Find the cause in the broker's logs.", Command: explainCommand(stuck.Topic),

@@ -72,7 +72,7 @@ type Finding struct {
 // Checks returns every check, in the order of the manual.
 func Checks() []Check {
 	checks := slices.Concat(rateChecks(), limitChecks(), topicChecks(), timestampChecks(), mythChecks(),
-		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), restartChecks(), localChecks())
+		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), restartChecks(), compactionChecks(), localChecks())
 	slices.SortStableFunc(checks, func(a, b Check) int {
 		return slices.Index(families, a.Family()) - slices.Index(families, b.Family())
 	})

@@ -34,7 +34,8 @@ func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (p
 		ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID, Offline: true, GroupsListed: true, LogDirs: scanner.Scan(ctx, nil),
 	}
 	files := stored.Read(ctx, storedSource(cfg, snapshot.LogDirs))
-	snapshot.CheckInterval = parseBrokerSettings(files.Lookup).checkInterval
+	broker := parseBrokerSettings(files.Lookup)
+	snapshot.CheckInterval, snapshot.Cleaner = broker.checkInterval, broker.cleaner
 	snapshot.Topics = topicsOnDisk(snapshot, files)
 	snapshot.Notes = append(settingsNotes(cfg, files),
 		"the inflow is not measured offline: it is the average by record timestamps, or none for a log that spans under an hour")

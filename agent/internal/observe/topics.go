@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 const (
 	keyCheckInterval    = "log.retention.check.interval.ms"
 	keyOffsetsRetention = "offsets.retention.minutes"
+	keyCleanerEnable    = "log.cleaner.enable"
+	keyCleanerThreads   = "log.cleaner.threads"
+	keyCleanerBackoff   = "log.cleaner.backoff.ms"
 )
 
 // brokerSettings is what one broker's topics inherit.
@@ -26,6 +30,7 @@ type brokerSettings struct {
 	inherited        policy.Settings
 	checkInterval    time.Duration
 	offsetsRetention time.Duration
+	cleaner          policy.Cleaner
 	err              error
 }
 
@@ -39,9 +44,15 @@ func parseBrokerSettings(lookup func(key string) (string, bool)) brokerSettings 
 		}
 		return time.Duration(min(count, int64(1<<62/unit))) * unit
 	}
+	cleaner := policy.Cleaner{Backoff: duration(keyCleanerBackoff, time.Millisecond, 15*time.Second)}
+	if enabled, _ := lookup(keyCleanerEnable); strings.EqualFold(enabled, "false") {
+		cleaner.SwitchedOffBy = keyCleanerEnable + "=false"
+	} else if threads, _ := lookup(keyCleanerThreads); threads == "0" {
+		cleaner.SwitchedOffBy = keyCleanerThreads + "=0"
+	}
 	inherited, err := policy.InheritedSettings(lookup)
 	return brokerSettings{
-		inherited: inherited, err: err,
+		inherited: inherited, cleaner: cleaner, err: err,
 		checkInterval:    duration(keyCheckInterval, time.Millisecond, 5*time.Minute),
 		offsetsRetention: duration(keyOffsetsRetention, time.Minute, 7*24*time.Hour),
 	}
@@ -63,7 +74,7 @@ func nothingSet(string) (string, bool) { return "", false }
 // omit what it inherits from log.retention.hours.
 func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]brokerSettings {
 	_, keys := policy.SettingKeys()
-	keys = append(keys, keyCheckInterval, keyOffsetsRetention)
+	keys = append(keys, keyCheckInterval, keyOffsetsRetention, keyCleanerEnable, keyCleanerThreads, keyCleanerBackoff)
 	answers := make([]brokerSettings, len(brokerIDs))
 	var group sync.WaitGroup
 	for index, id := range brokerIDs {
@@ -141,7 +152,7 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 	}
 	// A broker may withhold the value of a vendor's key.
 	local.inherited.VendorTiering = max(local.inherited.VendorTiering, o.fileSettings().inherited.VendorTiering)
-	view.CheckInterval, view.OffsetsRetention = local.checkInterval, local.offsetsRetention
+	view.CheckInterval, view.OffsetsRetention, view.Cleaner = local.checkInterval, local.offsetsRetention, local.cleaner
 
 	keys, _ := policy.SettingKeys()
 	configs := o.Kafka.TopicConfigs(ctx, brokerID, names, keys)
