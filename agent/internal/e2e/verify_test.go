@@ -82,6 +82,14 @@ func verifyNamesPlantedDamage(t *testing.T, cluster *kafkatest.Cluster) {
 	active := flip("00000000000000000096.log", 1024+9) // a length, which now runs past the end
 	t.Log(retaind(t, "verify", logDir).exits(1).says("DAMAGE in 4 places",
 		log+", byte 5120: the batch's checksum", index+", byte 24:", times+", byte 0:", active+", byte 1024: the batch's length"))
+
+	logs, _ := filepath.Glob(filepath.Join(logDir, "quiet-0", "*.log"))
+	for _, path := range logs {
+		if err := os.Remove(path); err != nil {
+			t.Fatal(err)
+		}
+	}
+	retaind(t, "verify", logDir).exits(1).says("DAMAGE in 1 place", "every .log file is missing", "reached offset 102")
 }
 
 func TestVerifyAcceptsWhatEveryVersionWrites(t *testing.T) {
