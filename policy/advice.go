@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// advisedExtraSeconds is how much more time a suggested rule tries to buy: the default give_up_after.
+	// advisedExtraSeconds is how much more time a suggested rule tries to buy.
 	advisedExtraSeconds = 7 * 24 * 3600
 	// advisedDiskShare is how much of the space above the reserve one suggested rule may use.
 	advisedDiskShare = 0.5
@@ -97,7 +97,9 @@ func (e *evaluation) holdStep(topic *topicView, group *groupView) (step, ruleYAM
 		rule.Groups, rule.GiveUpAfter = covering.Groups, covering.GiveUpAfter
 		if group.protected {
 			step = "Its rule does not keep the data long enough. Put this first under rules; this broker's disk can take the higher ceilings."
-			rule.GiveUpAfter = max(rule.GiveUpAfter, rule.MaxTime)
+			if rule.GiveUpAfter > 0 {
+				rule.GiveUpAfter = max(rule.GiveUpAfter, rule.MaxTime)
+			}
 		} else {
 			rule.Groups = append(slices.Clone(rule.Groups), globFor(group.name))
 		}

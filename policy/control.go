@@ -40,13 +40,28 @@ func (c Control) Hold(name string) (Action, Retention, error) {
 	if barred := topic.whyNeverChanged(); barred != "" {
 		return Action{}, Retention{}, fmt.Errorf("%s cannot be pinned: %s", name, barred)
 	}
-	reason, ceiling := e.whyPinned(topic), topic.hold.ceiling
-	action := Action{Kind: ActionHold, Reason: reason, Changes: changesBetween(topic.Settings, ceiling), Intent: e.holdIntent(topic, ceiling, reason)}
+	target := e.pinnedSettings(topic)
+	reason := topic.whyPinned()
+	action := Action{Kind: ActionHold, Reason: reason, Changes: changesBetween(topic.Settings, target), ForPin: true}
+	action.Intent = e.holdIntent(topic, target, reason)
+	action.Intent.BystandersSince = time.Time{}
+	action.SizedBy = topic.whatSizesHold(target)
 	action.Intent.Reverts = nil
 	if topic.hold.foreign != "" {
 		action.Intent.Declared = nil
 	}
-	return action.complete(), topic.leastInherited(ceiling).retention(), nil
+	return action.complete(), topic.leastInherited(target).retention(), nil
+}
+
+// pinnedSettings sizes a pin's hold from one look at the brokers' log dirs. The pin may need all that is there.
+func (e *evaluation) pinnedSettings(topic *topicView) Settings {
+	topic.hold.intent.Tight = false
+	topic.all.Wants, topic.all.LeadSeconds = topic.whyPinned(), e.rules.ActBefore.Seconds()
+	for _, t := range topic.remoteTenants {
+		topic.all.Protected.Bytes = max(topic.all.Protected.Bytes, t.sizeBytes)
+	}
+	e.findRoom([]*topicView{topic})
+	return e.raisedSettings(topic, true)
 }
 
 // Release returns the write that puts a topic back on its baseline and ends its pins, and the limits that follow from it.
@@ -72,24 +87,15 @@ func (c Control) Thaw(name string) (Intent, bool, error) {
 	}
 	hold := topic.hold
 	intent := e.nextIntent(topic, cmp.Or(hold.intent.Kind, ActionRelease))
-	if hold.open {
+	if intent.Settings = nil; hold.open || len(hold.raised) > 0 {
 		intent = e.holdIntent(topic, topic.Settings, "")
-		for _, held := range hold.intent.Settings {
-			// The raised values stay ours, since a paused agent's write may yet land.
-			if _, kept := intent.setting(held.Key); !kept {
-				held.Baseline, held.Superseded = *topic.Settings.limit(held.Key), true
-				intent.Settings = append(intent.Settings, held)
-			}
-		}
-	} else if hold.foreign != "" {
-		intent.Settings = slices.DeleteFunc(slices.Clone(intent.Settings), func(held HeldSetting) bool { return !slices.Contains(hold.raised, held.Key) })
 	}
-	intent.Reverts, intent.Declared, intent.Repairs = nil, nil, 0
+	intent.Reverts, intent.Declared = nil, nil
 	// Without the agents' rules, a declared value that was changed shows only in the intent.
 	changed := slices.ContainsFunc(hold.intent.Declared, func(written DeclaredSetting) bool {
 		return !slices.Contains(hold.raised, written.Key) && !(Limit{Value: written.Value, Override: true}).standsIn(*topic.Settings.limit(written.Key))
 	})
-	return intent, changed || hold.foreign != "" || hold.reverted || len(hold.intent.Reverts) > 0, nil
+	return intent, changed || hold.foreign != "" || hold.cameBack != "" || hold.reverted || len(hold.intent.Reverts) > 0, nil
 }
 
 // Endangered returns the readers that limits could cost data within the lead,
@@ -169,11 +175,11 @@ func (c Control) Reclaim(logDir string, usedShare float64, acceptLoss bool) (Rec
 		if replica.topic == nil || replica.topic.Internal {
 			continue
 		}
-		reason := e.whyReadersUnproven(replica.topic)
+		reason := cmp.Or(replica.topic.whyNeverTrimmed(), e.whyReadersUnproven(replica.topic))
 		if note := replica.Topic + ": " + reason; reason != "" && !slices.Contains(plan.Skipped, note) {
 			plan.Skipped = append(plan.Skipped, note)
 		}
-		if replica.settings == nil || replica.topic.whyNeverChanged() != "" {
+		if replica.settings == nil || replica.topic.whyNeverTrimmed() != "" {
 			continue
 		}
 		for _, candidate := range e.candidates(replica) {

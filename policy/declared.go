@@ -22,7 +22,7 @@ func (h *holdView) compareWithDeclared(topic *topicView) {
 		switch {
 		case index >= 0 && !h.intent.ConfirmedAt.IsZero() && (!current.Override || current.Value != h.intent.Declared[index].Value):
 			h.foreign = fmt.Sprintf("%s (rules[%d] declares %s)", topic.Settings.phrase(key), topic.ruleIndex, formatSetting(key, declared.Value))
-		case topic.lowers(key, current, declared.Value) || (!current.Override && len(topic.Inherited) == 0):
+		case topic.lowers(key, current, declared.Value) || (!current.Override && !topic.knowsInherited()):
 			h.toLower = append(h.toLower, change)
 		default:
 			h.toRaise = append(h.toRaise, change)
@@ -33,6 +33,10 @@ func (h *holdView) compareWithDeclared(topic *topicView) {
 // planDeclared raises at once. Lowering is a deletion, so it waits for every reader and for the window.
 func (e *evaluation) planDeclared(topic *topicView) {
 	hold := &topic.hold
+	if barred := topic.whyNeverShortened(); barred != "" && len(hold.toLower) > 0 {
+		hold.waiting = "its declared retention is not applied: " + barred
+		return
+	}
 	action := Action{Kind: ActionDeclare, Changes: hold.toRaise, Reason: fmt.Sprintf("rules[%d] declares the topic's retention", topic.ruleIndex)}
 	if len(hold.toLower) > 0 {
 		if hold.waiting = e.whyNotLowered(topic); hold.waiting == "" && len(hold.toRaise) == 0 {
@@ -56,7 +60,7 @@ func (e *evaluation) planDeclared(topic *topicView) {
 		}
 	}
 	for index := range action.Intent.Settings {
-		// Should an old hold's write land late, this is what to return to.
+		// Should an agent report that an old hold's write has landed late, this is what to return to.
 		held := &action.Intent.Settings[index]
 		held.Baseline = *target.limit(held.Key)
 	}
@@ -73,7 +77,7 @@ func (e *evaluation) whyNotLowered(topic *topicView) string {
 		switch {
 		case need.Unknown != "":
 			return lowering + ": " + need.Unknown
-		case !change.From.Override && len(topic.Inherited) == 0:
+		case !change.From.Override && !topic.knowsInherited():
 			return lowering + ": what the topic inherits is not known from every replica's broker"
 		case need.metBy(change.Key, change.To.Value, e.rules.ActBefore):
 		case change.Key == keyRetentionMs:

@@ -56,7 +56,9 @@ func (e *evaluation) assessDemand(topic *topicView) {
 			e.assessReader(topic, reader, claiming)
 		}
 	}
-	own.Wants = cmp.Or(e.whyPinned(topic), own.Wants, e.whyUnseenNeedsHold(topic))
+	unseen := e.assessUnseen(topic)
+	e.notePinsUsed(topic)
+	own.Wants = cmp.Or(topic.whyPinned(), own.Wants, unseen)
 	topic.all = e.withPeers(topic)
 }
 
@@ -89,8 +91,12 @@ func (e *evaluation) whyGroupsUnseen(topic *topicView, counts func(group string)
 		return "not every consumer group could be listed"
 	}
 	for _, group := range e.failedGroups {
-		if counts(group.Name) && (!e.rules.Ignores(group.Name) || topic.awaits(group.Name)) {
+		switch {
+		case !counts(group.Name) || (e.rules.Ignores(group.Name) && !topic.awaits(group.Name)):
+		case group.Problem != "":
 			return fmt.Sprintf("the commits of %s are not known: %s", units.Text(group.Name), group.Problem)
+		default:
+			return fmt.Sprintf("what the members of %s read is not known: %s", units.Text(group.Name), group.AssignmentProblem)
 		}
 	}
 	return cmp.Or(e.NoRelease, e.peers.discord)
@@ -113,7 +119,7 @@ func (e *evaluation) assessReader(topic *topicView, reader *readerView, claiming
 	if own.All.include(reader, unseen); claiming {
 		own.Protected.include(reader, unseen)
 	}
-	if reader.problem != "" {
+	if !reader.isPlaced() {
 		return
 	}
 	forecast := reader.replica.cautious(baseline.retention())
@@ -128,24 +134,37 @@ func (e *evaluation) assessReader(topic *topicView, reader *readerView, claiming
 	}
 	reader.needsHold = margin.seconds <= leadSeconds
 	_, followingBytes := reader.need(unseen)
-	switch limitBytes := forecast.limits.Bytes; {
+	isNearLimit := nearSizeLimit(followingBytes, forecast.limits.Bytes)
+	nearLimit := func() string { return reader.who() + " is within a quarter of " + baseline.phrase(keyRetentionBytes) }
+	own.Nearing = own.Nearing || (claiming && margin.seconds <= leadSeconds+freshIntervals*e.rules.Interval.Seconds())
+	switch {
+	case !reader.group.protected:
+		e.noteBystander(topic, reader, forecast)
 	case !claiming:
 	case reader.group.pin != nil:
 		// Pins come after the groups and give their own reason, but a short margin cannot wait for the writer.
 		own.margin = sooner(own.margin, margin)
 	case reader.needsHold:
-		if reader.progress.Commit != noCommit && len(own.Claims) < maxClaims {
-			own.Claims = append(own.Claims, Claim{Group: reader.group.name, Partition: reader.partition.ID, Offset: reader.progress.Commit})
-		}
+		own.claim(reader)
 		if margin.seconds < own.margin.seconds {
 			own.margin = margin
 			own.Wants = fmt.Sprintf("%s could lose data %s by %s", reader.who(), inWords(margin.seconds), baseline.readerPhrase(margin.rule))
 		}
-	case nearSizeLimit(followingBytes, limitBytes):
-		// A lull in the inflow makes any margin by size look long.
-		own.Lingers = cmp.Or(own.Lingers, fmt.Sprintf("%s is within a quarter of %s", reader.who(), baseline.phrase(keyRetentionBytes)))
+	case isNearLimit && compareLimits(topic.hold.ceiling.RetentionBytes.Value, forecast.limits.Bytes) > 0:
+		// A lull in the inflow makes any margin by size look long, and one batch can end it.
+		reader.needsHold = true
+		own.claim(reader)
+		own.Wants = cmp.Or(own.Wants, nearLimit())
+	case isNearLimit:
+		own.Lingers = cmp.Or(own.Lingers, nearLimit())
 	case reader.replica.takesExpiredData(forecast, leadSeconds):
 		own.Lingers = cmp.Or(own.Lingers, fmt.Sprintf("partition %d is still being written with timestamps that the baseline would delete", reader.partition.ID))
+	}
+}
+
+func (d *demand) claim(reader *readerView) {
+	if reader.progress.Commit != noCommit && !reader.progress.isNew() && len(d.Claims) < maxClaims {
+		d.Claims = append(d.Claims, Claim{Group: reader.group.name, Partition: reader.partition.ID, Offset: reader.progress.Commit})
 	}
 }
 
@@ -190,6 +209,8 @@ func (n *Need) include(reader *readerView, worstBoundaries bool) {
 	}
 	if reader.problem != "" {
 		n.Unknown = cmp.Or(n.Unknown, reader.who()+" is unknown: "+reader.problem)
+	}
+	if !reader.isPlaced() {
 		return
 	}
 	ageMs, followingBytes := reader.need(worstBoundaries)
@@ -238,12 +259,12 @@ func (e *evaluation) withPeers(topic *topicView) demand {
 			all.addClaims(verdict.Claims)
 		}
 		all.Lingers, all.LeadSeconds = cmp.Or(all.Lingers, verdict.Lingers), max(all.LeadSeconds, verdict.LeadSeconds)
-		all.BackDated = all.BackDated || verdict.BackDated
+		all.BackDated, all.Nearing = all.BackDated || verdict.BackDated, all.Nearing || verdict.Nearing
+		all.Bystander, all.Unwarned = cmp.Or(all.Bystander, verdict.Bystander), all.Unwarned || verdict.Unwarned
 		all.Protected.merge(verdict.Protected, verdict.from)
 		all.All.merge(verdict.All, verdict.from)
 		if verdict.Generation == all.Generation && latest[verdict.from.BrokerID] != nil {
 			current[verdict.from.BrokerID] = verdict.Verdict
-			all.Tighten = all.Tighten || verdict.Tighten
 			all.checkFloors(topic, verdict.Verdict)
 		}
 	}
@@ -271,6 +292,7 @@ func (d *demand) checkFloors(topic *topicView, verdict *Verdict) {
 			for partition, floor := range floors {
 				if commit, isReader := group.commitIn(partition); isReader && commit < floor {
 					merged.Unknown = cmp.Or(merged.Unknown, units.Text(group.name)+" is new or has gone back since another agent's report")
+					d.Unwarned = true
 				}
 			}
 		}

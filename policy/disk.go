@@ -11,7 +11,10 @@ import (
 // diskView is one filesystem while its forecast is built.
 type diskView struct {
 	Disk
-	id       string
+	id string
+	// broker is nil for a disk of this one. Another's has only its capacity and tenants.
+	broker   *RemoteBroker
+	tenants  []tenant
 	topics   map[string]*DiskTopic
 	replicas []*replicaView
 	// reclaimable is what step one against pressure may take, least harmful first.
@@ -102,7 +105,7 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 	if replica.Future {
 		view.Extras = append(view.Extras, Extra{Name: replica.DirName(), Kind: ExtraFuture, Bytes: bytes})
 	}
-	view.replicas = append(view.replicas, replica)
+	view.replicas, view.tenants = append(view.replicas, replica), append(view.tenants, e.localTenant(replica))
 	topic := view.topics[replica.Topic]
 	if topic == nil {
 		topic = &DiskTopic{Topic: replica.Topic, InflowBytesPerSecond: Known(0.0), GrowthBytesPerSecond: Known(0.0)}
@@ -129,7 +132,7 @@ func (e *evaluation) addReplica(view *diskView, replica *replicaView) {
 	e.findStuck(view, replica)
 	e.addWhatCouldGo(view, topic, replica)
 	view.growth.free(float64(replica.settings.DeleteDelayMs)/1000, replica.DeletedBytes)
-	e.addGrowth(&view.growth, replica, replica.settings.DiskRetention(), 0)
+	view.growth.addReplica(replica, replica.settings.DiskRetention(), 0, replica.flow.steady, e.unlinkSeconds(*replica.settings))
 }
 
 func (e *evaluation) addWhatCouldGo(view *diskView, topic *DiskTopic, replica *replicaView) {

@@ -30,13 +30,15 @@ type evaluation struct {
 
 	topics map[string]*topicView
 	peers  peers
-	// failedGroups are those whose commits could not be fetched.
+	// failedGroups are those whose commits or assignments could not be fetched.
 	failedGroups []*Group
-	disks        []*diskView
-	replicas     []*replicaView
-	losses       lossBook
-	report       Report
-	memory       Memory
+	// disks are this broker's, and remoteDisks those of OtherBrokers.
+	disks       []*diskView
+	remoteDisks []*diskView
+	replicas    []*replicaView
+	losses      lossBook
+	report      Report
+	memory      Memory
 	// missed holds the problems reported so far; every replica may have one.
 	missed map[string]bool
 	// cleanerLoadBytes is worked out when it is first needed.
@@ -50,16 +52,19 @@ type topicView struct {
 	// seen is false when the cluster did not describe the topic.
 	seen     bool
 	replicas map[int32]*replicaView
-	groups   []*groupView
+	// remoteTenants are its replicas on OtherBrokers.
+	remoteTenants []tenant
+	groups        []*groupView
 	// rule is empty, and ruleIndex negative, if none matches.
 	rule      TopicRule
 	ruleIndex int
 	pins      []Pin
 	// absent names a reader that has only just dropped out of the group list.
 	absent string
-	// frozen is the freeze that stops writes to the topic, if any.
-	frozen *Freeze
-	hold   holdView
+	// frozen is the topic's or the cluster's freeze, if any. standsStill is true under a person's, which stops every write.
+	frozen      *Freeze
+	standsStill bool
+	hold        holdView
 	// own is this agent's verdict, and all that of every agent together.
 	own, all   demand
 	past, next topicMemory
@@ -80,6 +85,7 @@ func evaluate(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 	}
 	e.report.Readers = make([]Reader, 0, readers)
 	e.forecastDisks()
+	e.findRoom(topics)
 	e.relieveDisks()
 	e.memory.remembered.Topics = make(map[string]topicMemory, len(topics))
 	for _, topic := range topics {
@@ -106,7 +112,7 @@ func gather(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 		Pins: []Pin{}, Freezes: append([]Freeze{}, snapshot.Freezes...),
 		BlindSpots: []string{
 			"consumers that keep their offsets outside Kafka, such as Spark, MirrorMaker 2 and old ZooKeeper clients",
-			"share groups, and groups that have not committed yet",
+			"share groups, and consumers that assign their own partitions and have not committed yet",
 		},
 	}
 	e.losses = openLossBook(snapshot.Memory.Losses)
@@ -119,6 +125,7 @@ func gather(snapshot Snapshot, rules Rules, now time.Time) *evaluation {
 	e.gatherControls()
 	e.gatherReplicas()
 	e.gatherGroups()
+	e.gatherRemoteDisks()
 	return e
 }
 
@@ -147,7 +154,7 @@ func (e *evaluation) gatherTopics() {
 		return
 	}
 	for name, past := range e.Memory.remembered.Topics {
-		next := topicMemory{ID: past.ID, PinsMoved: past.PinsMoved}
+		next := topicMemory{ID: past.ID, PinsUsed: past.PinsUsed}
 		e.topics[name] = &topicView{Topic: Topic{ID: past.ID, Problem: clusterSilent}, name: name, past: past, next: next}
 	}
 }
@@ -157,16 +164,6 @@ func (t *topicView) inheritFromReplicas() {
 	if !slices.ContainsFunc(t.Partitions, func(partition Partition) bool { return partition.Local }) {
 		t.Settings = t.leastInherited(t.Settings)
 	}
-}
-
-// leastInherited replaces each limit that is inherited with the smallest on any replica's broker.
-func (t *topicView) leastInherited(settings Settings) Settings {
-	for _, key := range heldKeys {
-		if limit := settings.limit(key); !limit.Override && len(t.Inherited) > 0 {
-			*limit = smallestInherited(t.Inherited, key)
-		}
-	}
-	return settings
 }
 
 const clusterSilent = "the cluster did not answer"
@@ -304,6 +301,7 @@ func (e *evaluation) finish() {
 	slices.Reverse(e.report.Losses)
 	e.pageForLosses()
 	e.pageForAgent()
+	e.pageForRefusals()
 	e.closeIncidents()
 	e.report.Unknown = append(e.report.Unknown, e.Notes...)
 	slices.SortStableFunc(e.report.Plan.Actions, func(a, b Action) int { return cmp.Compare(a.Kind.urgency(), b.Kind.urgency()) })

@@ -17,7 +17,7 @@ type Event struct {
 	Reason  string   `json:"reason"`
 	Changes []Change `json:"changes,omitempty"`
 	Trims   []Trim   `json:"trims,omitempty"`
-	// Undo is the command that reverses the change: kafka-configs.sh for Changes, else retaind's own.
+	// Undo is the command that reverses the change: kafka-configs.sh for a declared value, else retaind's own.
 	Undo     string       `json:"undo,omitempty"`
 	Loss     *Loss        `json:"loss,omitempty"`
 	Incident IncidentKind `json:"incident,omitempty"`

@@ -97,35 +97,34 @@ func (e *evaluation) unlinkSeconds(settings Settings) float64 {
 	return e.CheckInterval.Seconds() + float64(settings.DeleteDelayMs)/1000
 }
 
-// addGrowth adds a replica under limits, less its first segments, which the
+// addReplica adds a replica under limits, less its first segments, which the
 // caller has accounted for. It counts deletions late, since for a disk the wait
 // for the check and the unlink is a cost.
-func (e *evaluation) addGrowth(growth *growthCurve, replica *replicaView, limits Retention, goneSegments int) {
-	if replica.settings == nil || replica.stuck {
-		growth.grow(replica.flow.steady.Bytes, forever)
+func (g *growthCurve) addReplica(replica *replicaView, limits Retention, goneSegments int, inflow rate, delaySeconds float64) {
+	if replica.stuck {
+		g.grow(inflow.Bytes, forever)
 		return
 	}
-	delaySeconds := e.unlinkSeconds(*replica.settings)
-	forecast := replica.likely(limits)
+	forecast := replica.forecast(limits, inflow, replica.flow.continuous)
 	var last fate
 	for index, fate := range forecast.fates() {
-		if last = fate; fate.seconds >= growth.horizonSeconds {
+		if last = fate; fate.seconds >= g.horizonSeconds {
 			break
 		} else if index >= goneSegments {
-			growth.free(fate.seconds+delaySeconds, replica.Segments[index].SizeBytes)
+			g.free(fate.seconds+delaySeconds, replica.Segments[index].SizeBytes)
 		}
 	}
 	if copying := replica.growthBytesPerSecond.Or(0); replica.backlogBytes > 0 && copying > 0 {
-		growth.grow(copying, replica.backlogBytes/copying)
+		g.grow(copying, replica.backlogBytes/copying)
 	}
 	switch {
 	case replica.topic.Internal && !replica.settings.Delete:
 		// Its keys repeat, so little is left of a segment once it has closed.
-		growth.grow(forecast.inflow.Bytes, 2*forecast.periodSeconds)
+		g.grow(inflow.Bytes, 2*forecast.periodSeconds)
 	case replica.settings.Compact && !replica.settings.Delete:
-		growth.grow(replica.growthBytesPerSecond.Or(0), forever)
+		g.grow(replica.growthBytesPerSecond.Or(0), forever)
 	default:
 		// New data piles up to the peak of its sawtooth: the limit, a segment and the delay.
-		growth.grow(forecast.inflow.Bytes, max(forecast.keeps().seconds+forecast.periodSeconds, last.seconds)+delaySeconds)
+		g.grow(inflow.Bytes, max(forecast.keeps().seconds+forecast.periodSeconds, last.seconds)+delaySeconds)
 	}
 }

@@ -13,8 +13,6 @@ const (
 	// maxRetakes within revertWindow; after that the agents stop fighting whoever reverts the hold.
 	maxRetakes   = 3
 	revertWindow = time.Hour
-	// maxRepairs is how often a released value may come back and still pass for a late write of ours.
-	maxRepairs = 2
 	// writerPatience is how many intervals an agent leaves a raise to the writer.
 	writerPatience = 2
 )
@@ -26,61 +24,84 @@ func (e *evaluation) decide(topic *topicView) {
 	hold, need := &topic.hold, topic.all
 	hold.stopped = topic.frozen != nil || hold.foreign != ""
 	e.dateShed(topic)
-	releaseIsDue := e.secondsToRelease(topic) <= 0 && need.Protected.Unknown == ""
+	secondsToRelease := e.secondsToRelease(topic)
 	switch {
 	case topic.Problem != "":
 		hold.waiting = "its settings are not known: " + topic.Problem
 	case hold.rule == nil:
 		hold.waiting = hold.barred
-	case topic.frozen != nil:
-		hold.waiting = "frozen by " + units.Text(topic.frozen.Who)
-	case hold.foreign != "":
-		hold.waiting = "somebody else changed the topic"
-		e.plan(Action{Kind: ActionFreeze, Topic: topic.name, Reason: "somebody set " + hold.foreign})
 	case hold.shedFor != "":
 		hold.stopped, hold.waiting = true, "it is being shed"
 		e.planShed(topic)
-	case !releaseIsDue && e.planTightening(topic):
-		hold.waiting = cmp.Or(need.Wants, "it is being tightened")
+	case topic.frozen != nil:
+		hold.waiting = "frozen by " + units.Text(topic.frozen.Who)
+		if !topic.standsStill {
+			// The agents' own freeze leaves somebody else's value alone. Their own must still do no harm.
+			e.planResize(topic, false)
+		}
+	case hold.foreign != "":
+		hold.waiting = "somebody else changed the topic"
+		e.plan(Action{Kind: ActionFreeze, Topic: topic.name, Reason: "somebody set " + hold.foreign})
+	case need.Wants != "" && e.staysShed(topic):
+		hold.stopped, hold.waiting = true, "it was shed"
 	case need.Wants != "":
 		hold.waiting = need.Wants
-		e.planRaise(topic, need.Wants)
+		e.planHold(topic, true)
 	case len(hold.raised) == 0:
 		e.planOnBaseline(topic)
 	default:
-		e.planRelease(topic)
+		e.planRelease(topic, secondsToRelease)
 	}
 	e.leaveWriteUnderWay(topic, e.report.Plan.Actions[earlier:])
 	e.pageForHold(topic)
 }
 
-// planRaise takes the hold, or brings one that has drifted back to its ceiling.
-func (e *evaluation) planRaise(topic *topicView, reason string) {
-	hold := &topic.hold
-	changes := changesBetween(topic.Settings, hold.ceiling)
+// planHold takes or keeps the hold.
+func (e *evaluation) planHold(topic *topicView, mayGrow bool) {
+	hold := topic.hold
 	switch {
-	case e.isShedFor(topic):
-		hold.stopped, hold.waiting = true, "it was shed"
-		return
-	case e.staysTight(topic):
-		return
-	case len(changes) == 0 && hold.open:
+	case e.planResize(topic, mayGrow):
+	case hold.open && topic.all.Wants != "" && !hold.intent.BystandersSince.IsZero() && !hold.reverted:
+		reason := "the release is off, as " + topic.all.Wants
+		e.plan(Action{Kind: ActionHold, Reason: reason, Intent: e.holdIntent(topic, topic.Settings, "")})
+	default:
 		e.planConfirmation(topic)
-		return
-	case len(changes) == 0 && len(hold.raised) == 0:
-		return
 	}
-	intent := e.holdIntent(topic, hold.ceiling, reason)
-	if hold.reverted {
-		if hold.stopped = len(intent.Reverts) >= maxRetakes; hold.stopped || e.mayHaveBeenShed(topic) {
-			return
+}
+
+// planResize brings the hold to its size, and reports whether that takes a write. A raise comes first, as it cannot wait.
+func (e *evaluation) planResize(topic *topicView, mayGrow bool) bool {
+	hold := &topic.hold
+	target := e.raisedSettings(topic, mayGrow)
+	changes := changesBetween(topic.Settings, target)
+	if len(changes) == 0 {
+		return e.planLowering(topic)
+	}
+	action := Action{Kind: ActionHold, Changes: changes, ForPin: len(topic.pins) > 0, Mine: e.cannotWaitForWriter(topic)}
+	action.Reason = cmp.Or(topic.all.Wants, hold.intent.Reason)
+	action.Intent = e.holdIntent(topic, target, action.Reason)
+	switch {
+	case topic.isBelowBaseline():
+		action.Reason, action.Mine = "the topic would now inherit more than its hold keeps", true
+	case hold.reverted:
+		hold.stopped = len(action.Intent.Reverts) >= maxRetakes
+		if hold.stopped || e.mayHaveBeenShed(topic) {
+			return true
 		}
-		intent.Reverts = append(intent.Reverts, e.now)
-		reason = "somebody reverted the hold, and " + reason
-	} else if hold.open && hold.intent.Tight {
-		reason = "the brokers have had their check, so the hold goes back to its ceiling"
+		action.Intent.Reverts = append(action.Intent.Reverts, e.now)
+		action.Reason = "somebody reverted the hold, and " + action.Reason
+	default:
+		action.SavesDisk = len(hold.raised) > 0 && topic.all.Room.Disk != ""
 	}
-	e.plan(Action{Kind: ActionHold, Reason: reason, Changes: changes, Intent: intent, Mine: e.cannotWaitForWriter(topic), SavesDisk: hold.intent.Tight})
+	action.SizedBy = topic.whatSizesHold(target)
+	e.plan(action)
+	return true
+}
+
+func (t *topicView) isBelowBaseline() bool {
+	return slices.ContainsFunc(t.hold.raised, func(key string) bool {
+		return t.lowers(key, *t.hold.baseline.limit(key), t.Settings.limit(key).Value)
+	})
 }
 
 // cannotWaitForWriter lets any agent raise for its own readers. Having one
@@ -98,7 +119,7 @@ func (e *evaluation) cannotWaitForWriter(topic *topicView) bool {
 // reported since the hold vanished: one cut off from the ledger may have shed it.
 func (e *evaluation) mayHaveBeenShed(topic *topicView) bool {
 	topic.next.revertedSinceMs = cmp.Or(topic.past.revertedSinceMs, e.nowMs)
-	if secondsBetween(topic.next.revertedSinceMs, e.nowMs) >= e.shedSeconds(topic) {
+	if secondsBetween(topic.next.revertedSinceMs, e.nowMs) >= max(topic.all.LeadSeconds, e.pulseSeconds()) {
 		return false
 	}
 	return slices.ContainsFunc(e.peers.verdicts[topic.name], func(verdict peerVerdict) bool {
@@ -120,7 +141,7 @@ func (e *evaluation) planConfirmation(topic *topicView) {
 }
 
 // secondsToRelease counts down while the readers are clear of the baseline. The
-// count runs on through a tightening, or lasting pressure would keep the hold for ever.
+// count runs on through a resizing, or lasting pressure would keep the hold for ever.
 func (e *evaluation) secondsToRelease(topic *topicView) float64 {
 	need := topic.all
 	if len(topic.hold.raised) == 0 || topic.hold.stopped || !need.clear {
@@ -131,24 +152,27 @@ func (e *evaluation) secondsToRelease(topic *topicView) float64 {
 }
 
 // planRelease is for a topic that is raised and that no reader needs held.
-func (e *evaluation) planRelease(topic *topicView) {
+func (e *evaluation) planRelease(topic *topicView, secondsLeft float64) {
 	hold, need := &topic.hold, topic.all
-	if hold.waiting = cmp.Or(need.Protected.Unknown, need.Lingers); hold.waiting == "" {
-		if left := e.secondsToRelease(topic); left > 0 {
-			hold.waiting = "its readers are clear of the baseline; the release comes " + inWords(left) + " if they stay so"
+	hold.waiting = cmp.Or(need.Protected.Unknown, need.Lingers)
+	mayGrow := hold.waiting != "" && hold.open && !hold.reverted
+	if hold.waiting == "" && secondsLeft > 0 {
+		hold.waiting = "its readers are clear of the baseline; the release comes " + inWords(secondsLeft) + " if they stay so"
+	}
+	if hold.waiting == "" {
+		hold.waiting = e.whyBystandersDelay(topic)
+		if hold.waiting != "" && hold.intent.BystandersSince.IsZero() {
+			e.planDelay(topic)
+			return
 		}
 	}
 	if hold.waiting != "" {
-		if hold.open && hold.intent.Tight {
-			e.planRaise(topic, "")
-		} else {
-			e.planConfirmation(topic)
-		}
+		e.planHold(topic, mayGrow)
 		return
 	}
 	reason := fmt.Sprintf("every protected reader has been clear of the baseline for %s", units.FormatSeconds(need.LeadSeconds))
 	for _, group := range need.Excused {
-		reason += fmt.Sprintf(", except %s, which made no progress for give_up_after=%s", units.Text(group), units.ExactDuration(hold.rule.GiveUpAfter))
+		reason += fmt.Sprintf(", except %s, which made no progress for give_up_after=%s", units.Text(group), units.ExactDuration(hold.rule.Patience()))
 	}
 	hold.waiting = "the release is due"
 	e.plan(e.releaseAction(topic, reason))
@@ -158,10 +182,6 @@ func (e *evaluation) planRelease(topic *topicView) {
 func (e *evaluation) releaseAction(topic *topicView, reason string) Action {
 	intent := e.nextIntent(topic, ActionRelease)
 	changes := changesBetween(topic.Settings, topic.hold.baseline)
-	if hold := topic.hold; !hold.open && len(changes) > 0 && !hold.intent.ConfirmedAt.IsZero() {
-		intent.Repairs++
-		reason = "a value of the last hold has come back, and " + reason
-	}
 	return Action{Kind: ActionRelease, Reason: reason, Changes: changes, Intent: intent, EndsPins: topic.pins, Deletes: len(changes) > 0}
 }
 
@@ -194,6 +214,7 @@ func (e *evaluation) plan(action Action) {
 
 func (a Action) complete() Action {
 	a.Topic = cmp.Or(a.Topic, a.Intent.Topic)
+	a.Reason += prefixed("; ", a.SizedBy)
 	if a.Changes == nil {
 		a.Changes = []Change{}
 	}

@@ -14,7 +14,11 @@ func (e *evaluation) reportHold(topic *topicView) {
 		return
 	}
 	hold := Hold{Topic: topic.name, Since: view.intent.HeldSince, Owner: view.intent.Writer, Reason: view.intent.Reason, Waiting: view.waiting}
+	if !e.hasEnforcer() {
+		hold.Waiting = topic.whoReleases()
+	}
 	if topic.Problem == "" {
+		hold.SizedBy = topic.whatSizesHold(topic.Settings)
 		hold.Changes = append([]Change{}, changesBetween(view.baseline, view.inForce(topic.Settings))...)
 	} else {
 		for _, held := range view.intent.Settings {
@@ -39,6 +43,19 @@ func (e *evaluation) reportHold(topic *topicView) {
 	e.report.Holds = append(e.report.Holds, hold)
 }
 
+func (e *evaluation) hasEnforcer() bool {
+	return e.Enforcing || slices.ContainsFunc(e.Agents, func(agent AgentReport) bool { return agent.IsFresh(e.rules.Interval) })
+}
+
+// whoReleases replaces what a hold waits for where no agent enforces.
+func (t *topicView) whoReleases() string {
+	text := fmt.Sprintf("no agent enforces, so nobody will release it: start one, or run `retaind release %s`", t.name)
+	if pinned := t.whyPinned(); pinned != "" {
+		return pinned + "; " + text
+	}
+	return text
+}
+
 // reportRule says which rule matched the topic, and what its hold could cost each disk.
 func (e *evaluation) reportRule(topic *topicView) {
 	if topic.ruleIndex < 0 || !topic.seen || topic.Internal {
@@ -46,8 +63,17 @@ func (e *evaluation) reportRule(topic *topicView) {
 	}
 	planned := PlannedTopic{Topic: topic.name, Rule: topic.ruleIndex, Globs: topic.rule.Topics, Priority: topic.rule.Priority, WorstCase: []DiskBytes{}}
 	planned.Note = cmp.Or(topic.Problem, topic.whyNeverChanged())
+	if topic.Refusal != "" {
+		planned.Note = cmp.Or(planned.Note, "Kafka would refuse its hold: "+topic.Refusal)
+	}
 	if len(topic.hold.toLower) > 0 || topic.frozen != nil {
 		planned.Note = cmp.Or(planned.Note, topic.hold.waiting)
+	}
+	if topic.rule.Reclaim != nil {
+		planned.Note = cmp.Or(planned.Note, prefixed("it is never reclaimed: ", topic.whyNeverTrimmed()))
+	}
+	if topic.rule.Hold != nil {
+		planned.Note = cmp.Or(planned.Note, e.whyUnbounded(topic))
 	}
 	for _, disk := range e.disks {
 		if share := disk.topics[topic.name]; share != nil && topic.rule.Hold != nil && topic.hold.rule != nil && topic.Problem == "" {
@@ -59,6 +85,13 @@ func (e *evaluation) reportRule(topic *topicView) {
 		}
 	}
 	e.report.Plan.Topics = append(e.report.Plan.Topics, planned)
+}
+
+func prefixed(prefix, reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return prefix + reason
 }
 
 // worstCaseBytes fills each replica to the ceilings at its present inflow, with a segment and the wait for the unlink on top.
@@ -93,6 +126,10 @@ func (e *evaluation) pageForHold(topic *topicView) {
 	} else if topic.frozen == nil && hold.foreign != "" && hold.rule != nil {
 		outside = "somebody set " + hold.foreign
 	}
+	if outside == "" && hold.cameBack != "" {
+		page(IncidentOutsideChange, fmt.Sprintf("%s has %s again since its hold was released. It stays: remove it, or accept it with `retaind thaw %[1]s`",
+			topic.name, hold.cameBack))
+	}
 	if outside != "" {
 		page(IncidentOutsideChange, fmt.Sprintf("on %s, %s. retaind leaves the topic alone until `retaind thaw %[1]s`", topic.name, outside))
 	}
@@ -123,8 +160,26 @@ func (e *evaluation) pageForHold(topic *topicView) {
 			page(IncidentReleaseBlocked, fmt.Sprintf("no reader is known to need the hold on %s, but it stays: %s. Mend that, or run `retaind release %[1]s`", topic.name, hold.waiting))
 		}
 	}
+	if len(hold.raised) > 0 && len(topic.pins) == 0 && !e.hasEnforcer() {
+		page(IncidentReleaseBlocked, fmt.Sprintf("%s is still held, and %s", topic.name, topic.whoReleases()))
+	}
 	if refusal := e.Refusals[topic.name]; refusal != nil {
 		page(IncidentCannotAct, fmt.Sprintf("%s cannot be changed: %v", topic.name, refusal))
+	}
+}
+
+// pageForRefusals opens one incident for all topics, as one missing ACL can refuse thousands.
+func (e *evaluation) pageForRefusals() {
+	var refused []string
+	for name, topic := range e.topics {
+		if topic.Refusal != "" {
+			refused = append(refused, name)
+		}
+	}
+	if e.Enforcing && len(refused) > 0 {
+		first := slices.Min(refused)
+		e.page(Incident{Kind: IncidentCannotAct, Message: fmt.Sprintf(
+			"Kafka would refuse a hold on %s, first %s: %s", plural(len(refused), "topic"), first, e.topics[first].Refusal)})
 	}
 }
 

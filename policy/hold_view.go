@@ -1,22 +1,18 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 )
 
-// OursFor is how long after a release its raised values still count as
-// retaind's own, should the write of a paused agent land late.
-const OursFor = 24 * time.Hour
+// ReleaseRememberedFor is how long after a release one of its raised values pages if it comes back.
+const ReleaseRememberedFor = 24 * time.Hour
 
 const (
 	originCeiling  = "the hold's ceiling"
 	originDeclared = "declared by a rule"
 )
-
-var heldKeys = []string{keyRetentionMs, keyRetentionBytes}
 
 // holdView compares a topic's settings with its rule, its pins and its latest intent.
 type holdView struct {
@@ -34,6 +30,8 @@ type holdView struct {
 	reverted bool
 	// foreign describes a value that somebody else set on a held or declared topic.
 	foreign string
+	// cameBack describes a raised value that is there again after its release. It stays, as it may be anybody's.
+	cameBack string
 
 	// baseline is the topic without a hold, and ceiling with every raise that is allowed.
 	baseline, ceiling Settings
@@ -46,6 +44,9 @@ type holdView struct {
 
 	// The rest is decided during the evaluation.
 
+	// isSized is true if the disks' room is worked out for the hold. awaitsDisk names a disk whose room is not in yet.
+	isSized    bool
+	awaitsDisk string
 	// shedFor is the reason to shed the hold now.
 	shedFor string
 	// stopped is true when the agents leave the topic alone.
@@ -61,7 +62,7 @@ func (e *evaluation) viewHold(topic *topicView) holdView {
 	hold := holdView{rule: topic.rule.Hold, baseline: topic.Settings, ceiling: topic.Settings, protectedSeconds: forever}
 	if intent, ok := e.Intents[topic.name]; ok && sameTopic(intent.TopicID, topic.ID) {
 		hold.intent, hold.open = intent, intent.Kind == ActionHold
-		if !hold.open && !intent.ConfirmedAt.IsZero() && e.now.Sub(intent.ConfirmedAt) > OursFor {
+		if !hold.open && !intent.ConfirmedAt.IsZero() && e.now.Sub(intent.ConfirmedAt) > ReleaseRememberedFor {
 			hold.intent.Settings = nil
 		}
 	}
@@ -72,7 +73,7 @@ func (e *evaluation) viewHold(topic *topicView) holdView {
 	// During a rollout another agent's rule may ask for more than ours.
 	var rules []*HoldRule
 	for _, verdict := range e.peers.freshVerdicts(topic) {
-		if verdict.Wants != "" && verdict.from.Rules != e.report.Plan.Announcement.Rules {
+		if (verdict.Wants != "" || verdict.Nearing) && verdict.from.Rules != e.report.Plan.Announcement.Rules {
 			rules = append(rules, &verdict.Rule)
 		}
 	}
@@ -124,17 +125,17 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 		switch {
 		case isDeclared && declared.standsIn(current) && (slices.Contains(held.Raised, current.Value) || !held.Baseline.standsIn(current)):
 			// The rule now declares this very value, so it is neither a hold nor a stranger's.
-		case current.Override && slices.Contains(held.Raised, current.Value) && h.intent.Repairs >= maxRepairs && !h.intent.ConfirmedAt.IsZero():
-			h.foreign = topic.Settings.phrase(held.Key) + ", again and again after the release"
-		case current.Override && slices.Contains(held.Raised, current.Value):
+		case h.owns(held, current):
 			h.raised = append(h.raised, held.Key)
-			baseline := h.baselineOf(held, topic.Inherited)
+			baseline := h.baselineOf(held, topic.Topic)
 			// A release must not dip below the declared value on the way. If that
 			// is less than some broker's default, it is a lowering, and waits its turn.
 			if isDeclared && compareLimits(declared.Value, baseline.Value) > 0 && !h.baselineUnsure && !topic.lowers(held.Key, baseline, declared.Value) {
 				baseline = declared
 			}
 			*h.baseline.limit(held.Key) = baseline
+		case !h.open && current.Override && slices.Contains(held.Raised, current.Value) && !held.Baseline.standsIn(current):
+			h.cameBack = topic.Settings.phrase(held.Key)
 		case !h.open || held.Superseded:
 		case held.Baseline.standsIn(current):
 			h.reverted = h.reverted || !h.intent.ConfirmedAt.IsZero()
@@ -152,45 +153,34 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 	}
 }
 
-// standsIn reports whether current is set as l is. An inherited value may have changed since.
-func (l Limit) standsIn(current Limit) bool {
-	return l.Override == current.Override && (!l.Override || l.Value == current.Value)
+// mayBeRaised is true from a hold's intent until its release is confirmed.
+func (h holdView) mayBeRaised() bool {
+	return h.open || (h.intent.Kind == ActionRelease && h.intent.ConfirmedAt.IsZero())
+}
+
+// owns reports whether the ledger says that a value is retaind's. Being equal to one that was is not enough.
+func (h holdView) owns(held HeldSetting, current Limit) bool {
+	switch {
+	case !current.Override || !h.mayBeRaised():
+		return false
+	case h.intent.ConfirmedAt.IsZero():
+		return slices.Contains(held.Raised, current.Value)
+	}
+	return !held.Superseded && current.Value == held.latest()
 }
 
 func (s HeldSetting) latest() int64 { return s.Raised[len(s.Raised)-1] }
 
 // baselineOf resolves an inherited baseline afresh, as the smallest among the replicas' brokers.
-func (h *holdView) baselineOf(held HeldSetting, inherited []Settings) Limit {
+func (h *holdView) baselineOf(held HeldSetting, topic Topic) Limit {
 	if held.Baseline.Override {
 		return held.Baseline
 	}
-	if len(inherited) == 0 {
+	if !topic.knowsInherited() {
 		h.baselineUnsure = true
 		return held.Baseline
 	}
-	return smallestInherited(inherited, held.Key)
-}
-
-func smallestInherited(inherited []Settings, key string) Limit {
-	smallest := slices.MinFunc(inherited, func(a, b Settings) int { return compareLimits(a.limit(key).Value, b.limit(key).Value) })
-	return *smallest.limit(key)
-}
-
-// compareLimits orders by how much is kept, so unlimited comes last.
-func compareLimits(a, b int64) int { return cmp.Compare(uint64(max(a, -1)), uint64(max(b, -1))) }
-
-// lowers reports whether an override would keep less than a limit does on any broker with a replica.
-func (t *topicView) lowers(key string, limit Limit, value int64) bool {
-	return compareLimits(limit.Value, value) > 0 || (!limit.Override && slices.ContainsFunc(t.Inherited, func(other Settings) bool {
-		return compareLimits(other.limit(key).Value, value) > 0
-	}))
-}
-
-func (r *Retention) of(key string) *int64 {
-	if key == keyRetentionBytes {
-		return &r.Bytes
-	}
-	return &r.Ms
+	return topic.smallestInherited(held.Key)
 }
 
 func (h *holdView) findCeiling(topic *topicView, rules []*HoldRule) {

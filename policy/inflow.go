@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// sustainedIntervals is the span of the running average, in intervals.
@@ -101,6 +104,8 @@ type flow struct {
 	// steady ignores a single burst, so that forecasts of loss do not flap;
 	// peak does not, so that margins err on the side of the reader.
 	steady, peak rate
+	// ongoing leaves out a burst that only one look saw, or that is over. usual is the average of the whole log, or else ongoing.
+	ongoing, usual rate
 	// continuous is true while writes keep the active segment young.
 	continuous bool
 }
@@ -115,7 +120,10 @@ func (in inflow) flow(history rate) flow {
 		median = b
 	}
 	steady := faster(history, faster(in.Sustained, median))
+	ongoing := faster(history, median)
 	return flow{
+		ongoing:    ongoing,
+		usual:      cmp.Or(history, ongoing),
 		measured:   in.WatchedSeconds > 0 || history.Bytes > 0,
 		steady:     steady,
 		peak:       faster(steady, in.Recent[0]),

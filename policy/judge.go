@@ -41,6 +41,14 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 	if reader.problem != "" {
 		return report
 	}
+	if owed := reader.owedPosition(); owed > reader.position {
+		since := *reader
+		since.position, since.place = owed, reader.replica.place(owed)
+		if owed >= reader.end {
+			since.progress.WaitingSinceMs = 0
+		}
+		reader = &since
+	}
 	report.UnreadOffsets, report.UnreadBytes = Known(max(0, reader.end-reader.position)), Known(reader.place.UnreadBytes)
 	report.CommitExpiresInSeconds = e.commitExpiry(group, reader)
 	report.Pace, report.OffsetsPerSecond = e.paceOf(reader)
@@ -65,9 +73,9 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 	}
 	soon := outlook.loss.seconds < e.rules.WarnBefore.Seconds()
 	switch {
-	case soon && report.Pace == PaceUnknown && margin.seconds > 0:
+	case soon && report.Pace == PaceUnknown && margin.seconds > 0 && !reader.isBystander:
 		report.LossInSeconds = Quantity[float64]{}
-	case soon:
+	case soon || reader.isBystander:
 		report.State = StateAtRisk
 		trailingOffsets := 0.0
 		if report.Pace == PaceBehind {
@@ -81,6 +89,11 @@ func (e *evaluation) judge(topic *topicView, group *groupView, reader *readerVie
 	}
 	report.Reason = reader.standing(report) + "; " + outlook.words(report, margin, inForce) + reader.remarks(topic, group)
 	return report
+}
+
+func (e *evaluation) keepsUp(reader *readerView) bool {
+	pace, _ := e.paceOf(reader)
+	return reader.problem == "" && reader.group.pin == nil && (pace == PaceCaughtUp || pace == PaceKeepingUp)
 }
 
 func (e *evaluation) paceOf(reader *readerView) (Pace, Quantity[float64]) {
@@ -109,8 +122,16 @@ func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerV
 	}
 	hold := topic.hold
 	best := under(hold.inForce(topic.Settings))
-	if group.protected && e.willHold(topic) {
-		best = under(hold.inForce(hold.ceiling))
+	switch {
+	case group.protected && e.willHold(topic):
+		best = under(topic.reach())
+	case !group.protected && group.pin == nil && len(hold.raised) > 0:
+		// Another's hold can end at any time.
+		without := under(hold.baseline)
+		without.loss.seconds = max(without.loss.seconds, e.pinnedSeconds(topic, reader))
+		if without.loss.seconds < best.loss.seconds {
+			return without
+		}
 	}
 	if group.pin != nil && best.loss.seconds >= group.pin.Until.Sub(e.now).Seconds() {
 		best.loss = neverGoes // what goes after the pin has ended is no loss
@@ -130,7 +151,7 @@ func (e *evaluation) outlook(topic *topicView, group *groupView, reader *readerV
 }
 
 func (e *evaluation) willHold(topic *topicView) bool {
-	return e.Enforcing && e.canWrite(topic) && !topic.hold.stopped
+	return e.Enforcing && e.canWrite(topic) && topic.Refusal == "" && !topic.hold.stopped
 }
 
 func (o outlook) limitedBy() string {
@@ -209,15 +230,23 @@ func (r *readerView) remarks(topic *topicView, group *groupView) string {
 	}
 	add(r.oldLoss, "it was so when first seen, so the group may be abandoned")
 	add(r.vanished, "Kafka no longer has this commit, so the last one seen counts")
-	add(r.progress.Commit == noCommit, "it has no commit in this partition, so it counts from the log start")
+	add(r.progress.Commit == noCommit, "it has no commit in this partition, so it counts from "+r.startWithoutCommit())
+	add(r.isBystander, "no rule protects it, and only a hold for others keeps its data")
 	add(topic.frozen != nil && group.protected && r.position < r.end, "retaind is frozen for this topic")
 	add(topic.hold.barred != "" && !group.protected && r.position < r.end, topic.hold.barred)
 	return remarks.String()
 }
 
+func (r *readerView) startWithoutCommit() string {
+	if r.position > r.partition.StartOffset {
+		return "the log end when it was first seen"
+	}
+	return "the log start"
+}
+
 func (e *evaluation) pageForGiveUp(topic *topicView, group *groupView) {
 	left := e.giveUpSeconds(topic, group)
-	if left == forever || left > min(e.rules.WarnBefore, topic.hold.rule.GiveUpAfter/2).Seconds() {
+	if left == forever || left > min(e.rules.WarnBefore, topic.hold.rule.Patience()/2).Seconds() {
 		return
 	}
 	for _, reader := range group.readers {
@@ -228,7 +257,7 @@ func (e *evaluation) pageForGiveUp(topic *topicView, group *groupView) {
 			}
 			e.page(Incident{Kind: IncidentGiveUp, Topic: topic.name, Group: group.name, Message: fmt.Sprintf(
 				"%s has made no progress on %s for %s and %s (give_up_after=%s)", units.Text(group.name), topic.name,
-				units.FormatSeconds(secondsBetween(group.stillSinceMs, e.nowMs)), outcome, units.ExactDuration(topic.hold.rule.GiveUpAfter))})
+				units.FormatSeconds(secondsBetween(group.stillSinceMs, e.nowMs)), outcome, units.ExactDuration(topic.hold.rule.Patience()))})
 			return
 		}
 	}

@@ -22,15 +22,18 @@ type Memory struct {
 type remembered struct {
 	Topics    map[string]topicMemory `json:"topics"`
 	Incidents []Incident             `json:"incidents"`
+	// fillingSinceMs is, by disk, since when it has been about to fill. It is not stored.
+	fillingSinceMs map[string]int64
 }
 
 type topicMemory struct {
 	ID            string                 `json:"id"`
 	Inflows       byPartition[inflow]    `json:"inflows,omitempty"`
 	FutureInflows byPartition[inflow]    `json:"future_inflows,omitempty"`
+	RemoteInflows byPartition[inflow]    `json:"remote_inflows,omitempty"`
 	Groups        map[string]groupMemory `json:"groups,omitempty"`
-	// PinsMoved lists the pins whose group has made progress.
-	PinsMoved []string `json:"pins_moved,omitempty"`
+	// PinsUsed lists the pins that have kept data for their group.
+	PinsUsed []string `json:"pins_used,omitempty"`
 	// BlockedSinceMs is since when a hold that nobody wants could not be released.
 	BlockedSinceMs int64 `json:"blocked_since_ms,omitempty"`
 	// Overdue follows, by partition, a first segment that the broker should have deleted.
@@ -38,6 +41,8 @@ type topicMemory struct {
 
 	// These are not stored: what happened while nobody looked is unknown.
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
+	// tightenAskedOf is the hold that was to come down at tightenAskedMs.
+	tightenAskedOf Retention
 	// underWay is the generation of another writer's intent that awaits its confirmation.
 	underWay, underWaySinceMs int64
 	// shedAtMs is the intent's ShedAt at the look at lookedMs, and shedSeenMs about the same time by this host's clock.

@@ -22,7 +22,7 @@ type AgentReport struct {
 	Blind bool
 	// Stopped marks the last report of an agent that shut down.
 	Stopped bool
-	// Verdicts cover only topics that are held, need a hold or wait to be lowered.
+	// Verdicts cover only topics that are held, need a hold now or soon, or wait to be lowered.
 	Verdicts []Verdict
 
 	// Age counts from the earliest moment the report can have arrived. For one
@@ -49,13 +49,20 @@ type Verdict struct {
 	Wants  string
 	Claims []Claim
 	Rule   HoldRule
+	// Nearing is true a few cycles before Wants, so that every disk's room is known by then.
+	Nearing bool
 	// Lingers says why a hold that is not needed should stay all the same.
 	Lingers string
 	// BackDated is true while records arrive that the baseline would delete at once.
-	BackDated bool
-	// Tighten asks the writer to lower the hold to what its readers need.
-	Tighten     bool
+	BackDated   bool
 	LeadSeconds float64
+	// Room is what the disks that this agent watches can take.
+	Room Room
+	// Bystander names an unprotected reader that depends on the hold. Unwarned is true until each has had an incident.
+	Bystander string
+	Unwarned  bool
+	// PinsUsed lists the pins that have kept data for their group.
+	PinsUsed []string
 
 	// Protected is what the readers with a claim need, and All what every reader does.
 	Protected, All Need
@@ -171,7 +178,9 @@ func (p peers) freshVerdicts(topic *topicView) []peerVerdict {
 // announce adds the topic to this agent's report if another agent may have to act on it.
 func (e *evaluation) announce(topic *topicView) {
 	hold, verdict := topic.hold, topic.own.Verdict
-	involved := len(verdict.All.Floors) > 0 && (hold.open || len(hold.raised) > 0 || len(hold.toLower) > 0)
+	waitsToLower := len(hold.toLower) > 0 && topic.whyNeverShortened() == ""
+	hasReplica := len(verdict.All.Floors) > 0 || len(topic.remoteTenants) > 0 || verdict.Room.Unknown != ""
+	involved := hasReplica && (hold.open || topic.isInPlay() || waitsToLower)
 	if hold.open && !hold.reverted {
 		verdict.Claims = nil // the intent has its claims, and reports must stay small
 	}

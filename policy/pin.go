@@ -25,7 +25,7 @@ type Pin struct {
 	// MaxTimeMs and MaxPartitionBytes are the pin's ceilings, -1 for none.
 	MaxTimeMs         int64 `json:"max_time_ms"`
 	MaxPartitionBytes int64 `json:"max_partition_bytes"`
-	// UntilGroup ends the pin once that group has moved from GroupFrom and is clear of the baseline.
+	// UntilGroup ends the pin once that group has needed it, has moved from GroupFrom and is clear of the baseline.
 	UntilGroup string          `json:"until_group"`
 	GroupFrom  map[int32]int64 `json:"-"`
 }
@@ -60,6 +60,7 @@ func (e *evaluation) gatherControls() {
 	for name, topic := range e.topics {
 		topic.rule, topic.ruleIndex = e.rules.ruleFor(name)
 		topic.frozen = e.freezeOf(name)
+		topic.standsStill = slices.ContainsFunc(e.Freezes, func(freeze Freeze) bool { return freeze.Covers(name) && !freeze.Outside })
 	}
 	for _, pin := range e.Pins {
 		switch topic := e.topics[pin.Topic]; {
@@ -101,16 +102,38 @@ func (t *topicView) protects(group string) bool {
 	return t.hold.rule != nil && (matchesAny(t.hold.rule.Groups, group) || t.awaits(group))
 }
 
-// whyPinned names the last to expire of the pins that hold the topic by themselves. One
-// whose group has made progress leaves that to the group, and ends with the release.
-func (e *evaluation) whyPinned(topic *topicView) (reason string) {
-	var until time.Time
+// notePinsUsed finds the pins whose group has come to depend on them. A live
+// group commits all the time, so its moving does not show that the backfill has begun.
+func (e *evaluation) notePinsUsed(topic *topicView) {
 	for _, pin := range topic.pins {
-		if slices.Contains(topic.past.PinsMoved, pin.id()) || topic.hasMoved(pin) {
-			topic.next.PinsMoved = append(topic.next.PinsMoved, pin.id())
-			if topic.hasCommits(pin.UntilGroup) {
-				continue
+		isUsed := topic.own.BackDated || slices.Contains(topic.past.PinsUsed, pin.id())
+		for _, group := range topic.groups {
+			if group.pin == nil && group.name == pin.UntilGroup {
+				isUsed = isUsed || slices.ContainsFunc(group.readers, (*readerView).dependsOnHold)
 			}
+		}
+		for _, verdict := range e.peers.verdicts[topic.name] {
+			isUsed = isUsed || slices.Contains(verdict.PinsUsed, pin.id())
+		}
+		if isUsed && pin.UntilGroup != "" {
+			topic.next.PinsUsed = append(topic.next.PinsUsed, pin.id())
+		}
+	}
+	topic.own.PinsUsed = topic.next.PinsUsed
+}
+
+// dependsOnHold leaves out what is only assumed: a position with no commit, or one that is out of date.
+func (r *readerView) dependsOnHold() bool {
+	return r.needsHold && r.problem == "" && r.progress.Commit != noCommit
+}
+
+// whyPinned names the last to expire of the pins that hold the topic by themselves. One whose
+// group has needed it and made progress leaves that to the group, and ends with the release.
+func (t *topicView) whyPinned() (reason string) {
+	var until time.Time
+	for _, pin := range t.pins {
+		if slices.Contains(t.next.PinsUsed, pin.id()) && t.hasMoved(pin) {
+			continue
 		}
 		if pin.Until.Before(until) {
 			continue

@@ -22,7 +22,7 @@ type PlannedTopic struct {
 	Rule     int      `json:"rule"`
 	Globs    []string `json:"globs"`
 	Priority int      `json:"priority"`
-	// Note says why the rule has no effect, or what a declared setting waits for.
+	// Note says why the rule has no effect, or what a declared setting waits for, or what bounds its hold.
 	Note string `json:"note"`
 	// WorstCase is, for a rule with a hold, what the topic may grow to on each of this broker's disks.
 	WorstCase []DiskBytes `json:"worst_case"`
@@ -55,8 +55,12 @@ type Action struct {
 	EndsPins []Pin `json:"-"`
 	// Deletes marks an action that must be planned again, from fresh commits of every group, before it is taken.
 	Deletes bool `json:"-"`
-	// SavesDisk marks a step against disk pressure, or the return from one. No cap on writes holds it up.
+	// SavesDisk marks a write that only a disk's size calls for. No cap on writes holds it up.
 	SavesDisk bool `json:"-"`
+	// SizedBy is as in [Hold]. Reason ends with it.
+	SizedBy string `json:"-"`
+	// ForPin marks a hold that a pin asks for.
+	ForPin bool `json:"-"`
 	// Mine is false for an action that is left to the cluster's writer.
 	Mine bool `json:"-"`
 }
@@ -69,7 +73,7 @@ const (
 	ActionHold    ActionKind = "hold"
 	ActionRelease ActionKind = "release"
 	ActionDeclare ActionKind = "declare" // set a rule's declared retention
-	ActionTighten ActionKind = "tighten" // lower a hold as far as costs its readers nothing
+	ActionTighten ActionKind = "tighten" // lower a hold at no cost to its readers
 	ActionShed    ActionKind = "shed"    // end a hold that its readers still need, to save a disk
 	ActionReclaim ActionKind = "reclaim"
 	ActionFreeze  ActionKind = "freeze" // leave a topic alone after somebody else's change
@@ -134,16 +138,16 @@ type Intent struct {
 	Settings []HeldSetting
 	// Untouched are the limits that a hold left as they were, by which an outside change shows.
 	Untouched []UntouchedSetting
-	// Repairs counts how often a raised value has come back since the release.
-	Repairs int
 	// Rule keeps the hold's readers protected should the rule leave the config.
 	Rule HoldRule
 	// Claims are the positions the hold was taken for, in case their groups vanish.
 	Claims []Claim
 	// Reverts are the times, within the last hour, that somebody undid the hold.
 	Reverts []time.Time
-	// Tight marks a hold that is below its ceiling until the brokers' next check.
+	// Tight marks a write that lowered the hold for a disk.
 	Tight bool
+	// BystandersSince is when the release began to wait for unprotected readers.
+	BystandersSince time.Time
 	// ShedAt and ShedReason are set for an hour after a hold was shed.
 	ShedAt     time.Time
 	ShedReason string
@@ -161,9 +165,9 @@ type DeclaredSetting struct {
 type HeldSetting struct {
 	Key      string
 	Baseline Limit
-	// Raised lists every value this hold has set, the latest last. None of them may become a baseline.
+	// Raised ends with the value to set. Those before it may still be in force until the write is confirmed.
 	Raised []int64
-	// Superseded is true once somebody else's value has been accepted as the baseline, until the next raise.
+	// Superseded is true for a setting that this intent does not write, and that an earlier one may have left raised.
 	Superseded bool
 }
 

@@ -15,13 +15,15 @@ import (
 type relief struct {
 	*evaluation
 	disk *diskView
-	// gone counts, by replica, the leading segments that the steps free.
+	// gone counts, by replica, the leading segments that a reclaim takes.
 	gone map[*replicaView]int
-	shed map[*topicView]bool
+	// lowered holds the limits that holds come down to.
+	lowered map[*topicView]Retention
+	shed    map[*topicView]bool
 	// reclaimGoesOn assumes that what readers pass will be reclaimed in later cycles too.
 	reclaimGoesOn bool
-	// reactionSeconds is the time from a decision to free space until it is surely back.
-	reactionSeconds float64
+	// returnSeconds is the time from a decision to free space until it is back.
+	returnSeconds float64
 }
 
 // projection is a filesystem's future under a relief.
@@ -32,14 +34,15 @@ type projection struct {
 }
 
 func (e *evaluation) relieveDisks() {
-	for _, disk := range e.disks {
+	e.memory.remembered.fillingSinceMs = map[string]int64{}
+	for _, disk := range e.watchedDisks() {
 		if disk.FreeBytes.IsUnknown() || e.Topics == nil || e.Offline {
 			continue
 		}
 		r := &relief{evaluation: e, disk: disk, gone: map[*replicaView]int{}, shed: map[*topicView]bool{}}
-		for _, replica := range disk.replicas {
-			if replica.settings != nil && replica.flow.steady.Bytes > 0 && !replica.topic.Internal {
-				r.reactionSeconds = max(r.reactionSeconds, 2*(e.unlinkSeconds(*replica.settings)+freshIntervals*e.rules.Interval.Seconds()))
+		for _, t := range disk.tenants {
+			if t.topic != nil && t.flow.steady.Bytes > 0 && !t.topic.Internal {
+				r.returnSeconds = max(r.returnSeconds, t.unlinkSeconds+freshIntervals*e.rules.Interval.Seconds())
 			}
 		}
 		r.relieve()
@@ -51,62 +54,106 @@ func (r *relief) relieve() {
 	if !r.isPressed() {
 		return
 	}
-	r.reclaim(r.disk.reclaimable, r.isPressed,
-		fmt.Sprintf("Kafka's growth takes %s into its reserve within %s, and every reader has passed this data", r.disk.Path, units.FormatSeconds(r.horizonSeconds())))
-	r.tighten()
+	r.reclaim(r.disk.reclaimable, r.isPressed, fmt.Sprintf(
+		"Kafka's growth takes %s into its reserve within %s, and every reader has passed this data",
+		r.disk.Path, units.FormatSeconds(r.horizonSeconds())))
+	if r.isPressed() {
+		r.tighten()
+	}
 
 	r.reclaimGoesOn = true
 	fullSeconds := r.secondsToFull(r.project())
-	if fullSeconds > r.horizonSeconds() {
+	// Another broker's disk is this agent's business only while a hold is on it.
+	if fullSeconds > r.horizonSeconds() || (r.disk.broker != nil && len(r.raisedTopics()) == 0) {
 		return
 	}
 	filling := Incident{Kind: IncidentDiskFilling, Path: r.disk.Path}
-	filling.Message = fmt.Sprintf("%s is full %s, even with all that is harmless done; %s", r.disk.Path, inWords(fullSeconds), r.whatComesNext())
-	r.page(filling)
-	// Nothing that costs a reader data is done before a page.
-	if !slices.ContainsFunc(r.Memory.remembered.Incidents, func(open Incident) bool { return open.Subject() == filling.Subject() }) {
-		return
+	if r.disk.broker != nil {
+		filling.Path = r.nameOf(r.disk)
 	}
-	r.shedHolds()
-	r.reclaim(r.unreadCandidates(), r.isAboutToFill, r.disk.Path+" would fill, and the rule says delete_unread")
+	filling.Message = fmt.Sprintf("%s is full %s, even with all that is harmless done; %s", filling.Path, inWords(fullSeconds), r.whatComesNext())
+	r.page(filling)
+	// Growth has lasted at the second look at the earliest, so a page comes before anything that costs a reader data.
+	if r.isAboutToFill() && r.hasGrowthLasted() {
+		r.shedHolds()
+		r.reclaim(r.unreadCandidates(), r.isAboutToFill, r.disk.Path+" would fill, and the rule says delete_unread")
+	}
 }
 
-func (r *relief) horizonSeconds() float64 { return max(r.rules.LookAhead.Seconds(), r.reactionSeconds) }
+// reactionSeconds is how near a full disk may come before waiting is too late.
+func (r *relief) reactionSeconds() float64 { return 2 * r.returnSeconds }
 
-func (r *relief) project() projection {
-	p := projection{pendingBytes: float64(r.disk.PendingBytes), growth: growthCurve{horizonSeconds: r.horizonSeconds()}}
-	for _, replica := range r.disk.replicas {
-		limits, gone := Retention{Ms: -1, Bytes: -1}, 0
-		if replica.settings != nil && !replica.stuck {
-			limits, gone = r.limitsOf(replica), max(r.gone[replica], len(replica.deletable()))
-		}
-		p.pendingBytes += float64(sumBytes(replica.Segments[:gone]))
-		r.addGrowth(&p.growth, replica, limits, gone)
+func (r *relief) horizonSeconds() float64 {
+	return max(r.rules.LookAhead.Seconds(), r.reactionSeconds())
+}
+
+// project errs towards a fuller disk: the inflow stays up, and holds are renewed whatever their room.
+func (r *relief) project() projection { return r.projectAt(steadyRate, true) }
+
+// projectOngoing is for the steps that cost data. Outside the reserve it leaves
+// out a burst that is over, and trusts the holds to stop at the end of their room.
+func (r *relief) projectOngoing() projection {
+	p := r.projectAt(ongoingRate, false)
+	if r.isInReserve(p) {
+		return r.project()
 	}
 	return p
 }
 
-// limitsOf returns the limits under which a replica goes on growing.
-func (r *relief) limitsOf(replica *replicaView) Retention {
-	topic, limits := replica.topic, replica.settings.DiskRetention()
-	if r.shed[topic] {
-		limits = topic.hold.baseline.retention()
-	} else if topic.hold.open && topic.hold.intent.Tight {
-		limits = topic.hold.ceiling.retention()
+func (r *relief) projectAt(inflow rateOf, pastRoom bool) projection {
+	p := projection{pendingBytes: float64(r.disk.PendingBytes), growth: growthCurve{horizonSeconds: r.horizonSeconds()}}
+	for _, t := range r.disk.tenants {
+		held := r.heldLimitsOf(t.topic)
+		gone := t.freedBy(t.limitsWith(held), r.gone[t.replica])
+		p.pendingBytes += float64(gone.bytes)
+		limits := t.limitsWith(held.atLeast(r.renewedLimitsOf(t.topic, pastRoom)))
+		t.addTo(&p.growth, r.withReclaim(t, limits), gone, inflow(t.flow))
 	}
-	keepsUp := len(replica.readers) > 0 && !slices.ContainsFunc(replica.readers, func(reader *readerView) bool {
-		pace, _ := r.paceOf(reader)
-		return reader.problem != "" || reader.group.pin != nil || (pace != PaceCaughtUp && pace != PaceKeepingUp)
-	})
-	if r.reclaimGoesOn && keepsUp && r.mayReclaim(topic) && r.canWrite(topic) {
-		keptMs := max(topic.rule.Reclaim.MinAge, freshIntervals*r.rules.Interval).Milliseconds()
-		limits.Ms = slices.MinFunc([]int64{limits.Ms, keptMs}, compareLimits)
+	return p
+}
+
+// heldLimitsOf returns the topic's hold after the steps taken.
+func (r *relief) heldLimitsOf(topic *topicView) Retention {
+	if topic == nil || r.shed[topic] {
+		return Retention{}
 	}
-	return limits
+	if lowered, ok := r.lowered[topic]; ok {
+		return lowered
+	}
+	return topic.heldLimits()
+}
+
+// renewedLimitsOf returns what renewals make of a hold within the horizon.
+func (r *relief) renewedLimitsOf(topic *topicView, pastRoom bool) Retention {
+	if topic == nil || r.shed[topic] || len(topic.hold.raised) == 0 || topic.all.Wants == "" || topic.frozen != nil {
+		return Retention{}
+	}
+	limits := r.neededLimits(topic, r.horizonSeconds())
+	if pastRoom {
+		return limits
+	}
+	return limits.atMost(topic.all.Room.Most)
+}
+
+// withReclaim lowers the limits under which a replica grows to what later reclaims leave of it.
+func (r *relief) withReclaim(t tenant, limits Retention) Retention {
+	if !r.reclaimGoesOn || t.topic == nil || t.broker != nil || !r.mayReclaim(t.topic) || !r.canWrite(t.topic) {
+		return limits
+	}
+	readers := t.replica.readers
+	if len(readers) == 0 || slices.ContainsFunc(readers, func(reader *readerView) bool { return !r.keepsUp(reader) }) {
+		return limits
+	}
+	kept := max(t.topic.rule.Reclaim.MinAge, freshIntervals*r.rules.Interval)
+	return limits.atMost(Retention{Ms: kept.Milliseconds(), Bytes: -1})
 }
 
 func (r *relief) freeBytes(p projection) float64 {
 	return float64(r.disk.FreeBytes.Or(0)) + p.pendingBytes
+}
+
+func (r *relief) isInReserve(p projection) bool {
+	return r.freeBytes(p) < float64(r.disk.ReserveBytes.Or(0))
 }
 
 // isPressed is true when Kafka's own growth takes the filesystem into its reserve, or deeper into it.
@@ -124,9 +171,9 @@ func (r *relief) secondsToFull(p projection) float64 {
 
 // isAboutToFill holds the harmful steps back until the reserve is reached, or waiting would be too late.
 func (r *relief) isAboutToFill() bool {
-	p := r.project()
+	p := r.projectOngoing()
 	seconds := r.secondsToFull(p)
-	return seconds <= r.reactionSeconds || (seconds < forever && r.freeBytes(p) < float64(r.disk.ReserveBytes.Or(0)))
+	return seconds <= r.reactionSeconds() || (seconds < forever && r.isInReserve(p))
 }
 
 // takeSteps takes as few of the steps, in order, as end the trouble, or all, and returns how many.
@@ -160,122 +207,98 @@ func (r *relief) reclaim(candidates []candidate, troubled func() bool, reason st
 }
 
 func (e *evaluation) mayReclaim(topic *topicView) bool {
-	return topic.rule.Reclaim != nil && topic.frozen == nil && topic.hold.foreign == "" && e.whyReadersUnproven(topic) == ""
+	return topic.rule.Reclaim != nil && topic.frozen == nil && topic.hold.foreign == "" &&
+		topic.whyNeverTrimmed() == "" && e.whyReadersUnproven(topic) == ""
 }
 
 func (r *relief) unreadCandidates() []candidate {
 	var found []candidate
 	for _, replica := range r.disk.replicas {
 		topic := replica.topic
-		if replica.settings == nil || replica.stuck || !r.mayReclaim(topic) || !topic.rule.Reclaim.DeleteUnread || (len(topic.pins) > 0 && !r.shed[topic]) {
+		if replica.settings == nil || replica.stuck || !r.mayReclaim(topic) || !topic.rule.Reclaim.DeleteUnread {
 			continue
 		}
-		found = append(found, slices.DeleteFunc(r.candidates(replica), func(c candidate) bool { return !c.oldEnough || c.index < r.gone[replica] })...)
+		if len(topic.pins) > 0 && !r.shed[topic] {
+			continue
+		}
+		t := r.localTenant(replica)
+		gone := t.freedBy(t.limitsWith(r.heldLimitsOf(topic)), r.gone[replica])
+		found = append(found, slices.DeleteFunc(r.candidates(replica), func(c candidate) bool { return !c.oldEnough || c.index < gone.segments })...)
 	}
 	sortCandidates(found)
 	return found
 }
 
-// heldTopics are those with a hold that the agent may touch and a replica on the disk, lowest priority first.
-func (r *relief) heldTopics() []*topicView {
-	var held []*topicView
-	for name := range r.disk.topics {
-		if topic := r.topics[name]; topic != nil && len(topic.hold.raised) > 0 && topic.hold.rule != nil && topic.frozen == nil && topic.hold.foreign == "" {
-			held = append(held, topic)
+// raisedTopics are those with a hold and a replica on the disk: lowest priority first, and then the largest.
+func (r *relief) raisedTopics() []*topicView {
+	heldBytes := map[*topicView]int64{}
+	for _, t := range r.disk.tenants {
+		if t.topic != nil && len(t.topic.hold.raised) > 0 {
+			heldBytes[t.topic] += t.freedBy(t.limitsWith(Retention{}), 0).bytes
 		}
 	}
-	slices.SortFunc(held, func(a, b *topicView) int {
-		return cmp.Or(cmp.Compare(a.rule.Priority, b.rule.Priority), cmp.Compare(r.disk.topics[b.name].HeldBytes, r.disk.topics[a.name].HeldBytes), cmp.Compare(a.name, b.name))
+	return slices.SortedFunc(maps.Keys(heldBytes), func(a, b *topicView) int {
+		return cmp.Or(cmp.Compare(a.rule.Priority, b.rule.Priority), cmp.Compare(heldBytes[b], heldBytes[a]), cmp.Compare(a.name, b.name))
 	})
-	return held
 }
 
-// lowering is what lower limits on a held topic would free at once: by replica, the leading segments.
-type lowering struct {
-	topic *topicView
-	gone  map[*replicaView]int
+// heldTopics are the raised topics that the agent may touch. Its own freeze does not stop it from taking back its own value.
+func (r *relief) heldTopics() []*topicView {
+	return slices.DeleteFunc(r.raisedTopics(), func(topic *topicView) bool { return topic.hold.rule == nil || topic.standsStill })
 }
 
-// lowerings passes over a hold that frees nothing on this disk.
-func (r *relief) lowerings(limitsOf func(*topicView) (Settings, bool)) []lowering {
-	var found []lowering
-	for _, topic := range r.heldTopics() {
-		settings, possible := limitsOf(topic)
-		gone := map[*replicaView]int{}
-		for _, replica := range topic.replicas {
-			taken := len(replica.takenBy(settings.retention()))
-			if possible && slices.Contains(r.disk.LogDirs, replica.dir.Path) && !replica.stuck && taken > max(r.gone[replica], len(replica.deletable())) {
-				gone[replica] = taken
-			}
-		}
-		if len(gone) > 0 {
-			found = append(found, lowering{topic, gone})
+// freedBytes is what lower limits on a held topic free on the disk at once, besides the steps taken.
+func (r *relief) freedBytes(topic *topicView, held Retention) (bytes int64) {
+	for _, t := range r.disk.tenants {
+		if t.topic == topic {
+			before := t.freedBy(t.limitsWith(r.heldLimitsOf(topic)), r.gone[t.replica])
+			bytes += t.freedBy(t.limitsWith(held), before.segments).bytes - before.bytes
 		}
 	}
-	return found
+	return bytes
 }
 
-// tighten asks the writer, and stops counting on one that does not follow.
+// tighten tells the writer of the pressure, and stops counting on one that does not follow.
 func (r *relief) tighten() {
-	steps := r.lowerings(r.tightSettings)
-	askedSinceMs := func(topic *topicView) int64 {
-		if topic.hold.intent.Tight {
-			return r.nowMs
-		}
-		return cmp.Or(topic.past.tightenAskedMs, r.nowMs)
-	}
-	count := r.takeSteps(len(steps), func(step int) {
-		topic := steps[step].topic
-		if r.canWrite(topic) && secondsBetween(askedSinceMs(topic), r.nowMs) <= freshIntervals*r.rules.Interval.Seconds() {
-			maps.Copy(r.gone, steps[step].gone)
-		}
-	}, r.isPressed)
-	for _, step := range steps[:count] {
-		step.topic.own.Tighten, step.topic.all.Tighten, step.topic.next.tightenAskedMs = true, true, askedSinceMs(step.topic)
-	}
-}
-
-func (r *relief) shedHolds() {
-	steps := r.lowerings(func(topic *topicView) (Settings, bool) { return topic.hold.baseline, true })
-	count := r.takeSteps(len(steps), func(step int) {
-		maps.Copy(r.gone, steps[step].gone)
-		r.shed[steps[step].topic] = true
-	}, r.isAboutToFill)
-	for _, step := range steps[:count] {
-		step.topic.hold.shedFor = fmt.Sprintf("%s on broker %d would fill; %s", r.disk.Path, r.peers.self, step.topic.costOfShedding())
-	}
-}
-
-// costOfShedding names the offsets that the baseline takes at once from readers on this broker.
-func (t *topicView) costOfShedding() string {
-	offsets := map[string]int64{}
-	for _, replica := range t.replicas {
-		if taken := len(replica.takenBy(t.hold.baseline.retention())); taken > 0 {
-			for _, loss := range replica.lossesBelow(replica.log.endOf(taken - 1)) {
-				offsets[loss.Name] += loss.ToOffset - loss.FromOffset
-			}
+	for _, t := range r.disk.tenants {
+		if t.topic != nil {
+			t.topic.own.Room.Pressed, t.topic.all.Room.Pressed = true, true
 		}
 	}
-	var costs []string
-	for _, name := range slices.Sorted(maps.Keys(offsets)) {
-		costs = append(costs, fmt.Sprintf("%s loses %s", units.Text(name), plural(offsets[name], "offset")))
+	r.lowered = map[*topicView]Retention{}
+	for _, topic := range r.heldTopics() {
+		target := r.loweredSettings(topic)
+		if target == topic.Settings {
+			continue
+		}
+		if topic.past.tightenAskedOf == topic.heldLimits() {
+			topic.next.tightenAskedMs = topic.past.tightenAskedMs
+		}
+		topic.next.tightenAskedOf, topic.next.tightenAskedMs = topic.heldLimits(), cmp.Or(topic.next.tightenAskedMs, r.nowMs)
+		isOverdue := secondsBetween(topic.next.tightenAskedMs, r.nowMs) > freshIntervals*r.rules.Interval.Seconds()
+		if r.canWrite(topic) && topic.Refusal == "" && !isOverdue {
+			r.lowered[topic] = topic.heldLimits().atMost(target.retention())
+		}
 	}
-	return cmp.Or(strings.Join(costs, ", "), "nobody loses data at once") + " of " + t.name + " here"
 }
 
 func (r *relief) whatComesNext() string {
 	const shown = 3
-	var steps []string
-	for _, topic := range r.heldTopics() {
-		if len(steps) < shown {
+	var steps, frozen []string
+	for _, topic := range r.raisedTopics() {
+		switch {
+		case topic.standsStill && len(frozen) < shown:
+			frozen = append(frozen, fmt.Sprintf("the hold on %s is frozen and cannot be shed: `retaind release %[1]s` ends it", topic.name))
+		case !topic.standsStill && topic.hold.rule != nil && len(steps) < shown:
 			steps = append(steps, fmt.Sprintf("shed the hold on %s (%s)", topic.name, topic.costOfShedding()))
 		}
 	}
 	if len(r.unreadCandidates()) > 0 {
 		steps = append(steps, "delete unread data where rules say delete_unread")
 	}
-	if len(steps) == 0 {
-		return "the rules allow nothing more, so free space by hand: `retaind reclaim` shows how"
+	next := "the rules allow nothing more, so free space by hand: `retaind reclaim` shows how"
+	if len(steps) > 0 {
+		next = "at its reserve, enforce mode will " + strings.Join(steps, ", then ")
 	}
-	return "at its reserve, enforce mode will " + strings.Join(steps, ", then ")
+	return strings.Join(append(frozen, next), "; ")
 }

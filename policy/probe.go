@@ -66,12 +66,27 @@ func (p Partition) threatens(position int64, limits Retention) DeletionRule {
 	return RuleNone
 }
 
-// whyUnseenNeedsHold speaks for the partitions that no agent sees.
-func (e *evaluation) whyUnseenNeedsHold(topic *topicView) string {
+// assessUnseen speaks for the partitions that no agent sees, and returns why they need a hold or a higher one.
+func (e *evaluation) assessUnseen(topic *topicView) (wants string) {
 	settings := topic.leastInherited(topic.Settings)
 	found := topic.endangered(settings.retention(), func(group *groupView) bool { return group.protected })
 	if len(found) == 0 {
 		return ""
+	}
+	own, need := &topic.own, &topic.own.Protected
+	for _, t := range topic.remoteTenants {
+		need.BytesPerSecond = max(need.BytesPerSecond, t.flow.peak.Bytes)
+	}
+	baseline := topic.leastInherited(topic.hold.baseline)
+	kept := forecast{limits: baseline.retention(), inflow: rate{Bytes: need.BytesPerSecond}}
+	own.LeadSeconds = max(own.LeadSeconds, e.leadSeconds(kept))
+	for _, reader := range found {
+		// All that is known is that the reader is near a limit, so it needs whatever that keeps.
+		partition, _ := topic.partition(reader.Partition)
+		if reader.Rule == RuleTime {
+			need.AgeMs = max(need.AgeMs, settings.RetentionMs.Value)
+		}
+		need.Bytes = max(need.Bytes, partition.Probe.SizeBytes.Or(settings.RetentionBytes.Value))
 	}
 	return fmt.Sprintf("%s on partition %d, which no agent sees, could soon lose data by %s",
 		units.Text(found[0].Name), found[0].Partition, settings.readerPhrase(found[0].Rule))

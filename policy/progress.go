@@ -27,6 +27,8 @@ type progress struct {
 	// read, and 0 while it is caught up. EndThen is the log end at that time.
 	WaitingSinceMs int64 `json:"waiting_since_ms,omitempty"`
 	EndThen        int64 `json:"end_then"`
+	// FirstEnd is the log end at first sight of a reader with no commit.
+	FirstEnd int64 `json:"first_end,omitempty"`
 	// KeptUp is true when its last commit covered all that had been waiting.
 	KeptUp bool   `json:"kept_up,omitempty"`
 	Steps  []step `json:"steps,omitempty"`

@@ -132,6 +132,8 @@ type Hold struct {
 	Changes []Change `json:"changes"`
 	// Waiting says what keeps the hold from being released.
 	Waiting string `json:"waiting"`
+	// SizedBy says why the hold is below its ceiling, or that a disk's capacity is not known.
+	SizedBy string `json:"sized_by"`
 	// ProtectedUntil is when, as things go on this broker, the hold stops
 	// keeping its readers' data, and LimitedBy why. It is null with no end in sight.
 	ProtectedUntil *time.Time `json:"protected_until"`

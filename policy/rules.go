@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -11,61 +12,61 @@ import (
 // Rules is what the operator asked for.
 type Rules struct {
 	// Interval is the time between snapshots.
-	Interval time.Duration
+	Interval time.Duration `json:"interval,omitzero"`
 	// WarnBefore is how near a loss must be for a reader to be at risk.
-	WarnBefore time.Duration
+	WarnBefore time.Duration `json:"warn_before,omitzero"`
 	// ActBefore is the greatest margin at which a hold is taken.
-	ActBefore time.Duration
+	ActBefore time.Duration `json:"act_before,omitzero"`
 	// Reserve is the space to keep free on each filesystem.
-	Reserve Reserve
+	Reserve Reserve `json:"reserve,omitzero"`
 	// LookAhead is how far ahead disk pressure is acted on.
-	LookAhead time.Duration
+	LookAhead time.Duration `json:"look_ahead,omitzero"`
 	// IgnoreGroups are globs of groups that are not readers.
-	IgnoreGroups []string
+	IgnoreGroups []string `json:"ignore_groups,omitzero"`
 	// Topics are tried in order, and the first match wins.
-	Topics []TopicRule
+	Topics []TopicRule `json:"topics,omitzero"`
 }
 
 // Reserve is a share of a filesystem or a size; the greater counts.
 type Reserve struct {
-	Fraction float64
-	Bytes    int64
+	Fraction float64 `json:"fraction,omitzero"`
+	Bytes    int64   `json:"bytes,omitzero"`
 }
 
 // TopicRule says what may be done to the topics that match its globs.
 type TopicRule struct {
-	Topics []string
+	Topics []string `json:"topics,omitzero"`
 	// Priority orders topics under disk pressure: the lowest gives way first.
-	Priority int
+	Priority int `json:"priority,omitzero"`
 	// Each of these is nil where the rule does not allow it.
-	Hold      *HoldRule
-	Reclaim   *ReclaimRule
-	Retention *DeclaredRetention
+	Hold      *HoldRule          `json:"hold,omitzero"`
+	Reclaim   *ReclaimRule       `json:"reclaim,omitzero"`
+	Retention *DeclaredRetention `json:"retention,omitzero"`
 }
 
 // ReclaimRule allows DeleteRecords under disk pressure.
 type ReclaimRule struct {
-	MinAge time.Duration
+	MinAge time.Duration `json:"min_age,omitzero"`
 	// DeleteUnread allows, as the last resort, what not every reader has passed.
-	DeleteUnread bool
+	DeleteUnread bool `json:"delete_unread,omitzero"`
 }
 
 // DeclaredRetention is the baseline that a topic is to have. A limit of 0 is
 // not declared, and a negative one is unlimited.
 type DeclaredRetention struct {
-	Time           time.Duration
-	PartitionBytes int64
+	Time           time.Duration `json:"time,omitzero"`
+	PartitionBytes int64         `json:"partition_bytes,omitzero"`
 	// TopicBytes is one copy of the topic, divided over its partitions.
-	TopicBytes int64
+	TopicBytes int64 `json:"topic_bytes,omitzero"`
 	// Window is nil if settings may be lowered at any time.
-	Window *Window
+	Window *Window `json:"window,omitzero"`
 }
 
 // Window is a recurring span of time.
 type Window struct {
 	// Schedule is the cron expression and its time zone, in words.
-	Schedule string
-	For      time.Duration
+	Schedule string        `json:"schedule,omitzero"`
+	For      time.Duration `json:"for,omitzero"`
 	// Next returns the first opening after a time, or zero if there is none.
 	Next func(time.Time) time.Time `json:"-"`
 }
@@ -96,16 +97,24 @@ func (d *DeclaredRetention) valueOf(key string, partitions int) int64 {
 // HoldRule names the groups to keep data for, and how far. A ceiling of 0
 // means that the rule gives none, so that setting is never raised.
 type HoldRule struct {
-	Groups []string
+	Groups []string `json:"groups,omitzero"`
 	// MaxTime is the ceiling of retention.ms.
-	MaxTime time.Duration
+	MaxTime time.Duration `json:"max_time,omitzero"`
 	// MaxPartitionBytes is the ceiling of retention.bytes.
-	MaxPartitionBytes int64
+	MaxPartitionBytes int64 `json:"max_partition_bytes,omitzero"`
 	// GiveUpAfter is how long a lagging group may stand still and keep its claim.
-	GiveUpAfter time.Duration
+	// If it is 0, the group keeps it for [HoldRule.Patience] and until it has lost data all the same.
+	GiveUpAfter time.Duration `json:"give_up_after,omitzero"`
 }
 
-// Fingerprint is the same for rules that decide alike.
+// Patience is the least time that a lagging group may stand still and keep its claim.
+func (r HoldRule) Patience() time.Duration {
+	const week = 7 * 24 * time.Hour
+	return cmp.Or(r.GiveUpAfter, max(week, r.MaxTime))
+}
+
+// Fingerprint is the same for rules that decide alike. It hashes the keys that are set, under the
+// names in their tags, so that a version with more keys agrees on a config that uses none of them.
 func (r Rules) Fingerprint() string {
 	text, _ := json.Marshal(r) // nothing in Rules can fail to marshal
 	sum := sha256.Sum256(text)
@@ -136,6 +145,26 @@ func (r Rules) Protects(group string) bool {
 func (r Rules) MayChange(topic string) bool {
 	rule, _ := r.ruleFor(topic)
 	return rule.Hold != nil || rule.Retention != nil
+}
+
+// MayHold reports whether a rule allows a hold on the topic.
+func (r Rules) MayHold(topic string) bool {
+	rule, _ := r.ruleFor(topic)
+	return rule.Hold != nil
+}
+
+// HoldCeilings returns the ceilings of the topic's rule, as the changes that a trial of its hold asks for.
+func (r Rules) HoldCeilings(name string, topic Topic) (changes []Change) {
+	rule, _ := r.ruleFor(name)
+	if rule.Hold == nil || topic.Problem != "" || (&topicView{Topic: topic}).whyNeverChanged() != "" {
+		return nil
+	}
+	for _, key := range heldKeys {
+		if ceiling := rule.Hold.ceilingOf(key); ceiling != 0 {
+			changes = append(changes, Change{Key: key, From: *topic.Settings.limit(key), To: Limit{Value: ceiling, Override: true}})
+		}
+	}
+	return changes
 }
 
 // Declares reports whether a rule declares the topic's retention.

@@ -17,7 +17,9 @@ type Snapshot struct {
 
 	// Brokers are the live ones.
 	Brokers []int32
-	// Topics are those with a replica on this broker, and those that a rule, a
+	// OtherBrokers are those whose disks this agent watches, since they have no agent of their own.
+	OtherBrokers []RemoteBroker
+	// Topics are those with a replica on this broker or on OtherBrokers, and those that a rule, a
 	// pin, an intent or another agent may have changed. It is nil when the
 	// cluster did not answer.
 	Topics map[string]Topic
@@ -72,8 +74,11 @@ type Topic struct {
 	// Assumed is true offline where nothing on disk records the topic's own settings.
 	Assumed bool
 	// Inherited is what the topic would have without overrides, on each broker
-	// with a replica. It is nil if one of them did not say.
-	Inherited  []Settings
+	// with a replica. InheritedIsPartial is true if one of them did not say.
+	Inherited          []Settings
+	InheritedIsPartial bool
+	// Refusal is why Kafka would refuse the topic's hold, as a trial has shown.
+	Refusal    string
 	Partitions []Partition
 }
 
@@ -85,7 +90,7 @@ type Partition struct {
 	// Replicas are the brokers that should have one.
 	Replicas []int32
 	// Problem says why the offsets are not known. They are fetched only for
-	// partitions that are Local or have a Probe.
+	// partitions that are Local, have a Probe or lie on OtherBrokers.
 	Problem       string
 	StartOffset   int64
 	HighWatermark int64
@@ -107,6 +112,8 @@ type Group struct {
 	Members Quantity[int64]
 	// Problem says why Commits is not known.
 	Problem string
-	// Commits are negative where the group has none.
+	// AssignmentProblem says why members may be reading partitions that Commits lacks.
+	AssignmentProblem string
+	// Commits are negative where the group has none, as for a partition that a member has only been assigned.
 	Commits map[TopicPartition]int64
 }

@@ -36,6 +36,10 @@ type readerView struct {
 	progress  progress
 	// problem says why the reader cannot be judged.
 	problem string
+	// isRecalled is true if position is the last one known, for a reader with a problem.
+	isRecalled bool
+	// isPastEnd is true for a commit that the log has not reached.
+	isPastEnd bool
 	// vanished is true when Kafka no longer has the commit.
 	vanished bool
 	// lost is true while the position is below the log start, and oldLoss when it was so at first sight.
@@ -45,6 +49,8 @@ type readerView struct {
 	place         Place
 	// needsHold is true when its margin under the baseline is not above the lead.
 	needsHold bool
+	// isBystander is true if it is at risk because only another's hold keeps its data.
+	isBystander bool
 	// report points into the report's readers, once the reader is judged.
 	report *Reader
 }
@@ -66,8 +72,10 @@ func (e *evaluation) gatherGroups() {
 	for index := range e.Groups {
 		group := &e.Groups[index]
 		listed[group.Name] = group
-		if group.Problem != "" {
+		if group.Problem != "" || group.AssignmentProblem != "" {
 			e.failedGroups = append(e.failedGroups, group)
+		}
+		if group.Problem != "" {
 			e.missing(fmt.Sprintf("commits of group %s: %s", units.Text(group.Name), group.Problem))
 			continue
 		}
@@ -211,6 +219,7 @@ func (t *topicView) localPartitions(past groupMemory) iter.Seq[*Partition] {
 func (e *evaluation) trackReader(topic *topicView, reader *readerView) bool {
 	group, partition, past := reader.group, reader.partition, reader.progress
 	if reader.problem = cmp.Or(group.problem, partition.Problem); reader.problem != "" {
+		reader.recall(topic)
 		return true
 	}
 	commit, isReader := reader.resolveCommit(topic, group)
@@ -229,6 +238,7 @@ func (e *evaluation) trackReader(topic *topicView, reader *readerView) bool {
 	if commit > logEnd {
 		reader.problem = fmt.Sprintf("its commit %d is past the log end %d: the topic was re-created or truncated, or the commit is wrong", commit, logEnd)
 		// It waits like a stalled reader, so that it loses its claim in time.
+		reader.isPastEnd = true
 		reader.progress = past.observe(sighting{atMs: e.nowMs, commit: commit, position: commit, start: partition.StartOffset, end: commit + 1}, e.rules.Interval)
 		return true
 	}
@@ -240,12 +250,41 @@ func (e *evaluation) trackReader(topic *topicView, reader *readerView) bool {
 	reader.lost = look.position < look.start
 	reader.oldLoss = e.recordLoss(topic, group, reader, past, look)
 	reader.progress = past.observe(look, e.rules.Interval)
+	if past.isNew() && commit == noCommit && !e.Offline {
+		reader.progress.FirstEnd = look.end
+	}
 	if topic.Problem == "" {
 		reader.progress.nextTimestampMs, reader.progress.limits = reader.place.NextTimestampMs, topic.Settings.retention()
 	}
 	reader.position = max(look.position, look.start)
 	reader.problem = e.whyUnjudged(topic, reader)
 	return true
+}
+
+// recall places a protected reader where it was last seen. Old evidence is enough to raise.
+func (r *readerView) recall(topic *topicView) {
+	position := topic.hold.claimOf(r.group.name, r.partition.ID)
+	switch {
+	case !r.group.protected || r.replica == nil || topic.Problem != "":
+		return
+	case !r.progress.isNew():
+		position = r.progress.Position
+	case position == noCommit:
+		return
+	}
+	r.position, r.end = max(position, r.replica.log.StartOffset), r.replica.EndOffset
+	r.place, r.isRecalled = r.replica.place(r.position), true
+}
+
+func (r *readerView) isPlaced() bool { return r.problem == "" || r.isRecalled }
+
+// owedPosition is where a reader's incidents count from. An unprotected one
+// with no commit may have started at the end, so only what came since is its own.
+func (r *readerView) owedPosition() int64 {
+	if r.progress.Commit != noCommit || r.group.protected || r.group.pin != nil {
+		return r.position
+	}
+	return max(r.position, r.progress.FirstEnd)
 }
 
 // resolveCommit keeps a protected reader at its last commit when Kafka has
@@ -314,10 +353,18 @@ func stillSince(readers []*readerView, movedMs int64) int64 {
 
 // giveUpSeconds is how much longer a protected group may stand still.
 func (e *evaluation) giveUpSeconds(topic *topicView, group *groupView) float64 {
-	if !group.protected || group.pin != nil || group.awaited || group.stillSinceMs == 0 || topic.hold.rule.GiveUpAfter <= 0 {
+	if !group.protected || group.pin != nil || group.awaited || group.stillSinceMs == 0 {
 		return forever
 	}
-	return topic.hold.rule.GiveUpAfter.Seconds() - secondsBetween(group.stillSinceMs, e.nowMs)
+	rule := topic.hold.rule
+	if rule.GiveUpAfter == 0 && slices.ContainsFunc(group.readers, (*readerView).waitsUnharmed) {
+		return forever // the ceiling has not ended its protection yet
+	}
+	return rule.Patience().Seconds() - secondsBetween(group.stillSinceMs, e.nowMs)
+}
+
+func (r *readerView) waitsUnharmed() bool {
+	return r.progress.WaitingSinceMs != 0 && r.progress.Position >= r.progress.StartOffset && !r.isPastEnd
 }
 
 // idleSince estimates when Kafka's expiry clock started for the group's

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -22,7 +23,9 @@ func (e *evaluation) leaveWriteUnderWay(topic *topicView, planned []Action) {
 	}
 	for index := range planned {
 		action, patienceSeconds := &planned[index], writeLasts.Seconds()
-		raises := action.Kind == ActionHold && len(changesBetween(topic.Settings, topic.hold.ceiling)) > 0
+		raises := action.Kind == ActionHold && slices.ContainsFunc(action.Changes, func(change Change) bool {
+			return !change.To.standsIn(*topic.Settings.limit(change.Key))
+		})
 		if raises {
 			patienceSeconds = min(patienceSeconds, writerPatience*e.rules.Interval.Seconds())
 		}
@@ -35,5 +38,12 @@ func (e *evaluation) leaveWriteUnderWay(topic *topicView, planned []Action) {
 
 // isUrgent is true when a reader here could lose data while the agent waits for another.
 func (e *evaluation) isUrgent(topic *topicView) bool {
-	return topic.own.Wants != "" && topic.own.margin.seconds <= (writerPatience+1)*e.rules.Interval.Seconds()
+	patienceSeconds := (writerPatience + 1) * e.rules.Interval.Seconds()
+	if topic.own.Wants == "" || topic.own.margin.seconds > patienceSeconds {
+		return topic.isBelowBaseline()
+	}
+	inForce := topic.leastInherited(topic.Settings)
+	return len(topic.hold.raised) == 0 || topic.isBelowBaseline() || slices.ContainsFunc(heldKeys, func(key string) bool {
+		return amountOf(inForce.limit(key).Value) <= topic.own.Protected.least(key, patienceSeconds)
+	})
 }
