@@ -53,6 +53,8 @@ func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 		return passOver("is not finishing its cycles")
 	case query.Config.File != "" && report.Agent.RulesFingerprint != query.Config.Rules.Fingerprint():
 		return passOver("runs with other rules than this config")
+	case query.ForPlan && report.Agent.Mode != "enforce" && len(report.Plan.Topics) > 0:
+		return passOver("only observes")
 	}
 	return &report, nil
 }

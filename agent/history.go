@@ -28,7 +28,7 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 		journalErr = fmt.Errorf("there is no state_dir %s: give the daemon's --config or --state-dir", cfg.StateDir)
 	}
 	if len(cfg.Bootstrap) == 0 {
-		return journal.WithLogin(journal.Merge(events, nil), cfg.ClientProperties), nil, journalErr
+		return journal.ForDisplay(journal.Merge(events, nil), cfg.ClientProperties), nil, journalErr
 	}
 	changes, ledgerErr := recentChanges(ctx, cfg)
 	switch {
@@ -39,7 +39,7 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 	case ledgerErr != nil:
 		warnings = []string{"changes made while no daemon ran here may be missing: " + ledgerErr.Error()}
 	}
-	return journal.WithLogin(journal.Merge(events, changes), cfg.ClientProperties), warnings, nil
+	return journal.ForDisplay(journal.Merge(events, changes), cfg.ClientProperties), warnings, nil
 }
 
 // RecentHistory returns the latest events in the daemon's journal, oldest first:
@@ -47,7 +47,7 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 // time, and never reaches Kafka. The caller must not change the events.
 func (a *Agent) RecentHistory() ([]Event, error) {
 	events, err := a.journal.Recent()
-	return journal.WithLogin(slices.Clone(events), a.clientProperties), err
+	return journal.ForDisplay(slices.Clone(events), a.clientProperties), err
 }
 
 func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {

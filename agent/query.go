@@ -25,6 +25,8 @@ type Query struct {
 	// Daemon is the address to ask first. If it is empty, or no daemon for this
 	// broker and these rules answers there, the command looks for itself.
 	Daemon string
+	// ForPlan asks Kafka whether it would take each hold, and looks at other brokers' disks, as an enforcing agent does.
+	ForPlan bool
 }
 
 // Status returns the report behind status, disk and plan. Its Agent is set if a daemon made it.
@@ -33,7 +35,7 @@ func Status(ctx context.Context, query Query) (policy.Report, error) {
 	if report != nil {
 		return *report, nil
 	}
-	result, err := watch(ctx, query.Config, passedOver)
+	result, err := watch(ctx, query, passedOver)
 	return result.Report, err
 }
 
@@ -46,7 +48,7 @@ func Explain(ctx context.Context, query Query, question policy.Question) (policy
 			return explanation, nil
 		}
 	}
-	result, err := watch(ctx, query.Config, passedOver)
+	result, err := watch(ctx, query, passedOver)
 	if err != nil {
 		return policy.Explanation{}, err
 	}
@@ -54,7 +56,8 @@ func Explain(ctx context.Context, query Query, question policy.Question) (policy
 }
 
 // watch looks until rates are measured and every lagging reader has had time to show its pace.
-func watch(ctx context.Context, cfg *Config, notes []string) (loop.Result, error) {
+func watch(ctx context.Context, query Query, notes []string) (loop.Result, error) {
+	cfg := query.Config
 	if err := cfg.CheckLive(); err != nil {
 		return loop.Result{}, err
 	}
@@ -67,7 +70,7 @@ func watch(ctx context.Context, cfg *Config, notes []string) (loop.Result, error
 	}
 	observer, closeClient := newObserver(cfg)
 	defer closeClient()
-	w := loop.Watcher{Observer: observer, Rules: cfg.Rules, Memory: recalled.Memory}
+	w := loop.Watcher{Observer: observer, Rules: cfg.Rules, Memory: recalled.Memory, ForHolds: query.ForPlan}
 	w.Rules.Interval = min(w.Rules.Interval, watchPause)
 
 	for look := 1; ; look++ {

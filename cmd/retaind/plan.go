@@ -27,10 +27,11 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Show what enforce mode would change now",
 		Long: `Show what enforce mode would do now and why, which rule matches each topic, and
-how large a hold could make it on each disk. It changes nothing, whatever the mode.
+how large a hold could make it on each disk. It asks Kafka whether it would take
+each hold, and changes nothing, whatever the mode.
 
-A running daemon answers only if it has the same rules, so an edited config can
-be tried beside it.
+A running daemon answers only if it enforces the same rules, so an edited config
+can be tried beside it.
 
 Exit status: 0, or 2 if it could not run.`,
 		Example: `  retaind plan
@@ -49,6 +50,7 @@ func (o *planOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	query.ForPlan = true
 	report, err := agent.Status(command.Context(), query)
 	if err != nil {
 		return err

@@ -20,7 +20,6 @@ const (
 	defaultInterval         = 30 * time.Second
 	defaultWarnBefore       = 24 * time.Hour
 	defaultActBefore        = time.Hour
-	defaultGiveUpAfter      = 7 * 24 * time.Hour
 	defaultLookAhead        = time.Hour
 	defaultMaxWritesPerHour = 1000
 	defaultReserve          = 0.15

@@ -49,7 +49,7 @@ func readRules(list value) []policy.TopicRule {
 }
 
 func readHold(v value) *policy.HoldRule {
-	hold := policy.HoldRule{GiveUpAfter: defaultGiveUpAfter}
+	var hold policy.HoldRule
 	problems := len(v.found.problems)
 	v.mapping(
 		field{"groups", func(v value) { hold.Groups = globsOf(readGlobs(v, groupGlobProblem)) }},

@@ -25,8 +25,8 @@ func (o *Operator) Freeze(ctx context.Context, topic, reason string) (Outcome, e
 		return o.outcome, fmt.Errorf("%w: the cluster has no topic %s", policy.ErrNoSuchTopic, units.Text(topic))
 	}
 	for name, intent := range view.Intents {
-		if intent.Tight && (topic == "" || topic == name) {
-			o.warn(fmt.Sprintf("the hold on %s is tightened and will not go back to its ceiling while frozen: pin the topic, or its readers may lose data", name))
+		if intent.IsBelowCeiling() && (topic == "" || topic == name) {
+			o.warn(fmt.Sprintf("the hold on %s is below its ceiling, for lack of disk space, and is not renewed while frozen: its readers may lose data", name))
 		}
 	}
 	err = o.apply(ctx, view, policy.Action{Kind: policy.ActionFreeze, Topic: topic, Reason: cmp.Or(reason, "frozen by hand")})

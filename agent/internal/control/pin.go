@@ -108,7 +108,8 @@ func (o *Operator) newPin(request PinRequest) (policy.Pin, error) {
 // placePin completes the pin from the cluster, and refuses one whose data is gone or would not be kept.
 func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *policy.Pin) error {
 	view.Pins = append(slices.DeleteFunc(view.Pins, func(other policy.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }), *pin)
-	_, limits, err := o.control(*view).Hold(pin.Topic)
+	o.observer.LookAtDisks(ctx, view, pin.Topic)
+	hold, limits, err := o.control(*view).Hold(pin.Topic)
 	if err != nil {
 		return err
 	}
@@ -139,6 +140,9 @@ func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *policy
 		if flag := "--max-time"; reader.Name == "pin:"+pin.Name {
 			if reader.Rule == policy.RuleSize {
 				flag = "--max-partition-bytes"
+			}
+			if reader.Rule == policy.RuleSize && limits.Bytes != pin.MaxPartitionBytes && hold.SizedBy != "" {
+				return fmt.Errorf("partition %d is at or near the size limit that the pin would get: %s. Free space there, or pin less with --from", reader.Partition, hold.SizedBy)
 			}
 			return fmt.Errorf("offset %d of partition %d is at or near what %s allows already: raise it, or leave it out", reader.Offset, reader.Partition, flag)
 		}
@@ -174,12 +178,16 @@ func (o *Operator) holdForPin(ctx context.Context, pin policy.Pin) error {
 	if !slices.ContainsFunc(view.Pins, func(other policy.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }) {
 		return errors.New("somebody has just ended the pin")
 	}
+	o.observer.LookAtDisks(ctx, &view, pin.Topic)
 	action, _, err := o.control(view).Hold(pin.Topic)
 	if err == nil {
 		err = o.apply(ctx, view, action)
 	}
 	if err != nil {
 		return err
+	}
+	if action.SizedBy != "" {
+		o.warn(fmt.Sprintf("the hold on %s: %s", pin.Topic, action.SizedBy))
 	}
 
 	// A broker's check may have come before the settings did.

@@ -35,6 +35,8 @@ type Enforcer struct {
 
 	// goneSince holds when each topic with an intent was first found deleted.
 	goneSince map[string]time.Duration
+	// late are the intents whose writes may have landed late, until the ledger knows.
+	late []policy.Intent
 }
 
 // Order is an action with what it was planned from.
@@ -114,8 +116,8 @@ func (e *Enforcer) change(ctx context.Context, order Order) error {
 	if err := e.lastCheck(order); err != nil {
 		return err
 	}
+	order.Intent.Writer = order.Who
 	intent := order.Intent
-	intent.Writer = order.Who
 	ledgerErr := e.checkSameLedger(ctx, order.View)
 	if ledgerErr == nil {
 		ledgerErr = e.Ledger.Propose(ctx, intent)
@@ -144,9 +146,15 @@ func (e *Enforcer) change(ctx context.Context, order Order) error {
 	return e.Ledger.Confirm(ctx, intent, e.Clock.Now())
 }
 
+// isStoppedBy lets an order pass the agents' own freeze if it sheds, or was planned under it.
+func (o Order) isStoppedBy(freeze policy.Freeze) bool {
+	isKnown := slices.ContainsFunc(o.View.Freezes, func(seen policy.Freeze) bool { return seen.Topic == freeze.Topic })
+	return freeze.Covers(o.Topic) && (!freeze.Outside || (!isKnown && o.Kind != policy.ActionShed))
+}
+
 // lastCheck comes right before a request that changes a topic, with the ledger just read.
 func (e *Enforcer) lastCheck(order Order) error {
-	if !order.ByHand && slices.ContainsFunc(e.Ledger.Freezes(), func(freeze policy.Freeze) bool { return freeze.Covers(order.Topic) }) {
+	if !order.ByHand && slices.ContainsFunc(e.Ledger.Freezes(), order.isStoppedBy) {
 		return fmt.Errorf("%w: somebody has just frozen the topic", ErrOvertaken)
 	}
 	if !order.Deletes && order.Kind != policy.ActionShed {

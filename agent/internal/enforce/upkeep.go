@@ -64,7 +64,10 @@ func (e *Enforcer) Check(ctx context.Context, view observe.View) error {
 	if ok && topic.Problem == "" && (topic.Settings.Delete || !topic.Settings.Compact) {
 		return fmt.Errorf("the ledger %s would lose its records: set its cleanup.policy to compact", ledger.Topic)
 	}
-	return e.Ledger.Restore(ctx)
+	if err := e.Ledger.Restore(ctx); err != nil {
+		return err
+	}
+	return e.reportLate(ctx)
 }
 
 // Tidy erases the records that can no longer matter, which bounds the ledger's size.
@@ -75,7 +78,7 @@ func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules policy.Rul
 	unlisted := e.askUnlisted(ctx, view, intents)
 	for _, intent := range intents {
 		retire := intent.Kind != policy.ActionHold && !intent.ConfirmedAt.IsZero() &&
-			e.Clock.Now().Sub(intent.ConfirmedAt) > policy.OursFor && !rules.Declares(intent.Topic)
+			e.Clock.Now().Sub(intent.ConfirmedAt) > policy.ReleaseRememberedFor && !rules.Declares(intent.Topic)
 		if !retire && isGone(view, intent, unlisted) {
 			key := intent.Topic + "/" + intent.TopicID
 			since, known := e.goneSince[key]

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -19,27 +21,30 @@ const (
 )
 
 func (e *Enforcer) write(ctx context.Context, order Order) error {
+	wonAt := e.Clock.Elapsed()
 	// There is no compare-and-set. Looking just before the write narrows the gap.
 	before := e.overrides(ctx, order.View.Asked, order.Action)
 	if before.Err != nil {
 		return before.Err
 	}
-	var alterations []kafka.Alteration
 	for _, change := range order.Changes {
 		if !shows(before, change.Key, change.From) && !shows(before, change.Key, change.To) {
 			return fmt.Errorf("%w: somebody has just changed %s", ErrOvertaken, change.Key)
 		}
-		alterations = append(alterations, kafka.Alteration{Key: change.Key, Value: strconv.FormatInt(change.To.Value, 10), Delete: !change.To.Override})
 	}
-	if err := e.lastCheck(order); err != nil {
+	if err := cmp.Or(e.checkStillWins(ctx, order.Intent, wonAt), e.lastCheck(order)); err != nil {
 		return err
 	}
 
-	writeErr := e.Kafka.AlterTopic(ctx, order.Topic, alterations)
+	sentAt := e.Clock.Elapsed()
+	writeErr := e.Kafka.AlterTopic(ctx, order.Topic, kafka.Alterations(order.Changes))
 	if writeErr != nil && !errors.Is(writeErr, kafka.ErrOutcomeUnknown) {
 		return writeErr
 	}
-	if err := e.readBack(ctx, order.View.Cluster, order.Action); err != nil {
+	if order.Intent.Kind == policy.ActionHold {
+		e.noteIfLate(ctx, order.Intent, e.Clock.Elapsed()-sentAt)
+	}
+	if err := e.readBack(ctx, order.View, order.Action); err != nil {
 		return errors.Join(writeErr, err)
 	}
 	return nil
@@ -62,11 +67,11 @@ func shows(config kafka.Config, key string, limit policy.Limit) bool {
 	return value.Source == kafka.SourceTopic && err == nil && max(number, -1) == limit.Value
 }
 
-// readBack waits for every live broker with a replica: each applies the change in its own time.
-func (e *Enforcer) readBack(ctx context.Context, cluster kafka.Cluster, action policy.Action) error {
-	topic, _ := findTopic(cluster, action.Topic)
-	waiting := slices.DeleteFunc(slices.Clone(cluster.Brokers), func(id int32) bool {
-		return !slices.ContainsFunc(topic.Partitions, func(partition kafka.Partition) bool { return slices.Contains(partition.Replicas, id) })
+// readBack waits for every live broker with a replica, and for the one that this agent asks: each applies the change in its own time.
+func (e *Enforcer) readBack(ctx context.Context, view observe.View, action policy.Action) error {
+	topic, _ := findTopic(view.Cluster, action.Topic)
+	waiting := slices.DeleteFunc(slices.Clone(view.Cluster.Brokers), func(id int32) bool {
+		return id != view.Asked && !slices.ContainsFunc(topic.Partitions, func(partition kafka.Partition) bool { return slices.Contains(partition.Replicas, id) })
 	})
 	return clock.Poll(ctx, e.Clock, readBackPause, readBackTimeout, func() error {
 		waiting = slices.DeleteFunc(waiting, func(id int32) bool {

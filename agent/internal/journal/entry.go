@@ -36,12 +36,34 @@ func Change(action policy.Action, who, clusterID string, bootstrap []string, now
 		entry.Undo = Command("thaw", action.Topic, "")
 	case KindThaw:
 		entry.Undo = Command("freeze", action.Topic, "")
+	case policy.ActionHold:
+		if action.ForPin {
+			entry.Undo = Command("unpin", action.Topic, "")
+		}
 	case policy.ActionUnpin:
 		entry.Undo = pinCommands(action.EndsPins, now)
 	default:
 	}
+	return withSafeUndo(entry)
+}
+
+// withSafeUndo replaces a kafka-configs.sh line for a step of a hold. The agents
+// would take that for a revert or a stranger's value, and it checks no reader.
+func withSafeUndo(entry Entry) Entry {
+	if !isKafkaCommand(entry.Undo) {
+		return entry
+	}
+	switch policy.ActionKind(entry.Kind) {
+	case policy.ActionHold:
+		entry.Undo = Command("release", entry.Topic, "")
+	case policy.ActionRelease, policy.ActionTighten, policy.ActionShed:
+		entry.Undo = Command("pin", entry.Topic, "--for 1d")
+	default:
+	}
 	return entry
 }
+
+func isKafkaCommand(command string) bool { return strings.HasPrefix(command, "kafka-configs.sh ") }
 
 // Command is a retaind command on a topic, or with none on the cluster.
 func Command(verb, topic, flags string) string {
@@ -117,11 +139,12 @@ func UndoCommand(bootstrap []string, topic string, changes []policy.Change) stri
 	return command
 }
 
-// WithLogin adds a client.properties, if there is one, to the entries' [UndoCommand]s, in place.
-// The path is not stored with them, since other hosts and users read them too.
-func WithLogin(entries []Entry, clientProperties string) []Entry {
-	for at, entry := range entries {
-		if clientProperties != "" && strings.HasPrefix(entry.Undo, "kafka-configs.sh ") {
+// ForDisplay makes the entries' undo commands fit to run, in place. Stored ones may be unsafe, and
+// lack the client.properties, since other hosts and users read them too.
+func ForDisplay(entries []Entry, clientProperties string) []Entry {
+	for at := range entries {
+		entries[at] = withSafeUndo(entries[at])
+		if clientProperties != "" && isKafkaCommand(entries[at].Undo) {
 			entries[at].Undo += " --command-config " + units.ShellWord(clientProperties)
 		}
 	}

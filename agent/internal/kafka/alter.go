@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/policy"
 )
 
 // Alteration sets one of a topic's overrides, or deletes it so that the topic
@@ -17,6 +20,15 @@ type Alteration struct {
 	Key    string
 	Value  string
 	Delete bool
+}
+
+// Alterations returns the request that makes the changes.
+func Alterations(changes []policy.Change) []Alteration {
+	alterations := make([]Alteration, len(changes))
+	for index, change := range changes {
+		alterations[index] = Alteration{Key: change.Key, Value: strconv.FormatInt(change.To.Value, 10), Delete: !change.To.Override}
+	}
+	return alterations
 }
 
 // CheckIncrementalAlter returns ErrTooOld if any live broker cannot change one
@@ -55,38 +67,76 @@ func (c *Client) AlterTopic(ctx context.Context, topic string, changes []Alterat
 	return nil
 }
 
+// TryAlterTopics asks whether Kafka would take the changes, and makes none. The result
+// holds each topic's refusal, or nil. A topic that got no clear answer is left out.
+func (c *Client) TryAlterTopics(ctx context.Context, changes map[string][]Alteration) map[string]error {
+	answers := map[string]error{}
+	for topics := range slices.Chunk(slices.Sorted(maps.Keys(changes)), topicsPerRequest) {
+		request := &sarama.IncrementalAlterConfigsRequest{ValidateOnly: true}
+		for _, topic := range topics {
+			request.Resources = append(request.Resources, alterationsOf(topic, changes[topic]))
+		}
+		outcomes, err := c.alter(ctx, request)
+		if err != nil {
+			break
+		}
+		for topic, err := range outcomes {
+			if !errors.Is(err, ErrOutcomeUnknown) && !errors.Is(err, ErrUnknownTopic) {
+				answers[topic] = err
+			}
+		}
+	}
+	return answers
+}
+
 func (c *Client) alterTopic(ctx context.Context, topic string, changes []Alteration) error {
+	resource := alterationsOf(topic, changes)
+	if len(resource.ConfigEntries) < len(changes) {
+		return errors.New("a key is changed twice in one request")
+	}
+	outcomes, err := c.alter(ctx, &sarama.IncrementalAlterConfigsRequest{Resources: []*sarama.IncrementalAlterConfigsResource{resource}})
+	if err != nil {
+		return err
+	}
+	outcome, answered := outcomes[topic]
+	if !answered {
+		return outcomeUnknown(errOmitted)
+	}
+	return outcome
+}
+
+func alterationsOf(topic string, changes []Alteration) *sarama.IncrementalAlterConfigsResource {
 	entries := make(map[string]sarama.IncrementalAlterConfigsEntry, len(changes))
 	for _, change := range changes {
-		if _, twice := entries[change.Key]; twice {
-			return fmt.Errorf("%s is changed twice in one request", change.Key)
-		}
 		entry := sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: &change.Value}
 		if change.Delete {
 			entry = sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationDelete}
 		}
 		entries[change.Key] = entry
 	}
+	return &sarama.IncrementalAlterConfigsResource{Type: sarama.TopicResource, Name: topic, ConfigEntries: entries}
+}
+
+// alter returns the outcome for each topic that the broker names.
+func (c *Client) alter(ctx context.Context, request *sarama.IncrementalAlterConfigsRequest) (map[string]error, error) {
 	routes, err := c.currentRoutes(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var response *sarama.IncrementalAlterConfigsResponse
 	// Any broker takes this write, so choose the one last seen to be well.
 	err = c.write(ctx, routes.source, apiIncrementalAlter, func(broker *sarama.Broker, version int16) (err error) {
-		response, err = broker.IncrementalAlterConfigs(&sarama.IncrementalAlterConfigsRequest{
-			Version:   version,
-			Resources: []*sarama.IncrementalAlterConfigsResource{{Type: sarama.TopicResource, Name: topic, ConfigEntries: entries}},
-		})
+		request.Version = version
+		response, err = broker.IncrementalAlterConfigs(request)
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
+	outcomes := make(map[string]error, len(response.Resources))
 	for _, resource := range response.Resources {
-		if resource.Name == topic {
-			return writeRefusal(sarama.KError(resource.ErrorCode), resource.ErrorMsg, c.needs(onTopic("AlterConfigs", topic)))
-		}
+		acl := c.needs(onTopic("AlterConfigs", resource.Name))
+		outcomes[resource.Name] = writeRefusal(sarama.KError(resource.ErrorCode), resource.ErrorMsg, acl)
 	}
-	return outcomeUnknown(errOmitted)
+	return outcomes, nil
 }

@@ -14,17 +14,18 @@ type API interface {
 	StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
 	HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
 	OffsetsAt(ctx context.Context, timestampsMs map[policy.TopicPartition]int64) map[policy.TopicPartition]OffsetResult
-	ReplicaSizes(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) (map[policy.TopicPartition]int64, error)
+	LogDirs(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) ([]policy.RemoteDir, error)
 	DeleteRecords(ctx context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error
 
 	TopicConfigs(ctx context.Context, brokerID int32, topics, keys []string) map[string]Config
 	BrokerConfig(ctx context.Context, brokerID int32, keys []string) Config
 	CheckIncrementalAlter(ctx context.Context) error
 	AlterTopic(ctx context.Context, topic string, changes []Alteration) error
+	TryAlterTopics(ctx context.Context, changes map[string][]Alteration) map[string]error
 
 	ListGroups(ctx context.Context) ([]Group, error)
 	Commits(ctx context.Context, groups []Group) map[string]Commits
-	Members(ctx context.Context, groups []Group) map[string]int
+	Members(ctx context.Context, groups []Group) map[string]Membership
 	CheckClusterDescribe(ctx context.Context, brokerID int32) error
 
 	CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []Alteration) error

@@ -133,6 +133,6 @@ func checkCoordinators(cluster Cluster) error {
 func (c *Client) CheckClusterDescribe(ctx context.Context, brokerID int32) error {
 	// DescribeLogDirs needs the same right, and does refuse. Naming one
 	// partition, which need not exist, keeps the answer small.
-	_, err := c.ReplicaSizes(ctx, brokerID, []policy.TopicPartition{{Topic: offsetsTopic}})
+	_, err := c.LogDirs(ctx, brokerID, []policy.TopicPartition{{Topic: offsetsTopic}})
 	return err
 }

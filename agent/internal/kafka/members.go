@@ -3,8 +3,12 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/policy"
 )
 
 var (
@@ -12,15 +16,24 @@ var (
 	apiConsumerGroupDescribe = api{"ConsumerGroupDescribe", 69, 0, 1, "3.7"}
 )
 
-// Members counts each group's members. The count only serves advice, so a
-// group that cannot be described is left out without an error.
-func (c *Client) Members(ctx context.Context, groups []Group) map[string]int {
+// Membership is who is in a group, or why that is not known.
+type Membership struct {
+	Count policy.Quantity[int64]
+	// Assigned are the partitions that members have. Settled is false if that may not be all.
+	Assigned []policy.TopicPartition
+	Settled  bool
+	Err      error
+}
+
+// Members describes groups. Every group asked for is in the result.
+func (c *Client) Members(ctx context.Context, groups []Group) map[string]Membership {
 	shares := map[int32][]Group{}
 	for _, group := range groups {
 		shares[group.Coordinator] = append(shares[group.Coordinator], group)
 	}
-	counts := map[string]int{}
-	perBroker(shares, counts, func(brokerID int32, share []Group) map[string]int {
+	all := map[string]Membership{}
+	perBroker(shares, all, func(brokerID int32, share []Group) map[string]Membership {
+		described := map[string]Membership{}
 		// DescribeGroups calls every group of a newer kind dead, without an error.
 		var classic, consumer []string
 		for _, group := range share {
@@ -29,18 +42,27 @@ func (c *Client) Members(ctx context.Context, groups []Group) map[string]int {
 				classic = append(classic, group.Name)
 			case "consumer":
 				consumer = append(consumer, group.Name)
+			default:
+				described[group.Name] = Membership{}
 			}
 		}
-		counts := map[string]int{}
-		_ = c.ask(ctx, brokerID, func(conn *connection) error {
-			return errors.Join(countClassic(conn, classic, counts), countConsumer(conn, consumer, counts))
+		err := c.ask(ctx, brokerID, func(conn *connection) error {
+			return errors.Join(c.describeClassic(conn, classic, described), c.describeConsumer(conn, consumer, described))
 		})
-		return counts
+		if err == nil {
+			err = errOmitted
+		}
+		for _, group := range share {
+			if _, answered := described[group.Name]; !answered {
+				described[group.Name] = Membership{Err: err}
+			}
+		}
+		return described
 	})
-	return counts
+	return all
 }
 
-func countClassic(conn *connection, groups []string, counts map[string]int) error {
+func (c *Client) describeClassic(conn *connection, groups []string, described map[string]Membership) error {
 	if len(groups) == 0 {
 		return nil
 	}
@@ -53,14 +75,37 @@ func countClassic(conn *connection, groups []string, counts map[string]int) erro
 		return err
 	}
 	for _, group := range response.Groups {
-		if errors.Is(group.Err, sarama.ErrNoError) && group.State != "Dead" {
-			counts[group.GroupId] = len(group.Members)
-		}
+		described[group.GroupId] = c.classicMembership(group)
 	}
 	return nil
 }
 
-func countConsumer(conn *connection, groups []string, counts map[string]int) error {
+func (c *Client) classicMembership(group *sarama.GroupDescription) Membership {
+	if err := refusal(group.Err, "", c.needsToDescribe(group.GroupId)); err != nil {
+		return Membership{Err: err}
+	}
+	if group.State == "Dead" {
+		return Membership{} // deleted since the list, or now of the newer kind
+	}
+	membership := Membership{Count: policy.Known(int64(len(group.Members))), Settled: true}
+	if group.ProtocolType != "consumer" {
+		return membership // Connect's workers and the like share out other things
+	}
+	// Kafka shows no assignment during a rebalance.
+	membership.Settled = group.State == "Stable" || len(group.Members) == 0
+	for _, member := range group.Members {
+		var assignment kmsg.ConsumerMemberAssignment
+		if len(member.MemberAssignment) > 0 && assignment.ReadFrom(member.MemberAssignment) != nil {
+			membership.Settled = false
+		}
+		for _, topic := range assignment.Topics {
+			membership.assign(topic.Topic, topic.Partitions)
+		}
+	}
+	return membership
+}
+
+func (c *Client) describeConsumer(conn *connection, groups []string, described map[string]Membership) error {
 	if len(groups) == 0 {
 		return nil
 	}
@@ -73,9 +118,27 @@ func countConsumer(conn *connection, groups []string, counts map[string]int) err
 		return err
 	}
 	for _, group := range response.Groups {
-		if errors.Is(group.ErrorCode, sarama.ErrNoError) {
-			counts[group.GroupID] = len(group.Members)
+		if err := refusal(group.ErrorCode, "", c.needsToDescribe(group.GroupID)+", and on its topics"); err != nil {
+			described[group.GroupID] = Membership{Err: err}
+			continue
 		}
+		membership := Membership{Count: policy.Known(int64(len(group.Members))), Settled: true}
+		for _, member := range group.Members {
+			for _, topic := range append(member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions...) {
+				membership.assign(topic.TopicName, topic.Partitions)
+			}
+		}
+		described[group.GroupID] = membership
 	}
 	return nil
+}
+
+func (m *Membership) assign(topic string, partitions []int32) {
+	for _, id := range partitions {
+		m.Assigned = append(m.Assigned, policy.TopicPartition{Topic: topic, Partition: id})
+	}
+}
+
+func (c *Client) needsToDescribe(group string) string {
+	return c.needs(fmt.Sprintf("Describe on Group %q", group))
 }

@@ -41,22 +41,22 @@ type confirmedRecord struct {
 }
 
 type intentRecord struct {
-	Action     string            `json:"action"`
-	Topic      string            `json:"topic"`
-	TopicID    string            `json:"topic_id"`
-	Writer     string            `json:"writer"`
-	HeldSince  time.Time         `json:"held_since"`
-	Reason     string            `json:"reason"`
-	Settings   []settingRecord   `json:"settings"`
-	Rule       ruleRecord        `json:"rule"`
-	Claims     []claimRecord     `json:"claims,omitempty"`
-	Reverts    []time.Time       `json:"reverts,omitempty"`
-	Untouched  []untouchedRecord `json:"untouched,omitempty"`
-	Repairs    int               `json:"repairs,omitempty"`
-	Tight      bool              `json:"tight,omitempty"`
-	ShedAt     time.Time         `json:"shed_at,omitzero"`
-	ShedReason string            `json:"shed_reason,omitempty"`
-	Declared   []declaredRecord  `json:"declared,omitempty"`
+	Action          string            `json:"action"`
+	Topic           string            `json:"topic"`
+	TopicID         string            `json:"topic_id"`
+	Writer          string            `json:"writer"`
+	HeldSince       time.Time         `json:"held_since"`
+	Reason          string            `json:"reason"`
+	Settings        []settingRecord   `json:"settings"`
+	Rule            ruleRecord        `json:"rule"`
+	Claims          []claimRecord     `json:"claims,omitempty"`
+	Reverts         []time.Time       `json:"reverts,omitempty"`
+	Untouched       []untouchedRecord `json:"untouched,omitempty"`
+	Tight           bool              `json:"tight,omitempty"`
+	BystandersSince time.Time         `json:"bystanders_since,omitzero"`
+	ShedAt          time.Time         `json:"shed_at,omitzero"`
+	ShedReason      string            `json:"shed_reason,omitempty"`
+	Declared        []declaredRecord  `json:"declared,omitempty"`
 }
 
 type untouchedRecord struct {
@@ -96,7 +96,7 @@ func recordOf(intent policy.Intent) intentRecord {
 	record := intentRecord{
 		Action: string(intent.Kind), Topic: intent.Topic, TopicID: intent.TopicID, Writer: intent.Writer,
 		HeldSince: intent.HeldSince, Reason: intent.Reason, Rule: ruleRecordOf(intent.Rule), Claims: claimRecords(intent.Claims),
-		Reverts: intent.Reverts, Repairs: intent.Repairs, Tight: intent.Tight, ShedAt: intent.ShedAt, ShedReason: intent.ShedReason,
+		Reverts: intent.Reverts, BystandersSince: intent.BystandersSince, Tight: intent.Tight, ShedAt: intent.ShedAt, ShedReason: intent.ShedReason,
 	}
 	for _, held := range intent.Settings {
 		record.Settings = append(record.Settings, settingRecord{
@@ -127,7 +127,7 @@ func (r intentRecord) intent(generation int64) policy.Intent {
 	intent := policy.Intent{
 		Kind: policy.ActionKind(r.Action), Topic: r.Topic, TopicID: r.TopicID, Generation: generation, Writer: r.Writer,
 		HeldSince: r.HeldSince, Reason: r.Reason, Rule: r.Rule.rule(), Claims: claimsOf(r.Claims),
-		Reverts: r.Reverts, Repairs: r.Repairs, Tight: r.Tight, ShedAt: r.ShedAt, ShedReason: r.ShedReason,
+		Reverts: r.Reverts, BystandersSince: r.BystandersSince, Tight: r.Tight, ShedAt: r.ShedAt, ShedReason: r.ShedReason,
 	}
 	for _, setting := range r.Settings {
 		intent.Settings = append(intent.Settings, policy.HeldSetting{

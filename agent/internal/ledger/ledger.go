@@ -182,6 +182,21 @@ func (l *Ledger) Propose(ctx context.Context, intent policy.Intent) error {
 	return nil
 }
 
+// Correct is Propose for an intent that names values as ours which the last one did not. An agent
+// may have taken them for a stranger's. If a stranger's are there after all, it freezes the topic again.
+func (l *Ledger) Correct(ctx context.Context, intent policy.Intent) error {
+	err := l.Propose(ctx, intent)
+	if err == nil && l.state.freezes[freezeKey(intent.Topic)].Outside {
+		return l.Thaw(ctx, intent.Topic)
+	}
+	return err
+}
+
+// Latest returns the winning intent for the topic of another, with generation 0 if there is none.
+func (l *Ledger) Latest(of policy.Intent) policy.Intent {
+	return l.state.winners()[subjectOf(of)].intent
+}
+
 // Confirm records that the intent's write was read back.
 func (l *Ledger) Confirm(ctx context.Context, intent policy.Intent, at time.Time) error {
 	return put(ctx, l, confirmationKey(intent).String(), confirmedRecord{At: at})

@@ -67,13 +67,11 @@ func (l *Ledger) Restore(ctx context.Context) error {
 	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
 		winner := l.state.winners()[subject].intent
 		if intent := reconcile(l.orphans.intents[subject], winner); intent.Generation > winner.Generation {
-			supersedes := winner.Generation > 0
-			err := l.Propose(ctx, intent)
-			if err == nil && supersedes && l.state.freezes[freezeKey(intent.Topic)].Outside {
-				// An agent with the older copy took this intent's values for a stranger's.
-				// If a stranger's are there after all, the next cycle freezes the topic again.
-				err = l.Thaw(ctx, intent.Topic)
+			write := l.Propose
+			if winner.Generation > 0 {
+				write = l.Correct
 			}
+			err := write(ctx, intent)
 			if err == nil && !intent.ConfirmedAt.IsZero() {
 				err = l.Confirm(ctx, intent, intent.ConfirmedAt)
 			}
@@ -117,6 +115,9 @@ func reconcile(orphan, winner policy.Intent) policy.Intent {
 	}
 	if repaired && later.Generation == winner.Generation {
 		later.Generation++
+	}
+	if repaired {
+		later.ConfirmedAt = time.Time{} // either's values may be in force
 	}
 	return later
 }

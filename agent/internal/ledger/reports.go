@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -37,6 +38,37 @@ type verdictRecord struct {
 	Protected   needRecord    `json:"protected"`
 	All         needRecord    `json:"all"`
 	Excused     []string      `json:"excused,omitempty"`
+	Nearing     bool          `json:"nearing,omitempty"`
+	Bystander   string        `json:"bystander,omitempty"`
+	Unwarned    bool          `json:"unwarned,omitempty"`
+	PinsUsed    []string      `json:"pins_used,omitempty"`
+	Room        *roomRecord   `json:"room,omitempty"`
+}
+
+type roomRecord struct {
+	Brokers   []int32 `json:"brokers"`
+	FitMs     int64   `json:"fit_ms"`
+	FitBytes  int64   `json:"fit_bytes"`
+	MostMs    int64   `json:"most_ms"`
+	MostBytes int64   `json:"most_bytes"`
+	Disk      string  `json:"disk,omitempty"`
+	Unknown   string  `json:"unknown,omitempty"`
+}
+
+func roomRecordOf(room policy.Room) *roomRecord {
+	return &roomRecord{
+		Brokers: room.Brokers, Disk: room.Disk, Unknown: room.Unknown,
+		FitMs: room.Fit.Ms, FitBytes: room.Fit.Bytes, MostMs: room.Most.Ms, MostBytes: room.Most.Bytes,
+	}
+}
+
+// room speaks for no broker, and cuts nothing, if the verdict has none.
+func (v verdictRecord) room() policy.Room {
+	r := cmp.Or(v.Room, &roomRecord{FitMs: -1, FitBytes: -1, MostMs: -1, MostBytes: -1})
+	return policy.Room{
+		Brokers: r.Brokers, Disk: r.Disk, Unknown: r.Unknown, Pressed: v.Tighten,
+		Fit: policy.Retention{Ms: r.FitMs, Bytes: r.FitBytes}, Most: policy.Retention{Ms: r.MostMs, Bytes: r.MostBytes},
+	}
 }
 
 type needRecord struct {
@@ -64,7 +96,8 @@ func (l *Ledger) Announce(ctx context.Context, report policy.AgentReport) error 
 	for _, v := range report.Verdicts {
 		record.Verdicts = append(record.Verdicts, verdictRecord{
 			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimRecords(v.Claims),
-			Rule: ruleRecordOf(v.Rule), Lingers: v.Lingers, BackDated: v.BackDated, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
+			Rule: ruleRecordOf(v.Rule), Lingers: v.Lingers, BackDated: v.BackDated, Tighten: v.Room.Pressed, LeadSeconds: v.LeadSeconds,
+			Nearing: v.Nearing, Bystander: v.Bystander, Unwarned: v.Unwarned, PinsUsed: v.PinsUsed, Room: roomRecordOf(v.Room),
 			Protected: needRecord(v.Protected), All: needRecord(v.All), Excused: v.Excused,
 		})
 	}
@@ -79,7 +112,8 @@ func (r reportRecord) report() policy.AgentReport {
 	for _, v := range r.Verdicts {
 		report.Verdicts = append(report.Verdicts, policy.Verdict{
 			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimsOf(v.Claims),
-			Rule: v.Rule.rule(), Lingers: v.Lingers, BackDated: v.BackDated, Tighten: v.Tighten, LeadSeconds: v.LeadSeconds,
+			Rule: v.Rule.rule(), Lingers: v.Lingers, BackDated: v.BackDated, LeadSeconds: v.LeadSeconds,
+			Nearing: v.Nearing, Bystander: v.Bystander, Unwarned: v.Unwarned, PinsUsed: v.PinsUsed, Room: v.room(),
 			Protected: policy.Need(v.Protected), All: policy.Need(v.All), Excused: v.Excused,
 		})
 	}

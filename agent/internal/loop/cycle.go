@@ -50,7 +50,7 @@ func (l *Loop) Cycle(ctx context.Context) error {
 	}
 
 	acted := l.carryOut(ctx, result, false)
-	if l.health.CanAct && slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Deletes && action.Mine }) {
+	if l.mayWrite && slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Deletes && action.Mine }) {
 		if result, err = l.assess(ctx, true); err != nil {
 			return err
 		}
@@ -82,7 +82,8 @@ func (l *Loop) assess(ctx context.Context, allGroups bool) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	l.health.CanAct = view.Enforcing && view.CannotAct == ""
+	l.mayWrite = view.Enforcing && view.CannotAct == ""
+	l.health.CanAct = l.mayWrite && !view.HasRefusedHold()
 	result := l.watcher.Judge(view)
 	l.recorder.evaluated(result, l.watcher.Memory)
 	maps.DeleteFunc(l.refusals, func(topic string, _ error) bool {
@@ -142,7 +143,7 @@ func (l *Loop) carryOut(ctx context.Context, result Result, deleting bool) (trie
 	who := fmt.Sprintf("broker-%d", result.View.BrokerID.Or(-1))
 	for _, action := range result.Report.Plan.Actions {
 		// A shed saves the broker, so it needs no ledger.
-		if !action.Mine || action.Deletes != deleting || ctx.Err() != nil || (!l.health.CanAct && action.Kind != policy.ActionShed) {
+		if !action.Mine || action.Deletes != deleting || ctx.Err() != nil || (!l.mayWrite && action.Kind != policy.ActionShed) {
 			continue
 		}
 		err := l.checkCap(action)

@@ -56,6 +56,8 @@ type Loop struct {
 	staleLooks int
 	// wroteAt holds the elapsed times of the last hour's writes.
 	wroteAt []time.Duration
+	// mayWrite is true when the last look found nothing in the way of every write.
+	mayWrite bool
 	// hasActed is true once the cluster has been found fit to enforce on.
 	hasActed bool
 	// isWriter is from the last report.
@@ -84,6 +86,7 @@ func New(parts Parts) *Loop {
 // Reconfigure takes another config for the same broker, from the next cycle on.
 func (l *Loop) Reconfigure(cfg *config.Config) {
 	l.parts.Config, l.watcher.Observer.Config, l.watcher.Rules = cfg, cfg, cfg.Rules
+	l.watcher.ForHolds = cfg.Enforce
 	l.health.Mode, l.health.ReloadProblem = "observe", ""
 	if cfg.Enforce {
 		l.health.Mode = "enforce"

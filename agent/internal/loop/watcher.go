@@ -12,9 +12,9 @@ type Watcher struct {
 	Observer *observe.Observer
 	Rules    policy.Rules
 	Memory   policy.Memory
+	// ForHolds is true if the holds that it plans may be taken or shown; see observe.Request.
+	ForHolds bool
 
-	// advised are the groups whose member count the next advice needs.
-	advised []string
 	// follower is true while another agent is the writer.
 	follower bool
 }
@@ -28,7 +28,7 @@ type Result struct {
 
 // Look takes a snapshot.
 func (w *Watcher) Look(ctx context.Context, allGroups bool) (observe.View, error) {
-	view, err := w.Observer.Look(ctx, observe.Request{AllGroups: allGroups, AllTopics: !w.follower, CountMembers: w.advised})
+	view, err := w.Observer.Look(ctx, observe.Request{AllGroups: allGroups, AllTopics: !w.follower, ForHolds: w.ForHolds})
 	if ctx.Err() != nil {
 		// Requests that were cut short say nothing about the cluster.
 		return observe.View{}, ctx.Err()
@@ -40,10 +40,7 @@ func (w *Watcher) Look(ctx context.Context, allGroups bool) (observe.View, error
 func (w *Watcher) Judge(view observe.View) Result {
 	view.Memory = w.Memory
 	report, memory := policy.Evaluate(view.Snapshot, w.Rules, w.Observer.Clock.Now())
-	w.Memory, w.advised, w.follower = memory, nil, view.Enforcing && view.CannotAct == "" && !report.Plan.Writer
-	for _, advice := range report.Advice {
-		w.advised = append(w.advised, advice.Name)
-	}
+	w.Memory, w.follower = memory, view.Enforcing && view.CannotAct == "" && !report.Plan.Writer
 	return Result{View: view, Rules: w.Rules, Report: report}
 }
 

@@ -83,22 +83,43 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 
 	due := o.groups.due(listed, func(group string) bool { return request.AllGroups || o.Config.Rules.Protects(group) || awaited(group) })
 	view.CommitsAt = o.Clock.Elapsed()
+	// Members come first: one that commits and leaves in between is then still seen.
+	members := o.Kafka.Members(ctx, slices.DeleteFunc(slices.Clone(due), isEmpty))
 	commits := o.Kafka.Commits(ctx, due)
-	members := o.Kafka.Members(ctx, slices.DeleteFunc(slices.Clone(due), func(group kafka.Group) bool {
-		return isEmpty(group) || !slices.Contains(request.CountMembers, group.Name)
-	}))
 	for _, group := range due {
-		fetched := commits[group.Name]
-		observed := policy.Group{Name: group.Name, Commits: fetched.Offsets}
-		if count, counted := members[group.Name]; counted || isEmpty(group) {
-			observed.Members = policy.Known(int64(count))
+		membership := members[group.Name]
+		if isEmpty(group) {
+			membership = kafka.Membership{Count: policy.Known[int64](0), Settled: true}
 		}
-		if fetched.Err != nil {
-			observed.Problem, observed.Commits = fetched.Err.Error(), nil
-		}
+		observed := newGroup(group.Name, commits[group.Name], membership)
 		o.groups.saw(group.Name, readsOnlyElsewhere(observed, view.Topics))
 		view.Groups = append(view.Groups, observed)
 	}
+}
+
+// newGroup counts a partition that a member is assigned as read, with no commit yet.
+func newGroup(name string, commits kafka.Commits, membership kafka.Membership) policy.Group {
+	group := policy.Group{Name: name, Members: membership.Count, Commits: commits.Offsets}
+	switch {
+	case commits.Err != nil:
+		group.Problem, group.Commits = commits.Err.Error(), nil
+		return group
+	case membership.Err != nil:
+		group.AssignmentProblem = membership.Err.Error()
+	case !membership.Settled && len(commits.Offsets) == 0:
+		// Some group is always rebalancing, so only one that has shown no topic yet holds everything up.
+		group.AssignmentProblem = "it has neither commits nor a settled assignment yet"
+	}
+	for _, partition := range membership.Assigned {
+		if _, hasCommit := group.Commits[partition]; hasCommit {
+			continue
+		}
+		if group.Commits == nil {
+			group.Commits = map[policy.TopicPartition]int64{}
+		}
+		group.Commits[partition] = -1
+	}
+	return group
 }
 
 func isEmpty(group kafka.Group) bool { return group.State == "Empty" }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/clock"
@@ -40,6 +41,7 @@ type Observer struct {
 	AwaitsIdentity bool
 
 	groups groupSchedule
+	trials trials
 	// blind is true when the last scan could not read a log dir.
 	blind bool
 }
@@ -50,8 +52,8 @@ type Request struct {
 	AllGroups bool
 	// AllTopics adds the topics that a rule may change and that have no replica here, which are the writer's business.
 	AllTopics bool
-	// CountMembers names the groups whose size matters.
-	CountMembers []string
+	// ForHolds tries the rules' holds. With AllTopics it also looks at the disks of brokers that have no agent.
+	ForHolds bool
 }
 
 // View is a snapshot, and what acting on it needs besides.
@@ -88,14 +90,27 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	}
 	view.Cluster, view.ClusterID, view.Brokers = cluster, cluster.ID, cluster.Brokers
 	view.BrokerID, view.Asked = policy.Known(int64(brokerID)), brokerID
-	o.describe(ctx, &view, func(topic kafka.Topic) bool {
-		return topic.Err != nil || slices.Contains(replicaBrokers(topic), brokerID) || (request.AllTopics && o.Config.Rules.MayChange(topic.Name))
+	// It needs the agents' reports, which describe reads first.
+	unwatched := sync.OnceValue(func() []int32 {
+		if !request.ForHolds || !request.AllTopics {
+			return nil
+		}
+		return o.unwatchedBrokers(&view)
 	})
+	o.describe(ctx, &view, func(topic kafka.Topic) bool {
+		mayWrite := request.AllTopics && o.Config.Rules.MayChange(topic.Name)
+		return topic.Err != nil || mayWrite || hasReplicaOn(topic, []int32{brokerID}) || hasReplicaOn(topic, unwatched())
+	})
+	if request.ForHolds {
+		o.tryHolds(ctx, &view)
+	}
+	o.describeDisks(ctx, &view, unwatched())
 
 	local := localPartitions(view.Topics)
-	starts := o.Kafka.StartOffsets(ctx, local)
+	asked := append(remotePartitions(&view), local...)
+	starts := o.Kafka.StartOffsets(ctx, asked)
 	o.readGroups(ctx, &view, request)
-	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, local))
+	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, asked))
 	o.probeUnseen(ctx, &view, request.AllTopics)
 	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot, len(local)))
 	policy.AddTierState(view.Topics, view.LogDirs)

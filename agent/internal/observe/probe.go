@@ -13,12 +13,7 @@ import (
 // segments no agent sees: this broker's while a log dir is unreadable, and
 // with others set, those of brokers without an agent.
 func (o *Observer) probeUnseen(ctx context.Context, view *View, others bool) {
-	seen := map[int32]bool{int32(view.BrokerID.Or(-1)): !o.blind}
-	for _, agent := range view.Agents {
-		if policy.Known(int64(agent.BrokerID)) != view.BrokerID {
-			seen[agent.BrokerID] = agent.IsFresh(o.Config.Rules.Interval) && !agent.Blind
-		}
-	}
+	seen := o.watchedBrokers(view)
 	read := map[string]bool{}
 	for _, group := range view.Groups {
 		for partition := range group.Commits {
@@ -86,9 +81,11 @@ func (o *Observer) probe(ctx context.Context, view *View, timestampsMs map[polic
 	// A broker that does not answer leaves the size to the other replicas, or unknown.
 	sizes := map[policy.TopicPartition]policy.Quantity[int64]{}
 	for _, id := range slices.Sorted(maps.Keys(byBroker)) {
-		answered, _ := o.Kafka.ReplicaSizes(ctx, id, byBroker[id])
-		for key, bytes := range answered {
-			sizes[key] = policy.Known(max(bytes, sizes[key].Or(0)))
+		dirs, _ := o.Kafka.LogDirs(ctx, id, byBroker[id])
+		for _, dir := range dirs {
+			for key, bytes := range dir.SizeBytes {
+				sizes[key] = policy.Known(max(bytes, sizes[key].Or(0)))
+			}
 		}
 	}
 	for key, young := range o.Kafka.OffsetsAt(ctx, timestampsMs) {

@@ -161,8 +161,10 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 		config := configs[topic.Name]
 		described := policy.Topic{
 			ID: topic.ID, Internal: topic.Internal || topic.Name == ledger.Topic,
-			Inherited: inheritedOn(holdable[topic.Name], brokers), Partitions: partitionsOf(topic, int32(view.BrokerID.Or(-1))),
+			Partitions: partitionsOf(topic, int32(view.BrokerID.Or(-1))),
 		}
+		described.Inherited = inheritedOn(holdable[topic.Name], brokers)
+		described.InheritedIsPartial = len(described.Inherited) < len(holdable[topic.Name])
 		settings, err := settingsOf(config, keys, local.inherited)
 		if err = cmp.Or(topic.Err, err); err != nil {
 			described.Problem = err.Error()
@@ -195,10 +197,9 @@ func settingsOf(config kafka.Config, keys []string, settings policy.Settings) (p
 func inheritedOn(brokerIDs []int32, brokers map[int32]brokerSettings) []policy.Settings {
 	var inherited []policy.Settings
 	for _, id := range brokerIDs {
-		if brokers[id].err != nil {
-			return nil
+		if brokers[id].err == nil {
+			inherited = append(inherited, brokers[id].inherited)
 		}
-		inherited = append(inherited, brokers[id].inherited)
 	}
 	return inherited
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -86,6 +87,7 @@ func Prepare(ctx context.Context, request Request, connect Connect) (Draft, erro
 		draft.checkLogDir(dir)
 	}
 	draft.checkCluster(cfg, view)
+	draft.tryHold(ctx, observer.Kafka, view)
 	draft.addGrants(cfg, request.Principal)
 	return draft, nil
 }
@@ -152,6 +154,23 @@ func (d *Draft) checkCluster(cfg *config.Config, view observe.View) {
 		} else if problem != "" {
 			d.fail("cluster", problem)
 		}
+	}
+}
+
+// tryHold asks Kafka to only validate a change to one topic. A refusal fails nothing, as the draft only observes.
+func (d *Draft) tryHold(ctx context.Context, cluster kafka.API, view observe.View) {
+	for _, name := range slices.Sorted(maps.Keys(view.Topics)) {
+		topic := view.Topics[name]
+		if topic.Internal || topic.Problem != "" {
+			continue
+		}
+		same := kafka.Alteration{Key: "retention.ms", Value: strconv.FormatInt(topic.Settings.RetentionMs.Value, 10)}
+		refusal := cluster.TryAlterTopics(ctx, map[string][]kafka.Alteration{name: {same}})[name]
+		if refusal != nil {
+			d.NeedsACLs = d.NeedsACLs || isRefusal(refusal.Error())
+			d.Warnings = append(d.Warnings, "with mode: enforce, Kafka would refuse a hold: "+refusal.Error())
+		}
+		return
 	}
 }
 

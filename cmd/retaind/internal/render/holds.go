@@ -17,6 +17,7 @@ func (p *page) holds(report policy.Report) {
 		}
 		p.detail("", fmt.Sprintf("%s, taken %s: %s", units.Text(hold.Topic), taken, changes(hold.Changes)))
 		p.detail("  why taken: ", hold.Reason)
+		p.detail("  size: ", hold.SizedBy)
 		if hold.ProtectedUntil == nil {
 			p.detail("  ", "protected with no end in sight on this broker")
 		} else {

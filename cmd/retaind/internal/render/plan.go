@@ -81,5 +81,5 @@ func worstCase(worst policy.DiskBytes) (tone, string) {
 	case worst.Fits:
 		return plain, size(worst.Bytes) + where + ", fits"
 	}
-	return red, size(worst.Bytes) + where + ", does NOT fit outside the reserve"
+	return red, size(worst.Bytes) + where + ", does NOT fit outside the reserve, so the hold would stop short"
 }

@@ -46,7 +46,7 @@ type understoodWindow struct {
 func understandRule(rule policy.TopicRule, now time.Time) understoodRule {
 	understood := understoodRule{Topics: rule.Topics, Priority: rule.Priority}
 	if hold := rule.Hold; hold != nil {
-		understood.Hold = &understoodHold{hold.Groups, ifSet(hold.MaxTime.Seconds()), ifSet(hold.MaxPartitionBytes), hold.GiveUpAfter.Seconds()}
+		understood.Hold = &understoodHold{hold.Groups, ifSet(hold.MaxTime.Seconds()), ifSet(hold.MaxPartitionBytes), hold.Patience().Seconds()}
 	}
 	if reclaim := rule.Reclaim; reclaim != nil {
 		understood.Reclaim = &understoodReclaim{reclaim.MinAge.Seconds(), reclaim.DeleteUnread}
@@ -85,7 +85,11 @@ func (p *page) rule(index int, rule policy.TopicRule, now time.Time) {
 		if hold.MaxPartitionBytes > 0 {
 			bytes = "goes up to " + units.ExactBytes(hold.MaxPartitionBytes)
 		}
-		p.detail("  hold: ", fmt.Sprintf("for %s; gives up after %s without progress", names(hold.Groups), units.ExactDuration(hold.GiveUpAfter)))
+		givesUp := "gives up after " + units.ExactDuration(hold.Patience()) + " without progress"
+		if hold.GiveUpAfter == 0 {
+			givesUp += ", once the group has lost data all the same"
+		}
+		p.detail("  hold: ", "for "+names(hold.Groups)+"; "+givesUp)
 		p.detail("    ", fmt.Sprintf("retention.ms %s, retention.bytes %s", age, bytes))
 	}
 	if rule.Reclaim != nil {

@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/IBM/sarama"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// LogDirs describes a broker's log dirs that are online, with those of the partitions that it has. No partitions means all.
+func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) ([]policy.RemoteDir, error) {
+	const firstVersionWithErrorCode = 3
+	byTopic := map[string][]int32{}
+	for _, tp := range partitions {
+		byTopic[tp.Topic] = append(byTopic[tp.Topic], tp.Partition)
+	}
+	request := &sarama.DescribeLogDirsRequest{}
+	for topic, ids := range byTopic {
+		request.DescribeTopics = append(request.DescribeTopics, sarama.DescribeLogDirsRequestTopic{Topic: topic, PartitionIDs: ids})
+	}
+	var response *sarama.DescribeLogDirsResponse
+	err := c.ask(ctx, brokerID, func(conn *connection) (err error) {
+		if request.Version, err = conn.version(apiDescribeLogDirs); err == nil {
+			response, err = conn.broker.DescribeLogDirs(request)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if response.Version < firstVersionWithErrorCode && len(response.LogDirs) == 0 {
+		return nil, denied(c.needs(aclClusterDescribe))
+	}
+	var dirs []policy.RemoteDir
+	for _, dir := range response.LogDirs {
+		if dir.ErrorCode == sarama.ErrNoError {
+			dirs = append(dirs, newRemoteDir(dir))
+		}
+	}
+	return dirs, refusal(response.ErrorCode, "", c.needs(aclClusterDescribe))
+}
+
+func newRemoteDir(described sarama.DescribeLogDirsResponseDirMetadata) policy.RemoteDir {
+	dir := policy.RemoteDir{Path: described.Path, SizeBytes: map[policy.TopicPartition]int64{}}
+	// Brokers before 3.3 give no capacity.
+	if described.TotalBytes > 0 && described.UsableBytes >= 0 {
+		dir.TotalBytes, dir.FreeBytes = policy.Known(described.TotalBytes), policy.Known(described.UsableBytes)
+	}
+	for _, topic := range described.Topics {
+		for _, partition := range topic.Partitions {
+			dir.SizeBytes[policy.TopicPartition{Topic: topic.Topic, Partition: partition.PartitionID}] = partition.Size
+		}
+	}
+	return dir
+}
