@@ -56,7 +56,7 @@ func (a *agent) ruleFor(t *topic) policy.TopicRule {
 func (a *agent) config() *config.Config {
 	cfg := &config.Config{
 		BrokerID: policy.Known(int64(a.broker.id)), ClusterID: clusterID, Enforce: true, MaxWritesPerHour: 1000,
-		Rules: policy.Rules{Interval: interval, WarnBefore: 10 * interval, ActBefore: actBefore, LookAhead: lookAhead, Reserve: policy.Reserve{Fraction: reserveShare}},
+		Rules: policy.Rules{Interval: interval, WarnBefore: warnBefore, ActBefore: actBefore, LookAhead: lookAhead, Reserve: policy.Reserve{Fraction: reserveShare}},
 	}
 	for _, t := range a.world.topics {
 		rule := a.ruleFor(t)
@@ -69,7 +69,7 @@ func (a *agent) config() *config.Config {
 }
 
 func (a *agent) start() {
-	if a.process == nil && a.installed {
+	if a.process == nil && a.installed && !a.world.blackout {
 		a.process = a.world.spawn(fmt.Sprintf("agent %d", a.broker.id), a.broker, a, a.run)
 	}
 }
@@ -119,6 +119,7 @@ func (a *agent) run(ctx context.Context, p *process) {
 		w.noteWhatMayGo(a)
 		if !p.disturbed {
 			w.noteCycle(a, chances)
+			w.noteAnswers(a)
 			w.checkLedgerSize(a)
 		}
 		_ = p.wait(max(0, interval-w.since(a.cycleBegan)))
@@ -137,6 +138,7 @@ func (a *agent) published(p *process, report policy.Report) {
 		a.pagedAt = w.now
 		w.log("%s pages that a disk is filling", p.name)
 	}
+	w.noteWarnings(report)
 	if report.Plan.Writer && w.writer != a {
 		if w.writer != nil && w.since(w.writer.reportedAt) > 2*interval && w.writer.reportedAt != longAgo {
 			w.count(countFailover)
@@ -159,6 +161,11 @@ func (a *agent) intends(t *topic) policy.Action {
 func (a *agent) crashed(random dice) {
 	w := a.world
 	w.count(countCrash)
+	for _, t := range w.topics {
+		if t.lateWriter == a.process {
+			t.strayed, t.needsThaw = true, true
+		}
+	}
 	if a.process = nil; random.chance(0.4) {
 		w.log("agent %d loses its state", a.broker.id)
 		a.saved, a.savedTo, a.knows = journal.Recollection{}, 0, map[sighting]time.Duration{}
@@ -171,7 +178,7 @@ func (a *agent) crashed(random dice) {
 		}
 	}
 	for r := range w.replicas {
-		if r.broker == a.broker {
+		if w.watcher(r.broker) == a {
 			r.mayGo = nil
 		}
 	}

@@ -121,17 +121,23 @@ func (p *process) OffsetsAt(_ context.Context, timestampsMs map[policy.TopicPart
 	})
 }
 
-func (p *process) ReplicaSizes(_ context.Context, brokerID int32, keys []policy.TopicPartition) (map[policy.TopicPartition]int64, error) {
+func (p *process) LogDirs(_ context.Context, brokerID int32, _ []policy.TopicPartition) (dirs []policy.RemoteDir, err error) {
 	if err := p.ask("DescribeLogDirs", brokerID); err != nil {
 		return nil, err
 	}
-	sizes := map[policy.TopicPartition]int64{}
-	for r := range p.world.replicas {
-		if r.broker.id == brokerID && slices.Contains(keys, r.partition.key()) {
-			sizes[r.partition.key()] = r.sizeBytes()
+	for _, dir := range p.world.brokers[brokerID].dirs {
+		described := policy.RemoteDir{
+			Path: dir.path, SizeBytes: map[policy.TopicPartition]int64{},
+			TotalBytes: policy.Known(dir.disk.capacityBytes), FreeBytes: policy.Known(dir.disk.freeBytes()),
 		}
+		for r := range p.world.replicas {
+			if r.dir == dir {
+				described.SizeBytes[r.partition.key()] = r.sizeBytes()
+			}
+		}
+		dirs = append(dirs, described)
 	}
-	return sizes, nil
+	return dirs, nil
 }
 
 func (p *process) DeleteRecords(_ context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error {
@@ -210,6 +216,15 @@ func (p *process) BrokerConfig(_ context.Context, brokerID int32, _ []string) ka
 
 func (p *process) CheckIncrementalAlter(context.Context) error { return nil }
 
+// TryAlterTopics refuses nothing: the model has no ACLs.
+func (p *process) TryAlterTopics(_ context.Context, changes map[string][]kafka.Alteration) map[string]error {
+	answers := map[string]error{}
+	for name := range changes {
+		answers[name] = nil
+	}
+	return answers
+}
+
 func (p *process) AlterTopic(_ context.Context, name string, alterations []kafka.Alteration) error {
 	return p.write("AlterConfigs", true, func() error {
 		t := p.world.topicNamed(name)
@@ -262,7 +277,7 @@ func (p *process) Commits(_ context.Context, groups []kafka.Group) map[string]ka
 			case !asked[g.name]:
 			case err != nil || g.coordinatorDown:
 				commits[g.name] = kafka.Commits{Err: errCoordinator}
-			case g.vanished:
+			case g.vanished || g.uncommitted:
 				commits[g.name] = kafka.Commits{}
 			default:
 				offsets := make(map[policy.TopicPartition]int64, len(t.partitions))
@@ -276,7 +291,24 @@ func (p *process) Commits(_ context.Context, groups []kafka.Group) map[string]ka
 	return commits
 }
 
-func (p *process) Members(context.Context, []kafka.Group) map[string]int { return nil }
+// Members shares the request of Commits, and its faults.
+func (p *process) Members(_ context.Context, groups []kafka.Group) map[string]kafka.Membership {
+	members := make(map[string]kafka.Membership, len(groups))
+	for _, group := range groups {
+		members[group.Name] = kafka.Membership{Settled: true}
+	}
+	for _, t := range p.world.topics {
+		for _, g := range t.readers {
+			if membership, asked := members[g.name]; asked && !g.vanished {
+				for _, part := range t.partitions {
+					membership.Assigned = append(membership.Assigned, part.key())
+				}
+				members[g.name] = membership
+			}
+		}
+	}
+	return members
+}
 
 func (p *process) CheckClusterDescribe(_ context.Context, brokerID int32) error {
 	return p.ask("DescribeLogDirs", brokerID)

@@ -15,8 +15,8 @@ const reliefCycles = 6
 func (w *world) noteWhatMayGo(a *agent) {
 	for r := range w.replicas {
 		switch {
-		case r.broker != a.broker:
-		case a.process.disturbed:
+		case w.watcher(r.broker) != a:
+		case a.process.disturbed || r.broker.down:
 			r.mayGo = nil
 		default:
 			r.mayGo = append(r.mayGo[max(0, len(r.mayGo)-reliefCycles+1):], w.mayGoBelow(a, r))
@@ -26,14 +26,14 @@ func (w *world) noteWhatMayGo(a *agent) {
 
 func (w *world) mayGoBelow(a *agent, r *replica) int64 {
 	t := r.partition.topic
-	if t.frozen || t.raced || t.forgotten || t.keepers != nil || t.changesOn(a.broker, w.now) < len(t.changes) {
+	if t.frozenByHand || t.raced || t.strayed || t.forgotten || t.keepers != nil || t.changesOn(a.broker, w.now) < len(t.changes) {
 		return 0
 	}
 	var offset int64
 	if t.overrides() != t.baseline {
 		offset = r.startUnder(t.baseline, w.now)
 	}
-	if rule := a.ruleFor(t).Reclaim; rule != nil && r.partition.leader != nil && w.areReadersProven(t) {
+	if rule := a.ruleFor(t).Reclaim; rule != nil && r.broker == a.broker && !t.frozen && r.partition.leader != nil && w.areReadersProven(t) {
 		offset = max(offset, w.reclaimableBelow(r, rule))
 	}
 	return offset
@@ -53,6 +53,9 @@ func (w *world) reclaimableBelow(r *replica, rule *policy.ReclaimRule) (offset i
 		if !rule.DeleteUnread || g.isPin() {
 			limit = min(limit, g.needs(r))
 		}
+		if g.uncommitted && !rule.DeleteUnread {
+			return 0
+		}
 	}
 	if t.pinnedUntil > w.now || (t.backDated && !rule.DeleteUnread) {
 		return 0
@@ -68,10 +71,16 @@ func (w *world) reclaimableBelow(r *replica, rule *policy.ReclaimRule) (offset i
 
 // checkDisk follows each tick. A disk that fills gets more room, so that the run goes on.
 func (w *world) checkDisk(d *disk) {
-	if 4*d.tickBytes > 5*d.lastTickBytes {
-		d.surgedAt = w.now
+	if 4*d.tickBytes > 5*d.recentTickBytes[0] {
+		d.answered = 0
 	}
-	d.peakTickBytes, d.lastTickBytes, d.tickBytes = max(d.peakTickBytes, d.tickBytes), d.tickBytes, 0
+	copy(d.recentTickBytes[1:], d.recentTickBytes[:])
+	d.recentTickBytes[0], d.tickBytes = d.tickBytes, 0
+	d.twin.filled = d.twin.filled || d.twin.usedBytes > d.twin.capacityBytes
+	d.wasHeldUnwatched = d.wasHeldUnwatched || (w.blackout && d.usedBytes > d.twin.usedBytes)
+	if w.since(d.watchedAt) > 3*interval/2 {
+		d.watchedSince = w.now
+	}
 	if d.usedBytes <= d.capacityBytes {
 		return
 	}
@@ -79,9 +88,9 @@ func (w *world) checkDisk(d *disk) {
 	for r := range w.replicas {
 		switch {
 		case r.dir.disk != d:
-		case w.since(d.surgedAt) <= (reliefCycles+2)*interval:
+		case d.answered < answerCycles:
 			excuse = excuseSurge
-		case len(r.mayGo) < reliefCycles || w.since(d.broker.agent.cycleBegan) > interval:
+		case len(r.mayGo) < reliefCycles || w.since(d.watchedSince) < reliefCycles*interval:
 			excuse = excuseUnguarded
 		case r.segments[0].SizeBytes > 0 && r.endOf(0) <= slices.Min(r.mayGo):
 			w.fail(NoFullDisk, "%s is full, and %s could have gone below offset %d for %d cycles", d.name, r, slices.Min(r.mayGo), reliefCycles)
@@ -89,22 +98,30 @@ func (w *world) checkDisk(d *disk) {
 	}
 	w.log("%s is full (%s)", d.name, excuse)
 	w.count(excuse)
-	d.capacityBytes, d.filled = 1<<30, true
+	w.noteFull(d)
+	d.capacityBytes = roomyBytes
 }
 
-// checkNeed allows a step that costs data only after a page, and only for a
-// disk with the topic on it that the fastest inflow so far would fill within look_ahead.
+// checkNeed allows a step that costs data only after a page, and only for a disk with the topic on it that
+// would fill within look_ahead. Outside the reserve, growth counts only if more than one look can have seen it.
 func (w *world) checkNeed(p *process, t *topic, step string, promised Invariant) {
+	const ticksOfALook = int(interval / tick)
 	needed := p.pausedAtWrite
 	for r := range t.replicas {
-		if d := r.dir.disk; r.broker == p.host {
-			d.relieved = true
-			needed = needed || d.filled || d.freeBytes() < max(d.peakTickBytes, d.tickBytes)*int64(lookAhead/tick)
+		d := r.dir.disk
+		ticks := slices.Sorted(slices.Values(d.recentTickBytes[:]))
+		if float64(d.freeBytes()) > reserveShare*float64(d.capacityBytes) {
+			ticks = ticks[:len(ticks)-ticksOfALook]
+		}
+		inDanger := d.filled || d.freeBytes() < slices.Max(ticks)*int64(lookAhead/tick)
+		needed, d.relieved = needed || inDanger, true
+		if inDanger && r.broker != p.host && w.watcher(r.broker) == p.agent {
+			w.count(countShedFor)
 		}
 	}
 	switch {
 	case !needed && w.since(t.movedAt) > w.since(p.lookedAt)+time.Second:
-		w.fail(promised, "%s %s, though no disk of its own is in danger", p.name, step)
+		w.fail(promised, "%s %s, though no disk is in danger", p.name, step)
 	case p.agent.pagedAt == longAgo:
 		w.fail(promised, "%s %s without a page", p.name, step)
 	}

@@ -16,20 +16,33 @@ type danger struct {
 }
 
 func (w *world) isInDanger(g *reader, r *replica) bool {
+	return w.isInDangerUnder(r.partition.topic.baseline, g, r)
+}
+
+// needsWrite is false while a hold below its ceiling is enough for now: it is owed a renewal only later.
+func (w *world) needsWrite(g *reader, r *replica) bool {
+	t := r.partition.topic
+	return !t.isBelowCeiling(g, r.broker) || w.isInDangerUnder(t.overrides(), g, r)
+}
+
+func (w *world) isInDangerUnder(overrides limits, g *reader, r *replica) bool {
 	t := r.partition.topic
 	var comingBytes int64
 	if t.burstFactor > 0 && w.since(t.idleAt) > 2*interval {
 		comingBytes = t.recordBytes * int64(foresight/tick) / 2
 	}
-	return r.startAfter(r.expired(t.baseline.on(r.broker), r.broker.nowMs(w.now+foresight), r.start, comingBytes)) > g.needs(r)
+	return r.startAfter(r.expired(overrides.on(r.broker), r.broker.nowMs(w.now+foresight), r.start, comingBytes)) > g.needs(r)
 }
 
 func (w *world) trackDangers(t *topic) {
+	if t.frozenByHand {
+		t.frozenByHandAt = w.now
+	}
 	for _, g := range t.readers {
 		if !slices.ContainsFunc(t.partitions, func(p *partition) bool { return g.positions[p.id] < p.end() }) {
 			g.movedAt = w.now
 		}
-		if !g.isPin() && w.since(g.movedAt)+tick >= t.rule.Hold.GiveUpAfter {
+		if !g.isPin() && t.rule.Hold.GiveUpAfter > 0 && w.since(g.movedAt)+tick >= t.rule.Hold.GiveUpAfter {
 			g.gaveUpAt = w.now
 		}
 		for r := range t.replicas {
@@ -38,6 +51,9 @@ func (w *world) trackDangers(t *topic) {
 				delete(g.dangers, r)
 			case g.dangers[r] == nil:
 				g.dangers[r] = &danger{since: w.now}
+			}
+			if g.dangers[r] != nil {
+				t.neededAt = w.now
 			}
 		}
 	}
@@ -62,11 +78,11 @@ func (a *agent) answersFor(r *replica) bool {
 
 // canSee is true if an agent is able to learn a reader's position, or must remember it.
 func (a *agent) canSee(g *reader, p *partition) bool {
-	if !g.vanished {
-		return !g.coordinatorDown && p.leader != nil
+	if !g.vanished && !g.coordinatorDown {
+		return p.leader != nil
 	}
 	seenAt, known := a.knows[sighting{g, p.replicaOn(a.broker)}]
-	return known && seenAt > g.jumpedAt && p.leader != nil && !a.world.isCoordinatorDown()
+	return known && seenAt > g.jumpedAt && p.leader != nil
 }
 
 func (w *world) isCoordinatorDown() bool {
@@ -91,7 +107,7 @@ func (w *world) chancesOf(a *agent) (chances []chance) {
 	for r := range w.replicas {
 		t := r.partition.topic
 		for _, g := range t.readers {
-			if danger := g.dangers[r]; danger != nil && a.isAbleOn(t) && a.answersFor(r) && a.canSee(g, r.partition) {
+			if danger := g.dangers[r]; danger != nil && a.isAbleOn(t) && a.answersFor(r) && a.canSee(g, r.partition) && w.needsWrite(g, r) {
 				chances = append(chances, chance{sighting{g, r}, danger})
 			}
 		}
@@ -105,7 +121,8 @@ func (w *world) noteCycle(a *agent, chances []chance) {
 		t := c.replica.partition.topic
 		// An agent that is outbid leaves the write to the winner.
 		_, contested := t.appendsSince(a.process, a.cycleBegan)
-		if !contested && w.whyOff(t) == "" && a.answersFor(c.replica) && a.canSee(c.reader, c.replica.partition) && w.isInDanger(c.reader, c.replica) {
+		if !contested && w.whyOff(t) == "" && a.answersFor(c.replica) && a.canSee(c.reader, c.replica.partition) && w.isInDanger(c.reader, c.replica) &&
+			w.needsWrite(c.reader, c.replica) && w.disksAllow(t) {
 			c.danger.hadChance = true
 		}
 	}
@@ -116,7 +133,7 @@ func (w *world) noteCycle(a *agent, chances []chance) {
 		}
 		for _, g := range t.readers {
 			key := sighting{g, r}
-			if r.broker == a.broker && r.createdAt < a.cycleBegan && !g.vanished && a.canSee(g, r.partition) && a.ruleFor(t).Hold != nil && a.knows[key] <= g.jumpedAt {
+			if r.broker == a.broker && r.createdAt < a.cycleBegan && !g.vanished && !g.coordinatorDown && !g.uncommitted && a.canSee(g, r.partition) && a.ruleFor(t).Hold != nil && a.knows[key] <= g.jumpedAt {
 				a.knows[key] = a.cycleBegan
 			}
 		}
@@ -154,7 +171,9 @@ func (w *world) excuseLoss(g *reader, r *replica, start int64) Counter {
 		return excuseShed
 	case g.isPin() && t.forgotten:
 		return excuseNoCopy
-	case danger != nil && danger.hadChance, g.isPin() && t.lostHoldAt < g.jumpedAt:
+	case !w.disksAllow(t) && t.isBelowCeiling(g, r.broker):
+		return excuseNoRoom
+	case danger != nil && danger.hadChance, g.isPin() && t.lostHoldAt < g.jumpedAt && !t.hasTightDisk():
 		return ""
 	case w.hasGivenUp(g):
 		return excuseGaveUp
@@ -181,4 +200,13 @@ func (w *world) loseHold(t *topic) {
 			danger.hadChance = false
 		}
 	}
+}
+
+func (t *topic) hasTightDisk() bool {
+	for r := range t.replicas {
+		if r.dir.disk.isTight() {
+			return true
+		}
+	}
+	return false
 }

@@ -30,6 +30,8 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 	late := p.pausedAtWrite && (blind || w.since(p.commitsAt) > lateAfter)
 	if late {
 		w.count(countLateWrite)
+		w.unsettle(t)
+		t.lateWriter = p
 	}
 	if p.settingsSeen[t] < t.outsideChanges || (late && blind && len(t.former) > 0) {
 		t.raced, t.needsThaw = true, true
@@ -46,11 +48,12 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 			lowers = lowers || keepsLess(value, before.on(r.broker)[key])
 			below := func(baseline limits) bool { return keepsLess(value, baseline.on(r.broker)[key]) }
 			wasBaseline := t.raced && slices.ContainsFunc(t.former, func(former limits) bool { return !below(former) })
-			if next[key] != before[key] && below(t.baseline) && !wasBaseline && r.createdAt < p.lookedAt {
+			if next[key] != before[key] && below(t.baseline) && !wasBaseline && max(r.createdAt, t.unsettledAt) < p.lookedAt && !r.broker.down {
 				w.fail(NeverBelow, "%s leaves %s=%d for %s, whose baseline is %v", p.name, limitKeys[key], value, r, t.baseline.on(r.broker))
 			}
 		}
 	}
+	w.noteSize(p, t, next, lowers)
 	switch {
 	case action.Kind == policy.ActionShed:
 		t.shedAt = w.now
@@ -69,6 +72,23 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 	}
 }
 
+// noteSize follows a write that leaves a hold below its ceiling. The readers are owed a renewal after an agent's next chance.
+func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
+	for r := range t.replicas {
+		if !lowers && (r.broker.down || r.broker.upAt >= p.lookedAt) {
+			t.takenBlindAt = w.now
+		}
+	}
+	hold := t.rule.Hold
+	for key, ceiling := range (limits{hold.MaxTime.Milliseconds(), hold.MaxPartitionBytes}) {
+		isSized := next[key] != t.overrides()[key] && next[key] != t.baseline[key] && keepsLess(next[key], ceiling)
+		if isSized && (!lowers || t.hasTightDisk() || w.since(t.movedAt) < 3*interval) {
+			w.count(countSized)
+			w.loseHold(t)
+		}
+	}
+}
+
 // checkLowering takes a lowered setting for a deletion, even if the hold is back before a broker's next check.
 func (w *world) checkLowering(p *process, t *topic, next limits) {
 	for _, g := range t.readers {
@@ -77,6 +97,9 @@ func (w *world) checkLowering(p *process, t *topic, next limits) {
 		}
 		for r := range t.replicas {
 			start := r.startUnder(next, w.now)
+			if !g.protected && p.agent != nil && start > max(g.needs(r), r.startUnder(t.overrides(), w.now)) {
+				w.checkBystander(p, g, r)
+			}
 			if !g.protected || start <= max(g.needs(r), r.startUnder(t.overrides(), w.now), r.startUnder(t.ceiling(g, r.broker), w.now)) {
 				continue
 			}
@@ -90,14 +113,53 @@ func (w *world) checkLowering(p *process, t *topic, next limits) {
 	}
 }
 
+// noteWarnings follows every report of an agent's.
+func (w *world) noteWarnings(report policy.Report) {
+	for _, incident := range report.Incidents {
+		t := w.topicNamed(incident.Topic)
+		if incident.Kind != policy.IncidentAtRisk || t == nil {
+			continue
+		}
+		for _, g := range t.readers {
+			if g.name != incident.Group {
+				continue
+			}
+			if g.warnedAt == 0 || w.since(g.warnedAt) > warnBefore {
+				g.warnedSince = w.now
+			}
+			g.warnedAt = w.now
+		}
+	}
+}
+
+// checkBystander comes before an agent's lowering takes data from an unprotected reader.
+func (w *world) checkBystander(p *process, g *reader, r *replica) {
+	t, action := r.partition.topic, p.agent.intends(r.partition.topic)
+	leader := r.partition.leader
+	isLost := leader == nil || g.positions[r.partition.id] < leader.start
+	isUnseen := g.vanished || g.coordinatorDown || g.uncommitted
+	switch {
+	case isLost || (g.vanished && action.Kind != policy.ActionTighten):
+	case w.excuseDeletion(p, g, r) != "":
+		w.count(excuseNews)
+	case action.Kind == policy.ActionRelease && w.since(t.neededAt) < warnBefore-2*w.skewSpread() && t.lostHoldAt == longAgo:
+		w.fail(WarnsFirst, "%s releases %s without waiting for %s", p.name, t.name, g.name)
+	case isUnseen:
+	case g.warnedAt == 0 || w.since(g.warnedSince) < interval/2:
+		w.fail(WarnsFirst, "%s lowers %s, which costs %s data on %s with no incident first", p.name, t.name, g.name, r)
+	default:
+		w.count(countWarned)
+	}
+}
+
 // excuseDeletion names why a process could not know that it endangers a reader.
 func (w *world) excuseDeletion(p *process, g *reader, r *replica) Counter {
 	t := r.partition.topic
 	remembers := func(a *agent) bool { return a != nil && a.canSee(g, r.partition) }
 	switch {
-	case g.jumpedAt >= p.commitsAt || r.createdAt >= p.lookedAt || t.oddAt >= p.lookedAt:
+	case g.jumpedAt >= p.commitsAt || r.createdAt >= p.lookedAt || max(t.oddAt, t.unsettledAt) >= p.lookedAt:
 		return excuseNews
-	case r.broker != p.host && (w.since(t.oddAt) < 3*interval || r.broker.skew-p.host.skew > 2*smallSkew):
+	case r.broker != p.host && (w.since(max(t.oddAt, t.unsettledAt)) < 3*interval || r.broker.skew-p.host.skew > 2*smallSkew):
 		return excuseNews
 	case g.vanished && !remembers(p.agent) && (!remembers(r.broker.agent) || w.since(r.broker.agent.reportedAt) > interval):
 		return excuseForgotten

@@ -30,8 +30,10 @@ func (l limits) on(b *broker) limits {
 func keepsLess(a, b int64) bool { return uint64(a) < uint64(b) }
 
 type broker struct {
-	id         int32
-	down       bool
+	id   int32
+	down bool
+	// upAt is when it last came back.
+	upAt       time.Duration
 	defaults   limits
 	checkEvery time.Duration
 	// skew is that of the host, so the agent shares it.
@@ -49,17 +51,31 @@ func (b *broker) nowMs(now time.Duration) int64 { return b.wallClock(now).UnixMi
 type logDir struct {
 	path string
 	disk *disk
+	twin *logDir
 }
 
 type disk struct {
 	name                     string
 	broker                   *broker
 	capacityBytes, usedBytes int64
-	// tickBytes is the inflow of the present tick, and lastTickBytes that of the one before.
-	tickBytes, lastTickBytes, peakTickBytes int64
-	surgedAt                                time.Duration
-	relieved, filled                        bool
+	twin                     *disk
+	// tickBytes is the inflow of the present tick, and recentTickBytes that of those before, the latest first.
+	tickBytes       int64
+	recentTickBytes [48]int64
+	// answered counts its watcher's undisturbed cycles since its inflow, defaults or partitions last changed.
+	answered int
+	// watchedSince and watchedAt span the latest run of such cycles. What happened before answeredAt has been answered.
+	watchedSince, watchedAt, answeredAt time.Duration
+
+	relieved, filled, wasHeldUnwatched bool
+	filledAt                           time.Duration
+	// excuse says why the agents may not be to blame that it filled.
+	excuse Counter
 }
+
+const roomyBytes = 1 << 30
+
+func (d *disk) isTight() bool { return d.twin.capacityBytes < roomyBytes }
 
 func (d *disk) freeBytes() int64 { return max(0, d.capacityBytes-d.usedBytes) }
 
@@ -87,7 +103,8 @@ type topic struct {
 }
 
 type change struct {
-	overrides limits
+	// baseline is what the overrides are in the twin.
+	overrides, baseline limits
 	// arrivesAt is indexed by broker id.
 	arrivesAt []time.Duration
 }
@@ -108,7 +125,7 @@ func (t *topic) overridesOn(b *broker, now time.Duration) limits {
 }
 
 func (w *world) alter(t *topic, overrides limits) {
-	next := change{overrides: overrides}
+	next := change{overrides: overrides, baseline: t.baseline}
 	for _, b := range w.brokers {
 		next.arrivesAt = append(next.arrivesAt, w.now+b.configLag)
 	}
@@ -159,7 +176,9 @@ type replica struct {
 	partition *partition
 	broker    *broker
 	dir       *logDir
-	segments  []policy.Segment
+	// twin is nil in the twin.
+	twin     *replica
+	segments []policy.Segment
 	// rollBytes is where the active segment closes. The first one's is random, which sets replicas' boundaries apart.
 	rollBytes    int64
 	start, end   int64
@@ -226,7 +245,13 @@ func (w *world) follow(r *replica) {
 	if r.broker.down || p.leader == nil {
 		return
 	}
-	if r.start = max(r.start, p.leader.start); r.end < r.start {
+	leader := p.leader
+	if r.twin == nil {
+		leader = leader.twin
+	} else {
+		w.follow(r.twin)
+	}
+	if r.start = max(r.start, leader.start); r.end < r.start {
 		r.end = r.start
 		w.remove(r, len(r.segments))
 	}
@@ -270,12 +295,17 @@ func (w *world) retentionPass(b *broker) {
 		if r.broker != b {
 			continue
 		}
-		count := r.expired(r.partition.topic.overridesOn(b, w.now).on(b), b.nowMs(w.now), r.start, 0)
+		t, twin := r.partition.topic, r.twin
+		if count := twin.expired(t.twinOverridesOn(b, w.now).on(b), b.nowMs(w.now), twin.start, 0); count > 0 {
+			w.remove(twin, count)
+		}
+		count := r.expired(t.overridesOn(b, w.now).on(b), b.nowMs(w.now), r.start, 0)
 		w.checkPass(r, r.startAfter(count))
 		if count > 0 {
+			w.checkAgainstTwin(r, r.startAfter(count))
 			w.remove(r, count)
-			w.replicate(r.partition)
 		}
+		w.replicate(r.partition)
 	}
 }
 
@@ -288,6 +318,9 @@ func (w *world) replicate(p *partition) {
 func (w *world) produce(t *topic) {
 	if t.burstFactor > 1 || t.backDating > 0 {
 		t.oddAt, t.backDated = w.now, t.backDated || t.backDating > 0
+	}
+	if t.backDating > 0 {
+		t.uncutAt = w.now
 	}
 	for _, p := range t.partitions {
 		if p.leader != nil && t.burstFactor > 0 {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -9,11 +10,11 @@ import (
 func (w *world) scheduleFaults() {
 	onTopic := []func(*topic){
 		w.stall, w.stall, w.burst, w.backDate, w.idle, w.rewind, w.vanish, w.loseCoordinator, w.moveLeader, w.reassign,
-		w.revert, w.changeFromOutside, w.pin, w.freeze, w.releaseByHand,
+		w.revert, w.changeFromOutside, w.pin, w.freeze, w.releaseByHand, w.spike, w.join, w.awaitRelease,
 	}
 	onBroker := []func(*broker){w.stopBroker, w.killAgent, w.killAgent, w.delayConfigs}
-	onLedger := []func(){w.loseLedger, w.ledger.compact, w.stopLedger}
-	kinds, count := w.random.Perm(len(onTopic)+len(onBroker)+len(onLedger)), w.random.IntN(9)
+	onCluster := []func(){w.loseLedger, w.ledger.compact, w.stopLedger, w.changeDefaults}
+	kinds, count := w.random.Perm(len(onTopic)+len(onBroker)+len(onCluster)), w.random.IntN(9)
 	if w.random.chance(0.4) {
 		// Many faults of a few kinds meet in ways that a few of many kinds rarely do.
 		kinds, count = kinds[:4], 6+w.random.IntN(10)
@@ -28,12 +29,15 @@ func (w *world) scheduleFaults() {
 			case choice < len(onTopic)+len(onBroker):
 				onBroker[choice-len(onTopic)](b)
 			default:
-				onLedger[choice-len(onTopic)-len(onBroker)]()
+				onCluster[choice-len(onTopic)-len(onBroker)]()
 			}
 		})
 	}
 	if w.random.chance(0.15) {
 		w.rollOutRules()
+	}
+	if w.random.chance(0.2) {
+		w.after(w.random.between(4*interval, troubleLasts-interval), w.killAllAgents)
 	}
 }
 
@@ -65,6 +69,60 @@ func (w *world) burst(t *topic) {
 	w.during(4*interval, "a burst on %s", t.name, func() { t.burstFactor = 1 })
 }
 
+// spike writes many minutes' worth at once.
+func (w *world) spike(t *topic) {
+	t.burstFactor = pick[int64](w.random, 10, 25)
+	w.during(tick, "a spike on %s", t.name, func() { t.burstFactor = 1 })
+}
+
+// join starts a new group at the log start, which reads for a while before its first commit.
+func (w *world) join(t *topic) {
+	prefix := pick(w.random, "side-", "side-", "audit-")
+	g := &reader{
+		name: fmt.Sprintf("%s%s-%d", prefix, t.name, len(w.result.Trace)), protected: prefix != "side-",
+		uncommitted: true, jumpedAt: w.now, movedAt: w.now, dangers: map[*replica]*danger{},
+	}
+	for _, p := range t.partitions {
+		g.positions = append(g.positions, p.replicas[0].start)
+	}
+	t.readers = append(t.readers, g)
+	w.slow(g, w.random.between(0, troubleLasts-w.now))
+	w.during(12*interval, "%s has not committed", g.name, func() { g.uncommitted = false })
+}
+
+// changeDefaults gives every broker another retention.ms, which may be above any ceiling.
+func (w *world) changeDefaults() {
+	retentionMs := minutesMs(pick[int64](w.random, 15, 30, 130))
+	w.log("somebody sets every broker's default to %d", retentionMs)
+	w.count(countDefaults)
+	for _, b := range w.brokers {
+		b.defaults[byTime] = retentionMs
+	}
+	for _, t := range w.topics {
+		w.unsettle(t)
+		w.loseHold(t)
+	}
+}
+
+// awaitRelease is an operator who, right after the next release, sets what happens to be the ceiling.
+func (w *world) awaitRelease(t *topic) { t.choosesCeiling = true }
+
+func (w *world) chooseCeiling(t *topic) {
+	if t.choosesCeiling && t.isConfirmed && t.overrides() == t.baseline {
+		t.choosesCeiling = false
+		w.count(countCeiling)
+		w.setFromOutside(t, t.rule.Hold.MaxTime.Milliseconds())
+	}
+}
+
+func (w *world) killAllAgents() {
+	w.log("every agent dies, and stays dead")
+	w.blackout = true
+	for _, b := range w.brokers {
+		w.killAgent(b)
+	}
+}
+
 func (w *world) idle(t *topic) {
 	t.burstFactor = 0
 	w.during(20*interval, "no writes to %s", t.name, func() { t.burstFactor = 1 })
@@ -77,7 +135,7 @@ func (w *world) backDate(t *topic) {
 
 func (w *world) rewind(t *topic) {
 	g := w.someGroup(t)
-	if g.vanished || g.coordinatorDown {
+	if g.vanished || g.coordinatorDown || g.uncommitted {
 		return
 	}
 	for index, position := range g.positions {
@@ -91,6 +149,9 @@ func (w *world) rewind(t *topic) {
 
 func (w *world) vanish(t *topic) {
 	g := w.someGroup(t)
+	if g.uncommitted {
+		return
+	}
 	g.vanished = true
 	w.during(troubleLasts, "%s vanishes", g.name, func() { g.vanished, g.jumpedAt = false, w.now })
 }
@@ -120,6 +181,8 @@ func (w *world) reassign(t *topic) {
 	w.follow(moved)
 	t.movedAt = w.now
 	old.dir.disk.usedBytes -= old.sizeBytes()
+	old.twin.dir.disk.usedBytes -= old.twin.sizeBytes()
+	defer w.unsettle(t)
 	if p.replicas[index] = moved; p.leader == old {
 		p.leader = moved
 	}
@@ -139,12 +202,18 @@ func (w *world) revert(t *topic) {
 }
 
 func (w *world) changeFromOutside(t *topic) {
+	w.setFromOutside(t, minutesMs(pick[int64](w.random, 19, 21, 25))+int64(len(t.changes)))
+}
+
+func (w *world) setFromOutside(t *topic, retentionMs int64) {
 	next := t.overrides()
-	next[byTime] = minutesMs(pick[int64](w.random, 19, 21, 25)) + int64(len(t.changes))
+	next[byTime] = retentionMs
 	w.log("somebody sets %s to %v", t.name, next)
-	w.alter(t, next)
 	t.former = append(t.former, t.baseline)
-	t.baseline[byTime], t.outsideChanges = next[byTime], len(t.changes)
+	t.baseline[byTime] = retentionMs
+	w.alter(t, next)
+	t.outsideChanges = len(t.changes)
+	w.unsettle(t)
 	w.loseHold(t)
 	w.handsOff(t)
 }
@@ -158,7 +227,13 @@ func (w *world) stopBroker(b *broker) {
 		}
 	}
 	set(true)
-	w.during(8*interval, "broker %d is down", b.id, func() { set(false) })
+	w.during(8*interval, "broker %d is down", b.id, func() {
+		b.upAt = w.now
+		for _, t := range w.topics {
+			w.unsettle(t)
+		}
+		set(false)
+	})
 }
 
 func (w *world) killAgent(b *broker) {

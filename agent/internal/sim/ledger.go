@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 )
@@ -110,10 +111,18 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 		return
 	}
 	t.appends = append(t.appends, appended{by: p, at: w.now, intent: kind == "intent"})
+	if kind == "intent" || kind == "confirmed" {
+		t.isConfirmed = kind == "confirmed"
+		w.after(20*time.Second, func() { w.chooseCeiling(t) })
+	}
+	if kind == "intent" && p == t.lateWriter {
+		t.lateWriter = nil
+	}
 	if kind == "intent" || kind == "pin" {
 		t.recordedTo = w.ledger.end
 	}
 	if kind == "freeze" && p.agent != nil && t.thawLost && !t.frozen {
+		t.frozenByHand = true // it may be an operator's, from the copy
 		w.handsOff(t)
 	}
 	if kind != "confirmed" {

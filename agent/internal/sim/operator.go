@@ -25,6 +25,7 @@ func (w *world) operate(what string, t *topic, do func(context.Context, *control
 func (w *world) pin(t *topic) {
 	lasts := w.random.between(5*interval, troubleLasts+4*interval-w.now)
 	until := w.now + lasts
+	t.uncutAt = w.now
 	t.pinnedUntil = max(t.pinnedUntil, until+w.skewSpread())
 	w.operate("pin", t, func(ctx context.Context, operator *control.Operator) error {
 		// Even a pin that fails may have replaced the last one.
@@ -53,6 +54,7 @@ func (w *world) greatestSkew() (skew time.Duration) {
 }
 
 func (w *world) freeze(t *topic) {
+	t.frozenByHand = true
 	w.handsOff(t)
 	w.operate("freeze", t, func(ctx context.Context, operator *control.Operator) error {
 		_, err := operator.Freeze(ctx, t.name, "")
@@ -61,6 +63,7 @@ func (w *world) freeze(t *topic) {
 }
 
 func (w *world) releaseByHand(t *topic) {
+	t.frozenByHand = true
 	w.handsOff(t)
 	w.operate("release", t, func(ctx context.Context, operator *control.Operator) error {
 		_, err := operator.Release(ctx, control.ReleaseRequest{Topic: t.name, Apply: true})
@@ -85,16 +88,30 @@ func (w *world) thaw(t *topic) {
 	w.operate("thaw", t, func(ctx context.Context, operator *control.Operator) error {
 		_, err := operator.Thaw(ctx, t.name)
 		if err == nil && t.freezes == freezes {
-			t.frozen, t.thawedAt, t.thawedTo = false, w.now, w.ledger.end
+			t.frozen, t.frozenByHand, t.thawedAt, t.thawedTo = false, false, w.now, w.ledger.end
 		}
 		return err
 	})
 }
 
+// endTrouble leaves the cluster to itself for a long time if every agent has died. Its readers stand still meanwhile.
+func (w *world) endTrouble() {
+	if !w.blackout {
+		w.calmDown()
+		return
+	}
+	for _, t := range w.topics {
+		for _, g := range t.readers {
+			g.recordsPerTick = 0
+		}
+	}
+	w.after(blackoutLasts, w.calmDown)
+}
+
 // calmDown ends the faults, lets the readers catch up, and waits for the baselines.
 func (w *world) calmDown() {
 	w.log("the trouble ends")
-	w.calm = true
+	w.calm, w.calmAt, w.blackout = true, w.now, false
 	for _, t := range w.topics {
 		for _, g := range t.readers {
 			g.recordsPerTick = 50

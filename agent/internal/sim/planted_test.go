@@ -27,7 +27,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 				}
 			}
 		}), NoLoss, "loses offsets"},
-		{"disks look full", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1) }), NoLoss, "no disk of its own is in danger"},
+		{"disks look full", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1) }), NoLoss, "no disk is in danger"},
 		{"disks look empty", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1 << 40) }), NoFullDisk, "could have gone"},
 		{"overrides are never deleted", inKafka(func(api kafka.API) kafka.API { return keepsOverrides{api} }), EndsOnBaseline, ""},
 		{"a release sets a minute", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NeverBelow, "whose baseline is"},

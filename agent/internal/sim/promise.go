@@ -26,9 +26,26 @@ type promise struct {
 
 	// frozen is true from a freeze or an outside change until the thaw.
 	frozen, needsThaw bool
-	freezes           int
-	controlsRunning   int
-	reverts           int
+	// frozenByHand leaves out the agents' own freeze. frozenByHandAt is the last tick of one.
+	frozenByHand   bool
+	frozenByHandAt time.Duration
+	// unsettledAt is the last change in what it inherits, or late write. answeredAt is when a cycle last began that could answer one.
+	unsettledAt, answeredAt time.Duration
+	// uncutAt is the last pin or back-dated record, for which time is not cut to fit.
+	uncutAt time.Duration
+	// takenBlindAt is when a hold was last taken while a replica's broker was down.
+	takenBlindAt time.Duration
+	// neededAt is the last tick at which the baseline endangered a protected reader.
+	neededAt time.Duration
+	// lateWriter has landed a raise late, and is yet to say so. strayed is true if it died first.
+	lateWriter *process
+	strayed    bool
+	// choosesCeiling is true while an operator waits for a release to set the ceiling's value.
+	choosesCeiling, isConfirmed bool
+
+	freezes         int
+	controlsRunning int
+	reverts         int
 
 	thawedAt, undoneAt, shedAt time.Duration
 	// lostHoldAt is when something beyond the agents last lowered the settings.
@@ -54,7 +71,10 @@ type appended struct {
 }
 
 func newPromise(t *topic) promise {
-	return promise{baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo}
+	return promise{
+		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
+		frozenByHandAt: longAgo, unsettledAt: longAgo, uncutAt: longAgo, takenBlindAt: longAgo, neededAt: longAgo,
+	}
 }
 
 // appendsSince reports whether self has appended an intent for the topic, and others anything.
@@ -112,6 +132,12 @@ func (t *topic) ceiling(g *reader, b *broker) limits {
 	return ceiling
 }
 
+// isBelowCeiling is true for a hold that only a renewal takes as far as a reader is owed.
+func (t *topic) isBelowCeiling(g *reader, b *broker) bool {
+	inForce, ceiling := t.overrides().on(b), t.ceiling(g, b)
+	return keepsLess(inForce[byTime], ceiling[byTime]) || keepsLess(inForce[bySize], ceiling[bySize])
+}
+
 func (t *topic) declaredMs() int64 {
 	if t.rule.Retention == nil {
 		return 0
@@ -129,7 +155,7 @@ func (w *world) isOnBaseline(t *topic) bool {
 
 // checkEnd ends the run once every topic is on its baseline and no write can still be on its way.
 func (w *world) checkEnd() {
-	timeIsUp := w.now >= troubleLasts+calmLasts
+	timeIsUp := w.now >= w.calmAt+calmLasts
 	var excuses []Counter
 	for _, t := range w.topics {
 		switch {
@@ -138,15 +164,23 @@ func (w *world) checkEnd() {
 			excuses = append(excuses, excuseRaced)
 		case !timeIsUp:
 			return
+		case t.strayed:
+			excuses = append(excuses, excuseStrayed)
 		case t.forgotten:
 			excuses = append(excuses, excuseNoCopy)
 		default:
 			w.fail(EndsOnBaseline, "%s has %v, not %v (declared: %d ms)%s", t.name, t.overrides(), t.baseline, t.declaredMs(), w.agentsWord(t))
 		}
 	}
+	// A twin is given the time to reach its peak.
+	awaitsTwin := slices.ContainsFunc(w.disks(), func(d *disk) bool { return d.filled && !d.twin.filled })
+	if !timeIsUp && awaitsTwin {
+		return
+	}
 	if !timeIsUp && slices.ContainsFunc(w.brokers, func(b *broker) bool { return b.agent.process != nil && b.agent.process.disturbed }) {
 		return
 	}
+	w.checkTwinDisks()
 	for _, excuse := range excuses {
 		w.count(excuse)
 	}

@@ -13,6 +13,10 @@ type reader struct {
 	credit         float64
 
 	vanished, coordinatorDown bool
+	// uncommitted is true for a new group's member that reads and has yet to commit.
+	uncommitted bool
+	// warnedSince and warnedAt span the latest run of reports in which it was at risk.
+	warnedSince, warnedAt time.Duration
 	// movedAt is when it last made progress or had nothing to read, and jumpedAt when it appeared or went back.
 	movedAt, jumpedAt time.Duration
 	// gaveUpAt is the last tick at which it had stood still for give_up_after.

@@ -79,9 +79,11 @@ func (w *world) newBroker(id int32) *broker {
 	}
 	for index := range pick(random, 1, 1, 2) {
 		dir := &logDir{path: fmt.Sprintf("/data%d", index), disk: &disk{name: fmt.Sprintf("disk %d of broker %d", index, id), broker: b}}
+		dir.disk.twin = &disk{}
 		if index > 0 && random.chance(0.3) {
 			dir.disk = b.dirs[0].disk
 		}
+		dir.twin = &logDir{disk: dir.disk.twin}
 		b.dirs = append(b.dirs, dir)
 	}
 	b.agent = &agent{world: w, broker: b, installed: random.chance(0.8), reportedAt: longAgo, pagedAt: longAgo, hadOldRulesAt: longAgo, knows: map[sighting]time.Duration{}}
@@ -95,11 +97,11 @@ func (w *world) newTopic(name string) *topic {
 	t.segmentBytes = t.recordBytes * pick[int64](random, 3, 5, 9)
 	minuteBytes := t.recordBytes * int64(time.Minute/tick)
 	t.baseline = limits{pick(random, 0, 0, minutesMs(16), minutesMs(20)), pick(random, 0, 0, 18*minuteBytes)}
-	t.changes = []change{{overrides: t.baseline}}
+	t.changes = []change{{overrides: t.baseline, baseline: t.baseline}}
 
 	ceilingMinutes := pick[int64](random, 28, 120, 120)
 	hold := policy.HoldRule{
-		Groups: []string{pick(random, "app-*", "app-"+name), "audit-*"}, GiveUpAfter: pick(random, 18*interval, 24*time.Hour, 24*time.Hour, 24*time.Hour),
+		Groups: []string{pick(random, "app-*", "app-"+name), "audit-*"}, GiveUpAfter: pick(random, 18*interval, 24*time.Hour, 0, 0),
 		MaxTime: time.Duration(ceilingMinutes) * time.Minute, MaxPartitionBytes: pick[int64](random, 0, 1, 1, 1, 1) * ceilingMinutes * minuteBytes,
 	}
 	t.rule = policy.TopicRule{Topics: []string{name}, Priority: random.IntN(3), Hold: &hold}
@@ -130,15 +132,19 @@ func (w *world) newTopic(name string) *topic {
 }
 
 func (w *world) newReplica(p *partition, b *broker, start int64) *replica {
-	return &replica{
+	r := &replica{
 		partition: p, broker: b, dir: pick(w.random, b.dirs...), start: start, end: start, createdAt: w.now,
 		segments: []policy.Segment{emptySegment(start, b.nowMs(w.now))}, rollBytes: 1 + w.random.Int64N(p.topic.segmentBytes),
 	}
+	twin := *r
+	twin.dir, twin.segments = r.dir.twin, slices.Clone(r.segments)
+	r.twin = &twin
+	return r
 }
 
 func (w *world) addReaders(t *topic) {
 	for index, prefix := range []string{"app-", "audit-", "side-"} {
-		if index > 0 && w.random.chance(0.65) {
+		if index > 0 && w.random.chance(0.6) {
 			continue
 		}
 		g := &reader{name: prefix + t.name, protected: prefix != "side-", recordsPerTick: 4, dangers: map[*replica]*danger{}}
@@ -157,10 +163,11 @@ func (w *world) addReaders(t *topic) {
 
 // sizeDisk gives a tight disk about what the baselines need, and others room for any hold.
 func (w *world) sizeDisk(d *disk, tight bool) {
-	d.capacityBytes, d.surgedAt = 1<<30, longAgo
-	d.lastTickBytes, d.tickBytes = d.tickBytes/int64(history/tick), 0
+	d.capacityBytes, d.answered, d.watchedAt = roomyBytes, answerCycles, longAgo
+	d.recentTickBytes[0], d.tickBytes = d.tickBytes/int64(history/tick), 0
 	if tight && d.usedBytes > 0 {
-		d.capacityBytes = d.usedBytes * (190 + w.random.Int64N(120)) / 100
+		d.capacityBytes = d.usedBytes * (190 + w.random.Int64N(210)) / 100
 		w.log("%s has %d of %d bytes in use", d.name, d.usedBytes, d.capacityBytes)
 	}
+	d.twin.capacityBytes = d.capacityBytes
 }

@@ -16,13 +16,16 @@ import (
 )
 
 const (
-	interval  = time.Minute
-	tick      = interval / 2
-	actBefore = 4 * interval
-	lookAhead = 15 * interval
+	interval   = time.Minute
+	tick       = interval / 2
+	actBefore  = 4 * interval
+	warnBefore = 10 * interval
+	lookAhead  = 15 * interval
 	// Faults start within troubleLasts. After that the agents have calmLasts to restore every baseline.
 	troubleLasts = 26 * interval
-	calmLasts    = 40 * interval
+	calmLasts    = 50 * interval
+	// blackoutLasts comes between the two if all agents have died.
+	blackoutLasts = 110 * interval
 	// longAgo is the time of what has not happened.
 	longAgo = -1000 * time.Hour
 
@@ -37,6 +40,8 @@ type Invariant string
 
 // The promises that every run checks.
 const (
+	NoHarm         Invariant = "no record goes and no disk fills but as in the twin"
+	WarnsFirst     Invariant = "an unprotected reader hears of a lowering first"
 	NoLoss         Invariant = "a protected reader loses nothing"
 	NoFullDisk     Invariant = "no disk fills while something may go"
 	EndsOnBaseline Invariant = "every topic ends on its baseline"
@@ -83,6 +88,9 @@ type world struct {
 	processes []*process
 	calm      bool
 	over      bool
+	// calmAt is when the agents have a calm cluster. No agent runs during a blackout.
+	calmAt   time.Duration
+	blackout bool
 
 	brokers []*broker
 	topics  []*topic
@@ -100,7 +108,7 @@ func Run(seed uint64, sabotage Sabotage) Result {
 	w := &world{seed: seed, random: newDice(seed, 0), sabotage: sabotage, result: Result{Seed: seed, Counts: map[Counter]int{}}}
 	w.build()
 	w.scheduleFaults()
-	w.after(troubleLasts, w.calmDown)
+	w.after(troubleLasts, w.endTrouble)
 	for !w.over {
 		w.step()
 	}
