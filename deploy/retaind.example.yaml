@@ -49,8 +49,8 @@ rules:
     hold:                          # raise retention while these groups are behind
       groups: [billing, "audit-*"]
       max_time: 14d                # total age, not extra
-      max_partition_bytes: 200GiB  # per partition, on every replica
-      give_up_after: 7d            # for a group that has lag and does not move
+      max_partition_bytes: 200GiB  # per partition, on every replica; less if the disks have no room
+      give_up_after: 14d           # for a group that has lag and does not move; unset, never before the ceiling
     reclaim:                       # under disk pressure, delete what every reader has passed
       min_age: 6h
       delete_unread: false         # true: unread data too, rather than let the disk fill
