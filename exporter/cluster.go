@@ -11,27 +11,22 @@ var agentStates = []policy.AgentState{policy.AgentFresh, policy.AgentBlind, poli
 // clusterSamples sum up what the ledger shows.
 func clusterSamples(report policy.Report) samples {
 	var s samples
-	counts, fingerprints := map[policy.AgentState]int{}, map[string]bool{}
+	counts := map[policy.AgentState]int{}
 	for _, agent := range report.Agents {
 		counts[agent.State]++
-		if agent.State == policy.AgentFresh || agent.State == policy.AgentBlind {
-			fingerprints[agent.RulesFingerprint] = true
-		}
 	}
 	for _, state := range agentStates {
 		s.add(agentsInState, float64(counts[state]), label{"state", string(state)})
 	}
-	s.addFlag(agentRulesDiffer, len(fingerprints) > 1)
+	s.addFlag(agentRulesDiffer, report.RulesDiffer())
 	s.add(pinsInForce, float64(len(report.Pins)))
 	s.add(freezesInForce, float64(len(report.Freezes)))
-	frozen := false
 	for _, freeze := range report.Freezes {
 		if freeze.Topic == "" {
-			frozen = true
 			s.addTime(freezeStart, freeze.At, label{"topic", ""})
 		}
 	}
-	s.addFlag(clusterFrozen, frozen)
+	s.addFlag(clusterFrozen, report.IsClusterFrozen())
 	return s
 }
 

@@ -10,7 +10,7 @@ import (
 
 // addReport adds what is never dropped, then the rest by importance until the cap is reached.
 func (e *exposition) addReport(report policy.Report, options Options) {
-	readers := rollUp(report, options.PerPartition)
+	readers := readersToExport(report, options.PerPartition)
 	e.add(slices.Concat(healthSamples(report), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents)))
 
 	dropped := 0
@@ -102,7 +102,7 @@ func totalSamples(report policy.Report, readers []*rolledReader) samples {
 	for _, reader := range report.Readers {
 		counts[reader.State]++
 	}
-	for _, state := range states {
+	for _, state := range policy.ReaderStates {
 		s.add(readersInState, float64(counts[state]), label{"state", string(state)})
 	}
 	var lost int64

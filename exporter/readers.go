@@ -2,14 +2,13 @@ package exporter
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/retaind/retaind/policy"
 )
-
-var states = []policy.State{policy.StateLost, policy.StateAtRisk, policy.StateUnknown, policy.StateHeld, policy.StateSafe}
 
 // readerKey has partition 0 throughout unless partitions are exported.
 type readerKey struct {
@@ -20,8 +19,8 @@ type readerKey struct {
 // rolledReader is a group's partitions that share their labels.
 type rolledReader struct {
 	readerKey
-	// parts is empty for a group that is gone and has left only its losses.
-	parts       []*policy.Reader
+	// rollup is empty for a group that is gone and has left only its losses.
+	rollup      policy.Rollup
 	state       policy.State
 	lostOffsets int64
 	lastLossAt  time.Time
@@ -29,9 +28,8 @@ type rolledReader struct {
 	margin, lossIn policy.Quantity[float64]
 }
 
-// rollUp returns the readers worst first.
-func rollUp(report policy.Report, perPartition bool) []*rolledReader {
-	var all []*rolledReader
+// readersToExport adds the losses to the report's roll-up. The cap on series drops its readers from the end.
+func readersToExport(report policy.Report, perPartition bool) []*rolledReader {
 	byKey := map[readerKey]*rolledReader{}
 	find := func(key readerKey) *rolledReader {
 		if !perPartition {
@@ -39,17 +37,18 @@ func rollUp(report policy.Report, perPartition bool) []*rolledReader {
 		}
 		if byKey[key] == nil {
 			byKey[key] = &rolledReader{readerKey: key, state: policy.StateSafe}
-			all = append(all, byKey[key])
 		}
 		return byKey[key]
 	}
-	for i := range report.Readers {
-		part := &report.Readers[i]
-		reader := find(readerKey{part.Name, part.TopicPartition})
-		reader.parts = append(reader.parts, part)
-		if part.State.WorseThan(reader.state) {
-			reader.state = part.State
-		}
+	rollups := policy.RollUp(report.Readers)
+	if perPartition {
+		rollups = eachPart(rollups)
+	}
+	for _, rollup := range rollups {
+		reader := find(readerKey{rollup.Name, rollup.TopicPartition})
+		reader.rollup, reader.state = rollup, rollup.State
+		reader.margin = reader.soonest(func(part *policy.Reader) policy.Quantity[float64] { return part.MarginSeconds })
+		reader.lossIn = reader.soonest(func(part *policy.Reader) policy.Quantity[float64] { return part.LossInSeconds })
 	}
 	for _, loss := range report.Losses {
 		if loss.Evidence == policy.LossOld {
@@ -61,17 +60,21 @@ func rollUp(report policy.Report, perPartition bool) []*rolledReader {
 			reader.lastLossAt = loss.UpdatedAt
 		}
 	}
-	for _, reader := range all {
-		reader.margin = reader.soonest(func(part *policy.Reader) policy.Quantity[float64] { return part.MarginSeconds })
-		reader.lossIn = reader.soonest(func(part *policy.Reader) policy.Quantity[float64] { return part.LossInSeconds })
+	return slices.SortedFunc(maps.Values(byKey), worstFirst)
+}
+
+func eachPart(rollups []policy.Rollup) (parts []policy.Rollup) {
+	for _, rollup := range rollups {
+		for i, part := range rollup.Parts {
+			parts = append(parts, policy.Rollup{Reader: part, Parts: rollup.Parts[i : i+1]})
+		}
 	}
-	slices.SortFunc(all, worstFirst)
-	return all
+	return parts
 }
 
 func worstFirst(a, b *rolledReader) int {
 	return cmp.Or(
-		cmp.Compare(slices.Index(states, a.state), slices.Index(states, b.state)),
+		cmp.Compare(slices.Index(policy.ReaderStates, a.state), slices.Index(policy.ReaderStates, b.state)),
 		cmp.Compare(b.lostOffsets, a.lostOffsets),
 		cmp.Compare(orInf(a.lossIn), orInf(b.lossIn)),
 		cmp.Compare(orInf(a.margin), orInf(b.margin)),
@@ -85,7 +88,7 @@ func (r *rolledReader) troubled() bool { return r.state != policy.StateSafe || r
 // news is told even while another part is unknown.
 func (r *rolledReader) soonest(timeOf func(*policy.Reader) policy.Quantity[float64]) policy.Quantity[float64] {
 	var least policy.Quantity[float64]
-	for _, part := range r.parts {
+	for _, part := range r.rollup.Parts {
 		switch seconds := timeOf(part); {
 		case seconds.IsUnknown() && !r.state.WorseThan(policy.StateUnknown):
 			return seconds
@@ -95,18 +98,6 @@ func (r *rolledReader) soonest(timeOf func(*policy.Reader) policy.Quantity[float
 		}
 	}
 	return least
-}
-
-func (r *rolledReader) sum(amountOf func(*policy.Reader) policy.Quantity[int64]) policy.Quantity[int64] {
-	var total int64
-	for _, part := range r.parts {
-		amount, ok := amountOf(part).Get()
-		if !ok {
-			return policy.Quantity[int64]{}
-		}
-		total += amount
-	}
-	return policy.Known(total)
 }
 
 func (r *rolledReader) samples(perPartition bool) samples {
@@ -121,19 +112,19 @@ func (r *rolledReader) samples(perPartition bool) samples {
 	if r.lostOffsets > 0 {
 		s.addTime(readerLastLoss, r.lastLossAt, labels...)
 	}
-	if len(r.parts) == 0 {
+	if len(r.rollup.Parts) == 0 {
 		return s
 	}
-	for _, state := range states {
+	for _, state := range policy.ReaderStates {
 		s.addFlag(readerState, state == r.state, append(slices.Clip(labels), label{"state", string(state)})...)
 	}
 	addQuantity(&s, readerMargin, r.margin, labels...)
 	addQuantity(&s, readerLossIn, r.lossIn, labels...)
-	addQuantity(&s, readerUnreadBytes, r.sum(func(part *policy.Reader) policy.Quantity[int64] { return part.UnreadBytes }), labels...)
-	addQuantity(&s, readerUnreadOffsets, r.sum(func(part *policy.Reader) policy.Quantity[int64] { return part.UnreadOffsets }), labels...)
-	s.addFlag(readerProtected, slices.ContainsFunc(r.parts, func(part *policy.Reader) bool { return part.Protected }), labels...)
+	addQuantity(&s, readerUnreadBytes, r.rollup.TotalUnreadBytes(), labels...)
+	addQuantity(&s, readerUnreadOffsets, r.rollup.TotalUnreadOffsets(), labels...)
+	s.addFlag(readerProtected, slices.ContainsFunc(r.rollup.Parts, func(part *policy.Reader) bool { return part.Protected }), labels...)
 
-	firstToExpire := slices.MinFunc(r.parts, func(a, b *policy.Reader) int {
+	firstToExpire := slices.MinFunc(r.rollup.Parts, func(a, b *policy.Reader) int {
 		return cmp.Compare(orInf(a.CommitExpiresInSeconds), orInf(b.CommitExpiresInSeconds))
 	})
 	if seconds, ok := firstToExpire.CommitExpiresInSeconds.Get(); ok {

@@ -79,11 +79,11 @@ func (fakeDaemon) Explain(question policy.Question) (policy.Explanation, error) 
 }
 
 // startDaemon serves a report whose one reader is in state, and returns a way to run commands against it.
-func startDaemon(t *testing.T, state policy.State, disk policy.Disk) func(args ...string) result {
+func startDaemon(t *testing.T, state policy.State, disk policy.Disk, incidents ...policy.Incident) func(args ...string) result {
 	logDir := t.TempDir()
 	disk.Path, disk.LogDirs = logDir, []string{logDir}
 	server := httptest.NewServer(exporter.New(fakeDaemon{policy.Report{
-		At: time.Now(), Complete: true, Agent: &policy.AgentHealth{Version: "1.0", Mode: "observe"}, Disks: []policy.Disk{disk},
+		At: time.Now(), Complete: true, Agent: &policy.AgentHealth{Version: "1.0", Mode: "observe"}, Disks: []policy.Disk{disk}, Incidents: incidents,
 		Readers: []policy.Reader{{Name: "billing", TopicPartition: policy.TopicPartition{Topic: "orders"}, State: state}},
 	}}, exporter.Options{}))
 	t.Cleanup(server.Close)
@@ -114,6 +114,16 @@ func TestExitStatusFollowsTheReport(t *testing.T) {
 		ask("disk", "-o", "json").want(t, test.diskExit, `"free_bytes"`)
 		ask("plan", "-o", "json").want(t, exitOK, `"actions": []`, `"holds": []`, `"unknown": []`)
 	}
+}
+
+func TestStatusIsNotOKWhileADiskIsFilling(t *testing.T) {
+	roomy := policy.Disk{FreeBytes: policy.Known[int64](1 << 40)}
+	ask := startDaemon(t, policy.StateSafe, roomy, policy.Incident{Kind: policy.IncidentDiskFilling, Path: "/data"})
+	ask("status").want(t, exitUnhealthy, "DISK FILLING: /data is filling up")
+	ask("status", "-o", "json").want(t, exitUnhealthy, `"disk_filling"`)
+
+	ask = startDaemon(t, policy.StateSafe, roomy, policy.Incident{Kind: policy.IncidentReverted, Topic: "orders"})
+	ask("status").want(t, exitOK, "OK now: ")
 }
 
 func TestExplainAsksTheDaemon(t *testing.T) {

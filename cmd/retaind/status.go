@@ -26,7 +26,7 @@ It asks the daemon if one runs. Otherwise it watches the broker for a few second
 
 Exit status, which --topic and --group do not change:
   0  every reader is safe or held
-  1  a reader is lost, at risk or unknown, a disk is in its reserve,
+  1  a reader is lost, at risk or unknown, a disk is filling or in its reserve,
      something could not be seen, or the ledger is not understood
   2  could not run`,
 		Example: `  retaind status --server-properties /etc/kafka/server.properties
@@ -54,7 +54,7 @@ func (o *statusOptions) run(command *cobra.Command) error {
 		return err
 	}
 	err = show(command, o.output, o.filter.Apply(report), func(options render.Options) string { return render.Status(report, o.filter, options) })
-	if err == nil && !report.Healthy() {
+	if err == nil && !report.Headline(report.At).IsOK() {
 		return errUnhealthy
 	}
 	return err

@@ -16,6 +16,7 @@ import (
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/disk/stored"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // evidence is all that is known of the directory, its topics and their readers.
@@ -180,7 +181,7 @@ func (e *evidence) takeMetadataSettings(topics []string) {
 	if lastMs, mayBeStale := e.disk.MetadataAsOf(); mayBeStale {
 		// Other controllers may have gone on, so only what had expired by then is certain.
 		e.expiryMs, e.mayBeStale = min(e.expiryMs, lastMs), true
-		asOf := time.UnixMilli(e.expiryMs).UTC().Format("2006-01-02 15:04:05Z")
+		asOf := units.Moment(time.UnixMilli(e.expiryMs))
 		e.settingsFrom = "this broker's copy of the metadata log, as of " + asOf
 		e.unknown = append(e.unknown, "changes to settings since "+asOf+": only what had expired by then counts. If another broker is up, give --bootstrap")
 	}

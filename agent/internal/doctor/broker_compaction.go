@@ -18,7 +18,7 @@ func compactionStopped(f *Facts) (findings []Finding) {
 	for _, disk := range f.Report.Disks {
 		for _, stuck := range disk.Stuck {
 			finding := Finding{
-				Subject: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + counted(stuck.Replicas, "replica"), Where: disk.Path,
+				Subject: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + units.Plural(stuck.Replicas, "replica"), Where: disk.Path,
 				Message: stuck.Reason, Fix: "Remove the cause. A cleaner that has died, or has given a partition up, tries again once the broker restarts.",
 			}
 			if stuck.Cause == policy.StuckTransaction {

@@ -178,7 +178,7 @@ func stuckDeletion(f *Facts) []Finding {
 			// The other causes have checks of their own.
 			if stuck.Cause != policy.StuckFutureTimestamp && stuck.Cause != policy.StuckCompactOnly && !stuck.Cause.IsOfCompaction() {
 				findings = append(findings, Finding{
-					Subject: stuck.Topic, Topic: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + counted(stuck.Replicas, "replica"), Where: disk.Path,
+					Subject: stuck.Topic, Topic: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + units.Plural(stuck.Replicas, "replica"), Where: disk.Path,
 					Message: "expired segments stay: " + stuck.Reason, Fix: "Find the cause in the broker's logs.", Command: explainCommand(stuck.Topic),
 				})
 			}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -51,7 +53,7 @@ func partitionsPerBroker(f *Facts) (findings []Finding) {
 	judge := func(subject, where string, replicas int) {
 		if replicas > manyReplicas {
 			findings = append(findings, Finding{
-				Severity: warningIf(replicas > tooManyReplicas), Subject: subject, Value: counted(replicas, "replica"), Where: where,
+				Severity: warningIf(replicas > tooManyReplicas), Subject: subject, Value: units.Plural(replicas, "replica"), Where: where,
 				Message: fmt.Sprintf("it has %d replicas; the usual advice is %d, and %d at most", replicas, manyReplicas, tooManyReplicas),
 				Fix:     "Add brokers and move partitions to them, or delete topics that are no longer used.",
 			})
@@ -81,7 +83,7 @@ func partitionsPerCluster(f *Facts) []Finding {
 		return nil
 	}
 	finding := Finding{
-		Severity: Info, Subject: "the cluster", Value: counted(partitions, "partition"), Where: inMetadata,
+		Severity: Info, Subject: "the cluster", Value: units.Plural(partitions, "partition"), Where: inMetadata,
 		Message: fmt.Sprintf("it has %d partitions; the usual advice is %d at most", partitions, tooManyPartitions),
 		Fix:     "KRaft takes many more. Delete topics that are no longer used.",
 	}
@@ -97,7 +99,7 @@ func busyPartitions(f *Facts) (findings []Finding) {
 		report := usages[topic.Name].trusted(f.Rates)
 		if rate := report.InflowBytesPerSecond.Or(0) / float64(max(report.Replicas, 1)); rate > busyBytesPerSecond {
 			findings = append(findings, Finding{
-				Subject: topic.Name, Topic: topic.Name, Value: rateOf(rate), Where: "the average of " + counted(report.Replicas, "replica") + " on this broker",
+				Subject: topic.Name, Topic: topic.Name, Value: rateOf(rate), Where: "the average of " + units.Plural(report.Replicas, "replica") + " on this broker",
 				Message: "a partition takes " + rateOf(rate) + "; the usual advice is 1 to 2 MB/s",
 				Fix:     "Add partitions; `retaind size` suggests how many. Keys then move, and retention.bytes counts for each new one.",
 			})
@@ -111,7 +113,7 @@ func unevenPartitions(f *Facts) (findings []Finding) {
 	for _, topic := range f.Cluster.Topics {
 		if count := len(topic.Partitions); count > 1 && count%brokers != 0 && !topic.Internal && mustKeepAll(topic.Name) == nil {
 			findings = append(findings, Finding{
-				Subject: topic.Name, Topic: topic.Name, Value: counted(count, "partition"), Where: inMetadata,
+				Subject: topic.Name, Topic: topic.Name, Value: units.Plural(count, "partition"), Where: inMetadata,
 				Message: fmt.Sprintf("%d partitions do not spread evenly over %d brokers, as %d would", count, brokers, (count/brokers+1)*brokers),
 				Fix:     "Give new topics a multiple of the brokers. Adding partitions to one that exists moves its keys.",
 			})
@@ -132,7 +134,7 @@ func topicNames(f *Facts) (findings []Finding) {
 		finding := Finding{Subject: name, Topic: name, Value: name, Where: where, Fix: "Kafka cannot rename a topic, so choose differently for new ones."}
 		switch {
 		case len(name) < shortestName || len(name) > longestName:
-			finding.Message = fmt.Sprintf("the name has %s; the usual advice is %d to %d", counted(len(name), "character"), shortestName, longestName)
+			finding.Message = fmt.Sprintf("the name has %s; the usual advice is %d to %d", units.Plural(len(name), "character"), shortestName, longestName)
 			finding.Why = "A very short name says nothing, and a long one leaves no room for the prefixes that mirrors and stream jobs add."
 		case strings.Contains(name, ".") && strings.Contains(strings.TrimLeft(name, "_"), "_"):
 			finding.Message = "the name has both . and _"

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -80,8 +81,8 @@ func fewBrokers(f *Facts) []Finding {
 		return nil
 	}
 	return []Finding{{
-		Subject: "the cluster", Value: counted(brokers, "broker"), Where: inMetadata,
-		Message: "it has " + counted(brokers, "broker"), Fix: "For data that matters, run 3 or more.",
+		Subject: "the cluster", Value: units.Plural(brokers, "broker"), Where: inMetadata,
+		Message: "it has " + units.Plural(brokers, "broker"), Fix: "For data that matters, run 3 or more.",
 	}}
 }
 
@@ -93,7 +94,7 @@ func lowReplication(f *Facts) (findings []Finding) {
 		}
 		if replicas, setting, ok := f.Broker.Int(key, fallback); ok && f.Broker != nil && replicas > 0 && replicas < 3 {
 			used := key != keyDefaultReplicas || f.usesDefaultReplicas()
-			findings = append(findings, setting.finding(warningIf(replicas == 1 && used), what+counted(replicas, "replica"),
+			findings = append(findings, setting.finding(warningIf(replicas == 1 && used), what+units.Plural(replicas, "replica"),
 				"Set "+key+"=3, given 3 brokers. It changes no topic that exists."))
 		}
 	}
@@ -105,7 +106,7 @@ func lowReplication(f *Facts) (findings []Finding) {
 			findings = append(findings, Finding{
 				Severity: warningIf(replicas == 1), Subject: topic.Name, Topic: topic.Name,
 				Value: "replication factor " + strconv.Itoa(replicas), Where: inMetadata,
-				Message: "it has " + counted(replicas, "replica"), Fix: "Add replicas on other brokers with kafka-reassign-partitions.sh.",
+				Message: "it has " + units.Plural(replicas, "replica"), Fix: "Add replicas on other brokers with kafka-reassign-partitions.sh.",
 			})
 		}
 	}
@@ -124,7 +125,7 @@ func replicationHeadroom(f *Facts) []Finding {
 		return nil
 	}
 	return []Finding{{
-		Subject: "the cluster", Value: counted(brokers, "broker"), Where: inMetadata,
+		Subject: "the cluster", Value: units.Plural(brokers, "broker"), Where: inMetadata,
 		Message: fmt.Sprintf("%d brokers hold 3 or more replicas of %s", brokers, someOf(names)),
 		Fix:     "Keep the replicas, and leave each broker room for the others' load; from 5 brokers that takes less.",
 	}}
@@ -168,7 +169,7 @@ func minInSync(f *Facts) (findings []Finding) {
 
 func judgeMinInSync(settings Settings, replicas int64, topics string) *Finding {
 	least, setting, ok := settings.Int(keyMinInSync, 1)
-	finding := setting.finding(Warning, fmt.Sprintf("an acks=all write needs %d of %s in sync (%s)", least, counted(replicas, "replica"), topics), "Use 3 replicas and min.insync.replicas=2.")
+	finding := setting.finding(Warning, fmt.Sprintf("an acks=all write needs %d of %s in sync (%s)", least, units.Plural(replicas, "replica"), topics), "Use 3 replicas and min.insync.replicas=2.")
 	switch {
 	case !ok || replicas < 1:
 		return nil

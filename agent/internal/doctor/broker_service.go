@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/disk/properties"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const refusedSettingCheck = "broker.refused-setting"
@@ -120,19 +121,19 @@ func threads(f *Facts) (findings []Finding) {
 	_, dirs := f.logDirsSetting()
 	cores, disks := int64(f.Cores), int64(len(dirs))
 	advise := func(setting Setting, count int64, against string, better int64) {
-		findings = append(findings, setting.finding(Info, counted(count, "thread")+" for "+against, fmt.Sprintf("Try %s=%d.", setting.Key, better)))
+		findings = append(findings, setting.finding(Info, units.Plural(count, "thread")+" for "+against, fmt.Sprintf("Try %s=%d.", setting.Key, better)))
 	}
 	switch count, setting, ok := f.Broker.Int("num.io.threads", defaultIO); {
 	case !ok:
 	case count < disks:
-		advise(setting, count, counted(disks, "log dir"), max(disks, defaultIO))
+		advise(setting, count, units.Plural(disks, "log dir"), max(disks, defaultIO))
 	case count < cores/4:
-		advise(setting, count, counted(cores, "core"), cores/2)
+		advise(setting, count, units.Plural(cores, "core"), cores/2)
 	case cores > 0 && count > max(defaultIO, 2*cores, 2*disks):
-		advise(setting, count, counted(cores, "core"), max(defaultIO, cores, disks))
+		advise(setting, count, units.Plural(cores, "core"), max(defaultIO, cores, disks))
 	}
 	if count, setting, ok := f.Broker.Int("num.network.threads", defaultNetwork); ok && cores > 0 && count > max(defaultNetwork, cores) {
-		advise(setting, count, counted(cores, "core"), max(defaultNetwork, cores/2))
+		advise(setting, count, units.Plural(cores, "core"), max(defaultNetwork, cores/2))
 	}
 	return findings
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // configKeys are those of [Topic.Config].
@@ -104,7 +105,7 @@ func (f *Facts) addDirs(dirs []policy.LogDir) {
 	if len(readable) == 0 {
 		return
 	}
-	f.Cores, f.Sources = runtime.NumCPU(), append(f.Sources, counted(len(readable), "log dir"))
+	f.Cores, f.Sources = runtime.NumCPU(), append(f.Sources, units.Plural(len(readable), "log dir"))
 	var unread []string
 	for _, dir := range dirs {
 		if dir.Problem != "" {
@@ -140,7 +141,7 @@ func (f *Facts) addTopics(topics map[string]policy.Topic) {
 
 func (f *Facts) noteUnknown(what, noun string, problems []string) {
 	if len(problems) > 0 {
-		f.Unknown = append(f.Unknown, fmt.Sprintf("%s of %s, first %s", what, counted(len(problems), noun), problems[0]))
+		f.Unknown = append(f.Unknown, fmt.Sprintf("%s of %s, first %s", what, units.Plural(len(problems), noun), problems[0]))
 	}
 }
 

@@ -120,7 +120,7 @@ func inodes(f *Facts) (findings []Finding) {
 	for _, mount := range f.host.mounts {
 		if severity := nearness(mount.inodesUsed, mount.inodes); severity != "" {
 			findings = append(findings, mount.finding(severity, fmt.Sprintf("%d of %d inodes used", mount.inodesUsed, mount.inodes),
-				"there is room for "+counted(mount.inodes-mount.inodesUsed, "more file")+", and a segment takes three or more",
+				"there is room for "+units.Plural(mount.inodes-mount.inodesUsed, "more file")+", and a segment takes three or more",
 				"Raise segment.bytes and segment.ms where segments are small, remove other files, or grow the filesystem."))
 		}
 	}
@@ -148,7 +148,7 @@ func (p *brokerProcess) fileLimitFinding(severity Severity, message string, used
 
 func openFilesLimit(f *Facts) []Finding {
 	if limit := f.process.openFilesLimit; limit < usualOpenFiles {
-		return f.process.fileLimitFinding(Warning, "the broker may open only "+counted(limit, "file"), f.process.openFiles)
+		return f.process.fileLimitFinding(Warning, "the broker may open only "+units.Plural(limit, "file"), f.process.openFiles)
 	}
 	return nil
 }
@@ -186,7 +186,7 @@ func mapCount(f *Facts) []Finding {
 		return []Finding{f.host.sysctl(severity, keyMapCount, fmt.Sprintf("the broker has %d indexes, and may map %d areas in all", indexes, limit), better)}
 	}
 	if limit < usualMapCount {
-		return []Finding{f.host.sysctl(Info, keyMapCount, "that is room for the indexes of fewer than "+counted(limit/2, "segment"), better)}
+		return []Finding{f.host.sysctl(Info, keyMapCount, "that is room for the indexes of fewer than "+units.Plural(limit/2, "segment"), better)}
 	}
 	return nil
 }

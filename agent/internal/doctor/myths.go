@@ -77,7 +77,7 @@ func logDirsAsRedundancy(f *Facts) []Finding {
 		if len(alone) == 0 {
 			return nil
 		}
-		return []Finding{f.Broker["log.dirs"].finding(Warning, fmt.Sprintf("%d log dirs do not protect %s with one replica: %s", len(dirs), counted(len(alone), "topic"), someOf(alone)), fix)}
+		return []Finding{f.Broker["log.dirs"].finding(Warning, fmt.Sprintf("%d log dirs do not protect %s with one replica: %s", len(dirs), units.Plural(len(alone), "topic"), someOf(alone)), fix)}
 	}
 	replicas, setting, ok := f.Broker.Int(keyDefaultReplicas, 1)
 	if !ok || replicas != 1 {

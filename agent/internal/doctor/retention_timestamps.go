@@ -54,7 +54,7 @@ func eachTimedTopic(judge func(scope, *policy.Replica, usage) *Finding) func(*Fa
 			worst := slices.MinFunc(found, compareSeverity)
 			worst.Subject, worst.Topic, worst.Command = topic.Name, topic.Name, explainCommand(topic.Name)
 			if len(found) > 1 {
-				worst.Message += "; likewise in " + counted(len(found)-1, "more partition")
+				worst.Message += "; likewise in " + units.Plural(len(found)-1, "more partition")
 			}
 			findings = append(findings, worst)
 		}

@@ -17,14 +17,6 @@ func shellWords(texts []string) string {
 	return strings.Join(words, " ")
 }
 
-// counted reads like "1 broker" or "3 brokers".
-func counted[T int | int64](count T, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return strconv.FormatInt(int64(count), 10) + " " + noun
-}
-
 // someOf names the first few of a list.
 func someOf(names []string) string {
 	const most = 3

@@ -13,6 +13,7 @@ import (
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/stored"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // OfflineReaders says who reads in a snapshot of files.
@@ -83,7 +84,7 @@ func settingsNotes(cfg *config.Config, files *stored.Broker) (notes []string) {
 			defaults+", and a topic that the cleaner has worked on counts as only compacted")
 	}
 	if lastMs, mayBeStale := files.MetadataAsOf(); mayBeStale {
-		asOf := time.UnixMilli(lastMs).UTC().Format("2006-01-02 15:04:05Z")
+		asOf := units.Moment(time.UnixMilli(lastMs))
 		notes = append(notes, "changes to settings since "+asOf+", where this broker's copy of the metadata log ends")
 	}
 	if cfg.Server == nil {

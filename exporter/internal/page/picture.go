@@ -172,7 +172,7 @@ func (s scale) blocks(partition policy.PartitionExplanation, now time.Time) []bl
 		}
 		last := segments[to-1]
 		blocks = append(blocks, block{s[from], s[to] - s[from], kind, fmt.Sprintf("%s, %s, offsets %s\nnewest record: %s\ncan go: %s",
-			counted(int64(to-from), "segment"), units.FormatBytes(bytes), offsets(first.BaseOffset, last.EndOffset), age(now, last.LargestTimestampMs), goes(first))})
+			units.Plural(to-from, "segment"), units.FormatBytes(bytes), offsets(first.BaseOffset, last.EndOffset), age(now, last.LargestTimestampMs), goes(first))})
 	}
 	return blocks
 }

@@ -13,9 +13,6 @@ import (
 
 const maxFilterRunes = 256
 
-// states are worst first.
-var states = []policy.State{policy.StateLost, policy.StateAtRisk, policy.StateUnknown, policy.StateHeld, policy.StateSafe}
-
 // query is all of the page's state, so that a link shows another person the same.
 type query struct {
 	// Text has words that must each be part of a group's or a topic's name.
@@ -42,8 +39,8 @@ func parseQuery(rawQuery string) (query, error) {
 			return query{}, fmt.Errorf("%s has more than %d characters: give a part of it", name, maxFilterRunes)
 		}
 	}
-	if q.State != "" && !slices.Contains(states, q.State) {
-		return query{}, fmt.Errorf("state %q is none of %v", q.State, states)
+	if q.State != "" && !slices.Contains(policy.ReaderStates, q.State) {
+		return query{}, fmt.Errorf("state %q is none of %v", q.State, policy.ReaderStates)
 	}
 	if text := values.Get("partition"); text != "" {
 		partition, err := strconv.ParseUint(text, 10, 31)

@@ -29,13 +29,13 @@ type view struct {
 	// Problem says what is wrong with the address.
 	Problem   string
 	RefreshMs int64
-	Verdict   verdict
+	Verdict   policy.Headline
 	// Report is nil until the first cycle has finished.
 	Report *policy.Report
 	// Now is what ages count from.
 	Now time.Time
 
-	Tallies  []tally
+	Tallies  []policy.Tally
 	Readers  readerPage
 	Pictures []picture
 	// Topic is nil on the overview.
@@ -73,11 +73,15 @@ func fold[T any](q query, name string, most int, items []T, keeps func(T) bool) 
 	for _, item := range items {
 		if !keeps(item) {
 			folded.Filtered++
-		} else if folded.Total++; folded.Total <= most {
+			continue
+		}
+		folded.Total++
+		if folded.Total <= most {
 			folded.Items = append(folded.Items, item)
 		}
 	}
-	if folded.Hidden = folded.Total - len(folded.Items); folded.Hidden > 0 && q.More != name {
+	folded.Hidden = folded.Total - len(folded.Items)
+	if folded.Hidden > 0 && q.More != name {
 		folded.Link = q.unfolding(name)
 	}
 	return folded
@@ -93,7 +97,7 @@ func newView(source Source, rawQuery string) *view {
 	}
 	report, ok := source.Report()
 	if !ok {
-		v.Verdict = verdict{Tone: toneWarn, Word: "Starting", Text: "The daemon has not finished its first look.", Detail: "Nothing is known yet."}
+		v.Verdict = policy.Headline{Word: "Starting", Text: "the daemon has not finished its first look.", Detail: "Nothing is known yet."}
 		return v
 	}
 	v.Report, v.Now = &report, report.At
@@ -106,9 +110,9 @@ func newView(source Source, rawQuery string) *view {
 	}
 	v.RefreshMs = refresh.Milliseconds()
 
-	rows, filter := rollUp(report.Readers), newFilter(v.Query)
-	v.Verdict, v.Tallies = judge(report, v.Now), tallies(rows)
-	rows = slices.DeleteFunc(rows, func(row readerRow) bool {
+	rows, filter := policy.RollUp(report.Readers), newFilter(v.Query)
+	v.Verdict, v.Tallies = report.Headline(v.Now), policy.Tallies(rows)
+	rows = slices.DeleteFunc(rows, func(row policy.Rollup) bool {
 		return !filter.keeps(row.Topic, row.Name) || (v.Query.State != "" && row.State != v.Query.State)
 	})
 	for _, row := range rows {
@@ -117,7 +121,7 @@ func newView(source Source, rawQuery string) *view {
 	v.Readers = paginate(v.Query, rows, report.Advice)
 	v.foldLists(filter)
 	v.recall(source, filter)
-	v.Disks, v.Agents = disksOf(report), agentsOf(v.Query, report.Agents)
+	v.Disks, v.Agents = disksOf(report), agentsOf(v.Query, report)
 	if v.Query.Topic == "" {
 		v.Pictures = worstPictures(source, v.Readers.Rows, filter)
 	} else {
@@ -167,19 +171,14 @@ type agents struct {
 	Troubled list[policy.AgentStatus]
 }
 
-func agentsOf(q query, statuses []policy.AgentStatus) agents {
-	summary := agents{Total: len(statuses)}
-	fingerprints := map[string]bool{}
-	for _, status := range statuses {
+func agentsOf(q query, report policy.Report) agents {
+	summary := agents{Total: len(report.Agents), RulesDiffer: report.RulesDiffer()}
+	for _, status := range report.Agents {
 		if status.Writer {
 			summary.Writer = &status
 		}
-		if status.State == policy.AgentFresh || status.State == policy.AgentBlind {
-			fingerprints[status.RulesFingerprint] = true
-		}
 	}
-	summary.RulesDiffer = len(fingerprints) > 1
-	summary.Troubled = fold(q, "agents", foldedItems, statuses, func(x policy.AgentStatus) bool { return x.State != policy.AgentFresh })
+	summary.Troubled = fold(q, "agents", foldedItems, report.Agents, func(x policy.AgentStatus) bool { return x.State != policy.AgentFresh })
 	return summary
 }
 
@@ -199,8 +198,9 @@ func disksOf(report policy.Report) []disk {
 			shown.Used, shown.Reserve = 100-share(one.FreeBytes.Or(0)), 100-share(one.ReserveBytes.Or(0))
 			shown.Kafka, shown.Held = min(share(one.KafkaBytes), shown.Used), min(share(one.HeldBytes), shown.Used)
 		}
+		isFilling := func(x policy.Incident) bool { return x.Kind == policy.IncidentDiskFilling && x.Path == one.Path }
 		switch fullInSeconds, fills := one.FullInSeconds.Get(); {
-		case one.InReserve, slices.ContainsFunc(report.Incidents, func(x policy.Incident) bool { return x.Kind == policy.IncidentDiskFilling && x.Path == one.Path }):
+		case one.InReserve, slices.ContainsFunc(report.Incidents, isFilling):
 			shown.Tone = toneBad
 		case one.FreeBytes.IsUnknown(), one.InflowBytesPerSecond.IsUnknown(), fills && fullInSeconds < fillsSoon.Seconds():
 			shown.Tone = toneWarn

@@ -32,14 +32,14 @@ const (
 )
 
 var words = template.FuncMap{
-	"name": name, "sentence": sentence, "copyable": copyable, "key": key,
+	"name": name, "sentence": sentence, "copyable": copyable, "key": key, "capitalized": capitalized,
 	"spaced": func(constant any) string { return strings.ReplaceAll(fmt.Sprint(constant), "_", " ") },
-	"timeTo": timeTo, "goes": goes, "moment": moment, "ago": ago, "within": within,
-	"size": size, "bytes": units.FormatBytes, "inflow": inflow, "offsets": offsets, "lostRange": lostRange,
-	"plural":    func(count int, noun string) string { return counted(int64(count), noun) },
+	"timeTo": policy.FormatTimeTo, "goes": goes, "moment": units.Moment, "ago": ago, "within": within,
+	"size": policy.FormatSize, "bytes": units.FormatBytes, "inflow": policy.FormatInflow, "offsets": offsets, "lostRange": lostRange,
+	"plural":    units.Plural[int],
 	"change":    func(change policy.Change) string { return strings.Replace(change.String(), " -> ", " → ", 1) },
 	"isPin":     func(reader string) bool { return strings.HasPrefix(reader, "pin:") },
-	"stateTone": stateTone, "incidentTone": incidentTone, "eventTone": eventTone, "eventTitle": eventTitle,
+	"levelTone": levelTone, "stateTone": stateTone, "incidentTone": incidentTone, "eventTone": eventTone, "eventTitle": eventTitle,
 }
 
 // name shows a group id or a path as the commands do: quoted if any of it would not show, or would reorder its neighbours.
@@ -85,43 +85,28 @@ func key(parts ...any) string {
 	return "k" + strconv.FormatUint(hash.Sum64(), 36)
 }
 
-func timeTo(seconds policy.Quantity[float64]) string {
-	switch value, ok := seconds.Get(); {
-	case ok && value <= 0:
-		return "now"
-	case ok:
-		return units.FormatSeconds(value)
-	case seconds.IsNever():
-		return "never"
-	}
-	return "unknown"
-}
-
 func goes(segment policy.SegmentExplanation) string {
 	switch {
 	case segment.DeletableNow:
 		return "now"
 	case segment.DeletableInSeconds.Or(0) > 0:
-		return "in " + timeTo(segment.DeletableInSeconds)
+		return "in " + policy.FormatTimeTo(segment.DeletableInSeconds)
 	}
-	return timeTo(segment.DeletableInSeconds)
+	return policy.FormatTimeTo(segment.DeletableInSeconds)
 }
-
-// moment is in UTC, as an incident's timeline is.
-func moment(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05Z") }
 
 func ago(now, then time.Time) string {
 	if now.Sub(then) < time.Second {
 		return "just now"
 	}
-	return units.FormatDuration(now.Sub(then).Round(time.Second)) + " ago"
+	return units.Between(then, now) + " ago"
 }
 
 func within(now, at time.Time) string {
 	if !at.After(now) {
 		return "now"
 	}
-	return "in " + units.FormatDuration(at.Sub(now).Round(time.Second))
+	return "in " + units.Between(now, at)
 }
 
 // age works in floats, since a producer's timestamp can be further off than a Duration holds.
@@ -135,37 +120,25 @@ func age(now time.Time, timestampMs int64) string {
 	return "now"
 }
 
-func size(bytes policy.Quantity[int64]) string {
-	if value, ok := bytes.Get(); ok {
-		return units.FormatBytes(value)
-	}
-	return "unknown"
-}
-
-func inflow(bytesPerSecond policy.Quantity[float64]) string {
-	if value, ok := bytesPerSecond.Get(); ok {
-		return units.FormatBytes(int64(math.Round(value))) + "/s"
-	}
-	return "unknown"
-}
-
-// offsets words a half-open range with its last offset, as people read ranges.
-func offsets(from, toExclusive int64) string {
-	if toExclusive <= from {
-		return fmt.Sprintf("%d (empty)", from)
-	}
-	return fmt.Sprintf("%d–%d", from, toExclusive-1)
-}
+func offsets(from, toExclusive int64) string { return dashed(units.Offsets(from, toExclusive)) }
 
 func lostRange(loss policy.Loss) string {
-	return counted(loss.ToOffset-loss.FromOffset, "offset") + " (" + offsets(loss.FromOffset, loss.ToOffset) + ")"
+	return dashed(units.CountedOffsets(loss.FromOffset, loss.ToOffset))
 }
 
-func counted(count int64, noun string) string {
-	if count != 1 {
-		noun += "s"
+func dashed(span string) string { return strings.Replace(span, "-", "–", 1) }
+
+func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+func levelTone(level policy.Level) tone {
+	switch level {
+	case policy.LevelAlarm:
+		return toneBad
+	case policy.LevelClear:
+		return toneGood
+	default:
+		return toneWarn
 	}
-	return strconv.FormatInt(count, 10) + " " + noun
 }
 
 func stateTone(state policy.State) tone {

@@ -64,10 +64,10 @@ func (p *page) trims(trims []policy.Trim) {
 		}
 		tone, losses := plain, make([]string, len(trim.Losses))
 		for i, loss := range trim.Losses {
-			tone, losses[i] = red, units.Text(loss.Name)+" loses "+lostRange(loss.FromOffset, loss.ToOffset)
+			tone, losses[i] = red, units.Text(loss.Name)+" loses "+units.CountedOffsets(loss.FromOffset, loss.ToOffset)
 		}
 		rows = append(rows, row{tone, []string{
-			units.Text(trim.String()), units.FormatBytes(trim.Bytes), "offsets " + offsets(trim.FromOffset, trim.ToOffset),
+			units.Text(trim.String()), units.FormatBytes(trim.Bytes), "offsets " + units.Offsets(trim.FromOffset, trim.ToOffset),
 			cmp.Or(strings.Join(losses, "; "), "no known reader loses data"),
 		}})
 	}

@@ -14,18 +14,15 @@ import (
 // alikeAgents differ only in their broker and the age of their report.
 type alikeAgents []policy.AgentStatus
 
-func isReporting(agent policy.AgentStatus) bool {
-	return agent.State == policy.AgentFresh || agent.State == policy.AgentBlind
-}
-
 // agents gives those that are alike one row, so that thirty brokers take a few.
-func (p *page) agents(agents []policy.AgentStatus) {
+func (p *page) agents(report policy.Report) {
+	agents := report.Agents
 	if len(agents) == 0 {
 		return
 	}
-	reporting := keep(agents, isReporting)
-	usualRules, rulesDiffer := commonestRules(reporting)
-	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), counted(len(agents), "broker"))
+	reporting := keep(agents, policy.AgentStatus.IsReporting)
+	usualRules := commonestRules(reporting)
+	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), units.Plural(len(agents), "broker"))
 	if at := slices.IndexFunc(agents, func(agent policy.AgentStatus) bool { return agent.Writer }); at >= 0 {
 		p.heading(bold, title+fmt.Sprintf("the writer is broker %d", agents[at].BrokerID))
 	} else {
@@ -45,7 +42,7 @@ func (p *page) agents(agents []policy.AgentStatus) {
 		}})
 	}
 	p.table("  ", []string{"STATE", "BROKERS", "VERSION", "RULES", "LAST REPORT", ""}, rows)
-	if rulesDiffer {
+	if report.RulesDiffer() {
 		p.line(yellow, "  The rules differ, so nothing is released or reclaimed: give every agent the same config, then SIGHUP.")
 	}
 }
@@ -63,7 +60,7 @@ func agentNote(agent policy.AgentStatus, usualRules string) (tone, string) {
 	case policy.AgentNone:
 		notes = append(notes, "no enforcing agent has reported")
 	}
-	if isReporting(agent) && agent.RulesFingerprint != usualRules {
+	if agent.IsReporting() && agent.RulesFingerprint != usualRules {
 		notes = append(notes, "other rules")
 	}
 	if len(notes) == 0 {
@@ -72,14 +69,15 @@ func agentNote(agent policy.AgentStatus, usualRules string) (tone, string) {
 	return yellow, strings.Join(notes, "; ")
 }
 
-func commonestRules(agents []policy.AgentStatus) (fingerprint string, differ bool) {
+func commonestRules(agents []policy.AgentStatus) (fingerprint string) {
 	counts := map[string]int{}
 	for _, agent := range agents {
-		if counts[agent.RulesFingerprint]++; counts[agent.RulesFingerprint] > counts[fingerprint] {
+		counts[agent.RulesFingerprint]++
+		if counts[agent.RulesFingerprint] > counts[fingerprint] {
 			fingerprint = agent.RulesFingerprint
 		}
 	}
-	return fingerprint, len(counts) > 1
+	return fingerprint
 }
 
 func (p *page) groupAgents(agents []policy.AgentStatus) []alikeAgents {

@@ -99,7 +99,7 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 	if len(config.Warnings) == 0 {
 		p.line(green, "The configuration is valid.")
 	} else {
-		p.line(yellow, "The configuration is valid, with "+counted(len(config.Warnings), "warning")+".")
+		p.line(yellow, "The configuration is valid, with "+units.Plural(len(config.Warnings), "warning")+".")
 	}
 	rules := config.Rules
 	reserve := strconv.FormatFloat(100*rules.Reserve.Fraction, 'g', 6, 64) + "%"

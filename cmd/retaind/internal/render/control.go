@@ -32,7 +32,7 @@ func Pin(control Control, options Options) string {
 		return unchanged + "\n"
 	}
 	if control.Err == nil {
-		p.line(green, fmt.Sprintf("%s is pinned until %s.", units.Text(pin.Topic), moment(pin.Until)))
+		p.line(green, fmt.Sprintf("%s is pinned until %s.", units.Text(pin.Topic), units.Moment(pin.Until)))
 	} else {
 		p.line(red, units.Text(pin.Topic)+" is NOT protected, though the pin is in the ledger.")
 	}
@@ -72,7 +72,7 @@ func pinPosition(pin policy.Pin) string {
 	case pin.Earliest:
 		return "earliest"
 	case len(pin.From) > mostOffsets:
-		return "given offsets in " + counted(len(pin.From), "partition")
+		return "given offsets in " + units.Plural(len(pin.From), "partition")
 	}
 	var pairs []string
 	for _, partition := range slices.Sorted(maps.Keys(pin.From)) {
@@ -123,7 +123,7 @@ func eachDone(control Control, options Options, show func(*page, policy.Action))
 func Release(control Control, options Options) string {
 	p := &page{Options: options}
 	released := len(keep(control.Actions, func(action policy.Action) bool { return action.Kind == policy.ActionRelease }))
-	topics, refused := counted(released, "topic"), errors.Is(control.Err, agent.ErrWouldLose)
+	topics, refused := units.Plural(released, "topic"), errors.Is(control.Err, agent.ErrWouldLose)
 	switch {
 	case control.Applied && control.Err != nil:
 		p.line(red, "The release stopped part of the way, after "+topics+". This much was done:")

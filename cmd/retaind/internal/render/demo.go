@@ -114,7 +114,7 @@ func demoStanding(reader policy.Reader) string {
 	case reader.Pace == policy.PaceCaughtUp, reader.Pace == policy.PaceKeepingUp:
 		return spaced(reader.State) + ", keeping up"
 	}
-	return spaced(reader.State) + ", " + size(reader.UnreadBytes) + " unread"
+	return spaced(reader.State) + ", " + policy.FormatSize(reader.UnreadBytes) + " unread"
 }
 
 // Closing sets the consumers' counts beside the daemon's, and gives the verdict.
@@ -139,7 +139,7 @@ func (d Demo) Closing(guarded, unguarded DemoSide, failures []string) string {
 		p.wrapped(red, "FAILED: ", failure)
 	}
 	if len(failures) == 0 {
-		p.wrapped(bold, "", fmt.Sprintf("The same stall cost %s %s, and %s none.", unguarded.Group, counted(unguarded.Lost, "record"), guarded.Group))
+		p.wrapped(bold, "", fmt.Sprintf("The same stall cost %s %s, and %s none.", unguarded.Group, units.Plural(unguarded.Lost, "record"), guarded.Group))
 		p.heading(plain, "Try next, with `go run ./cmd/retaind` for `retaind` in a clone:")
 		p.table("  ", nil, []row{
 			{plain, []string{"retaind demo --stay", "time to explore the status page"}},

@@ -55,12 +55,12 @@ func (p *page) diskTable(disks []policy.Disk) {
 			rows = append(rows, row{tone, []string{state, units.Text(disk.Path)}})
 			continue
 		}
-		free := size(disk.FreeBytes)
+		free := policy.FormatSize(disk.FreeBytes)
 		if total := disk.TotalBytes.Or(0); total > 0 {
 			free += fmt.Sprintf(" (%d%%)", int(100*float64(disk.FreeBytes.Or(0))/float64(total)))
 		}
 		fullIn := timeTo(disk.FullInSeconds, !disk.InflowBytesPerSecond.IsUnknown())
-		rows = append(rows, row{tone, []string{state, units.Text(disk.Path), fullIn, free, size(disk.TotalBytes), size(disk.ReserveBytes), inflow(disk.InflowBytesPerSecond)}})
+		rows = append(rows, row{tone, []string{state, units.Text(disk.Path), fullIn, free, policy.FormatSize(disk.TotalBytes), policy.FormatSize(disk.ReserveBytes), policy.FormatInflow(disk.InflowBytesPerSecond)}})
 	}
 	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, rows)
 }
@@ -93,7 +93,7 @@ func (p *page) diskShares(disk policy.Disk) {
 		share("  reclaimable", disk.ReclaimableBytes, "passed by every reader, where a rule allows reclaim; may overlap with held"),
 		share("  deletable now", disk.DeletableBytes, "goes at the broker's next retention check"),
 		share("  pending", disk.PendingBytes, "deleted, and not yet unlinked"),
-		{plain, []string{"not Kafka's", size(disk.OtherBytes), "other files on this filesystem; no retention frees them"}},
+		{plain, []string{"not Kafka's", policy.FormatSize(disk.OtherBytes), "other files on this filesystem; no retention frees them"}},
 	})
 }
 
@@ -101,7 +101,7 @@ func (p *page) diskTopics(topics []policy.DiskTopic) {
 	var rows []row
 	for _, topic := range topics {
 		rows = append(rows, row{plain, []string{
-			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), inflow(topic.InflowBytesPerSecond),
+			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), policy.FormatInflow(topic.InflowBytesPerSecond),
 			units.FormatBytes(topic.HeldBytes), units.FormatBytes(topic.ReclaimableBytes), units.FormatBytes(topic.DeletableBytes),
 		}})
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -23,7 +24,7 @@ func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
 	groups := groupFindings(diagnosis.Findings)
 	p.doctorVerdict(diagnosis, groups)
 	if len(diagnosis.Sources) > 0 {
-		p.line(faint, "From "+strings.Join(diagnosis.Sources, ", ")+", at "+moment(diagnosis.At))
+		p.line(faint, "From "+strings.Join(diagnosis.Sources, ", ")+", at "+units.Moment(diagnosis.At))
 	}
 	hidden := 0
 	for _, group := range groups {
@@ -36,7 +37,7 @@ func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
 	p.skippedChecks(diagnosis)
 	p.bullets(yellow, "Not seen", diagnosis.Unknown, findingsPerCheck)
 	if count := len(diagnosis.Silenced); count > 0 {
-		p.heading(faint, "The config silences "+counted(count, "finding")+"; see silenced in -o json.")
+		p.heading(faint, "The config silences "+units.Plural(count, "finding")+"; see silenced in -o json.")
 	}
 	if hidden == 1 {
 		p.heading(faint, "1 check has advice; --all shows it.")
@@ -63,7 +64,7 @@ func (p *page) doctorVerdict(diagnosis agent.Diagnosis, groups [][]agent.Finding
 	for _, group := range groups {
 		counts[string(group[0].Severity)]++
 	}
-	from := " from " + counted(len(diagnosis.Ran), "check")
+	from := " from " + units.Plural(len(diagnosis.Ran), "check")
 	if len(diagnosis.Skipped) > 0 {
 		from += fmt.Sprintf("; %d skipped", len(diagnosis.Skipped))
 	}
@@ -71,9 +72,9 @@ func (p *page) doctorVerdict(diagnosis agent.Diagnosis, groups [][]agent.Finding
 	case len(diagnosis.Ran) == 0:
 		p.line(yellow, "UNKNOWN: no check could run.")
 	case critical > 0:
-		p.line(red, fmt.Sprintf("CRITICAL: %d critical and %s%s.", critical, counted(warnings, "warning"), from))
+		p.line(red, fmt.Sprintf("CRITICAL: %d critical and %s%s.", critical, units.Plural(warnings, "warning"), from))
 	case warnings > 0:
-		p.line(yellow, "WARNING: "+counted(warnings, "warning")+from+".")
+		p.line(yellow, "WARNING: "+units.Plural(warnings, "warning")+from+".")
 	default:
 		p.line(green, "OK: no warning"+from+".")
 	}
@@ -132,7 +133,7 @@ func (p *page) checkNames(ids []string) string {
 		family, _, _ := strings.Cut(id, ".")
 		families = append(families, family)
 	}
-	return counted(len(ids), "check") + " (" + strings.Join(slices.Compact(families), ", ") + ")"
+	return units.Plural(len(ids), "check") + " (" + strings.Join(slices.Compact(families), ", ") + ")"
 }
 
 // Checks lists doctor's checks.

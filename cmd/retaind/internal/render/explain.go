@@ -16,7 +16,7 @@ const mostSegments = 12
 // Explain shows each segment, when it goes and why.
 func Explain(explanation policy.Explanation, options Options) string {
 	p := &page{Options: options}
-	p.line(faint, "At "+moment(explanation.At))
+	p.line(faint, "At "+units.Moment(explanation.At))
 	if len(explanation.Partitions) == 0 {
 		p.heading(yellow, "No replica on this broker could be explained.")
 	}
@@ -30,7 +30,7 @@ func Explain(explanation policy.Explanation, options Options) string {
 func (p *page) partition(partition policy.PartitionExplanation, now time.Time) {
 	p.heading(bold, units.Text(partition.String())+" in "+units.Text(partition.LogDir))
 	p.detail("", fmt.Sprintf("%s in %s, inflow %s; log start %d, high watermark %d, end %d",
-		units.FormatBytes(partition.Bytes), counted(len(partition.Segments), "segment"), inflow(partition.InflowBytesPerSecond),
+		units.FormatBytes(partition.Bytes), units.Plural(len(partition.Segments), "segment"), policy.FormatInflow(partition.InflowBytesPerSecond),
 		partition.StartOffset, partition.HighWatermark, partition.EndOffset))
 	for _, setting := range partition.Settings {
 		p.detail("", setting)
@@ -48,7 +48,7 @@ func (p *page) partition(partition policy.PartitionExplanation, now time.Time) {
 	if len(partition.Readers) > 0 {
 		p.gap()
 		p.eachReader("  ", partition.Readers)
-		for _, reader := range worstFirst(partition.Readers) {
+		for _, reader := range policy.WorstFirst(partition.Readers) {
 			if reader.State != policy.StateSafe || p.All {
 				p.detail(units.Text(reader.Name)+": ", reader.Reason)
 			}
@@ -62,9 +62,9 @@ func (p *page) preview(preview policy.Preview) {
 		p.line(green, "  With --set, nothing more would be deleted at once.")
 		return
 	}
-	p.line(yellow, fmt.Sprintf("  With --set, a further %s (%s) would be deleted at once.", counted(preview.Segments, "segment"), units.FormatBytes(preview.Bytes)))
+	p.line(yellow, fmt.Sprintf("  With --set, a further %s (%s) would be deleted at once.", units.Plural(preview.Segments, "segment"), units.FormatBytes(preview.Bytes)))
 	for _, loss := range preview.Losses {
-		p.line(red, fmt.Sprintf("  %s would lose %s.", units.Text(loss.Name), lostRange(loss.FromOffset, loss.ToOffset)))
+		p.line(red, fmt.Sprintf("  %s would lose %s.", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset)))
 	}
 }
 
@@ -110,7 +110,7 @@ func readersIn(partition policy.PartitionExplanation, segment policy.SegmentExpl
 }
 
 func segmentRow(segment policy.SegmentExplanation, settings []string, now time.Time) row {
-	span := offsets(segment.BaseOffset, segment.EndOffset)
+	span := units.Offsets(segment.BaseOffset, segment.EndOffset)
 	if segment.Active {
 		span += " active"
 	}

@@ -10,7 +10,7 @@ import (
 func History(events []agent.Event, options Options) string {
 	p := &page{Options: options}
 	for _, event := range events {
-		p.line(eventTone(event), moment(event.At)+"  "+eventTitle(event))
+		p.line(eventTone(event), units.Moment(event.At)+"  "+eventTitle(event))
 		p.detail("", changes(event.Changes))
 		p.trims(event.Trims)
 		if event.Who == "" {
@@ -29,7 +29,7 @@ func History(events []agent.Event, options Options) string {
 func eventTitle(event agent.Event) string {
 	title := spaced(event.Kind)
 	if loss := event.Loss; loss != nil {
-		return title + ": " + units.Text(loss.Name) + " lost " + lostRange(loss.FromOffset, loss.ToOffset) + " of " + units.Text(loss.String())
+		return title + ": " + units.Text(loss.Name) + " lost " + units.CountedOffsets(loss.FromOffset, loss.ToOffset) + " of " + units.Text(loss.String())
 	}
 	if event.Incident != "" {
 		title += " (" + spaced(event.Incident) + ")"

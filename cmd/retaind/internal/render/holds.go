@@ -40,9 +40,9 @@ func changes(list []policy.Change) string {
 // deadline gives both the time and how far off it is.
 func deadline(now, at time.Time) string {
 	if !at.After(now) {
-		return moment(at) + " (now)"
+		return units.Moment(at) + " (now)"
 	}
-	return moment(at) + " (in " + units.FormatDuration(at.Sub(now).Round(time.Second)) + ")"
+	return units.Moment(at) + " (in " + units.Between(now, at) + ")"
 }
 
 func (p *page) pins(report policy.Report) {

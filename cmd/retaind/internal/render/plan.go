@@ -17,10 +17,10 @@ func Plan(report policy.Report, options Options) string {
 	p := &page{Options: options}
 	switch actions := len(report.Plan.Actions); {
 	case actions > 0:
-		p.line(bold, "Enforce mode would take "+counted(actions, "action")+" now. This command changes nothing.")
+		p.line(bold, "Enforce mode would take "+units.Plural(actions, "action")+" now. This command changes nothing.")
 	case !report.Complete:
 		p.line(yellow, "Enforce mode would change nothing now, but not everything could be seen.")
-	case slices.ContainsFunc(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == "" }):
+	case report.IsClusterFrozen():
 		p.line(yellow, "Enforce mode would change nothing now: the cluster is frozen.")
 	default:
 		p.line(green, "Enforce mode would change nothing now.")
@@ -79,7 +79,7 @@ func worstCase(worst policy.DiskBytes) (tone, string) {
 	case worst.Bytes.IsUnknown():
 		return yellow, unknownWord + where + ": there is no limit, or the inflow is not yet measured"
 	case worst.Fits:
-		return plain, size(worst.Bytes) + where + ", fits"
+		return plain, policy.FormatSize(worst.Bytes) + where + ", fits"
 	}
-	return red, size(worst.Bytes) + where + ", does NOT fit outside the reserve, so the hold would stop short"
+	return red, policy.FormatSize(worst.Bytes) + where + ", does NOT fit outside the reserve, so the hold would stop short"
 }

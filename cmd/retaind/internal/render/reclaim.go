@@ -116,7 +116,7 @@ func (p *page) hurt(prefix string, actions []policy.Action) {
 		return
 	}
 	for i, name := range readers {
-		readers[i] = fmt.Sprintf("%s (%s unread)", units.Text(name), counted(lostOffsets[name], "offset"))
+		readers[i] = fmt.Sprintf("%s (%s unread)", units.Text(name), units.Plural(lostOffsets[name], "offset"))
 	}
 	p.line(red, "  "+prefix+strings.Join(readers, ", ")+".")
 }

@@ -146,16 +146,17 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 		return policy.Report{Complete: true, Readers: []policy.Reader{reader("g", "t", 0, state, seconds(0), lossIn)}}
 	}
 	for want, report := range map[string]policy.Report{
-		"OK: no reader":                            with(policy.StateHeld, policy.Never()),
-		"OK now, with 1 open incident":             {Complete: true, Incidents: []policy.Incident{{}}},
-		"LOST: g has lost data in t-0":             with(policy.StateLost, seconds(0)),
-		"AT RISK: g can lose data in t-0 at any":   with(policy.StateAtRisk, seconds(0)),
-		"UNKNOWN: not everything could be seen":    {},
-		"UNKNOWN: not everything could be seen, s": with(policy.StateUnknown, policy.Never()),
-		"OK now, but the cluster is frozen":        {Complete: true, Freezes: []policy.Freeze{{}}},
-		"DISK LOW: /d":                             {Complete: true, Disks: []policy.Disk{{Path: "/d", InReserve: true}}},
+		"OK: no reader": with(policy.StateHeld, policy.Never()),
+		"OK now: no reader is about to lose data, with 1 open incident": {Complete: true, Incidents: []policy.Incident{{}}},
+		"LOST: g has lost data in t-0":                                  with(policy.StateLost, seconds(0)),
+		"AT RISK: g can lose data in t-0 at any":                        with(policy.StateAtRisk, seconds(0)),
+		"UNKNOWN: not everything can be seen":                           {},
+		"UNKNOWN: not everything can be seen, s":                        with(policy.StateUnknown, policy.Never()),
+		"OK now: the cluster is frozen":                                 {Complete: true, Freezes: []policy.Freeze{{}}},
+		"DISK FILLING: /d is filling up":                                {Complete: true, Incidents: []policy.Incident{{Kind: policy.IncidentDiskFilling, Path: "/d"}}},
+		"DISK LOW: /d":                                                  {Complete: true, Disks: []policy.Disk{{Path: "/d", InReserve: true}}},
 	} {
-		if got := Status(report, Filter{Group: "other"}, Options{}); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Healthy() {
+		if got := Status(report, Filter{Group: "other"}, Options{}); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Headline(report.At).IsOK() {
 			t.Errorf("want %s, got %s", want, got)
 		}
 	}

@@ -31,14 +31,14 @@ func Rescue(report rescue.Report, askedToApply bool, err error, options Options)
 		title = "To move to " + units.Text(report.MoveTo) + ", except what is marked deleted"
 	}
 	rescueTable(p, bold, title, []string{"DIRECTORY", "SIZE", "WHAT", "WHY"}, report.Removals, func(removal rescue.Removal) []string {
-		what := counted(removal.Files, "file")
+		what := units.Plural(removal.Files, "file")
 		if removal.Segments > 0 {
-			what = counted(removal.Segments, "segment") + ", offsets " + offsets(removal.FromOffset.Or(0), removal.ToOffset.Or(0))
+			what = units.Plural(removal.Segments, "segment") + ", offsets " + units.Offsets(removal.FromOffset.Or(0), removal.ToOffset.Or(0))
 		}
 		return []string{removal.Dir, units.FormatBytes(removal.Bytes), what, spaced(removal.Class) + ": " + removal.Reason}
 	})
 	rescueTable(p, red, "Readers that lose data", nil, report.Losses, func(loss rescue.Loss) []string {
-		return []string{units.Text(loss.Name), loss.String(), lostRange(loss.FromOffset, loss.ToOffset)}
+		return []string{units.Text(loss.Name), loss.String(), units.CountedOffsets(loss.FromOffset, loss.ToOffset)}
 	})
 	rescueTable(p, yellow, "More could go", []string{"SIZE", "TOPIC", "IF YOU ADD"}, report.Withheld, func(more rescue.Withheld) []string {
 		var flags []string
@@ -51,7 +51,7 @@ func Rescue(report rescue.Report, askedToApply bool, err error, options Options)
 		return []string{units.FormatBytes(more.Bytes), more.Topic, cmp.Or(strings.Join(flags, " "), "nothing helps: its files have other hard links")}
 	})
 	rescueTable(p, yellow, "Left whole", nil, report.Skipped, func(skipped rescue.Skipped) []string {
-		return []string{skipped.Topic, counted(len(skipped.Partitions), "partition"), units.FormatBytes(skipped.Bytes), skipped.Reason}
+		return []string{skipped.Topic, units.Plural(len(skipped.Partitions), "partition"), units.FormatBytes(skipped.Bytes), skipped.Reason}
 	})
 	rescueTable(p, yellow, "Leftovers", nil, report.Leftovers, func(leftover rescue.Leftover) []string {
 		return []string{leftover.Name, units.FormatBytes(leftover.Bytes), leftover.Advice}

@@ -98,7 +98,7 @@ func (p *page) rule(index int, rule policy.TopicRule, now time.Time) {
 	if declared := rule.Retention; declared != nil {
 		p.detail("  retention: ", declaredTerms(*declared))
 		if window := declared.Window; window != nil {
-			p.detail("    ", fmt.Sprintf("lowered only for %s from %s; next %s", units.ExactDuration(window.For), window.Schedule, moment(window.Next(now))))
+			p.detail("    ", fmt.Sprintf("lowered only for %s from %s; next %s", units.ExactDuration(window.For), window.Schedule, units.Moment(window.Next(now))))
 		}
 	}
 }

@@ -36,7 +36,7 @@ func sizeVerdict(plan sizing.Plan) (tone, string) {
 	switch {
 	case plan.Overflows():
 		return red, fmt.Sprintf("DOES NOT FIT: a broker peaks at %s, and has %s. The %s limit wins. %s.",
-			units.FormatBytes(plan.BrokerBytes), size(plan.UsableBytes), plan.Rule, outage)
+			units.FormatBytes(plan.BrokerBytes), policy.FormatSize(plan.UsableBytes), plan.Rule, outage)
 	case plan.Rule == policy.RuleSize && plan.Settings.RetentionMs != sizing.Unlimited:
 		return yellow, fmt.Sprintf("The size limit wins. %s, not %s.", outage, limitMs(plan.Settings.RetentionMs))
 	}
@@ -69,7 +69,7 @@ func (p *page) sizeSettings(plan sizing.Plan) {
 	if settings.RetentionBytes != sizing.Unlimited {
 		perPartition = units.FormatBytes(settings.RetentionBytes) + " a partition"
 	}
-	shape := fmt.Sprintf("Settings for %s and %s on %s", counted(plan.Partitions, "partition"), counted(plan.Replicas, "replica"), counted(plan.Brokers, "broker"))
+	shape := fmt.Sprintf("Settings for %s and %s on %s", units.Plural(plan.Partitions, "partition"), units.Plural(plan.Replicas, "replica"), units.Plural(plan.Brokers, "broker"))
 	if suggested, ok := plan.SuggestedPartitions.Get(); ok {
 		shape += fmt.Sprintf(" (the throughputs suggest %d)", suggested)
 	}

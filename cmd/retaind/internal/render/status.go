@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
@@ -49,7 +50,7 @@ func Status(whole policy.Report, filter Filter, options Options) string {
 	p.source(whole)
 
 	report := filter.Apply(whole)
-	rolled := rollUp(report.Readers)
+	rolled := policy.RollUp(report.Readers)
 	p.gap()
 	switch {
 	case len(rolled) == 0 && len(whole.Readers) > 0:
@@ -67,7 +68,7 @@ func Status(whole policy.Report, filter Filter, options Options) string {
 	p.holds(report)
 	p.pins(report)
 	p.incidents(report)
-	p.agents(report.Agents)
+	p.agents(report)
 	if len(report.Disks) > 0 {
 		p.gap()
 		p.diskTable(report.Disks)
@@ -77,66 +78,45 @@ func Status(whole policy.Report, filter Filter, options Options) string {
 	return p.String()
 }
 
-// verdict starts with OK exactly when the report is healthy.
-func verdict(report policy.Report) (tone, string) {
-	rolled := rollUp(report.Readers)
-	counts := map[policy.State]int{}
-	for _, group := range rolled {
-		counts[group.worst().State]++
-	}
-	var tally []string
-	for _, state := range []policy.State{policy.StateLost, policy.StateAtRisk, policy.StateUnknown, policy.StateHeld, policy.StateSafe} {
-		if counts[state] > 0 {
-			tally = append(tally, fmt.Sprintf("%d %s", counts[state], spaced(state)))
-		}
-	}
-	tone, text := headline(report, rolled)
-	if len(tally) > 0 {
-		text += " (readers: " + strings.Join(tally, ", ") + ")"
-	}
-	return tone, text
+var levelTones = map[policy.Level]tone{
+	policy.LevelAlarm: red, policy.LevelUnknown: yellow, policy.LevelNotice: yellow, policy.LevelClear: green,
 }
 
-func headline(report policy.Report, rolled []groupTopic) (tone, string) {
-	worst := policy.Reader{State: policy.StateSafe}
-	if len(rolled) > 0 {
-		worst = rolled[0].worst()
+// verdict is the headline, and how many readers are in each state.
+func verdict(report policy.Report) (tone, string) {
+	headline := report.Headline(time.Now())
+	word, text := headline.Word, headline.Text
+	if !headline.IsOK() {
+		word = strings.ToUpper(word)
 	}
-	group, partition := units.Text(worst.Name), units.Text(worst.String())
-	tight := slices.IndexFunc(report.Disks, func(disk policy.Disk) bool { return disk.InReserve })
-	switch {
-	case worst.State == policy.StateLost:
-		return red, fmt.Sprintf("LOST: %s has lost data in %s", group, partition)
-	case worst.State == policy.StateAtRisk && worst.LossInSeconds.Or(0) <= 0:
-		return red, fmt.Sprintf("AT RISK: %s can lose data in %s at any moment", group, partition)
-	case worst.State == policy.StateAtRisk:
-		return red, fmt.Sprintf("AT RISK: %s loses data in %s in %s", group, partition, timeTo(worst.LossInSeconds, true))
-	case tight >= 0:
-		disk := report.Disks[tight]
-		return red, fmt.Sprintf("DISK LOW: %s has %s free, less than its reserve of %s", units.Text(disk.Path), size(disk.FreeBytes), size(disk.ReserveBytes))
-	case !report.Healthy():
-		return yellow, "UNKNOWN: not everything could be seen, so data may be at risk"
-	case slices.ContainsFunc(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == "" }):
-		return yellow, "OK now, but the cluster is frozen"
-	case len(report.Incidents) > 0:
-		return yellow, "OK now, with " + counted(len(report.Incidents), "open incident")
+	if headline.Subject != "" {
+		text = units.Text(headline.Subject) + " " + text
 	}
-	return green, "OK: no reader is about to lose data"
+	var counts []string
+	for _, tally := range policy.Tallies(policy.RollUp(report.Readers)) {
+		if tally.Count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", tally.Count, spaced(tally.State)))
+		}
+	}
+	if len(counts) > 0 {
+		text += " (readers: " + strings.Join(counts, ", ") + ")"
+	}
+	return levelTones[headline.Level], word + ": " + text
 }
 
 // troubles gives the reason and the advice for the worst readers.
-func (p *page) troubles(rolled []groupTopic, advice []policy.Advice) {
+func (p *page) troubles(rolled []policy.Rollup, advice []policy.Advice) {
 	adviceFor := map[[2]string]policy.Advice{}
 	for _, one := range advice {
 		adviceFor[[2]string{one.Name, one.Topic}] = one
 	}
 	// An outage gives every reader the same reason.
 	told := map[string]bool{}
-	var troubled []policy.Reader
-	for _, group := range rolled {
-		worst := group.worst()
+	var troubled []policy.Rollup
+	for _, worst := range rolled {
 		_, advised := adviceFor[[2]string{worst.Name, worst.Topic}]
-		if advised || worst.State.WorseThan(policy.StateUnknown) || worst.State == policy.StateUnknown && !told[worst.Reason] {
+		isNewlyUnknown := worst.State == policy.StateUnknown && !told[worst.Reason]
+		if advised || worst.State.WorseThan(policy.StateUnknown) || isNewlyUnknown {
 			troubled = append(troubled, worst)
 			told[worst.Reason] = true
 		}
@@ -174,7 +154,7 @@ func (p *page) losses(report policy.Report) {
 		case policy.LossInferred:
 			when += ", inferred from a jump in its commit"
 		}
-		p.detail("", fmt.Sprintf("%s lost %s of %s, %s", units.Text(loss.Name), lostRange(loss.FromOffset, loss.ToOffset), units.Text(loss.String()), when))
+		p.detail("", fmt.Sprintf("%s lost %s of %s, %s", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset), units.Text(loss.String()), when))
 		if p.All {
 			p.detail("  ", loss.Reason)
 		}

@@ -18,11 +18,11 @@ const (
 // Verify names each finding by file and byte, and says what to do about damage.
 func Verify(report inspect.VerifyReport, took time.Duration, options Options) string {
 	p := &page{Options: options}
-	checked := fmt.Sprintf("%s of %s, %s, in %s", counted(report.Segments, "segment"), counted(report.Partitions, "partition"),
+	checked := fmt.Sprintf("%s of %s, %s, in %s", units.Plural(report.Segments, "segment"), units.Plural(report.Partitions, "partition"),
 		units.FormatBytes(report.Bytes), units.FormatDuration(took.Round(time.Millisecond)))
 	switch {
 	case len(report.Damage) > 0:
-		p.line(red, fmt.Sprintf("DAMAGE in %s. Checked %s.", counted(len(report.Damage), "place"), checked))
+		p.line(red, fmt.Sprintf("DAMAGE in %s. Checked %s.", units.Plural(len(report.Damage), "place"), checked))
 	case len(report.Unchecked) > 0:
 		p.line(yellow, "INCOMPLETE: no damage in what could be read. Checked "+checked+".")
 	default:

@@ -21,62 +21,19 @@ const (
 // timeTo words a time to an event. JSON has one null for never and unknown,
 // so the caller says whether the evidence was there.
 func timeTo(seconds policy.Quantity[float64], hasEvidence bool) string {
-	switch value, ok := seconds.Get(); {
-	case ok && value <= 0:
-		return "now"
-	case ok:
-		return units.FormatSeconds(value)
-	case seconds.IsNever() || hasEvidence:
-		return "never"
+	if hasEvidence && seconds.IsUnknown() {
+		seconds = policy.Never()
 	}
-	return unknownWord
+	return policy.FormatTimeTo(seconds)
 }
 
-func size(bytes policy.Quantity[int64]) string {
-	if value, ok := bytes.Get(); ok {
-		return units.FormatBytes(value)
-	}
-	return unknownWord
-}
-
-func inflow(bytesPerSecond policy.Quantity[float64]) string {
-	if value, ok := bytesPerSecond.Get(); ok {
-		return units.FormatBytes(int64(math.Round(value))) + "/s"
-	}
-	return unknownWord
-}
+func ago(now, then time.Time) string { return units.Between(then, now) + " ago" }
 
 func number(quantity policy.Quantity[int64]) string {
 	if value, ok := quantity.Get(); ok {
 		return strconv.FormatInt(value, 10)
 	}
 	return unknownWord
-}
-
-// offsets words a half-open range with its last offset, as people read ranges.
-func offsets(from, toExclusive int64) string {
-	if toExclusive <= from {
-		return fmt.Sprintf("%d (empty)", from)
-	}
-	return fmt.Sprintf("%d-%d", from, toExclusive-1)
-}
-
-func lostRange(from, toExclusive int64) string {
-	return counted(toExclusive-from, "offset") + " (" + offsets(from, toExclusive) + ")"
-}
-
-func counted[T int | int64](count T, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
-// moment is in UTC, as an incident's timeline is.
-func moment(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05Z") }
-
-func ago(now, then time.Time) string {
-	return units.FormatDuration(max(0, now.Sub(then)).Round(time.Second)) + " ago"
 }
 
 // spaced turns a constant such as at_risk into words.
@@ -109,7 +66,7 @@ func provenance(report policy.Report) string {
 	if report.ClusterID != "" {
 		text += ", cluster " + units.Text(report.ClusterID)
 	}
-	return text + ", at " + moment(report.At)
+	return text + ", at " + units.Moment(report.At)
 }
 
 func (p *page) source(report policy.Report) {
