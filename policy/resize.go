@@ -169,6 +169,9 @@ func (e *evaluation) shrunkAmount(topic *topicView, size sizing) int64 {
 	}
 	// A value of its own keeps the hold apart from its baseline.
 	least := max(size.fit, size.baseline+1)
+	if topic.all.Room.Pressed {
+		least = size.baseline + 1 // what fits only stops the growth, and gives nothing back
+	}
 	if topic.all.Room.Pressed || size.current > size.most {
 		need := topic.all.Protected
 		bareSeconds := topic.all.LeadSeconds + freshIntervals*e.rules.Interval.Seconds()
@@ -225,6 +228,9 @@ func (t *topicView) reach() Settings {
 	settings := t.hold.inForce(t.hold.ceiling)
 	for _, key := range heldKeys {
 		size := t.sizingOf(key)
+		if t.all.Room.Pressed {
+			size.most = size.fit // a shed may come before any renewal
+		}
 		if amount := max(size.most, amountOf(t.Settings.limit(key).Value)); amount < size.ceiling {
 			*settings.limit(key) = Limit{Value: amount, Override: true, Origin: t.diskOrigin()}
 		}
