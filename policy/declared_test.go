@@ -20,7 +20,7 @@ func (w *world) wantRetention(want Retention) {
 }
 
 func TestDeclaredRetentionRaisesAtOnceAndLowersWithCare(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).transcribed()
 	w.producesPerTick, w.commits["unprotected"] = 1, 0
 	w.run(10 * time.Hour)
 	twoAtNight := &Window{Schedule: "0 2 * * * UTC", For: time.Hour, Next: func(after time.Time) time.Time {
@@ -53,7 +53,7 @@ func TestTopicBytesAreDividedOverThePartitions(t *testing.T) {
 }
 
 func TestOutsideChangeToADeclaredTopicWins(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).transcribed()
 	w.declare(DeclaredRetention{Time: 3 * day})
 	w.run(time.Hour)
 	w.set("retention.ms=1h")
@@ -63,7 +63,7 @@ func TestOutsideChangeToADeclaredTopicWins(t *testing.T) {
 }
 
 func TestReleaseGoesStraightToAHigherDeclaredValue(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	w.declare(DeclaredRetention{Time: 3 * day})
 	w.until("the hold", w.isHeld)
 	w.declare(DeclaredRetention{Time: 10 * day})

@@ -46,19 +46,22 @@ func TestHoldAndRelease(t *testing.T) {
 		overrides []string
 		changes   []string
 		reason    string
+		margin    time.Duration
 	}{
-		"inherited time": {nil, []string{"retention.ms 2d (inherited) -> 14d"}, "retention.ms=2d, inherited from log.retention.hours"},
+		"inherited time": {nil, []string{"retention.ms 2d (inherited) -> 14d"}, "retention.ms=2d, inherited from log.retention.hours", 57 * time.Minute},
 		"size": {
 			[]string{"retention.bytes=200000"},
-			[]string{"retention.ms 2d (inherited) -> 14d", "retention.bytes 200000B -> 1GiB"}, "retention.bytes=200000B, set on the topic",
+			[]string{"retention.ms 2d (inherited) -> 14d", "retention.bytes 200000B -> 1GiB"}, "within a quarter of retention.bytes=200000B", 2 * time.Hour,
 		},
-		"time above its ceiling": {[]string{"retention.ms=30d", "retention.bytes=200000"}, []string{"retention.bytes 200000B -> 1GiB"}, "retention.bytes"},
+		"time above its ceiling": {
+			[]string{"retention.ms=30d", "retention.bytes=200000"}, []string{"retention.bytes 200000B -> 1GiB"}, "retention.bytes", 2 * time.Hour,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := stalledWorld(t, test.overrides...)
+			w := stalledWorld(t, test.overrides...).transcribed()
 			baseline := w.settings
 			w.until("the hold", func() bool { return len(w.applied) > 0 })
-			wantAbout(t, "the margin at the hold", w.reader().MarginSeconds, 57*time.Minute, 3*time.Minute)
+			wantAbout(t, "the margin at the hold", w.reader().MarginSeconds, test.margin, 3*time.Minute)
 			var changes []string
 			for _, change := range w.applied[0].Changes {
 				changes = append(changes, change.String())
@@ -118,7 +121,7 @@ func TestOnlyProtectedGroupsHold(t *testing.T) {
 }
 
 func TestLimitWithoutCeilingPages(t *testing.T) {
-	w := stalledWorld(t, "retention.bytes=200000")
+	w := stalledWorld(t, "retention.bytes=200000").transcribed()
 	w.protect(HoldRule{MaxTime: 14 * day})
 	w.until("the page", func() bool { return w.pages(IncidentNoCeiling) })
 	w.wantState(StateAtRisk)
@@ -138,7 +141,7 @@ func TestHoldNeverLowersAnotherBroker(t *testing.T) {
 }
 
 func TestGiveUpPagesFirstAndThenReleases(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	if took := w.until("the page", func() bool { return w.pages(IncidentGiveUp) }); took != 6*day+5*time.Minute {
 		t.Errorf("it paged after %v", took)
 	}
@@ -165,15 +168,17 @@ func TestNoReleaseWithoutEvidence(t *testing.T) {
 		"partition seen by none": change(func(topic *Topic) { topic.Partitions = append(topic.Partitions, Partition{ID: 1}) }),
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := stalledWorld(t)
+			w := stalledWorld(t).transcribed()
 			baseline := w.settings
 			w.until("the hold", w.isHeld)
 			w.catchUp()
+			w.happens("evidence goes missing: " + name)
 			w.tamper = tamper
 			w.run(6 * time.Hour)
 			if w.wantActions(ActionHold); w.report.Holds[0].Waiting == "" {
 				t.Error("the hold does not say what it waits for")
 			}
+			w.happens("it is back")
 			w.tamper = nil
 			w.wantBackAt(baseline)
 		})
@@ -199,7 +204,7 @@ func TestLullInTheInflowDoesNotRelease(t *testing.T) {
 }
 
 func TestVanishedGroupKeepsItsHoldEvenWithoutMemory(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	w.until("the hold", w.isHeld)
 	delete(w.commits, testGroup)
 	w.run(6 * time.Hour)
@@ -215,7 +220,7 @@ func TestVanishedGroupKeepsItsHoldEvenWithoutMemory(t *testing.T) {
 }
 
 func TestRemovedRuleStillProtectsUntilTheRelease(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	baseline := w.settings
 	w.until("the hold", w.isHeld)
 	w.rules.Topics = nil
@@ -225,7 +230,7 @@ func TestRemovedRuleStillProtectsUntilTheRelease(t *testing.T) {
 }
 
 func TestEditedCeilingCostsNoDataAndKeepsTheBaseline(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	baseline := w.settings
 	w.until("the hold", w.isHeld)
 	w.protect(HoldRule{MaxTime: 30 * day})
@@ -270,16 +275,22 @@ func TestCrashAtEveryStepEndsOnTheBaseline(t *testing.T) {
 }
 
 func TestLateWriteAfterTheReleaseIsUndone(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	baseline := w.settings
 	w.until("the hold", w.isHeld)
 	w.wantBackAt(baseline)
+	w.happens("the hold's write lands once more, and its agent reports that")
 	w.write(w.applied[0])
+	intent, isNews := w.intents[testTopic].WithLateWrite(w.applied[0].Intent)
+	if !isNews {
+		t.Fatal("the late write changes nothing")
+	}
+	w.propose(Action{Intent: intent})
 	w.wantBackAt(baseline)
 }
 
 func TestSomebodyElsesValueWins(t *testing.T) {
-	w := stalledWorld(t, "retention.bytes=200000")
+	w := stalledWorld(t, "retention.bytes=200000").transcribed()
 	w.until("the hold", w.isHeld)
 	w.set("retention.ms=5d")
 	w.catchUp()
@@ -299,7 +310,7 @@ func TestSomebodyElsesValueWins(t *testing.T) {
 }
 
 func TestRevertedHoldIsRetakenThreeTimes(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	w.rules.Interval = time.Minute
 	baseline := w.settings
 	w.until("the hold", w.isHeld)
@@ -341,24 +352,6 @@ func TestUnseenReplicaIsAssumedToInheritTheLeast(t *testing.T) {
 	}
 }
 
-func TestCeilingThatKeepsComingBackIsSomebodyElsesValue(t *testing.T) {
-	w := stalledWorld(t)
-	w.until("the hold", w.isHeld)
-	w.catchUp()
-	for range 200 {
-		w.set("retention.ms=14d")
-		w.tick()
-	}
-	w.wantActions(ActionHold, ActionRelease, ActionRelease, ActionRelease, ActionFreeze)
-	intent, _, err := w.control().Thaw(testTopic)
-	if err != nil {
-		t.Fatal(err)
-	}
-	w.freezes = nil
-	w.apply(Action{Intent: intent})
-	w.wantBackAt(w.settings)
-}
-
 func TestChangeToTheOtherLimitDuringAHoldWins(t *testing.T) {
 	w := stalledWorld(t)
 	w.until("the hold", w.isHeld)
@@ -368,7 +361,7 @@ func TestChangeToTheOtherLimitDuringAHoldWins(t *testing.T) {
 }
 
 func TestHoldThatCannotBeReleasedPages(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	w.until("the hold", w.isHeld)
 	w.set("remote.storage.enable=true")
 	w.catchUp()

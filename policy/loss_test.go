@@ -14,7 +14,7 @@ func (w *world) wantLoss(evidence LossEvidence, from, to int64) Loss {
 }
 
 func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
-	w := newWorld(t, "retention.bytes=30000")
+	w := newWorld(t, "retention.bytes=30000").transcribed()
 	w.produce(5, w.now)
 	w.producesPerTick, w.commits[testGroup] = 5, 3
 	w.until("two segments to go", func() bool { return w.log.StartOffset == 20 })
@@ -31,7 +31,7 @@ func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
 }
 
 func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
-	w := newWorld(t, "retention.bytes=30000")
+	w := newWorld(t, "retention.bytes=30000").transcribed()
 	w.produce(25, w.now)
 	w.commits[testGroup] = 3
 	w.run(5 * time.Minute)
@@ -75,7 +75,7 @@ func TestPurgeBehindTheCommitIsNoLoss(t *testing.T) {
 }
 
 func TestAbandonedGroupIsReportedOnceWithoutAPage(t *testing.T) {
-	w := newWorld(t, "retention.bytes=30000")
+	w := newWorld(t, "retention.bytes=30000").transcribed()
 	w.produce(60, w.now)
 	w.producesPerTick, w.commits[testGroup] = 5, 3
 	w.run(20 * time.Minute)

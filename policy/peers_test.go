@@ -58,7 +58,10 @@ func TestAnotherAgentsRuleIsEnoughToRaise(t *testing.T) {
 	w.enforcing = true
 	w.withPeer(3, func(report *AgentReport) {
 		report.Rules = "newer"
-		report.Verdicts = []Verdict{{Topic: testTopic, Wants: "audit is behind", Rule: HoldRule{Groups: []string{"audit"}, MaxTime: 9 * day}}}
+		report.Verdicts = []Verdict{{
+			Topic: testTopic, Wants: "audit is behind", Rule: HoldRule{Groups: []string{"audit"}, MaxTime: 9 * day},
+			Room: Room{Brokers: []int32{3}, Fit: unlimited, Most: unlimited},
+		}}
 	})
 	w.run(time.Hour)
 	if w.wantActions(ActionHold); w.settings.RetentionMs.Value != (9 * day).Milliseconds() {
@@ -78,13 +81,15 @@ func TestReleaseTakesEveryReplicasWord(t *testing.T) {
 		"never seen to arrive":   func(report *AgentReport) { report.Witnessed = false },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := stalledWorld(t)
+			w := stalledWorld(t).transcribed()
 			baseline := w.settings
 			w.until("the hold", w.isHeld)
 			w.catchUp()
+			w.happens("the report of broker 3 is: " + name)
 			w.withPeer(3, edit)
 			w.run(6 * time.Hour)
 			w.wantActions(ActionHold)
+			w.happens("broker 3 agrees")
 			w.withPeer(3, func(*AgentReport) {})
 			w.wantBackAt(baseline)
 		})

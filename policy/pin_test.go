@@ -16,7 +16,7 @@ func (w *world) pin(lasting time.Duration, untilGroup string) {
 }
 
 func TestPinHoldsAnEmptyTopicUntilItExpires(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).transcribed()
 	baseline := w.settings
 	w.pin(day, "")
 	w.run(2 * time.Minute)
@@ -36,7 +36,7 @@ func TestPinHoldsAnEmptyTopicUntilItExpires(t *testing.T) {
 }
 
 func TestPinEndsOnlyOnceItsGroupHasMovedAndTheBackfillIsOver(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).transcribed()
 	baseline := w.settings
 	w.pin(35*day, testGroup)
 	w.commits[testGroup] = 0 // caught up on an empty topic, which is no progress
@@ -67,7 +67,7 @@ func TestHoldNamesThePinThatLastsLongest(t *testing.T) {
 }
 
 func TestHoldComesDownToItsRuleAfterAPin(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	w.pin(3*day, "")
 	w.run(3*day + time.Hour)
 	if w.wantActions(ActionHold, ActionTighten, ActionUnpin); w.settings.RetentionMs.Value != (14 * day).Milliseconds() {
@@ -76,7 +76,7 @@ func TestHoldComesDownToItsRuleAfterAPin(t *testing.T) {
 }
 
 func TestFreezeStopsEveryWriteButNotAnOperator(t *testing.T) {
-	w := stalledWorld(t)
+	w := stalledWorld(t).transcribed()
 	baseline := w.settings
 	w.freezes = []Freeze{{Who: "ops"}}
 	w.run(47*time.Hour + 30*time.Minute)

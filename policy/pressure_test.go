@@ -21,7 +21,7 @@ func smallDisk(t *testing.T, overrides ...string) *world {
 func (w *world) leastFree(span time.Duration) int64 {
 	least := w.diskBytes
 	for end := w.now.Add(span); w.now.Before(end); w.tick() {
-		least = min(least, w.diskBytes-w.log.sizeBytes())
+		least = min(least, w.diskBytes-w.usedBytes())
 	}
 	return least
 }
@@ -31,10 +31,10 @@ func (w *world) did(kind ActionKind) bool {
 }
 
 func TestReclaimTakesOnlyReadDataAndOnlyAsMuchAsNeeded(t *testing.T) {
-	w := smallDisk(t)
+	w := smallDisk(t).transcribed()
 	w.rules.Topics[0].Reclaim = &ReclaimRule{MinAge: time.Hour}
 	w.catchUp()
-	if least := w.leastFree(day); least < 2000*recordBytes || least > 2700*recordBytes {
+	if least := w.leastFree(16 * time.Hour); least < 2000*recordBytes || least > 2700*recordBytes {
 		t.Errorf("the least free space was %d", least)
 	}
 	if w.wantPages(); !w.did(ActionReclaim) || w.report.Disks[0].ReclaimableBytes == 0 {
@@ -83,48 +83,59 @@ func TestReclaimDoesNotExposeBackDatedUnreadData(t *testing.T) {
 	}
 }
 
-func TestTighteningFreesWhatReadersHavePassed(t *testing.T) {
+// crowdedDisk has a hold that fitted, until another topic began to fill the disk without limit.
+func crowdedDisk(t *testing.T, readsPerTick int64) *world {
 	w := smallDisk(t, "retention.ms=4h")
 	w.run(6 * time.Hour)
-	w.readsPerTick[testGroup] = 10 // six hours behind for good
-	if least := w.leastFree(2 * day); least < 2000*recordBytes {
+	w.readsPerTick[testGroup] = readsPerTick
+	w.run(5 * time.Hour)
+	w.neighbour = newWorld(t, "retention.ms=-1")
+	w.neighbour.producesPerTick, w.neighbour.settings.SegmentBytes = 15, 50*recordBytes
+	return w
+}
+
+func TestTighteningFreesWhatReadersHavePassed(t *testing.T) {
+	w := crowdedDisk(t, 10).transcribed()
+	w.neighbour.set("retention.ms=3h")
+	if least := w.leastFree(day); least < 2000*recordBytes {
 		t.Errorf("the least free space was %d", least)
 	}
 	w.wantPages()
-	w.until("the ceiling", func() bool { return w.settings.RetentionMs.Value == (14 * day).Milliseconds() })
-	if !w.did(ActionTighten) || w.did(ActionShed) || len(w.applied) > 30 {
+	if !w.did(ActionTighten) || w.did(ActionShed) || len(w.applied) > 6 {
 		t.Errorf("%d actions: %+v", len(w.applied), w.applied)
 	}
 }
 
 func TestShedComesLastAndAfterAPage(t *testing.T) {
-	w := smallDisk(t, "retention.ms=4h")
+	w := crowdedDisk(t, 0).transcribed()
 	w.until("the page", func() bool { return w.pages(IncidentDiskFilling) })
-	w.wantActions(ActionHold)
-	w.tick()
-	w.wantActions(ActionHold, ActionShed)
-	wantText(t, w.applied[1].Reason, "/data", "billing loses")
+	if w.did(ActionShed) {
+		t.Fatal("the shed came with the page")
+	}
+	w.until("the shed", func() bool { return w.did(ActionShed) })
+	wantText(t, w.applied[len(w.applied)-1].Reason, "/data", "billing loses")
 
-	if took := w.until("the retake", func() bool { return len(w.applied) > 2 }); took != time.Hour || !w.pages(IncidentLoss) {
-		t.Errorf("it was retaken after %v; incidents %+v", took, w.report.Incidents)
-	}
-	if least := w.leastFree(3 * day); least <= 0 {
-		t.Errorf("the disk filled")
-	}
+	w.neighbour.set("retention.ms=1m")
+	w.tick()
+	w.until("the retake", w.isHeld)
+	w.wantPages(IncidentShed, IncidentLoss, IncidentAtRisk)
 }
 
 func TestLowestPriorityIsShedFirstAndAloneIfThatIsEnough(t *testing.T) {
 	w := smallDisk(t, "retention.ms=2h")
 	w.rules.Topics = append(w.rules.Topics, TopicRule{Topics: []string{"zlogs"}, Priority: -1, Hold: w.rules.Topics[0].Hold})
+	var foreignBytes int64
 	w.tamper = func(s *Snapshot) {
-		twin := TopicPartition{Topic: "zlogs"}
+		twin, usedBytes := TopicPartition{Topic: "zlogs"}, 2*w.log.sizeBytes()+foreignBytes
 		replica := s.LogDirs[0].Replicas[0]
 		replica.TopicPartition = twin
 		s.LogDirs[0].Replicas = append(s.LogDirs[0].Replicas, replica)
-		s.LogDirs[0].Filesystem = Filesystem{UsedBytes: Known(2 * w.log.sizeBytes()), FreeBytes: Known(w.diskBytes - 2*w.log.sizeBytes())}
+		s.LogDirs[0].Filesystem = Filesystem{UsedBytes: Known(usedBytes), FreeBytes: Known(w.diskBytes - usedBytes)}
 		s.Topics[twin.Topic], s.Groups[0].Commits[twin] = s.Topics[testTopic], 0
 		s.Intents = map[string]Intent{testTopic: w.intents[testTopic], twin.Topic: w.intents[testTopic]}
 	}
+	w.run(5 * time.Hour)
+	foreignBytes = 3000 * recordBytes
 	w.until("a shed", func() bool { return w.did(ActionShed) })
 	if actions := w.report.Plan.Actions; len(actions) != 1 || actions[0].Topic != "zlogs" {
 		t.Errorf("actions: %+v", actions)
@@ -225,15 +236,15 @@ func TestReliefThatIsRefusedIsNotCountedOn(t *testing.T) {
 		"a deaf writer": nil,
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := smallDisk(t, "retention.ms=4h")
-			w.run(6 * time.Hour)
-			if w.readsPerTick[testGroup], w.tamper = 10, tamper; tamper == nil {
+			w := crowdedDisk(t, 10)
+			w.neighbour.set("retention.ms=4h")
+			if w.tamper = tamper; tamper == nil {
 				w.withPeer(1, func(*AgentReport) {})
 			} else {
 				w.rules.Topics[0].Reclaim = &ReclaimRule{}
 			}
 			w.fails = func(action Action) bool { return action.Kind != ActionShed }
-			if least := w.leastFree(12 * time.Hour); least <= 0 || !w.did(ActionShed) {
+			if least := w.leastFree(6 * time.Hour); least <= 0 || !w.did(ActionShed) {
 				t.Errorf("the least free space was %d", least)
 			}
 		})

@@ -127,9 +127,11 @@ func TestOddCommits(t *testing.T) {
 	w.run(3 * time.Minute)
 	wantText(t, w.wantState(StateUnknown).Reason, "past the log end 25")
 
-	w.commits[testGroup] = -1
+	w.commits[testGroup], w.memory = -1, Memory{}
+	w.tick()
+	w.produce(5, w.now)
 	w.run(3 * time.Minute)
-	if reader := w.wantState(StateSafe); !reader.Offset.IsUnknown() || reader.UnreadOffsets != Known[int64](25) {
+	if reader := w.wantState(StateSafe); !reader.Offset.IsUnknown() || reader.UnreadOffsets != Known[int64](5) {
 		t.Errorf("got %+v", reader)
 	}
 	if w.run(3 * day); len(w.report.Losses) > 0 {
@@ -175,7 +177,7 @@ func TestTieredTopicIsJudgedByItsTotalRetention(t *testing.T) {
 }
 
 func TestCommitsAboutToExpirePage(t *testing.T) {
-	w := newWorld(t, "retention.ms=30d")
+	w := newWorld(t, "retention.ms=30d").transcribed()
 	w.rules.Interval = time.Hour
 	w.produce(5, w.now.Add(-2*day))
 	w.commits[testGroup] = 0

@@ -39,6 +39,10 @@ type world struct {
 	freezes   []Freeze
 	// diskBytes, if set, makes free space follow the log's size.
 	diskBytes int64
+	// neighbour is another topic on the same disk, with no rule and no reader.
+	neighbour *world
+	// otherDiskBytes, if set, puts a second replica on a broker that has no agent and a disk of this size.
+	otherDiskBytes int64
 	// fails names the actions that the broker refuses.
 	fails func(Action) bool
 	// tamper changes the snapshot before it is evaluated.
@@ -47,6 +51,8 @@ type world struct {
 	memory  Memory
 	report  Report
 	applied []Action
+	// transcript is nil unless the test is a scenario.
+	transcript *transcript
 }
 
 func newWorld(t *testing.T, overrides ...string) *world {
@@ -110,13 +116,13 @@ func (w *world) retain() {
 func (w *world) snapshot() Snapshot {
 	partition := TopicPartition{Topic: testTopic}
 	if w.diskBytes > 0 {
-		w.freeBytes = w.diskBytes - w.log.sizeBytes()
+		w.freeBytes = w.diskBytes - w.usedBytes()
 	}
 	snapshot := Snapshot{
 		GroupsListed: true, Enforcing: w.enforcing, Intents: w.intents, Memory: w.memory, OffsetsRetention: 7 * day,
-		BrokerID: Known[int64](2), Pins: w.pins, Freezes: w.freezes,
+		BrokerID: Known[int64](2), Brokers: []int32{2}, Pins: w.pins, Freezes: w.freezes,
 		LogDirs: []LogDir{{
-			Path: "/data", Filesystem: Filesystem{ID: "1", UsedBytes: Known(w.log.sizeBytes()), FreeBytes: Known(w.freeBytes)},
+			Path: "/data", Filesystem: Filesystem{ID: "1", UsedBytes: Known(w.usedBytes()), FreeBytes: Known(w.freeBytes)},
 			Replicas: []Replica{{
 				TopicPartition: partition, TopicID: w.topicID, Segments: w.log.Segments, EndOffset: w.log.EndOffset,
 				ActiveFirstTimestampMs: Known(w.firstTimestampMs),
@@ -124,11 +130,21 @@ func (w *world) snapshot() Snapshot {
 		}},
 		Topics: map[string]Topic{testTopic: {
 			ID: w.topicID, Settings: w.settings, Inherited: []Settings{w.inherited},
-			Partitions: []Partition{{Local: true, Leads: true, StartOffset: w.log.StartOffset, HighWatermark: w.log.HighWatermark}},
+			Partitions: []Partition{{Local: true, Leads: true, Replicas: []int32{2}, StartOffset: w.log.StartOffset, HighWatermark: w.log.HighWatermark}},
 		}},
 	}
 	for name, commit := range w.commits {
 		snapshot.Groups = append(snapshot.Groups, Group{Name: name, Members: Known[int64](1), Commits: map[TopicPartition]int64{partition: commit}})
+	}
+	if w.neighbour != nil {
+		other := w.neighbour.snapshot()
+		replica := other.LogDirs[0].Replicas[0]
+		replica.Topic = "logs"
+		snapshot.Topics[replica.Topic] = other.Topics[testTopic]
+		snapshot.LogDirs[0].Replicas = append(snapshot.LogDirs[0].Replicas, replica)
+	}
+	if w.otherDiskBytes > 0 {
+		w.addBrokerWithoutAgent(&snapshot)
 	}
 	if w.tamper != nil {
 		w.tamper(&snapshot)
@@ -136,15 +152,44 @@ func (w *world) snapshot() Snapshot {
 	return snapshot
 }
 
-func (w *world) look() { w.report, w.memory = Evaluate(w.snapshot(), w.rules, w.now) }
+func (w *world) usedBytes() int64 {
+	if w.neighbour == nil {
+		return w.log.sizeBytes()
+	}
+	return w.log.sizeBytes() + w.neighbour.log.sizeBytes()
+}
 
-func (w *world) tick() {
+func (w *world) addBrokerWithoutAgent(snapshot *Snapshot) {
+	dir := RemoteDir{
+		Path: "/small", TotalBytes: Known(w.otherDiskBytes), FreeBytes: Known(w.otherDiskBytes - w.log.sizeBytes()),
+		SizeBytes: map[TopicPartition]int64{{Topic: testTopic}: w.log.sizeBytes()},
+	}
+	snapshot.Brokers, snapshot.Topics[testTopic].Partitions[0].Replicas = []int32{2, 3}, []int32{2, 3}
+	snapshot.OtherBrokers = []RemoteBroker{{ID: 3, Inherited: w.inherited, Dirs: []RemoteDir{dir}}}
+}
+
+func (w *world) look() {
+	w.report, w.memory = Evaluate(w.snapshot(), w.rules, w.now)
+	w.transcript.noteReport(w)
+}
+
+// pass lets one interval go by with no agent.
+func (w *world) pass() {
+	w.transcript.noteInputs(w)
+	if w.neighbour != nil {
+		w.neighbour.now, w.neighbour.rules.Interval = w.now, w.rules.Interval
+		w.neighbour.pass()
+	}
 	w.now = w.now.Add(w.rules.Interval)
 	w.produce(w.producesPerTick, w.now)
 	for name, reads := range w.readsPerTick {
 		w.commits[name] = min(max(w.commits[name], w.log.StartOffset)+reads, w.log.EndOffset)
 	}
 	w.retain()
+}
+
+func (w *world) tick() {
+	w.pass()
 	w.look()
 	if w.enforcing {
 		for _, action := range w.report.Plan.Actions {
@@ -156,6 +201,8 @@ func (w *world) tick() {
 }
 
 func (w *world) apply(action Action) {
+	w.transcript.noteInputs(w)
+	defer w.transcript.noteAction(w, action)
 	if w.write(action); action.Intent.Generation > 0 {
 		w.propose(action)
 		w.confirm()
@@ -167,7 +214,7 @@ func (w *world) apply(action Action) {
 		w.pins = nil
 	}
 	if action.Kind == ActionFreeze {
-		w.freezes = []Freeze{{Topic: action.Topic, Reason: action.Reason, Outside: true}}
+		w.freezes = []Freeze{{Topic: action.Topic, Who: "broker-2", Reason: action.Reason, Outside: true}}
 	}
 }
 
@@ -201,7 +248,7 @@ func (w *world) until(what string, done func() bool) time.Duration {
 	w.t.Helper()
 	start := w.now
 	for ticks := 0; !done(); ticks++ {
-		if ticks > 20_000 {
+		if ticks > 5000 {
 			w.t.Fatalf("%s did not happen; readers: %+v, holds: %+v", what, w.report.Readers, w.report.Holds)
 		}
 		w.tick()

@@ -1,0 +1,269 @@
+package policy
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func (w *world) wantNoLoss() {
+	w.t.Helper()
+	if len(w.report.Losses) > 0 {
+		w.t.Fatalf("losses: %+v", w.report.Losses)
+	}
+}
+
+func (w *world) editTopic(edit func(*Topic)) {
+	w.tamper = func(s *Snapshot) {
+		topic := s.Topics[testTopic]
+		edit(&topic)
+		s.Topics[testTopic] = topic
+	}
+}
+
+func TestGlobCutsNothingThatMustStayWhole(t *testing.T) {
+	for _, test := range []struct {
+		topic, glob, limit string
+		isLowered          bool
+	}{
+		{"orders", "*", "retention.ms=30d", true},
+		{"orders", "*", "retention.ms=-1", false},
+		{"orders", "orders", "retention.ms=-1", true},
+		{"__remote_log_metadata", "*", "retention.ms=-1", false},
+		{"__remote_log_metadata", "__remote_log_metadata", "retention.ms=30d", false},
+		{"_schemas", "*", "retention.ms=30d", false},
+		{"app-store-changelog", "app-*", "retention.ms=30d", false},
+		{"app-store-changelog", "app-store-changelog", "retention.ms=30d", true},
+	} {
+		w := newWorld(t, test.limit)
+		w.rules.Topics = []TopicRule{{Topics: []string{test.glob}, Retention: &DeclaredRetention{Time: day}}}
+		w.tamper = func(s *Snapshot) {
+			s.Topics = map[string]Topic{test.topic: s.Topics[testTopic]}
+			s.LogDirs[0].Replicas[0].Topic = test.topic
+		}
+		w.run(3 * time.Minute)
+		lowers := slices.ContainsFunc(w.report.Plan.Actions, func(action Action) bool { return len(action.Changes) > 0 })
+		if lowers != test.isLowered {
+			t.Errorf("%+v: the plan is %+v", test, w.report.Plan)
+		}
+	}
+}
+
+func TestHoldFitsTheDiskOfABrokerWithoutAgent(t *testing.T) {
+	w := smallDisk(t, "retention.ms=4h").transcribed()
+	w.diskBytes, w.otherDiskBytes = 0, w.diskBytes
+	w.until("the hold", w.isHeld)
+	wantText(t, w.report.Holds[0].SizedBy, "/small on broker 3")
+	w.run(day)
+	if least := w.outliveAgent(2 * day); least <= 0 {
+		t.Errorf("the disk filled")
+	}
+}
+
+func TestHoldFillsNoDiskOnceItsAgentIsDead(t *testing.T) {
+	for name, limit := range map[string]string{"time": "retention.ms=4h", "size": "retention.bytes=2000000"} {
+		t.Run(name, func(t *testing.T) {
+			w := smallDisk(t, limit).transcribed()
+			w.protect(HoldRule{MaxTime: 14 * day, MaxPartitionBytes: 200 << 30})
+			w.until("the hold", w.isHeld)
+			if least := w.outliveAgent(3 * day); least < 2000*recordBytes {
+				t.Errorf("the least free space was %d", least)
+			}
+		})
+	}
+}
+
+func TestOwnFreezeDoesNotStopAShed(t *testing.T) {
+	w := crowdedDisk(t, 0).transcribed()
+	w.set("retention.bytes=1GiB")
+	w.until("the shed", func() bool { return w.did(ActionShed) })
+	if !w.did(ActionFreeze) || w.freeBytes <= 0 || w.settings.RetentionBytes.Value != 1<<30 {
+		t.Errorf("%d bytes are free, under %+v", w.freeBytes, w.settings.retention())
+	}
+}
+
+func TestOperatorsFreezeNamesTheHoldThatFillsTheDisk(t *testing.T) {
+	w := crowdedDisk(t, 0).transcribed()
+	w.freezes, w.applied = []Freeze{{Who: "ops"}}, nil
+	w.until("the page", func() bool { return w.pages(IncidentDiskFilling) })
+	wantText(t, w.report.Incidents[0].Message, "retaind release orders")
+	w.run(30 * time.Minute)
+	w.wantActions()
+}
+
+func TestBurstOnAnotherTopicShedsNothing(t *testing.T) {
+	w := smallDisk(t, "retention.ms=1h").transcribed()
+	w.diskBytes, w.neighbour = 100_000*recordBytes, newWorld(t, "retention.ms=-1")
+	w.neighbour.settings.SegmentBytes = 1000 * recordBytes
+	w.tamper = func(s *Snapshot) { s.CheckInterval = 5 * time.Minute }
+	w.run(2 * time.Hour)
+	w.neighbour.producesPerTick = 6000
+	w.run(2 * time.Minute)
+	w.neighbour.producesPerTick = 0
+	w.run(2 * time.Hour)
+	if w.wantNoLoss(); w.did(ActionShed) {
+		t.Error("the hold was shed")
+	}
+}
+
+func TestBystanderHearsOfTheReleaseAndDelaysIt(t *testing.T) {
+	for name, catchesUp := range map[string]bool{"it catches up": true, "it stays behind": false} {
+		t.Run(name, func(t *testing.T) {
+			w := stalledWorld(t).transcribed()
+			w.run(3 * day)
+			w.commits["audit"] = 0
+			w.run(time.Hour)
+			w.wantPages(IncidentAtRisk)
+			w.catchUp()
+			w.run(20 * time.Hour)
+			w.wantNoLoss()
+			if catchesUp {
+				w.readsPerTick["audit"] = 1 << 30
+			}
+			took := w.until("the release", func() bool { return w.did(ActionRelease) })
+			if w.tick(); (took < time.Hour) != catchesUp || (len(w.report.Losses) == 0) != catchesUp {
+				t.Errorf("the release took %v more; losses %+v", took, w.report.Losses)
+			}
+		})
+	}
+}
+
+func TestTighteningWarnsAnUnprotectedReaderFirst(t *testing.T) {
+	w := crowdedDisk(t, 10).transcribed()
+	w.commits["audit"] = 0
+	w.neighbour.producesPerTick = 40
+	for !w.did(ActionTighten) {
+		wasWarned := w.pages(IncidentAtRisk)
+		if w.tick(); w.did(ActionTighten) && !wasWarned || w.did(ActionShed) {
+			t.Fatalf("actions: %+v", w.applied)
+		}
+	}
+}
+
+func TestOperatorsValueStaysThoughItIsTheCeiling(t *testing.T) {
+	w := stalledWorld(t).transcribed()
+	baseline := w.settings
+	w.until("the hold", w.isHeld)
+	w.wantBackAt(baseline)
+	w.set("retention.ms=14d")
+	w.run(time.Hour)
+	w.wantPages(IncidentOutsideChange)
+	w.run(day)
+	w.wantPages()
+	w.wantActions(ActionHold, ActionRelease)
+}
+
+func TestHoldRisesWithTheDefault(t *testing.T) {
+	w := stalledWorld(t).transcribed()
+	w.until("the hold", w.isHeld)
+	w.happens("the cluster's default becomes 90d")
+	w.inherited.RetentionMs.Value = (90 * day).Milliseconds()
+	w.tick()
+	w.wantRetention(Retention{Ms: w.inherited.RetentionMs.Value, Bytes: -1})
+	w.wantBackAt(w.inherited)
+}
+
+func TestReclaimLeavesTheDataOfAMemberWithoutCommit(t *testing.T) {
+	w := smallDisk(t)
+	w.produce(9000, w.now)
+	w.commits[testGroup], w.commits["new"] = 9000, -1
+	if plan, err := w.control().Reclaim("/data", 0.5, false); err != nil || len(plan.Actions) > 0 || len(plan.Withheld) == 0 {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
+func TestReclaimLeavesACompactedTopicUnlessItIsNamed(t *testing.T) {
+	for glob, trims := range map[string]bool{"ord*": false, testTopic: true} {
+		w := smallDisk(t, "cleanup.policy=compact,delete")
+		w.rules.Topics[0].Topics = []string{glob}
+		w.produce(9000, w.now)
+		w.commits[testGroup] = 9000
+		if plan, err := w.control().Reclaim("/data", 0.5, true); err != nil || (len(plan.Actions) > 0) != trims {
+			t.Errorf("%s: got %+v, %v", glob, plan, err)
+		}
+	}
+}
+
+func TestHoldLastsUntilItsCeilingByDefault(t *testing.T) {
+	w := stalledWorld(t, "retention.ms=7d").transcribed()
+	w.rules.Interval = 15 * time.Minute
+	w.protect(HoldRule{MaxTime: 14 * day})
+	if took := w.until("the loss", func() bool { return len(w.report.Losses) > 0 }); took < 14*day || took > 15*day {
+		t.Errorf("the loss came after %v", took)
+	}
+}
+
+func TestQuietTopicNearItsSizeLimitIsHeld(t *testing.T) {
+	w := stalledWorld(t, "retention.bytes=1000000").transcribed()
+	w.producesPerTick = 0
+	w.happens("970 records of 1 KB are there")
+	w.produce(970, w.now)
+	w.run(time.Hour)
+	w.happens("50 more arrive at once")
+	w.produce(50, w.now)
+	w.run(time.Hour)
+	w.wantNoLoss()
+	w.wantState(StateHeld)
+}
+
+func TestHoldIsTakenWhileTheCoordinatorIsDown(t *testing.T) {
+	w := stalledWorld(t).transcribed()
+	w.run(day)
+	w.happens("the group's coordinator goes down")
+	w.tamper = func(s *Snapshot) { s.Groups, s.GroupsListed = nil, false }
+	w.run(2 * day)
+	w.happens("it comes back")
+	w.tamper = nil
+	w.tick()
+	w.wantNoLoss()
+	w.wantState(StateHeld)
+}
+
+func TestHoldThatKafkaWouldRefuseIsNotCountedOn(t *testing.T) {
+	w := stalledWorld(t, "retention.ms=12h").transcribed()
+	w.happens("the principal lacks AlterConfigs")
+	w.editTopic(func(topic *Topic) { topic.Refusal = "it lacks AlterConfigs" })
+	w.run(time.Hour)
+	w.wantState(StateAtRisk)
+	w.wantPages(IncidentCannotAct, IncidentAtRisk)
+	wantText(t, w.report.Plan.Topics[0].Note, "AlterConfigs")
+}
+
+func TestPinThatNobodyWillReleaseSaysSo(t *testing.T) {
+	w := newWorld(t).transcribed()
+	w.pin(time.Hour, "")
+	w.enforcing = false
+	action, _, err := w.control().Hold(testTopic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.apply(action)
+	w.run(30 * time.Minute)
+	wantText(t, w.report.Holds[0].Waiting, "nobody will release it")
+	w.wantPages()
+	w.run(time.Hour)
+	w.wantPages(IncidentReleaseBlocked)
+}
+
+func TestLiveGroupsCommitsDoNotEndItsPin(t *testing.T) {
+	w := newWorld(t).transcribed()
+	w.producesPerTick = 1
+	w.catchUp()
+	w.pin(35*day, testGroup)
+	w.run(6 * time.Hour)
+	w.wantActions(ActionHold)
+}
+
+func TestFingerprintIsPinned(t *testing.T) {
+	rules := Rules{
+		Interval: time.Minute, WarnBefore: day, ActBefore: time.Hour, Reserve: Reserve{Fraction: 0.15}, IgnoreGroups: []string{"console-*"},
+		Topics: []TopicRule{{
+			Topics: []string{"orders-*"}, Hold: &HoldRule{Groups: []string{testGroup}, MaxTime: 14 * day},
+			Reclaim: &ReclaimRule{MinAge: time.Hour}, Retention: &DeclaredRetention{Time: 2 * day},
+		}},
+	}
+	// If this changes, agents of two versions disagree on the same config and release nothing.
+	if got, want := rules.Fingerprint(), "73e8e21a0cd62bcf"; got != want {
+		t.Errorf("the fingerprint is %s, want %s", got, want)
+	}
+}
