@@ -7,6 +7,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
 )
 
 const (
@@ -26,6 +27,17 @@ type trials struct {
 type trial struct {
 	refusal error
 	dueAt   time.Duration
+	// limits are the topic's at the time.
+	limits [2]int64
+}
+
+func limitsOf(topic policy.Topic) [2]int64 {
+	return [2]int64{topic.Settings.RetentionMs.Value, topic.Settings.RetentionBytes.Value}
+}
+
+// stands is false for a refusal once the limits have changed, as a hold may have been taken after all.
+func (t trial) stands(topic policy.Topic, now time.Duration) bool {
+	return now < t.dueAt && (t.refusal == nil || t.limits == limitsOf(topic))
 }
 
 // tryHolds notes in the view which holds Kafka would refuse. It changes nothing.
@@ -37,7 +49,7 @@ func (o *Observer) tryHolds(ctx context.Context, view *View) {
 	maps.DeleteFunc(answers, func(_ string, answer trial) bool { return now > answer.dueAt+trialLasts })
 	due := map[string][]kafka.Alteration{}
 	for name, topic := range view.Topics {
-		if now < answers[name].dueAt {
+		if answers[name].stands(topic, now) {
 			continue
 		}
 		if changes := o.Config.Rules.HoldCeilings(name, topic); len(changes) > 0 {
@@ -50,7 +62,7 @@ func (o *Observer) tryHolds(ctx context.Context, view *View) {
 			if refusal != nil {
 				lasts = min(lasts, refusalLastsIntervals*o.Config.Rules.Interval)
 			}
-			answers[name] = trial{refusal, now + lasts}
+			answers[name] = trial{refusal, now + lasts, limitsOf(view.Topics[name])}
 		}
 	}
 	for name, answer := range answers {
