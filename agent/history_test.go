@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -14,9 +15,9 @@ import (
 func TestPrintedKafkaCommandsLogIn(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kfake.SeedTopics(1, "_schemas"))
-	r.stall()
+	r.config.Rules.Topics = []policy.TopicRule{{Topics: []string{"orders"}, Retention: &policy.DeclaredRetention{Time: 30 * 24 * time.Hour}}}
 	r.start()
-	r.awaitState(policy.StateHeld)
+	r.await("declared retention", func(policy.Report) bool { return len(r.eventKinds(string(policy.ActionDeclare))) > 0 })
 	r.admin.SetConfigs("_schemas", map[string]string{"retention.ms": "3600000"})
 
 	for file, want := range map[string]string{"": "", "/etc/my kafka/client.properties": "'/etc/my kafka/client.properties'"} {
@@ -26,11 +27,11 @@ func TestPrintedKafkaCommandsLogIn(t *testing.T) {
 		must(t, err)
 		diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: &config}, BootstrapNamed: true, Only: []string{"retention.state-topic-expires"}})
 		must(t, err)
-		hold := slices.IndexFunc(events, func(event agent.Event) bool { return event.Kind == string(policy.ActionHold) })
-		if hold < 0 || len(diagnosis.Findings) != 1 {
-			t.Fatalf("want a hold and a finding: %+v, %+v", events, diagnosis)
+		declared := slices.IndexFunc(events, func(event agent.Event) bool { return event.Kind == string(policy.ActionDeclare) })
+		if declared < 0 || len(diagnosis.Findings) != 1 {
+			t.Fatalf("want a change and a finding: %+v, %+v", events, diagnosis)
 		}
-		for _, command := range []string{events[hold].Undo, diagnosis.Findings[0].Command} {
+		for _, command := range []string{events[declared].Undo, diagnosis.Findings[0].Command} {
 			if _, got, _ := strings.Cut(command, " --command-config "); got != want || !strings.HasPrefix(command, "kafka-configs.sh ") {
 				t.Errorf("with %q the command is %q", file, command)
 			}

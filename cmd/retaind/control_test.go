@@ -74,7 +74,7 @@ func TestControlsNeedOnlyAnAddressAndAnID(t *testing.T) {
 		c.control(t, "thaw", "orders").want(t, exitOK, "Thawed: orders")
 		c.control(t, "freeze", "--reason", "upgrade").want(t, exitOK, "Frozen: the whole cluster")
 		retaind(t, "history", "--topic", "orders", "--bootstrap", c.bootstrap, "--state-dir", t.TempDir()).
-			want(t, exitOK, "pin: orders, by ", "--delete-config retention.ms", "freeze: the whole cluster", "why: upgrade")
+			want(t, exitOK, "pin: orders, by ", "undo: retaind unpin orders\n", "undo: retaind pin orders --for 1d", "freeze: the whole cluster", "why: upgrade")
 
 		c.control(t, "reclaim", "--log-dir", c.dataDir, "--to", "0%").want(t, exitUnhealthy, "short of 0%", "Nothing was changed")
 	})

@@ -94,7 +94,7 @@ rules:
 					Topics: []string{"logs"}, Priority: -5, Reclaim: &policy.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
 					Retention: &policy.DeclaredRetention{Time: -1, TopicBytes: 3 << 30},
 				},
-				{Topics: []string{"orders-*", "010"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 14 * day, GiveUpAfter: 7 * day}},
+				{Topics: []string{"orders-*", "010"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 14 * day}},
 				{Topics: []string{"audit"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 2 * day, MaxPartitionBytes: 3 << 29, GiveUpAfter: day}},
 			},
 		},

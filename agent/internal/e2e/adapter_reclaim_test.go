@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -31,9 +32,17 @@ func TestAdapterProbesAndDeletesRecords(t *testing.T) {
 			}
 		}
 
-		sizes, err := adapter.ReplicaSizes(t.Context(), broker.ID, []policy.TopicPartition{full, empty, missing})
-		if want := (map[policy.TopicPartition]int64{full: 5 * recordBytes, empty: 0}); err != nil || !maps.Equal(sizes, want) {
-			t.Errorf("sizes %v, %v; want %v", sizes, err, want)
+		dirs, err := adapter.LogDirs(t.Context(), broker.ID, []policy.TopicPartition{full, empty, missing})
+		if err != nil || len(dirs) != 1 || dirs[0].Path != broker.LogDirs[0] {
+			t.Fatalf("log dirs %v, %v; want %v", dirs, err, broker.LogDirs)
+		}
+		if want := (map[policy.TopicPartition]int64{full: 5 * recordBytes, empty: 0}); !maps.Equal(dirs[0].SizeBytes, want) {
+			t.Errorf("sizes %v, want %v", dirs[0].SizeBytes, want)
+		}
+		free, total := dirs[0].FreeBytes.Or(0), dirs[0].TotalBytes.Or(0)
+		tellsCapacity := 0 < free && free < total
+		if tellsCapacity == (broker.Cluster.Version == kafkatest.Kafka2) {
+			t.Errorf("%d of %d bytes are free, want figures from Kafka 3.3 on and none before", free, total)
 		}
 
 		outcomes := adapter.DeleteRecords(t.Context(), map[policy.TopicPartition]int64{full: 2, empty: 1, missing: 0})
@@ -47,11 +56,11 @@ func TestAdapterProbesAndDeletesRecords(t *testing.T) {
 	})
 }
 
-func TestAdapterCountsMembers(t *testing.T) {
+func TestAdapterDescribesMembers(t *testing.T) {
 	t.Parallel()
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := newTopic(t, broker, nil)
-		active, idle := topic+"-active", topic+"-idle"
+		active, idle, missing := topic+"-active", topic+"-idle", topic+"-missing"
 		admin.Commit(idle, topic, 0, 0)
 		joinGroup(t, broker, active, topic).readUpTo(admin.Produce(topic, 0, aged(1, 0)...))
 		adapter, _ := newAdapter(t, broker.Cluster)
@@ -60,9 +69,14 @@ func TestAdapterCountsMembers(t *testing.T) {
 			t.Fatal(err)
 		}
 		groups = only(groups, func(group kafka.Group) bool { return group.Name == active || group.Name == idle })
-		got := adapter.Members(t.Context(), append(groups, kafka.Group{Name: topic + "-missing", Coordinator: broker.ID}))
-		if want := (map[string]int{active: 1, idle: 0}); !maps.Equal(got, want) {
-			t.Errorf("members %v, want %v", got, want)
+		got := adapter.Members(t.Context(), append(groups, kafka.Group{Name: missing, Coordinator: broker.ID}))
+		want := map[string]kafka.Membership{
+			active:  {Count: policy.Known[int64](1), Assigned: []policy.TopicPartition{{Topic: topic}}, Settled: true},
+			idle:    {Count: policy.Known[int64](0), Settled: true},
+			missing: {},
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("members %+v, want %+v", got, want)
 		}
 	})
 }

@@ -149,6 +149,28 @@ func TestUndoCommand(t *testing.T) {
 	}
 }
 
+// Earlier versions stored a kafka-configs.sh line for each of these.
+func TestStepsOfAHoldAreUndoneByRetaindsOwnCommands(t *testing.T) {
+	changes := []policy.Change{{Key: "retention.ms", From: policy.Limit{Value: 5}, To: policy.Limit{Value: 9, Override: true}}}
+	bootstrap := []string{"a:1"}
+	for kind, want := range map[policy.ActionKind]string{
+		policy.ActionHold:    "retaind release orders",
+		policy.ActionRelease: "retaind pin orders --for 1d",
+		policy.ActionTighten: "retaind pin orders --for 1d",
+		policy.ActionShed:    "retaind pin orders --for 1d",
+	} {
+		fresh := Change(policy.Action{Kind: kind, Topic: "orders", Changes: changes}, "broker-1", "c1", bootstrap, now)
+		stored := Entry{Kind: string(kind), Topic: "orders", Undo: UndoCommand(bootstrap, "orders", changes)}
+		if shown := ForDisplay([]Entry{stored}, "client.properties")[0]; fresh.Undo != want || shown.Undo != want {
+			t.Errorf("%s: %q when new and %q when stored, want %q", kind, fresh.Undo, shown.Undo, want)
+		}
+	}
+	pinned := policy.Action{Kind: policy.ActionHold, Topic: "orders", Changes: changes, ForPin: true}
+	if got := Change(pinned, "ops", "c1", bootstrap, now).Undo; got != "retaind unpin orders" {
+		t.Errorf("a pin's hold: %q", got)
+	}
+}
+
 func TestUnpinIsUndoneBySettingWhatWasLeft(t *testing.T) {
 	pins := []policy.Pin{
 		{Topic: "orders", Name: "expired", Until: now},

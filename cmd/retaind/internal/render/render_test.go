@@ -93,7 +93,7 @@ func pages(name string, options Options) map[string]string {
 		"config":  Config(config, now, options),
 		"history": History([]agent.Event{
 			{At: now, Kind: "incident_opened", Topic: "clicks", Group: name, Incident: policy.IncidentAtRisk, Reason: name + " is behind"},
-			{At: now, Kind: "hold", Topic: "orders", Who: "broker 1", Reason: "for " + name, Changes: raise, Undo: "kafka-configs.sh --alter --delete-config retention.ms"},
+			{At: now, Kind: "hold", Topic: "orders", Who: "broker 1", Reason: "for " + name, Changes: raise, Undo: "retaind release orders"},
 			{At: now, Kind: "freeze", Who: name, Reason: "upgrade", Undo: "retaind thaw"},
 			{At: now, Kind: "reclaim", Topic: "logs", Who: "broker 2", Reason: "/data/1 would fill", Trims: trims},
 			{At: now, Kind: "loss", Topic: "clicks", Group: name, Loss: &report.Losses[0]},
