@@ -182,7 +182,21 @@ func (e *evaluation) planRelease(topic *topicView, secondsLeft float64) {
 func (e *evaluation) releaseAction(topic *topicView, reason string) Action {
 	intent := e.nextIntent(topic, ActionRelease)
 	changes := changesBetween(topic.Settings, topic.hold.baseline)
+	if topic.hold.open && topic.hold.intent.ConfirmedAt.IsZero() && topic.Refusal == "" {
+		// The hold's write may have landed unseen, and after the release its values would be nobody's.
+		changes = append(changes, topic.baselineRewrites()...)
+	}
 	return Action{Kind: ActionRelease, Reason: reason, Changes: changes, Intent: intent, EndsPins: topic.pins, Deletes: len(changes) > 0}
+}
+
+// baselineRewrites set the held keys that already show their baseline, as the broker that was asked may be behind.
+func (t *topicView) baselineRewrites() (changes []Change) {
+	for _, held := range t.hold.intent.Settings {
+		if current := *t.Settings.limit(held.Key); held.Baseline.standsIn(current) {
+			changes = append(changes, Change{Key: held.Key, From: Limit{Value: held.latest(), Override: true}, To: current})
+		}
+	}
+	return changes
 }
 
 // planOnBaseline brings the ledger up to date for a topic that is not raised, and then sees to its declared retention.
@@ -195,11 +209,7 @@ func (e *evaluation) planOnBaseline(topic *topicView) {
 		}
 	case hold.intent.Kind == ActionRelease && hold.intent.ConfirmedAt.IsZero():
 		action := e.releaseAction(topic, "finishing an interrupted release")
-		for _, held := range hold.intent.Settings {
-			if current := *topic.Settings.limit(held.Key); held.Baseline.standsIn(current) {
-				action.Changes = append(action.Changes, Change{Key: held.Key, From: Limit{Value: held.latest(), Override: true}, To: current})
-			}
-		}
+		action.Changes = append(action.Changes, topic.baselineRewrites()...)
 		e.plan(action)
 	default:
 		e.planDeclared(topic)
