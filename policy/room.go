@@ -222,8 +222,9 @@ func (e *evaluation) shareDisk(disk *diskView) {
 		// A hold grows into another's space only once that one has come down.
 		fitBytes := min(b.neededBytes+shareBytes, b.inForceBytes+max(0, unclaimedBytes))
 		room := Room{Disk: e.nameOf(disk), Fit: b.limitsWithin(fitShare*fitBytes, steadyRate)}
-		if leftByBaselines > 0 {
-			leftBytes := leftByBaselines - min(reserveBytes, leftByBaselines)/2 - neededByHolds
+		// The peaks may never meet, so a disk that only they would fill has no room, and is not lost either.
+		if leftByBaselines > -sawtoothBytes(disk.tenants) {
+			leftBytes := leftByBaselines - min(reserveBytes, max(0, leftByBaselines))/2 - neededByHolds
 			room.Most = b.limitsWithin(b.usualNeededBytes+leftBytes, usualRate)
 		} else {
 			// The disk fills some day without any hold. Until then a hold must only not fill it at once.

@@ -117,3 +117,14 @@ func peakGrowthBytes(tenants []tenant, hold Retention, inflow rateOf) (total flo
 	}
 	return total
 }
+
+// sawtoothBytes is how far below their peaks tenants may stay: a segment each, and the wait for the unlink.
+func sawtoothBytes(tenants []tenant) (total float64) {
+	for _, t := range tenants {
+		if t.topic != nil {
+			settings, bytesPerSecond := t.topic.Settings, t.flow.usual.Bytes
+			total += min(float64(settings.SegmentBytes), bytesPerSecond*float64(settings.SegmentMs)/1000) + bytesPerSecond*t.unlinkSeconds
+		}
+	}
+	return total
+}
