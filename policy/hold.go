@@ -130,7 +130,7 @@ func (e *evaluation) mayHaveBeenShed(topic *topicView) bool {
 // planConfirmation finishes a hold whose write landed but was never read back.
 func (e *evaluation) planConfirmation(topic *topicView) {
 	hold := topic.hold
-	if hold.open && hold.intent.ConfirmedAt.IsZero() && !slices.ContainsFunc(hold.intent.Settings, func(held HeldSetting) bool {
+	if hold.open && hold.intent.ConfirmedAt.IsZero() && !e.mayShowOldValue(topic) && !slices.ContainsFunc(hold.intent.Settings, func(held HeldSetting) bool {
 		return !held.Superseded && !slices.Contains(hold.raised, held.Key)
 	}) {
 		e.plan(Action{

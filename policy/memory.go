@@ -43,7 +43,7 @@ type topicMemory struct {
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
 	// tightenAskedOf is the hold that was to come down at tightenAskedMs.
 	tightenAskedOf Retention
-	// underWay is the generation of another writer's intent that awaits its confirmation.
+	// underWay is the generation of an intent that awaits its confirmation.
 	underWay, underWaySinceMs int64
 	// shedAtMs is the intent's ShedAt at the look at lookedMs, and shedSeenMs about the same time by this host's clock.
 	lookedMs, shedAtMs, shedSeenMs int64

@@ -14,12 +14,15 @@ const writeLasts = 15 * time.Second
 // confirmations without end. A shed and a raise that is due now do not wait.
 func (e *evaluation) leaveWriteUnderWay(topic *topicView, planned []Action) {
 	intent := topic.hold.intent
-	if !intent.ConfirmedAt.IsZero() || intent.Writer == "" || intent.Writer == fmt.Sprintf("broker-%d", e.peers.self) {
+	if !intent.ConfirmedAt.IsZero() {
 		return
 	}
 	topic.next.underWay, topic.next.underWaySinceMs = intent.Generation, e.nowMs
 	if topic.past.underWay == intent.Generation {
 		topic.next.underWaySinceMs = min(topic.past.underWaySinceMs, e.nowMs)
+	}
+	if intent.Writer == "" || intent.Writer == fmt.Sprintf("broker-%d", e.peers.self) {
+		return
 	}
 	for index := range planned {
 		action, patienceSeconds := &planned[index], writeLasts.Seconds()
@@ -34,6 +37,17 @@ func (e *evaluation) leaveWriteUnderWay(topic *topicView, planned []Action) {
 			action.Mine = false
 		}
 	}
+}
+
+// mayShowOldValue is true while an earlier value of the hold may only mean that the broker which
+// was asked is behind. Writing that again would undo the latest write, and be read back at once.
+func (e *evaluation) mayShowOldValue(topic *topicView) bool {
+	intent := topic.hold.intent
+	showsOld := slices.ContainsFunc(intent.Settings, func(held HeldSetting) bool {
+		return !held.Superseded && topic.Settings.limit(held.Key).Value != held.latest()
+	})
+	hasWaited := topic.past.underWay == intent.Generation && secondsBetween(topic.past.underWaySinceMs, e.nowMs) >= e.pulseSeconds()
+	return showsOld && !hasWaited
 }
 
 // isUrgent is true when a reader here could lose data while the agent waits for another.
