@@ -40,6 +40,8 @@ type inflow struct {
 	Sustained      rate    `json:"sustained"`
 	// Recent holds the last three intervals, the latest first.
 	Recent [3]rate `json:"recent"`
+	// IsFirst is true while only one interval has been measured.
+	IsFirst bool `json:"is_first,omitempty"`
 	// NetBytesPerSecond is growth less what compaction took.
 	NetBytesPerSecond float64 `json:"net_bytes_per_second"`
 }
@@ -67,6 +69,7 @@ func (in inflow) observe(log Log, leaderEnd, nowMs int64, interval time.Duration
 		latest.Offsets = float64(log.EndOffset+next.Behind-in.EndOffset-in.Behind) / elapsed
 		latest.Bytes = latest.Offsets * log.bytesPerOffset()
 	}
+	next.IsFirst = in.WatchedSeconds == 0
 	next.Recent = [3]rate{latest, in.Recent[0], in.Recent[1]}
 	next.WatchedSeconds = min(in.WatchedSeconds+elapsed, max(elapsed, sustainedIntervals*interval.Seconds()))
 	blend := func(average, value float64) float64 { return average + (value-average)*elapsed/next.WatchedSeconds }
@@ -121,9 +124,13 @@ func (in inflow) flow(history rate) flow {
 	}
 	steady := faster(history, faster(in.Sustained, median))
 	ongoing := faster(history, median)
+	usual := cmp.Or(history, ongoing)
+	if in.IsFirst {
+		usual = cmp.Or(history, in.Recent[0]) // the median of one interval and two blanks is nothing
+	}
 	return flow{
 		ongoing:    ongoing,
-		usual:      cmp.Or(history, ongoing),
+		usual:      usual,
 		measured:   in.WatchedSeconds > 0 || history.Bytes > 0,
 		steady:     steady,
 		peak:       faster(steady, in.Recent[0]),
