@@ -43,6 +43,8 @@ type topicMemory struct {
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
 	// tightenAskedOf is the hold that was to come down at tightenAskedMs.
 	tightenAskedOf Retention
+	// awaitedDisk is true if the room on one of its disks was not known.
+	awaitedDisk bool
 	// underWay is the generation of an intent that awaits its confirmation.
 	underWay, underWaySinceMs int64
 	// shedAtMs is the intent's ShedAt at the look at lookedMs, and shedSeenMs about the same time by this host's clock.

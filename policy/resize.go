@@ -80,6 +80,7 @@ func (t *topicView) sizingOf(key string) sizing {
 // mayGrow it only keeps the hold from falling below an inherited value that has risen.
 func (e *evaluation) raisedSettings(topic *topicView, mayGrow bool) Settings {
 	target := topic.Settings
+	mayGrow = mayGrow && !e.awaitsRoom(topic)
 	for _, key := range heldKeys {
 		size := topic.sizingOf(key)
 		amount := size.current
@@ -94,6 +95,15 @@ func (e *evaluation) raisedSettings(topic *topicView, mayGrow bool) Settings {
 		}
 	}
 	return target
+}
+
+// awaitsRoom puts off a renewal for the one look that measuring a disk takes. A
+// hold is never lowered below what its readers need, so a blind raise would stay.
+func (e *evaluation) awaitsRoom(topic *topicView) bool {
+	if topic.hold.awaitsDisk == "" || len(topic.hold.raised) == 0 || topic.hold.reverted || topic.isTimeUncut() {
+		return false
+	}
+	return !topic.past.awaitedDisk
 }
 
 func (e *evaluation) grownAmount(topic *topicView, size sizing) int64 {

@@ -46,6 +46,7 @@ func (e *evaluation) findRoom(topics []*topicView) {
 		topic.all.Room = topic.own.Room
 		if topic.hold.isSized {
 			e.addOthersRoom(topic)
+			topic.next.awaitedDisk = topic.hold.awaitsDisk != ""
 		}
 	}
 }
