@@ -131,6 +131,9 @@ func (a *agent) published(p *process, report policy.Report) {
 	if p.dead {
 		return
 	}
+	if plant := w.sabotage.Report; plant != nil {
+		report = plant(report)
+	}
 	a.report = report
 	if !slices.ContainsFunc(report.Incidents, func(open policy.Incident) bool { return open.Kind == policy.IncidentDiskFilling }) {
 		a.pagedAt = longAgo

@@ -242,7 +242,7 @@ func (p *process) AlterTopic(_ context.Context, name string, alterations []kafka
 			}
 		}
 		p.world.checkWrite(p, t, next)
-		p.world.alter(t, next)
+		p.world.alter(t, next, p.lookedAt)
 		return nil
 	})
 }

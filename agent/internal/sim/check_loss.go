@@ -39,6 +39,9 @@ func (w *world) trackDangers(t *topic) {
 		t.frozenByHandAt = w.now
 	}
 	for _, g := range t.readers {
+		if g.protected && slices.ContainsFunc(t.partitions, g.needsBackDated) {
+			t.backDatedNeededAt = w.now
+		}
 		if !slices.ContainsFunc(t.partitions, func(p *partition) bool { return g.positions[p.id] < p.end() }) {
 			g.movedAt = w.now
 		}
@@ -149,9 +152,15 @@ func (w *world) checkPass(r *replica, start int64) {
 		case start > needed:
 			excuse := w.excuseLoss(g, r, start)
 			if excuse == "" {
-				w.fail(NoLoss, "%s loses offsets %d to %d of %s under %v%s", g.name, needed, start-1, r, t.overridesOn(r.broker, w.now), w.agentsWord(t))
+				w.fail(NoLoss, "%s loses offsets %d to %d of %s under %v%s", g, needed, start-1, r, t.overridesOn(r.broker, w.now), w.agentsWord(t))
 			}
-			w.log("%s loses offsets %d to %d of %s (%s)", g.name, needed, start-1, r, excuse)
+			if w.blackout && (excuse == excuseNoRoom || excuse == excuseNoAgent) {
+				excuse = excuseAllDead
+			}
+			if excuse != g.lossExcuse {
+				w.log("%s begins to lose data, with offsets %d to %d of %s (%s)", g, needed, start-1, r, excuse)
+			}
+			g.lossExcuse = excuse
 			w.count(excuse)
 		case r.startUnder(t.baseline, w.now) > needed:
 			w.count(countSaved)

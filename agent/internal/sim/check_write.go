@@ -35,7 +35,9 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 	}
 	if p.settingsSeen[t] < t.outsideChanges || (late && blind && len(t.former) > 0) {
 		t.raced, t.needsThaw = true, true
+		t.racedTo = append(t.racedTo, next)
 	}
+	t.isReleased = next == t.baseline
 	if declared := t.declaredMs(); declared != 0 && next[byTime] == declared && t.baseline[byTime] != declared {
 		t.former = append(t.former, t.baseline)
 		t.baseline[byTime] = declared
@@ -75,8 +77,8 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 // noteSize follows a write that leaves a hold below its ceiling. The readers are owed a renewal after an agent's next chance.
 func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 	for r := range t.replicas {
-		if !lowers && (r.broker.down || r.broker.upAt >= p.lookedAt) {
-			t.takenBlindAt = w.now
+		if !lowers && t.overrides() == t.baseline && (r.broker.down || r.broker.upAt >= p.lookedAt) {
+			r.dir.disk.takenBlindAt = w.now
 		}
 	}
 	hold := t.rule.Hold
@@ -143,7 +145,7 @@ func (w *world) checkBystander(p *process, g *reader, r *replica) {
 	case w.excuseDeletion(p, g, r) != "":
 		w.count(excuseNews)
 	case action.Kind == policy.ActionRelease && w.since(t.neededAt) < warnBefore-2*w.skewSpread() && t.lostHoldAt == longAgo:
-		w.fail(WarnsFirst, "%s releases %s without waiting for %s", p.name, t.name, g.name)
+		w.fail(WarnsFirst, "%s releases %s without waiting for %s", p.name, t.name, g)
 	case isUnseen:
 	case g.warnedAt == 0 || w.since(g.warnedSince) < interval/2:
 		w.fail(WarnsFirst, "%s lowers %s, which costs %s data on %s with no incident first", p.name, t.name, g.name, r)
@@ -213,7 +215,7 @@ func (w *world) checkReclaim(p *process, part *partition, start int64) {
 			w.count(countUnread)
 			w.checkNeed(p, t, "deletes unread data of "+t.name, ReclaimsRead)
 		default:
-			w.fail(ReclaimsRead, "%s reclaims %s up to %d, which costs %s at %d data on %s", p.name, part.key(), start, g.name, g.positions[part.id], harmed)
+			w.fail(ReclaimsRead, "%s reclaims %s up to %d, which costs %s at %d data on %s", p.name, part.key(), start, g, g.positions[part.id], harmed)
 		}
 		clear(g.dangers)
 	}

@@ -66,9 +66,12 @@ type disk struct {
 	answered int
 	// watchedSince and watchedAt span the latest run of such cycles. What happened before answeredAt has been answered.
 	watchedSince, watchedAt, answeredAt time.Duration
+	// takenBlindAt is when a hold on it was last taken while its broker was down.
+	takenBlindAt time.Duration
 
 	relieved, filled, wasHeldUnwatched bool
 	filledAt                           time.Duration
+	filledInBlackout                   bool
 	// excuse says why the agents may not be to blame that it filled.
 	excuse Counter
 }
@@ -105,6 +108,8 @@ type topic struct {
 type change struct {
 	// baseline is what the overrides are in the twin.
 	overrides, baseline limits
+	// lookedAt is when whoever made it last looked at the cluster.
+	lookedAt time.Duration
 	// arrivesAt is indexed by broker id.
 	arrivesAt []time.Duration
 }
@@ -124,8 +129,8 @@ func (t *topic) overridesOn(b *broker, now time.Duration) limits {
 	return t.changes[t.changesOn(b, now)-1].overrides
 }
 
-func (w *world) alter(t *topic, overrides limits) {
-	next := change{overrides: overrides, baseline: t.baseline}
+func (w *world) alter(t *topic, overrides limits, lookedAt time.Duration) {
+	next := change{overrides: overrides, baseline: t.baseline, lookedAt: lookedAt}
 	for _, b := range w.brokers {
 		next.arrivesAt = append(next.arrivesAt, w.now+b.configLag)
 	}
@@ -140,6 +145,8 @@ type partition struct {
 	// records is indexed by offset, and keeps what the replicas have deleted.
 	records  []record
 	replicas []*replica
+	// backDatedEnd is the offset after the last back-dated record.
+	backDatedEnd int64
 	// leader is nil while no replica that has every record is up.
 	leader *replica
 }
@@ -320,12 +327,15 @@ func (w *world) produce(t *topic) {
 		t.oddAt, t.backDated = w.now, t.backDated || t.backDating > 0
 	}
 	if t.backDating > 0 {
-		t.uncutAt = w.now
+		t.backDatedNeededAt = w.now
 	}
 	for _, p := range t.partitions {
 		if p.leader != nil && t.burstFactor > 0 {
 			bytes := t.recordBytes * t.burstFactor * (90 + w.random.Int64N(21)) / 100
 			p.records = append(p.records, record{bytes: bytes, timestampMs: epoch.Add(w.now - t.backDating).UnixMilli()})
+			if t.backDating > 0 {
+				p.backDatedEnd = p.end()
+			}
 		} else {
 			t.idleAt = w.now
 		}
@@ -351,6 +361,10 @@ func (t *topic) replicas(yield func(*replica) bool) {
 			}
 		}
 	}
+}
+
+func (t *topic) hasReplicaOn(b *broker) bool {
+	return slices.ContainsFunc(t.partitions, func(p *partition) bool { return p.replicaOn(b) != nil })
 }
 
 func (w *world) disks() (all []*disk) {

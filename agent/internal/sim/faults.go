@@ -56,6 +56,11 @@ func (w *world) someGroup(t *topic) *reader {
 
 func (w *world) slow(g *reader, lasts time.Duration) {
 	g.recordsPerTick = pick(w.random, 0, 0, 0, 0.4)
+	if !g.protected && g.recordsPerTick == 0 && lasts > troubleLasts/2 {
+		w.log("%s is abandoned", g.name)
+		g.abandoned = true
+		return
+	}
 	w.log("%s reads %v records a tick for %s", g.name, g.recordsPerTick, lasts)
 	w.after(lasts, func() { g.recordsPerTick = max(g.recordsPerTick, 4) })
 }
@@ -108,7 +113,7 @@ func (w *world) changeDefaults() {
 func (w *world) awaitRelease(t *topic) { t.choosesCeiling = true }
 
 func (w *world) chooseCeiling(t *topic) {
-	if t.choosesCeiling && t.isConfirmed && t.overrides() == t.baseline {
+	if t.choosesCeiling && t.isConfirmed && t.isReleased && t.overrides() == t.baseline {
 		t.choosesCeiling = false
 		w.count(countCeiling)
 		w.setFromOutside(t, t.rule.Hold.MaxTime.Milliseconds())
@@ -194,7 +199,7 @@ func (w *world) revert(t *topic) {
 		w.after(time.Duration(round)*3*interval, func() {
 			if !w.calm && t.overrides() != t.baseline {
 				w.log("somebody reverts %s to %v", t.name, t.baseline)
-				w.alter(t, t.baseline)
+				w.alter(t, t.baseline, w.now)
 				w.noteUndone(t)
 			}
 		})
@@ -211,7 +216,7 @@ func (w *world) setFromOutside(t *topic, retentionMs int64) {
 	w.log("somebody sets %s to %v", t.name, next)
 	t.former = append(t.former, t.baseline)
 	t.baseline[byTime] = retentionMs
-	w.alter(t, next)
+	w.alter(t, next, w.now)
 	t.outsideChanges = len(t.changes)
 	w.unsettle(t)
 	w.loseHold(t)
@@ -230,7 +235,12 @@ func (w *world) stopBroker(b *broker) {
 	w.during(8*interval, "broker %d is down", b.id, func() {
 		b.upAt = w.now
 		for _, t := range w.topics {
-			w.unsettle(t)
+			if t.hasReplicaOn(b) {
+				t.unsettledAt = w.now
+			}
+		}
+		for _, dir := range b.dirs {
+			dir.disk.answered = 0
 		}
 		set(false)
 	})

@@ -25,7 +25,6 @@ func (w *world) operate(what string, t *topic, do func(context.Context, *control
 func (w *world) pin(t *topic) {
 	lasts := w.random.between(5*interval, troubleLasts+4*interval-w.now)
 	until := w.now + lasts
-	t.uncutAt = w.now
 	t.pinnedUntil = max(t.pinnedUntil, until+w.skewSpread())
 	w.operate("pin", t, func(ctx context.Context, operator *control.Operator) error {
 		// Even a pin that fails may have replaced the last one.
@@ -115,6 +114,7 @@ func (w *world) calmDown() {
 	for _, t := range w.topics {
 		for _, g := range t.readers {
 			g.recordsPerTick = 50
+			w.after(actBefore+2*warnBefore, func() { g.abandoned = false })
 		}
 		for _, p := range t.partitions {
 			// A hold on a partition that no agent sees is never released.

@@ -20,6 +20,8 @@ type promise struct {
 	// former are the earlier baselines. After a race, any of them may be the one that stays.
 	former []limits
 	raced  bool
+	// racedTo is what was written over an outside change. A thaw may take that for the baseline too.
+	racedTo []limits
 	// outsideChanges counts the changes up to the last new value from outside.
 	outsideChanges int
 	mixedRules     bool
@@ -31,17 +33,17 @@ type promise struct {
 	frozenByHandAt time.Duration
 	// unsettledAt is the last change in what it inherits, or late write. answeredAt is when a cycle last began that could answer one.
 	unsettledAt, answeredAt time.Duration
-	// uncutAt is the last pin or back-dated record, for which time is not cut to fit.
-	uncutAt time.Duration
-	// takenBlindAt is when a hold was last taken while a replica's broker was down.
-	takenBlindAt time.Duration
+	// backDatedNeededAt is the last tick at which back-dated data was written, or a protected reader had yet to read some.
+	backDatedNeededAt time.Duration
 	// neededAt is the last tick at which the baseline endangered a protected reader.
 	neededAt time.Duration
 	// lateWriter has landed a raise late, and is yet to say so. strayed is true if it died first.
 	lateWriter *process
 	strayed    bool
 	// choosesCeiling is true while an operator waits for a release to set the ceiling's value.
-	choosesCeiling, isConfirmed bool
+	choosesCeiling bool
+	// isReleased is true if retaind last wrote the baseline, and isConfirmed if the ledger has confirmed its last intent.
+	isReleased, isConfirmed bool
 
 	freezes         int
 	controlsRunning int
@@ -73,7 +75,7 @@ type appended struct {
 func newPromise(t *topic) promise {
 	return promise{
 		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
-		frozenByHandAt: longAgo, unsettledAt: longAgo, uncutAt: longAgo, takenBlindAt: longAgo, neededAt: longAgo,
+		frozenByHandAt: longAgo, unsettledAt: longAgo, backDatedNeededAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
 	}
 }
 
@@ -164,6 +166,8 @@ func (w *world) checkEnd() {
 			excuses = append(excuses, excuseRaced)
 		case !timeIsUp:
 			return
+		case slices.Contains(t.racedTo, t.overrides()):
+			excuses = append(excuses, excuseRaced)
 		case t.strayed:
 			excuses = append(excuses, excuseStrayed)
 		case t.forgotten:

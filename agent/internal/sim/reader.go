@@ -13,6 +13,10 @@ type reader struct {
 	credit         float64
 
 	vanished, coordinatorDown bool
+	// abandoned is true for an unprotected group that stands still until long after the trouble, so that a release has to go ahead without it.
+	abandoned bool
+	// lossExcuse is that of its latest loss.
+	lossExcuse Counter
 	// uncommitted is true for a new group's member that reads and has yet to commit.
 	uncommitted bool
 	// warnedSince and warnedAt span the latest run of reports in which it was at risk.
@@ -27,6 +31,13 @@ type reader struct {
 	dangers map[*replica]*danger
 }
 
+func (g *reader) String() string {
+	if g.uncommitted {
+		return "the uncommitted " + g.name
+	}
+	return g.name
+}
+
 func (g *reader) isPin() bool { return g.pinnedUntil != 0 }
 
 // needs is the first offset that the reader could still get and has not read.
@@ -38,8 +49,10 @@ func (g *reader) needs(r *replica) int64 {
 	return offset
 }
 
+func (g *reader) needsBackDated(p *partition) bool { return g.needs(p.replicas[0]) < p.backDatedEnd }
+
 func (w *world) consume(t *topic, g *reader) {
-	if g.isPin() || g.vanished || g.coordinatorDown {
+	if g.isPin() || g.abandoned || g.vanished || g.coordinatorDown {
 		return
 	}
 	g.credit += g.recordsPerTick

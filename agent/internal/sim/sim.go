@@ -55,6 +55,10 @@ type Sabotage struct {
 	Kafka   func(kafka.API) kafka.API
 	Scanner func(observe.Scanner) observe.Scanner
 	Rule    func(*policy.TopicRule)
+	// Report returns what people get to see of one.
+	Report func(policy.Report) policy.Report
+	// Only, if set, is the one invariant that is checked, so that no other catches the bug first.
+	Only Invariant
 }
 
 // Result is the outcome of one seed.
@@ -155,7 +159,7 @@ func (w *world) count(counter Counter) {
 }
 
 func (w *world) fail(broken Invariant, format string, args ...any) {
-	if !w.over {
+	if only := w.sabotage.Only; !w.over && (only == "" || only == broken) {
 		w.result.Broken, w.result.Detail = broken, fmt.Sprintf("at %.2fs ", w.now.Seconds())+fmt.Sprintf(format, args...)
 		w.over = true
 	}

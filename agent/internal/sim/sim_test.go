@@ -23,11 +23,11 @@ var rareSeeds = []uint64{2717, 4878, 7484, 6326, 6867, 7627, 6651, 6833, 7299, 7
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	var (
-		todo    = make(chan uint64)
-		workers sync.WaitGroup
-		mutex   sync.Mutex
-		totals  = map[Counter]int{}
-		example = map[Counter]uint64{}
+		todo     = make(chan uint64)
+		workers  sync.WaitGroup
+		mutex    sync.Mutex
+		totals   = map[Counter]int{}
+		examples = map[Counter][]uint64{}
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -38,7 +38,10 @@ func TestSeeds(t *testing.T) {
 				}
 				mutex.Lock()
 				for counter, count := range result.Counts {
-					totals[counter], example[counter] = totals[counter]+count, seed
+					totals[counter] += count
+					if len(examples[counter]) < 3 {
+						examples[counter] = append(examples[counter], seed)
+					}
 				}
 				mutex.Unlock()
 			}
@@ -58,7 +61,7 @@ func TestSeeds(t *testing.T) {
 
 	var table strings.Builder
 	for _, counter := range Counters {
-		fmt.Fprintf(&table, "\n%8d  %-66s e.g. seed %d", totals[counter], counter, example[counter])
+		fmt.Fprintf(&table, "\n%8d  %-74s e.g. seeds %d", totals[counter], counter, examples[counter])
 		if whole && totals[counter] == 0 {
 			t.Errorf("no seed reached %q, so a check may be vacuous; add one that `make sim` names to rareSeeds", counter)
 		}

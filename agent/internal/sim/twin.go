@@ -25,15 +25,38 @@ func (w *world) checkAgainstTwin(r *replica, start int64) {
 	if start <= kept {
 		return
 	}
-	switch {
-	case t.raced:
-		w.count(excuseHarmRaced)
-	case t.frozenByHand || t.answeredAt < t.unsettledAt+interval || t.changesOn(r.broker, w.now) < len(t.changes):
-		w.count(excuseHarmUnanswered)
-	default:
-		w.fail(NoHarm, "%s deletes offsets %d to %d under %v, which its twin keeps under %v",
-			r, kept, start-1, t.overridesOn(r.broker, w.now), t.baseline.on(r.broker))
+	if excuse := w.excuseHarm(r, start); excuse != "" {
+		w.count(excuse)
+		return
 	}
+	w.fail(NoHarm, "%s deletes offsets %d to %d under %v, which its twin keeps under %v",
+		r, kept, start-1, t.overridesOn(r.broker, w.now), t.baseline.on(r.broker))
+}
+
+// excuseHarm names why no agent could keep a replica's log start from passing its twin's.
+func (w *world) excuseHarm(r *replica, start int64) Counter {
+	t := r.partition.topic
+	if t.raced && slices.ContainsFunc(t.former, func(former limits) bool { return r.startUnder(former, w.now) >= start }) {
+		return excuseHarmRaced
+	}
+	// All that is left to excuse is an override that was enough when it was written, and hides a default that is now higher.
+	inForce := t.changes[t.changesOn(r.broker, w.now)-1]
+	hidesDefault := inForce.baseline[byTime] == 0 && inForce.overrides[byTime] != 0 && inForce.lookedAt <= t.unsettledAt
+	switch {
+	case !hidesDefault:
+		return ""
+	case r.startUnder(t.overrides(), w.now) < start:
+		return excuseHarmLagging
+	case w.blackout && t.answeredAt <= t.unsettledAt:
+		return excuseHarmAllDead
+	case t.forgotten || t.strayed:
+		return excuseHarmUnrecorded
+	case t.answeredAt > t.unsettledAt:
+		return ""
+	case t.frozenByHandAt >= t.unsettledAt:
+		return excuseHarmFrozen
+	}
+	return excuseHarmUnanswered
 }
 
 // unsettle notes a change in what the topic inherits, which only an agent's next cycle can answer.
@@ -46,24 +69,39 @@ func (w *world) unsettle(t *topic) {
 
 // noteFull keeps, for the end of the run, why the agents may not be to blame for a full disk.
 func (w *world) noteFull(d *disk) {
-	d.filled, d.filledAt = true, w.now
-	for r := range w.replicas {
-		t := r.partition.topic
-		switch {
-		case r.dir.disk != d:
-		case t.raced || t.forgotten || t.strayed:
-			d.excuse = excuseFullUnrecorded
-		case w.since(t.frozenByHandAt) < answerCycles*interval || t.frozenByHandAt > d.answeredAt:
-			d.excuse = excuseFullFrozen
-		case t.uncutAt >= 0 && w.since(d.watchedSince) < answerCycles*interval:
-			d.excuse = excuseFullUncut
-		case t.takenBlindAt > d.answeredAt:
-			d.excuse = excuseFullUnknown
-		}
-	}
-	if d.answered < answerCycles {
+	d.filled, d.filledAt, d.filledInBlackout = true, w.now, w.blackout
+	switch {
+	case d.answered < answerCycles && w.blackout:
+		d.excuse = excuseFullAllDead
+	case d.answered < answerCycles:
 		d.excuse = excuseFullUnanswered
 	}
+	for r := range w.replicas {
+		keepsMore := r.sizeBytes()+r.deletedBytes > r.twin.sizeBytes()+r.twin.deletedBytes
+		if d.excuse == "" && r.dir.disk == d && keepsMore {
+			d.excuse = w.excuseKeeping(r.partition.topic, d)
+		}
+	}
+}
+
+// excuseKeeping names why no agent could bring a topic down to what a disk can take.
+func (w *world) excuseKeeping(t *topic, d *disk) Counter {
+	// Only a size limit can bound a hold whose time is not cut, and only a live agent can shed it.
+	isUnbounded := t.baseline[bySize] == 0 && w.since(d.watchedSince) < answerCycles*interval
+	answerableAt := d.answeredAt - reliefCycles*interval
+	switch {
+	case t.raced || t.forgotten || t.strayed:
+		return excuseFullUnrecorded
+	case w.since(t.frozenByHandAt) < answerCycles*interval || t.frozenByHandAt > d.answeredAt:
+		return excuseFullFrozen
+	case isUnbounded && t.pinnedUntil > answerableAt:
+		return excuseFullPinned
+	case isUnbounded && t.backDatedNeededAt > answerableAt:
+		return excuseFullBackDated
+	case d.takenBlindAt > d.answeredAt:
+		return excuseFullUnknown
+	}
+	return ""
 }
 
 // checkTwinDisks ends a run. A twin that fills later dies all the same.
@@ -77,8 +115,10 @@ func (w *world) checkTwinDisks() {
 			w.count(countTwinFull)
 		case d.excuse != "":
 			w.count(d.excuse)
+		case d.filledInBlackout:
+			w.fail(NoHarm, "%s was full at %.2fs with every agent dead, and its twin never is", d.name, d.filledAt.Seconds())
 		default:
-			w.fail(NoHarm, "%s was full at %.2fs, and its twin never is", d.name, d.filledAt.Seconds())
+			w.fail(NoHarm, "%s was full at %.2fs under live agents, and its twin never is", d.name, d.filledAt.Seconds())
 		}
 	}
 }
