@@ -16,6 +16,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/standalone"
+	"github.com/retaind/retaind/cmd/retaind/internal/demo"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/exporter"
 )
@@ -74,31 +75,34 @@ otherwise; 2 if it could not run, or was interrupted before its verdict.`,
 func runDemo(ctx context.Context, out io.Writer, rules string, stay bool) error {
 	dir, err := os.MkdirTemp("", "retaind-demo-")
 	if err != nil {
-		return fmt.Errorf("%w: %s", err, demoDirAdvice)
+		return fmt.Errorf("%w: %s", err, demo.DirAdvice)
 	}
-	story := newDemoStory(out, render.Demo{Color: wantsColor(out)}, rules)
-	story.stay = stay
-	err = stageDemo(ctx, dir, story)
+	story := demo.NewStory(out, render.Demo{Color: wantsColor(out)}, rules)
+	story.Stay = stay
+	err = stageDemo(ctx, dir, rules, story)
 	if removeErr := os.RemoveAll(dir); removeErr != nil {
 		return errors.Join(err, removeErr)
 	}
 	switch {
-	case ctx.Err() != nil && story.concluded:
+	case ctx.Err() != nil && story.Concluded:
 		return nil // Ctrl-C is how --stay ends
 	case ctx.Err() != nil:
 		return errors.New("the demo was interrupted; its files are removed")
 	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("the disk of %s is full: %s", os.TempDir(), demoDirAdvice)
+		return fmt.Errorf("the disk of %s is full: %s", os.TempDir(), demo.DirAdvice)
 	case errors.Is(err, syscall.EPIPE):
 		return nil // its reader has seen enough
-	case err != nil:
-		return err
+	case err == nil:
+		err = story.Conclude()
 	}
-	return story.conclude()
+	if errors.Is(err, demo.ErrFailed) {
+		return errUnhealthy
+	}
+	return err
 }
 
 // stageDemo runs a log and a daemon in dir for as long as the story takes.
-func stageDemo(ctx context.Context, dir string, story *demoStory) (err error) {
+func stageDemo(ctx context.Context, dir, rules string, story *demo.Story) (err error) {
 	dataDir := filepath.Join(dir, "data")
 	broker, err := standalone.Start(standalone.Options{DataDir: dataDir, Listen: freeLoopbackPort, Properties: demoBrokerProperties})
 	if err != nil {
@@ -112,7 +116,7 @@ func stageDemo(ctx context.Context, dir string, story *demoStory) (err error) {
 	defer listener.Close()
 
 	configFile := filepath.Join(dir, "retaind.yaml")
-	if err := os.WriteFile(configFile, []byte("mode: enforce\n"+demoSettings+story.rules), 0o600); err != nil {
+	if err := os.WriteFile(configFile, []byte("mode: enforce\n"+demoSettings+rules), 0o600); err != nil {
 		return err
 	}
 	config, err := agent.LoadConfig(agent.Source{
@@ -137,7 +141,7 @@ func stageDemo(ctx context.Context, dir string, story *demoStory) (err error) {
 			ended <- daemon.Run(ctx)
 			stop()
 		}()
-		err := story.play(ctx, daemon, config)
+		err := story.Play(ctx, daemon, config)
 		stop()
 		return errors.Join(<-ended, err)
 	})

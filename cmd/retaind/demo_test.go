@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/retaind/retaind/cmd/retaind/internal/demo"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
@@ -90,7 +91,7 @@ func testDemoFigures(t *testing.T) {
 	}
 
 	guarded, unguarded := demoRow(t, text, "guarded"), demoRow(t, text, "unguarded")
-	const stalledRecords, keptRecords = demoStallBatches * demoBatchRecords, demoRetentionBytes / demoRecordBytes
+	const stalledRecords, keptRecords = demo.StallBatches * demo.BatchRecords, demo.RetentionBytes / demo.RecordBytes
 	if guarded.Written < stalledRecords || guarded.Read != guarded.Written || guarded.Lost != 0 || guarded.ReportedLost != 0 {
 		t.Errorf("the guarded topic: %+v", guarded)
 	}
@@ -167,23 +168,4 @@ func testDemoIntoAClosedPipe(t *testing.T) {
 func TestDemoNamesABadTempDir(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
 	retaind(t, "demo").want(t, exitFailed, "TMPDIR")
-}
-
-func TestDemoFailsOnAnyOtherOutcome(t *testing.T) {
-	lost := render.DemoSide{Lost: 5, ReportedLost: 5}
-	for _, test := range []struct {
-		guarded, unguarded render.DemoSide
-		want               string
-	}{
-		{unguarded: lost},
-		{guarded: lost, unguarded: lost, want: "was to be protected"},
-		{want: "proves nothing"},
-		{unguarded: render.DemoSide{Lost: 5, ReportedLost: 4}, want: "retaind reported 4"},
-		{guarded: render.DemoSide{ReportedLost: 1}, unguarded: lost, want: "retaind reported 1"},
-	} {
-		got := strings.Join(demoFailures(test.guarded, test.unguarded), " ")
-		if (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
-			t.Errorf("%+v: got %q", test, got)
-		}
-	}
 }

@@ -32,7 +32,7 @@ var (
 	logWriters     = []string{"disk/engine", "disk/rescue", "agent/standalone"}
 	logWriterUsers = []string{"cmd", "agent/standalone"}
 
-	saramaUsers = []string{"agent/internal/kafka", "agent/internal/traffic"}
+	saramaUsers = []string{"agent/internal/kafka", "cmd/retaind/internal/demo"}
 
 	impurePackages = []string{"os", "net", "io/fs", "io/ioutil", "path/filepath", "syscall", "log", "math/rand", "crypto/rand", "golang.org/x/sys"}
 	clockFunctions = []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}

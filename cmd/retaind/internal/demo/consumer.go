@@ -1,4 +1,4 @@
-package traffic
+package demo
 
 import (
 	"context"
@@ -16,8 +16,8 @@ type consumer struct {
 	ended chan error
 }
 
-// StartConsumer joins the group, and reads from its last commit until [Stream.StopConsumer].
-func (s *Stream) StartConsumer() error {
+// StartConsumer joins the group, and reads from its last commit until [stream.StopConsumer].
+func (s *stream) StartConsumer() error {
 	group, err := sarama.NewConsumerGroup([]string{s.options.Bootstrap}, s.options.Group, clientConfig())
 	if err != nil {
 		return fmt.Errorf("connect the consumer %s: %w", s.options.Group, err)
@@ -38,7 +38,7 @@ func (s *Stream) StartConsumer() error {
 
 // StopConsumer commits and leaves the group. Leaving drops what the client has
 // fetched ahead, which would otherwise hide part of a loss.
-func (s *Stream) StopConsumer() error {
+func (s *stream) StopConsumer() error {
 	running := s.consumer
 	if running == nil {
 		return nil

@@ -1,6 +1,4 @@
-// Package traffic is the demo's Kafka clients. They know nothing of retaind:
-// records are numbered, so that a consumer can tell by itself what it missed.
-package traffic
+package demo
 
 import (
 	"encoding/binary"
@@ -18,8 +16,8 @@ const (
 	segmentsKept = 16
 )
 
-// Options describe a [Stream].
-type Options struct {
+// streamOptions describe a [stream].
+type streamOptions struct {
 	// Bootstrap is the broker's host:port.
 	Bootstrap    string
 	Topic, Group string
@@ -29,10 +27,11 @@ type Options struct {
 	RecordBytes int
 }
 
-// Stream is a topic of one partition, with its producer and its consumer
-// group. Its methods are for one goroutine.
-type Stream struct {
-	options  Options
+// stream is a topic of one partition, with its producer and its consumer
+// group. They know nothing of retaind: records are numbered, so that a consumer
+// can tell by itself what it missed. Its methods are for one goroutine.
+type stream struct {
+	options  streamOptions
 	producer sarama.SyncProducer
 	written  int64
 	counter  counter
@@ -40,8 +39,8 @@ type Stream struct {
 	consumer *consumer
 }
 
-// Open creates the topic and connects the producer.
-func Open(options Options) (*Stream, error) {
+// openStream creates the topic and connects the producer.
+func openStream(options streamOptions) (*stream, error) {
 	if err := createTopic(options); err != nil {
 		return nil, fmt.Errorf("create the topic %s: %w", options.Topic, err)
 	}
@@ -49,7 +48,7 @@ func Open(options Options) (*Stream, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect the producer of %s: %w", options.Topic, err)
 	}
-	return &Stream{options: options, producer: producer}, nil
+	return &stream{options: options, producer: producer}, nil
 }
 
 func clientConfig() *sarama.Config {
@@ -69,7 +68,7 @@ func clientConfig() *sarama.Config {
 	return config
 }
 
-func createTopic(options Options) error {
+func createTopic(options streamOptions) error {
 	admin, err := sarama.NewClusterAdmin([]string{options.Bootstrap}, clientConfig())
 	if err != nil {
 		return err
@@ -82,7 +81,7 @@ func createTopic(options Options) error {
 }
 
 // Produce writes the next count records, and returns once the broker has them.
-func (s *Stream) Produce(count int) error {
+func (s *stream) Produce(count int) error {
 	messages := make([]*sarama.ProducerMessage, count)
 	for i := range messages {
 		value := make([]byte, max(s.options.RecordBytes, numberBytes))
@@ -101,11 +100,11 @@ func (s *Stream) Produce(count int) error {
 }
 
 // Tally returns the clients' own counts so far.
-func (s *Stream) Tally() Tally {
+func (s *stream) Tally() Tally {
 	tally := s.counter.tally()
 	tally.Written = s.written
 	return tally
 }
 
 // Close stops both clients. The topic stays.
-func (s *Stream) Close() error { return errors.Join(s.StopConsumer(), s.producer.Close()) }
+func (s *stream) Close() error { return errors.Join(s.StopConsumer(), s.producer.Close()) }

@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -12,39 +12,39 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// demoPulseInterval is the longest that the demo goes without a line.
-const demoPulseInterval = 1400 * time.Millisecond
+// pulseInterval is the longest that the demo goes without a line.
+const pulseInterval = 1400 * time.Millisecond
 
-// demoNarrator prints the daemon's journal as it grows, and its verdicts in between.
-type demoNarrator struct {
+// narrator prints the daemon's journal as it grows, and its verdicts in between.
+type narrator struct {
 	out    io.Writer
 	layout render.Demo
 	// journal names no broker, so History reads only state_dir.
 	journal              *agent.Config
-	told                 map[demoEventKey]bool
+	told                 map[eventKey]bool
 	startedAt, printedAt time.Time
 	printErr             error
 	// silent leaves the telling to the page.
 	silent bool
 }
 
-// demoEventKey stays the same while a loss grows.
-type demoEventKey struct {
+// eventKey stays the same while a loss grows.
+type eventKey struct {
 	atNanos            int64
 	kind, topic, group string
 	incident           policy.IncidentKind
 }
 
-func (n *demoNarrator) follow(stateDir string) {
-	n.journal, n.told, n.startedAt = &agent.Config{StateDir: stateDir}, map[demoEventKey]bool{}, time.Now()
+func (n *narrator) follow(stateDir string) {
+	n.journal, n.told, n.startedAt = &agent.Config{StateDir: stateDir}, map[eventKey]bool{}, time.Now()
 }
 
 // announce tells of something that the demo itself does.
-func (n *demoNarrator) announce(label, text string) {
+func (n *narrator) announce(label, text string) {
 	n.print(n.layout.Act(time.Since(n.startedAt), label, text))
 }
 
-func (n *demoNarrator) narrate(ctx context.Context, readers ...policy.Reader) error {
+func (n *narrator) narrate(ctx context.Context, readers ...policy.Reader) error {
 	if n.silent {
 		return nil
 	}
@@ -53,12 +53,13 @@ func (n *demoNarrator) narrate(ctx context.Context, readers ...policy.Reader) er
 		return err
 	}
 	for _, event := range events {
-		if key := (demoEventKey{event.At.UnixNano(), event.Kind, event.Topic, event.Group, event.Incident}); !n.told[key] && !endsInLoss(event, events) {
+		key := eventKey{event.At.UnixNano(), event.Kind, event.Topic, event.Group, event.Incident}
+		if !n.told[key] && !endsInLoss(event, events) {
 			n.told[key] = true
 			n.print(n.layout.Event(event.At.Sub(n.startedAt), event))
 		}
 	}
-	if time.Since(n.printedAt) >= demoPulseInterval {
+	if time.Since(n.printedAt) >= pulseInterval {
 		n.print(n.layout.Pulse(time.Since(n.startedAt), readers))
 	}
 	return n.printErr
@@ -71,7 +72,7 @@ func endsInLoss(event agent.Event, events []agent.Event) bool {
 	})
 }
 
-func (n *demoNarrator) print(text string) {
+func (n *narrator) print(text string) {
 	if text == "" || n.silent || n.printErr != nil {
 		return
 	}

@@ -1,4 +1,5 @@
-package main
+// Package demo drives Kafka clients through a stall beside a running daemon, and tells what the daemon does.
+package demo
 
 import (
 	"cmp"
@@ -20,38 +21,41 @@ import (
 // and the topics are limited by size. So a busy machine slows all of it alike,
 // and the daemon always has eight cycles between its cue and the first deletion.
 const (
-	demoRetentionBytes = 1 << 20
-	demoRecordBytes    = 1 << 10
-	demoBatchRecords   = 32
-	demoWarmUpBatches  = 8
-	// demoStallBatches is half as much again as a topic keeps.
-	demoStallBatches = 3 * demoRetentionBytes / (2 * demoBatchRecords * demoRecordBytes)
-	// demoEncoreStallBatches leaves time to click through the page.
-	demoEncoreStallBatches = 3 * demoStallBatches
+	RetentionBytes = 1 << 20
+	RecordBytes    = 1 << 10
+	BatchRecords   = 32
+	warmUpBatches  = 8
+	// StallBatches is half as much again as a topic keeps.
+	StallBatches = 3 * RetentionBytes / (2 * BatchRecords * RecordBytes)
+	// encoreStallBatches leaves time to click through the page.
+	encoreStallBatches = 3 * StallBatches
 
-	// demoNeedsBytes is about twice the most that the demo keeps.
-	demoNeedsBytes = 16 << 20
-	demoDirAdvice  = "set TMPDIR to a writable directory with room"
+	// needsBytes is about twice the most that the demo keeps.
+	needsBytes = 16 << 20
+	DirAdvice  = "set TMPDIR to a writable directory with room"
 
-	demoPollInterval = 10 * time.Millisecond
-	// demoPatience and demoPatienceCycles end a wait for something that is broken, not slow.
-	demoPatience       = time.Minute
-	demoPatienceCycles = 120
+	pollInterval = 10 * time.Millisecond
+	// patience and patienceCycles end a wait for something that is broken, not slow.
+	patience       = time.Minute
+	patienceCycles = 120
 )
 
-// demoTwin is one of the two topics, with its clients.
-type demoTwin struct {
+// ErrFailed means that the outcome was not the one that retaind promises.
+var ErrFailed = errors.New("the demo failed")
+
+// twin is one of the two topics, with its clients.
+type twin struct {
 	topic, group string
-	stream       *agent.DemoStream
+	stream       *stream
 }
 
-// demoStory drives the clients. It never tells the daemon or the log what to do.
-type demoStory struct {
-	demoNarrator
+// Story drives the clients. It never tells the daemon or the log what to do.
+type Story struct {
+	narrator
 	rules              string
-	guarded, unguarded demoTwin
-	// stay goes on after the verdict, and concluded is true once that was good.
-	stay, concluded bool
+	guarded, unguarded twin
+	// Stay goes on after the verdict, and Concluded is true once that was good.
+	Stay, Concluded bool
 
 	daemon *agent.Agent
 	// report is the daemon's latest, and cycles counts those in which it saw everything.
@@ -59,24 +63,27 @@ type demoStory struct {
 	cycles int64
 }
 
-func newDemoStory(out io.Writer, layout render.Demo, rules string) *demoStory {
-	return &demoStory{
-		demoNarrator: demoNarrator{out: out, layout: layout}, rules: rules,
-		guarded: demoTwin{topic: "guarded", group: "billing"}, unguarded: demoTwin{topic: "unguarded", group: "shipping"},
+// NewStory takes the rules that the daemon runs with, to show them.
+func NewStory(out io.Writer, layout render.Demo, rules string) *Story {
+	return &Story{
+		narrator: narrator{out: out, layout: layout}, rules: rules,
+		guarded: twin{topic: "guarded", group: "billing"}, unguarded: twin{topic: "unguarded", group: "shipping"},
 	}
 }
 
-func (s *demoStory) twins() []*demoTwin { return []*demoTwin{&s.guarded, &s.unguarded} }
+func (s *Story) twins() []*twin { return []*twin{&s.guarded, &s.unguarded} }
 
-func (s *demoStory) play(ctx context.Context, daemon *agent.Agent, config *agent.Config) (err error) {
+// Play creates the two topics, and takes their consumers through the stall.
+func (s *Story) Play(ctx context.Context, daemon *agent.Agent, config *agent.Config) (err error) {
 	s.daemon = daemon
 	s.follow(config.StateDir)
 	if err := s.checkRoom(ctx); err != nil {
 		return err
 	}
 	for _, twin := range s.twins() {
-		twin.stream, err = agent.OpenDemoStream(agent.DemoOptions{
-			Bootstrap: config.Bootstrap[0], Topic: twin.topic, Group: twin.group, RetentionBytes: demoRetentionBytes, RecordBytes: demoRecordBytes,
+		twin.stream, err = openStream(streamOptions{
+			Bootstrap: config.Bootstrap[0], Topic: twin.topic, Group: twin.group,
+			RetentionBytes: RetentionBytes, RecordBytes: RecordBytes,
 		})
 		if err != nil {
 			return err
@@ -84,7 +91,7 @@ func (s *demoStory) play(ctx context.Context, daemon *agent.Agent, config *agent
 		defer func() { err = errors.Join(err, twin.stream.Close()) }()
 	}
 	s.print(s.layout.Opening(render.DemoStage{
-		Guarded: s.side(&s.guarded), Unguarded: s.side(&s.unguarded), RetentionBytes: demoRetentionBytes,
+		Guarded: s.side(&s.guarded), Unguarded: s.side(&s.unguarded), RetentionBytes: RetentionBytes,
 		Rules: s.rules, KafkaAddress: config.Bootstrap[0], HTTPAddress: config.Listen,
 	}))
 	for _, act := range []func(context.Context) error{s.warmUp, s.stall, s.resume, s.windDown} {
@@ -92,23 +99,24 @@ func (s *demoStory) play(ctx context.Context, daemon *agent.Agent, config *agent
 			return err
 		}
 	}
-	if s.stay {
+	if s.Stay {
 		return s.encore(ctx, config.Listen)
 	}
 	return nil
 }
 
 // encore gives the verdict, and then keeps the page worth watching until ctx ends.
-func (s *demoStory) encore(ctx context.Context, httpAddress string) error {
-	if err := s.conclude(); err != nil {
+func (s *Story) encore(ctx context.Context, httpAddress string) error {
+	if err := s.Conclude(); err != nil {
 		return err
 	}
-	s.concluded = true
-	if s.print(s.layout.Staying(httpAddress)); s.printErr != nil {
+	s.Concluded = true
+	s.print(s.layout.Staying(httpAddress))
+	if s.printErr != nil {
 		return s.printErr
 	}
 	s.silent = true
-	stall := func(ctx context.Context) error { return s.stallFor(ctx, demoEncoreStallBatches) }
+	stall := func(ctx context.Context) error { return s.stallFor(ctx, encoreStallBatches) }
 	for {
 		for _, act := range []func(context.Context) error{stall, s.resume, s.windDown} {
 			if err := act(ctx); err != nil {
@@ -118,24 +126,25 @@ func (s *demoStory) encore(ctx context.Context, httpAddress string) error {
 	}
 }
 
-func (s *demoStory) checkRoom(ctx context.Context) error {
+func (s *Story) checkRoom(ctx context.Context) error {
 	if err := s.nextCycle(ctx); err != nil {
 		return err
 	}
 	for _, disk := range s.report.Disks {
-		if freeBytes := disk.FreeBytes.Or(demoNeedsBytes); freeBytes < demoNeedsBytes {
-			return fmt.Errorf("the demo needs %s of disk, and only %s is free: %s", units.FormatBytes(demoNeedsBytes), units.FormatBytes(freeBytes), demoDirAdvice)
+		if freeBytes := disk.FreeBytes.Or(needsBytes); freeBytes < needsBytes {
+			return fmt.Errorf("the demo needs %s of disk, and only %s is free: %s",
+				units.FormatBytes(needsBytes), units.FormatBytes(freeBytes), DirAdvice)
 		}
 	}
 	return nil
 }
 
-func (s *demoStory) warmUp(ctx context.Context) error {
-	if err := s.onBoth((*agent.DemoStream).StartConsumer); err != nil {
+func (s *Story) warmUp(ctx context.Context) error {
+	if err := s.onBoth((*stream).StartConsumer); err != nil {
 		return err
 	}
 	s.announce("START", "Records flow into both topics, and both consumers read them.")
-	for range demoWarmUpBatches {
+	for range warmUpBatches {
 		if err := s.writeAndRead(ctx); err != nil {
 			return err
 		}
@@ -143,10 +152,10 @@ func (s *demoStory) warmUp(ctx context.Context) error {
 	return nil
 }
 
-func (s *demoStory) stall(ctx context.Context) error { return s.stallFor(ctx, demoStallBatches) }
+func (s *Story) stall(ctx context.Context) error { return s.stallFor(ctx, StallBatches) }
 
-func (s *demoStory) stallFor(ctx context.Context, batches int) error {
-	if err := s.onBoth((*agent.DemoStream).StopConsumer); err != nil {
+func (s *Story) stallFor(ctx context.Context, batches int) error {
+	if err := s.onBoth((*stream).StopConsumer); err != nil {
 		return err
 	}
 	s.announce("STALL", "Both consumers stop, as after a bad deploy. Writes go on.")
@@ -163,27 +172,27 @@ func (s *demoStory) stallFor(ctx context.Context, batches int) error {
 
 // resume holds the producers back. A deletion between the daemon's last look
 // and a consumer's return would make their two counts of the loss differ.
-func (s *demoStory) resume(ctx context.Context) error {
+func (s *Story) resume(ctx context.Context) error {
 	if err := s.settle(ctx); err != nil {
 		return err
 	}
-	if err := s.onBoth((*agent.DemoStream).StartConsumer); err != nil {
+	if err := s.onBoth((*stream).StartConsumer); err != nil {
 		return err
 	}
 	s.announce("RESUME", "Both consumers come back, and read all that is left.")
 	return s.catchUp(ctx)
 }
 
-func (s *demoStory) windDown(ctx context.Context) error {
-	return demoRepeat(ctx, "the hold to be released", s.writeAndRead, func() bool { return len(s.report.Holds) == 0 })
+func (s *Story) windDown(ctx context.Context) error {
+	return repeat(ctx, "the hold to be released", s.writeAndRead, func() bool { return len(s.report.Holds) == 0 })
 }
 
-func (s *demoStory) write() error {
-	return s.onBoth(func(stream *agent.DemoStream) error { return stream.Produce(demoBatchRecords) })
+func (s *Story) write() error {
+	return s.onBoth(func(clients *stream) error { return clients.Produce(BatchRecords) })
 }
 
 // writeAndRead keeps a busy machine from adding a stall of its own.
-func (s *demoStory) writeAndRead(ctx context.Context) error {
+func (s *Story) writeAndRead(ctx context.Context) error {
 	if err := s.write(); err != nil {
 		return err
 	}
@@ -191,9 +200,9 @@ func (s *demoStory) writeAndRead(ctx context.Context) error {
 }
 
 // catchUp waits until the consumers have read everything, and the daemon has seen their commits.
-func (s *demoStory) catchUp(ctx context.Context) error {
-	return demoRepeat(ctx, "the consumers to catch up", s.watch, func() bool {
-		return !slices.ContainsFunc(s.twins(), func(twin *demoTwin) bool {
+func (s *Story) catchUp(ctx context.Context) error {
+	return repeat(ctx, "the consumers to catch up", s.watch, func() bool {
+		return !slices.ContainsFunc(s.twins(), func(twin *twin) bool {
 			tally := twin.stream.Tally()
 			return tally.Waiting() > 0 || s.reader(twin).Offset.Or(-1) < tally.Written
 		})
@@ -201,35 +210,37 @@ func (s *demoStory) catchUp(ctx context.Context) error {
 }
 
 // settle waits until the log has deleted what is due, and the daemon has had a whole look since.
-func (s *demoStory) settle(ctx context.Context) error {
+func (s *Story) settle(ctx context.Context) error {
 	quietCycles := 0
-	return demoRepeat(ctx, "the log's retention check", s.watch, func() bool {
-		if quietCycles++; slices.ContainsFunc(s.report.Disks, func(disk policy.Disk) bool { return disk.DeletableBytes > 0 }) {
+	return repeat(ctx, "the log's retention check", s.watch, func() bool {
+		quietCycles++
+		if slices.ContainsFunc(s.report.Disks, func(disk policy.Disk) bool { return disk.DeletableBytes > 0 }) {
 			quietCycles = 0
 		}
 		return quietCycles >= 2
 	})
 }
 
-func demoRepeat(ctx context.Context, waitingFor string, step func(context.Context) error, done func() bool) error {
-	for range demoPatienceCycles {
-		if err := step(ctx); err != nil || done() {
+func repeat(ctx context.Context, waitingFor string, step func(context.Context) error, done func() bool) error {
+	for range patienceCycles {
+		err := step(ctx)
+		if err != nil || done() {
 			return err
 		}
 	}
-	return fmt.Errorf("the demo waited %d cycles for %s", demoPatienceCycles, waitingFor)
+	return fmt.Errorf("the demo waited %d cycles for %s", patienceCycles, waitingFor)
 }
 
 // watch tells what the daemon's next cycle finds.
-func (s *demoStory) watch(ctx context.Context) error {
+func (s *Story) watch(ctx context.Context) error {
 	if err := s.nextCycle(ctx); err != nil {
 		return err
 	}
 	return s.narrate(ctx, s.reader(&s.guarded), s.reader(&s.unguarded))
 }
 
-func (s *demoStory) nextCycle(ctx context.Context) error {
-	deadline := time.After(demoPatience)
+func (s *Story) nextCycle(ctx context.Context) error {
+	deadline := time.After(patience)
 	for {
 		report, ok := s.daemon.Report()
 		if ok && report.Complete {
@@ -243,13 +254,13 @@ func (s *demoStory) nextCycle(ctx context.Context) error {
 			return ctx.Err()
 		case <-deadline:
 			return fmt.Errorf("the daemon has had no complete look for %s: %s",
-				units.FormatDuration(demoPatience), cmp.Or(strings.Join(report.Unknown, "; "), "it does not answer"))
-		case <-time.After(demoPollInterval):
+				units.FormatDuration(patience), cmp.Or(strings.Join(report.Unknown, "; "), "it does not answer"))
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
-func (s *demoStory) onBoth(do func(*agent.DemoStream) error) error {
+func (s *Story) onBoth(do func(*stream) error) error {
 	if err := do(s.guarded.stream); err != nil {
 		return err
 	}
@@ -257,7 +268,7 @@ func (s *demoStory) onBoth(do func(*agent.DemoStream) error) error {
 }
 
 // reader is unknown until the group's first commit.
-func (s *demoStory) reader(twin *demoTwin) policy.Reader {
+func (s *Story) reader(twin *twin) policy.Reader {
 	for _, reader := range s.report.Readers {
 		if reader.Name == twin.group && reader.Topic == twin.topic {
 			return reader
@@ -266,7 +277,7 @@ func (s *demoStory) reader(twin *demoTwin) policy.Reader {
 	return policy.Reader{Name: twin.group, State: policy.StateUnknown}
 }
 
-func (s *demoStory) side(twin *demoTwin) render.DemoSide {
+func (s *Story) side(twin *twin) render.DemoSide {
 	tally := twin.stream.Tally()
 	side := render.DemoSide{Topic: twin.topic, Group: twin.group, Written: tally.Written, Read: tally.Read, Lost: tally.Lost}
 	for _, loss := range s.report.Losses {
@@ -277,18 +288,19 @@ func (s *demoStory) side(twin *demoTwin) render.DemoSide {
 	return side
 }
 
-func (s *demoStory) conclude() error {
+// Conclude prints the verdict.
+func (s *Story) Conclude() error {
 	guarded, unguarded := s.side(&s.guarded), s.side(&s.unguarded)
-	failures := demoFailures(guarded, unguarded)
+	failures := brokenPromises(guarded, unguarded)
 	s.print(s.layout.Closing(guarded, unguarded, failures))
 	if s.printErr == nil && len(failures) > 0 {
-		return errUnhealthy
+		return ErrFailed
 	}
 	return s.printErr
 }
 
-// demoFailures says where the outcome is not the one that retaind promises.
-func demoFailures(guarded, unguarded render.DemoSide) (failures []string) {
+// brokenPromises says where the outcome is not the one that retaind promises.
+func brokenPromises(guarded, unguarded render.DemoSide) (failures []string) {
 	if guarded.Lost > 0 {
 		failures = append(failures, fmt.Sprintf("%s was to be protected, and lost %d of its records.", guarded.Group, guarded.Lost))
 	}
