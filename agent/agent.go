@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/clock"
+	"github.com/retaind/retaind/agent/internal/doctor"
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/loop"
@@ -27,7 +28,7 @@ type Agent struct {
 	latest   atomic.Pointer[published]
 	reloads  chan func() (*Config, error)
 	notifier *notify.Notifier
-	checkups checkups
+	checkups doctor.Checkups
 	// clientProperties is the config's, which no reload changes.
 	clientProperties string
 
@@ -38,6 +39,8 @@ type Agent struct {
 	journal   *journal.Journal
 	loop      *loop.Loop
 	reloading reloading
+	// checkupTime is replaced in tests, since cron counts in minutes.
+	checkupTime func() time.Time
 	// identityProblem is the last one that was logged.
 	identityProblem string
 }
@@ -65,15 +68,24 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 	for _, gap := range recalled.Gaps {
 		log.Warn("state_dir is not recalled in full", "reason", gap)
 	}
-	a := &Agent{config: cfg, clientProperties: cfg.ClientProperties, log: log, client: newDaemonClient(cfg), journal: store, reloads: make(chan func() (*Config, error), 1)}
+	// The daemon waits less for a quota than a command does: the next cycle reads on from where this one got.
+	options := observe.ClientOptions(cfg)
+	options.ThrottlePatience = options.Timeout
+	a := &Agent{
+		config: cfg, clientProperties: cfg.ClientProperties, log: log, client: kafka.New(options), journal: store,
+		reloads: make(chan func() (*Config, error), 1), checkupTime: time.Now,
+	}
 	hostClock := clock.System()
 	host, _ := os.Hostname() // without one, messages name the broker only
-	a.notifier = notify.New(notify.Options{StateDir: cfg.StateDir, Webhooks: cfg.Notify, Host: host, Version: version, Clock: hostClock, Log: log})
+	a.notifier = notify.New(notify.Options{
+		StateDir: cfg.StateDir, Webhooks: cfg.Notify, Host: host, Version: version, Clock: hostClock, Log: log,
+	})
 	a.loop = loop.New(loop.Parts{
 		Config: cfg, Version: version, Kafka: a.client, Scanner: observe.NewScanner(cfg), Clock: hostClock,
 		Store: store, Recalled: recalled, Log: log, Notifier: a.notifier,
 		Publish: func(result loop.Result) {
-			a.latest.Store(&published{Result: result, at: time.Now(), lasts: 3*a.config.Rules.Interval + 2*requestTimeout(a.config)})
+			lasts := 3*a.config.Rules.Interval + 2*observe.ClientOptions(a.config).Timeout
+			a.latest.Store(&published{Result: result, at: time.Now(), lasts: lasts})
 		},
 	})
 	return a, nil
@@ -101,7 +113,9 @@ func (a *Agent) Run(ctx context.Context) error {
 		if a.learnIdentity(last.View.LogDirs) {
 			continue
 		}
-		a.checkUp(ctx)
+		if a.checkups.IsDue(a.config, last.Result, a.checkupTime()) {
+			a.checkups.Run(ctx, a.config, a.client, last.Result, a.log)
+		}
 		interval := a.config.Rules.Interval
 		select {
 		case <-ctx.Done():
@@ -134,7 +148,7 @@ func (a *Agent) Report() (policy.Report, bool) {
 	if reason := latest.whyStale(); reason != "" {
 		report, health.Stale, health.CanAct = report.Outdated(reason), true, false
 	}
-	health.Webhooks, health.Checkup = a.notifier.Health(), a.checkups.latest.Load()
+	health.Webhooks, health.Checkup = a.notifier.Health(), a.checkups.Latest()
 	report.Agent = &health
 	return report, true
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/control"
+	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
 )
 
@@ -60,7 +61,7 @@ func operate[T Outcome | ReclaimOutcome](cfg *Config, act func(*control.Operator
 	if err := cfg.CheckLive(); err != nil {
 		return outcome, err
 	}
-	client := newClient(cfg)
+	client := kafka.New(observe.ClientOptions(cfg))
 	defer client.Close()
 	return act(control.New(cfg, client, observe.NewScanner(cfg), clock.System(), whoAmI()))
 }

@@ -53,7 +53,7 @@ func (a *Agent) RecentHistory() ([]Event, error) {
 func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	observer, closeClient := newObserver(cfg)
+	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	cluster, err := observer.Kafka.Metadata(ctx)
 	if err != nil {

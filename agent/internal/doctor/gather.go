@@ -55,8 +55,8 @@ func ReadServer(cfg *config.Config) (*Facts, error) {
 	return f, nil
 }
 
-// AddLogDirs adds what the log dirs tell with no cluster, whose absence the reason explains.
-func (f *Facts) AddLogDirs(ctx context.Context, cfg *config.Config, reason string) {
+// addLogDirs adds what the log dirs tell with no cluster, whose absence the reason explains.
+func (f *Facts) addLogDirs(ctx context.Context, cfg *config.Config, reason string) {
 	f.NoCluster = reason
 	if len(cfg.LogDirs) == 0 {
 		return
@@ -77,8 +77,8 @@ func (f *Facts) AddLogDirs(ctx context.Context, cfg *config.Config, reason strin
 	f.Unknown = append(f.Unknown, snapshot.Notes...)
 }
 
-// AddLook adds a look, taken at f.Now, at a cluster that answered, and asks the broker for its settings.
-func (f *Facts) AddLook(ctx context.Context, client kafka.API, look loop.Result, rates RateSource) {
+// addLook adds a look, taken at f.Now, at a cluster that answered, and asks the broker for its settings.
+func (f *Facts) addLook(ctx context.Context, client kafka.API, look loop.Result, rates RateSource) {
 	view := look.View
 	f.Cluster, f.Report, f.Rates = &view.Cluster, look.Report, rates
 	f.Sources = append(f.Sources, fmt.Sprintf("broker %d of cluster %s", view.Asked, view.ClusterID))
@@ -145,8 +145,8 @@ func (f *Facts) noteUnknown(what, noun string, problems []string) {
 	}
 }
 
-// AddEveryTopic follows AddLook. It adds the topics with no replica here, and each topic's Config.
-func (f *Facts) AddEveryTopic(ctx context.Context, client kafka.API, view observe.View) {
+// addEveryTopic follows addLook. It adds the topics with no replica here, and each topic's Config.
+func (f *Facts) addEveryTopic(ctx context.Context, client kafka.API, view observe.View) {
 	var names, unread []string
 	for _, topic := range f.Cluster.Topics {
 		names = append(names, topic.Name)
@@ -186,8 +186,8 @@ func (f *Facts) AddEveryTopic(ctx context.Context, client kafka.API, view observ
 	f.noteUnknown("the settings", "other broker's topic", unread)
 }
 
-// AddLocal adds the host, the broker's process and the clients' files. It follows AddLook or AddLogDirs.
-func (f *Facts) AddLocal(ctx context.Context, producerProperties, consumerProperties string) (err error) {
+// addLocal adds the host, the broker's process and the clients' files. It follows addLook or addLogDirs.
+func (f *Facts) addLocal(ctx context.Context, producerProperties, consumerProperties string) (err error) {
 	source := LocalSource{ServerProperties: f.ServerProperties, ProducerProperties: producerProperties, ConsumerProperties: consumerProperties, Server: f.Server}
 	for _, dir := range f.readableDirs() {
 		source.LogDirs = append(source.LogDirs, dir.Path)

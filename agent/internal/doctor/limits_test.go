@@ -21,7 +21,7 @@ func diagnoseFile(t *testing.T, lines ...string) []Finding {
 	}
 	facts, err := ReadServer(&config.Config{ServerProperties: path})
 	if err == nil {
-		err = facts.AddLocal(t.Context(), "", "")
+		err = facts.addLocal(t.Context(), "", "")
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -115,8 +115,8 @@ func edited(t *testing.T, w world, file ...string) *Facts {
 	snapshot := view.Snapshot
 	snapshot.Offline = true // for rates from one look
 	report, _ := policy.Evaluate(snapshot, f.Rules, testNow)
-	f.AddLook(t.Context(), w, loop.Result{View: view, Report: report}, RatesFromWatch)
-	f.AddEveryTopic(t.Context(), w, view)
+	f.addLook(t.Context(), w, loop.Result{View: view, Report: report}, RatesFromWatch)
+	f.addEveryTopic(t.Context(), w, view)
 	f.Cores = 8
 	return f
 }

@@ -49,13 +49,10 @@ type Check struct {
 	Failed           bool
 }
 
-// Connect returns an observer for a config.
-type Connect func(*config.Config) (observer *observe.Observer, closeClient func())
-
 var principalForm = regexp.MustCompile(`^\w+:\S`)
 
 // Prepare changes nothing. A cluster that does not answer is a failed check, not an error.
-func Prepare(ctx context.Context, request Request, connect Connect) (Draft, error) {
+func Prepare(ctx context.Context, request Request) (Draft, error) {
 	if p := request.Principal; p != "" && (!principalForm.MatchString(p) || units.Text(p) != p) {
 		return Draft{}, fmt.Errorf("--principal %s is not a principal: write its type and its name, as in User:retaind", units.Text(p))
 	}
@@ -76,7 +73,7 @@ func Prepare(ctx context.Context, request Request, connect Connect) (Draft, erro
 	}
 	draft.Warnings = slices.Clone(cfg.Warnings)
 
-	observer, closeClient := connect(cfg)
+	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	view, err := observer.Look(ctx, observe.Request{AllGroups: true})
 	if err = cmp.Or(ctx.Err(), err); err != nil {

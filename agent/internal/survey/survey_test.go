@@ -1,9 +1,11 @@
-package agent
+package survey
 
 import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/retaind/retaind/agent/internal/config"
 )
 
 func TestSurveyUsesOnlyAnAddressThatWasGiven(t *testing.T) {
@@ -21,7 +23,7 @@ func TestSurveyUsesOnlyAnAddressThatWasGiven(t *testing.T) {
 		if err := os.WriteFile(path, []byte("log.dirs="+filepath.ToSlash(t.TempDir())+"\n"+test.line), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		cfg, err := LoadConfig(Source{ServerProperties: path, Bootstrap: test.bootstrap})
+		cfg, err := config.Load(config.Source{ServerProperties: path, Bootstrap: test.bootstrap})
 		if err != nil {
 			t.Fatal(err)
 		}

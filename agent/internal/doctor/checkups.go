@@ -1,4 +1,4 @@
-package agent
+package doctor
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/retaind/retaind/agent/internal/doctor"
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/policy"
@@ -18,13 +18,11 @@ const maxLoggedFindings = 20
 // firstCheckupCycle spares a restarted daemon the wait for its schedule, once its rates have settled.
 const firstCheckupCycle = 10
 
-// checkups runs doctor's retention family between the daemon's cycles, on the evidence of the last one.
-type checkups struct {
+// Checkups runs doctor's retention family between the daemon's cycles, on the evidence of the last one.
+type Checkups struct {
 	latest atomic.Pointer[policy.Checkup]
 
-	// The rest belongs to the agent's Run.
-	// now replaces the clock in tests, since cron counts in minutes.
-	now      func() time.Time
+	// The rest belongs to the daemon's loop.
 	schedule string
 	due      time.Time
 	// standing are the warnings of the last run, which are not logged again.
@@ -33,22 +31,14 @@ type checkups struct {
 
 type findingKey struct {
 	check, subject string
-	severity       doctor.Severity
+	severity       Severity
 }
 
-// checkUp follows each cycle.
-func (a *Agent) checkUp(ctx context.Context) {
-	now := time.Now
-	if a.checkups.now != nil {
-		now = a.checkups.now
-	}
-	if last := a.latest.Load(); last != nil && a.checkups.isDue(a.config, last.Result, now()) {
-		a.checkups.run(ctx, a.config, a.client, last.Result, a.log)
-	}
-}
+// Latest is nil until a run has finished. It may be called at any time.
+func (c *Checkups) Latest() *policy.Checkup { return c.latest.Load() }
 
-// isDue puts a run off until the cluster answers and rates are measured, so that an outage does not clear the findings.
-func (c *checkups) isDue(cfg *Config, last loop.Result, now time.Time) bool {
+// IsDue puts a run off until the cluster answers and rates are measured, so that an outage does not clear the findings.
+func (c *Checkups) IsDue(cfg *config.Config, last loop.Result, now time.Time) bool {
 	if c.schedule != cfg.Doctor.Schedule {
 		c.schedule, c.due = cfg.Doctor.Schedule, cfg.Doctor.Next(now)
 	}
@@ -64,34 +54,37 @@ func (c *checkups) isDue(cfg *Config, last loop.Result, now time.Time) bool {
 	return true
 }
 
-func (c *checkups) run(ctx context.Context, cfg *Config, client kafka.API, last loop.Result, log *slog.Logger) {
-	facts, err := doctor.ReadServer(cfg)
+// Run examines the last cycle, and logs the warnings that are new.
+func (c *Checkups) Run(ctx context.Context, cfg *config.Config, client kafka.API, last loop.Result, log *slog.Logger) {
+	facts, err := ReadServer(cfg)
 	if err != nil {
 		log.Warn("doctor goes on with the running broker's settings alone", "error", err)
-		facts = &doctor.Facts{Rules: cfg.Rules, Silences: cfg.Doctor.Silences}
+		facts = &Facts{Rules: cfg.Rules, Silences: cfg.Doctor.Silences}
 	}
 	facts.Now = last.Report.At
-	facts.AddLook(ctx, client, last, doctor.RatesFromDaemon)
+	facts.addLook(ctx, client, last, RatesFromDaemon)
 	if ctx.Err() != nil {
 		return
 	}
-	checks := doctor.Scheduled()
-	diagnosis := doctor.Run(checks, facts)
+	checks := Scheduled()
+	diagnosis := Run(checks, facts)
 	c.latest.Store(diagnosis.Checkup(checks))
 	c.logNew(diagnosis, log)
 }
 
-func (c *checkups) logNew(diagnosis Diagnosis, log *slog.Logger) {
+func (c *Checkups) logNew(diagnosis Diagnosis, log *slog.Logger) {
 	standing, fresh := map[findingKey]bool{}, 0
 	for _, finding := range diagnosis.Findings {
-		if finding.Severity == doctor.Info {
+		if finding.Severity == Info {
 			continue
 		}
 		key := findingKey{finding.Check, finding.Subject, finding.Severity}
-		if standing[key] = true; c.standing[key] {
+		standing[key] = true
+		if c.standing[key] {
 			continue
 		}
-		if fresh++; fresh <= maxLoggedFindings {
+		fresh++
+		if fresh <= maxLoggedFindings {
 			log.Warn("doctor", "check", finding.Check, "severity", finding.Severity, "subject", finding.Subject, "finding", finding.Message, "fix", finding.Fix)
 		}
 	}

@@ -1,4 +1,5 @@
-package agent
+// Package survey gathers what rescue must know of the cluster of a broker that is down.
+package survey
 
 import (
 	"context"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/retaind/retaind/agent/internal/clock"
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
@@ -18,17 +20,17 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Survey asks the cluster for the settings of topics, and for every group's
+// Cluster asks the cluster for the settings of topics, and for every group's
 // commits, on behalf of a broker that is down. If nobody answers, the snapshot
 // has nil Topics. It is an error if the cluster is not the broker's own.
-func Survey(ctx context.Context, cfg *Config, topics []string) (policy.Snapshot, error) {
+func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.Snapshot, error) {
 	if _, err := cfg.LoginSummary(); err != nil {
 		return policy.Snapshot{Problems: []string{"the cluster: " + strings.ReplaceAll(err.Error(), "\n", "; ")}}, nil //nolint:nilerr // a rescue must work without the cluster
 	}
 	if !namesAddress(cfg) {
 		return policy.Snapshot{}, nil
 	}
-	observer, closeClient := newObserver(cfg)
+	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	if _, err := observer.Kafka.Metadata(ctx); err != nil {
 		problem := "the cluster: no broker answered at " + strings.Join(cfg.Bootstrap, ", ")
@@ -46,13 +48,15 @@ func Survey(ctx context.Context, cfg *Config, topics []string) (policy.Snapshot,
 	}
 	// No live broker lists the groups of such a partition, and none says so.
 	for _, topic := range view.Cluster.Topics {
-		if topic.Name == "__consumer_offsets" && slices.ContainsFunc(topic.Partitions, func(partition kafka.Partition) bool { return partition.Leader < 0 }) {
+		if topic.Name == "__consumer_offsets" && slices.ContainsFunc(topic.Partitions, isLeaderless) {
 			view.Problems = append(view.Problems, "the groups in partitions of __consumer_offsets that have no leader")
 		}
 	}
 	addHighWatermarks(ctx, observer.Kafka, view)
 	return view.Snapshot, nil
 }
+
+func isLeaderless(partition kafka.Partition) bool { return partition.Leader < 0 }
 
 // addHighWatermarks lets a commit past the stopped replica's end be told from one past the partition's.
 func addHighWatermarks(ctx context.Context, cluster kafka.API, view observe.View) {
@@ -75,7 +79,7 @@ func addHighWatermarks(ctx context.Context, cluster kafka.API, view observe.View
 }
 
 // namesAddress is false for the listener that Kafka assumes when its file has none: whoever answers there is a stranger.
-func namesAddress(cfg *Config) bool {
+func namesAddress(cfg *config.Config) bool {
 	if len(cfg.Bootstrap) == 0 || cfg.Server == nil {
 		return len(cfg.Bootstrap) > 0
 	}

@@ -1,4 +1,5 @@
-package agent
+// Package query answers a command: from the daemon if one fits, and else from looks of its own.
+package query
 
 import (
 	"context"
@@ -7,8 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/loop"
+	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -21,7 +24,7 @@ const (
 
 // Query says whom a command asks.
 type Query struct {
-	Config *Config
+	Config *config.Config
 	// Daemon is the address to ask first. If it is empty, or no daemon for this
 	// broker and these rules answers there, the command looks for itself.
 	Daemon string
@@ -31,7 +34,7 @@ type Query struct {
 
 // Status returns the report behind status, disk and plan. Its Agent is set if a daemon made it.
 func Status(ctx context.Context, query Query) (policy.Report, error) {
-	report, passedOver := askDaemon(ctx, query)
+	report, passedOver := AskDaemon(ctx, query)
 	if report != nil {
 		return *report, nil
 	}
@@ -41,7 +44,7 @@ func Status(ctx context.Context, query Query) (policy.Report, error) {
 
 // Explain says when each of a topic's segments goes, and why.
 func Explain(ctx context.Context, query Query, question policy.Question) (policy.Explanation, error) {
-	report, passedOver := askDaemon(ctx, query)
+	report, passedOver := AskDaemon(ctx, query)
 	if report != nil {
 		// A topic created since the daemon's last cycle is worth a look of our own.
 		if explanation, err := askDaemonToExplain(ctx, query, question); err == nil {
@@ -68,7 +71,7 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 	if cfg.Enforce {
 		notes = append(notes, "no daemon answered, so holds that are not yet in force are not counted on")
 	}
-	observer, closeClient := newObserver(cfg)
+	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	w := loop.Watcher{Observer: observer, Rules: cfg.Rules, Memory: recalled.Memory, ForHolds: query.ForPlan}
 	w.Rules.Interval = min(w.Rules.Interval, watchPause)

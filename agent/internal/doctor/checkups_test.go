@@ -1,4 +1,4 @@
-package agent
+package doctor
 
 import (
 	"log/slog"
@@ -7,22 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent/internal/doctor"
+	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/policy"
 )
 
-// HurryCheckups makes an hour of doctor's schedule pass with each cycle. Call it before Run.
-func (a *Agent) HurryCheckups() {
-	now := time.Now()
-	a.checkups.now = func() time.Time {
-		now = now.Add(time.Hour)
-		return now
-	}
-}
-
 func TestCheckupsFollowTheSchedule(t *testing.T) {
-	var c checkups
+	var c Checkups
 	midnight := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	for _, step := range []struct {
 		why, schedule string
@@ -41,14 +32,14 @@ func TestCheckupsFollowTheSchedule(t *testing.T) {
 		{"due on the new schedule", "* * * * *", 303, 8, false, true},
 		{"off", "", 400, 9, false, false},
 	} {
-		var cfg Config
+		var cfg config.Config
 		cfg.Doctor.Schedule = step.schedule
 		last := loop.Result{Report: policy.Report{Agent: &policy.AgentHealth{Cycles: step.cycles}}}
 		if !step.outage {
 			last.View.Topics = map[string]policy.Topic{}
 		}
 		c.latest.Store(&policy.Checkup{})
-		if got := c.isDue(&cfg, last, midnight.Add(time.Duration(step.minute)*time.Minute)); got != step.want {
+		if got := c.IsDue(&cfg, last, midnight.Add(time.Duration(step.minute)*time.Minute)); got != step.want {
 			t.Errorf("%s: due is %t", step.why, got)
 		}
 		if cleared := c.latest.Load() == nil; cleared != (step.schedule == "") {
@@ -58,23 +49,23 @@ func TestCheckupsFollowTheSchedule(t *testing.T) {
 }
 
 func TestTheFirstCheckupDoesNotWaitForTheSchedule(t *testing.T) {
-	var cfg Config
+	var cfg config.Config
 	cfg.Doctor.Schedule = "0 0 1 1 *"
 	for cycles, want := range map[int64]bool{firstCheckupCycle - 1: false, firstCheckupCycle: true} {
 		last := loop.Result{Report: policy.Report{Agent: &policy.AgentHealth{Cycles: cycles}}}
 		last.View.Topics = map[string]policy.Topic{}
-		if got := new(checkups).isDue(&cfg, last, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)); got != want {
+		if got := new(Checkups).IsDue(&cfg, last, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)); got != want {
 			t.Errorf("after %d cycles, due is %t", cycles, got)
 		}
 	}
 }
 
 func TestCheckupsLogAWarningWhenItAppears(t *testing.T) {
-	var c checkups
+	var c Checkups
 	linesFor := func(warnings int) int {
-		diagnosis := Diagnosis{Findings: []Finding{{Severity: doctor.Info}}}
+		diagnosis := Diagnosis{Findings: []Finding{{Severity: Info}}}
 		for index := range warnings {
-			diagnosis.Findings = append(diagnosis.Findings, Finding{Severity: doctor.Warning, Subject: strconv.Itoa(index)})
+			diagnosis.Findings = append(diagnosis.Findings, Finding{Severity: Warning, Subject: strconv.Itoa(index)})
 		}
 		var log strings.Builder
 		c.logNew(diagnosis, slog.New(slog.NewTextHandler(&log, nil)))

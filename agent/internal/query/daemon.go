@@ -1,4 +1,4 @@
-package agent
+package query
 
 import (
 	"bytes"
@@ -24,16 +24,16 @@ const (
 )
 
 // SocketPath is where a daemon with a web config serves commands.
-func SocketPath(cfg *Config) string { return filepath.Join(cfg.StateDir, "daemon.sock") }
+func SocketPath(cfg *config.Config) string { return filepath.Join(cfg.StateDir, "daemon.sock") }
 
 // listenerGuard says what keeps a command from a daemon's listener.
 type listenerGuard string
 
 func (g listenerGuard) Error() string { return string(g) }
 
-// askDaemon returns the daemon's report if it is about the same broker under the
+// AskDaemon returns the daemon's report if it is about the same broker under the
 // same rules. Otherwise it returns nil, with a note if a daemon was passed over.
-func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
+func AskDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 	if query.Daemon == "" {
 		return nil, nil
 	}
@@ -60,7 +60,7 @@ func askDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 }
 
 // isAboutSameBroker does not go by the ids alone, which clusters made from one image share.
-func isAboutSameBroker(report policy.Report, cfg *Config) bool {
+func isAboutSameBroker(report policy.Report, cfg *config.Config) bool {
 	if !cfg.BrokerID.IsUnknown() && report.BrokerID != cfg.BrokerID {
 		return false
 	}

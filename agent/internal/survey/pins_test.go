@@ -1,4 +1,4 @@
-package agent
+package survey
 
 import (
 	"encoding/binary"
