@@ -108,7 +108,7 @@ func (e Examination) look(ctx context.Context, observer *observe.Observer) (loop
 		}
 		return w.Judge(view), RatesFromSegments, err
 	}
-	view, err := w.Look(ctx, false)
+	view, err := w.Look(ctx, loop.DueGroups)
 	if err != nil {
 		return loop.Result{}, RatesFromSegments, err
 	}
@@ -124,7 +124,7 @@ func (e Examination) look(ctx context.Context, observer *observe.Observer) (loop
 	case <-ctx.Done():
 	case <-time.After(doctorWatch):
 	}
-	view, err = w.Look(ctx, false)
+	view, err = w.Look(ctx, loop.DueGroups)
 	if err != nil {
 		return loop.Result{}, RatesFromSegments, err
 	}

@@ -6,28 +6,45 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/agent/internal/enforce"
-	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
 )
 
-// freshLookTries is how many looks in a row may be too slow to delete on before that pages.
-const freshLookTries = 3
-
-// Cycle looks, reports and acts. What deletes is planned a second time, from
-// fresh commits of every group; the rest cannot wait for that. The error is the
-// context's, or a refusal of the cluster: the wrong one, or one too old.
+// Cycle looks, reports and acts. The error is the context's, or a refusal of
+// the cluster: the wrong one, or one too old.
 func (l *Loop) Cycle(ctx context.Context) error {
-	started := l.parts.Clock.Elapsed()
-	result, err := l.assess(ctx, false)
+	result, err := l.firstLook(ctx)
 	if err != nil {
 		return err
+	}
+	if !l.parts.Config.Enforce {
+		l.page(ctx)
+		l.withdraw(ctx)
+		return nil
+	}
+	result, err = l.checkIn(ctx, result)
+	if err != nil {
+		return err
+	}
+	result, err = l.act(ctx, result)
+	if err != nil {
+		return err
+	}
+	l.page(ctx)
+	l.tidy(ctx, result)
+	return ctx.Err()
+}
+
+// firstLook is the one that the agent's health counts and times.
+func (l *Loop) firstLook(ctx context.Context) (Result, error) {
+	started := l.parts.Clock.Elapsed()
+	result, err := l.assess(ctx, DueGroups)
+	if err != nil {
+		return Result{}, err
 	}
 	l.health.Cycles++
 	if !result.Report.Complete {
@@ -35,49 +52,69 @@ func (l *Loop) Cycle(ctx context.Context) error {
 	}
 	l.health.CycleSeconds = (l.parts.Clock.Elapsed() - started).Seconds()
 	l.publish(result)
-	if !l.parts.Config.Enforce {
-		l.page(ctx)
-		l.withdraw(ctx)
-		return nil
-	}
-	wasCutOff := l.announceErr != nil
-	if l.announce(ctx, result); wasCutOff && l.announceErr == nil {
-		// The ledger is back, and a hold must not wait another interval for that news.
-		if result, err = l.assess(ctx, false); err != nil {
-			return err
-		}
-		l.publish(result)
-	}
+	return result, nil
+}
 
-	acted := l.carryOut(ctx, result, false)
-	if l.mayWrite && slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Deletes && action.Mine }) {
-		if result, err = l.assess(ctx, true); err != nil {
-			return err
-		}
-		l.publish(result)
-		acted = l.carryOut(ctx, result, true) || acted
+// checkIn tells the other agents. If that shows the ledger to be back, a hold must not wait an interval for the news.
+func (l *Loop) checkIn(ctx context.Context, result Result) (Result, error) {
+	wasCutOff := l.announceErr != nil
+	l.announce(ctx, result)
+	if wasCutOff && l.announceErr == nil {
+		return l.lookAgain(ctx, DueGroups)
 	}
-	if acted {
-		if result, err = l.assess(ctx, false); err != nil {
-			return err
+	return result, nil
+}
+
+// act does at once what deletes nothing. What deletes is planned a second time, from fresh commits of every group.
+func (l *Loop) act(ctx context.Context, result Result) (Result, error) {
+	tried := l.carryOut(ctx, result.View, ownActions(result, keeps))
+	if l.mayWrite && len(ownActions(result, deletes)) > 0 {
+		fresh, err := l.lookAgain(ctx, AllGroups)
+		if err != nil {
+			return Result{}, err
 		}
-		l.publish(result)
+		triedToDelete := l.carryOut(ctx, fresh.View, ownActions(fresh, deletes))
+		result, tried = fresh, tried || triedToDelete
+	}
+	if !tried {
+		return result, nil
+	}
+	return l.readBack(ctx)
+}
+
+// readBack shows people and the other agents what the writes have changed.
+func (l *Loop) readBack(ctx context.Context) (Result, error) {
+	result, err := l.lookAgain(ctx, DueGroups)
+	if err == nil {
 		l.announce(ctx, result)
 	}
-	l.page(ctx)
-	if result.Report.Plan.Writer && len(result.View.Freezes) == 0 {
-		if err := l.enforcer.Tidy(ctx, result.View, result.Rules); err != nil && ctx.Err() == nil {
-			l.parts.Log.Warn("old records stay in the ledger for now", "error", err)
-		}
+	return result, err
+}
+
+// tidy has the writer remove the ledger's old records.
+func (l *Loop) tidy(ctx context.Context, result Result) {
+	if !result.Report.Plan.Writer || len(result.View.Freezes) > 0 {
+		return
 	}
-	return ctx.Err()
+	err := l.enforcer.Tidy(ctx, result.View, result.Rules)
+	if err != nil && ctx.Err() == nil {
+		l.parts.Log.Warn("old records stay in the ledger for now", "error", err)
+	}
+}
+
+func (l *Loop) lookAgain(ctx context.Context, groups Groups) (Result, error) {
+	result, err := l.assess(ctx, groups)
+	if err == nil {
+		l.publish(result)
+	}
+	return result, err
 }
 
 // assess takes and judges one look, and records what is new in it.
-func (l *Loop) assess(ctx context.Context, allGroups bool) (Result, error) {
-	view, err := l.watcher.Look(ctx, allGroups)
+func (l *Loop) assess(ctx context.Context, groups Groups) (Result, error) {
+	view, err := l.watcher.Look(ctx, groups)
 	if err == nil && l.parts.Config.Enforce {
-		view, err = l.prepareToAct(ctx, view, allGroups)
+		view, err = l.prepareToAct(ctx, view, groups)
 	}
 	if err != nil {
 		return Result{}, err
@@ -87,19 +124,21 @@ func (l *Loop) assess(ctx context.Context, allGroups bool) (Result, error) {
 	result := l.watcher.Judge(view)
 	l.recorder.evaluated(result, l.watcher.Memory)
 	maps.DeleteFunc(l.refusals, func(topic string, _ error) bool {
-		return !slices.ContainsFunc(result.Report.Plan.Actions, func(action policy.Action) bool { return action.Topic == topic && action.Mine })
+		return len(ownActions(result, func(action policy.Action) bool { return action.Topic == topic })) == 0
 	})
 	return result, nil
 }
 
 // prepareToAct creates the ledger if need be, and notes in the view what stands in the way of a write.
-func (l *Loop) prepareToAct(ctx context.Context, view observe.View, allGroups bool) (observe.View, error) {
+func (l *Loop) prepareToAct(ctx context.Context, view observe.View, groups Groups) (observe.View, error) {
 	obstacle := errors.New(strings.Join(view.Problems, "; "))
 	if view.Topics != nil {
 		var created bool
-		if created, obstacle = l.enforcer.CreateLedger(ctx, view); created {
+		created, obstacle = l.enforcer.CreateLedger(ctx, view)
+		if created {
 			var err error
-			if view, err = l.watcher.Look(ctx, allGroups); err != nil {
+			view, err = l.watcher.Look(ctx, groups)
+			if err != nil {
 				return view, err
 			}
 		}
@@ -113,7 +152,8 @@ func (l *Loop) prepareToAct(ctx context.Context, view observe.View, allGroups bo
 	}
 	l.hasActed = l.hasActed || obstacle == nil
 	view.Enforcing, view.Refusals, l.mayAnnounce = true, maps.Clone(l.refusals), obstacle == nil
-	if obstacle = cmp.Or(obstacle, l.announceErr); obstacle != nil {
+	obstacle = cmp.Or(obstacle, l.announceErr)
+	if obstacle != nil {
 		view.CannotAct = obstacle.Error()
 	}
 	return view, ctx.Err()
@@ -127,7 +167,8 @@ func (l *Loop) announce(ctx context.Context, result Result) {
 	}
 	report := result.Report.Plan.Announcement
 	report.Version = l.parts.Version
-	if l.announceErr = l.ledger.Announce(ctx, report); l.announceErr != nil && len(report.Verdicts) > 0 {
+	l.announceErr = l.ledger.Announce(ctx, report)
+	if l.announceErr != nil && len(report.Verdicts) > 0 {
 		// It may be too large. Without it the others assume the worst, and holds can still be taken.
 		l.parts.Log.Warn("the agent's verdicts did not reach the ledger", "error", l.announceErr)
 		report.Blind, report.Verdicts = true, nil
@@ -136,76 +177,4 @@ func (l *Loop) announce(ctx context.Context, result Result) {
 	if l.announceErr == nil {
 		l.announced = &report
 	}
-}
-
-// carryOut applies this agent's actions that delete, or the others, and reports whether it tried any.
-func (l *Loop) carryOut(ctx context.Context, result Result, deleting bool) (tried bool) {
-	who := fmt.Sprintf("broker-%d", result.View.BrokerID.Or(-1))
-	for _, action := range result.Report.Plan.Actions {
-		// A shed saves the broker, so it needs no ledger.
-		if !action.Mine || action.Deletes != deleting || ctx.Err() != nil || (!l.mayWrite && action.Kind != policy.ActionShed) {
-			continue
-		}
-		err := l.checkCap(action)
-		if err == nil {
-			err = l.enforcer.Apply(ctx, enforce.Order{Action: action, View: result.View, Who: who, Landed: func(done policy.Action) {
-				if l.health.Writes++; isCapped(done) {
-					l.wroteAt = append(l.wroteAt, l.parts.Clock.Elapsed())
-				}
-				l.recorder.changed(ctx, journal.Change(done, who, result.View.ClusterID, l.parts.Config.Bootstrap, l.parts.Clock.Now()))
-			}})
-		}
-		if errors.Is(err, enforce.ErrStale) {
-			// The rest of a long batch waits for the next look. Looks that are always too slow must page.
-			if l.staleLooks++; !tried && l.staleLooks >= freshLookTries {
-				l.noteFailure(action, who, err)
-			}
-			return true
-		}
-		if tried = true; deleting {
-			l.staleLooks = 0
-		}
-		l.noteOutcome(ctx, action, who, err)
-	}
-	return tried
-}
-
-// checkCap holds writes to settings under the hourly cap. What lowers may use
-// only half of it, so that it cannot starve a hold. What saves a disk is exempt.
-func (l *Loop) checkCap(action policy.Action) error {
-	if !isCapped(action) {
-		return nil
-	}
-	now, limit := l.parts.Clock.Elapsed(), l.parts.Config.MaxWritesPerHour
-	l.wroteAt = slices.DeleteFunc(l.wroteAt, func(at time.Duration) bool { return now-at >= time.Hour })
-	if len(l.wroteAt) >= limit || (action.Deletes && len(l.wroteAt) > limit/2) {
-		return fmt.Errorf("%d writes within an hour leave no room for it under max_writes_per_hour=%d", len(l.wroteAt), limit)
-	}
-	return nil
-}
-
-func isCapped(action policy.Action) bool {
-	return len(action.Changes) > 0 && !action.SavesDisk
-}
-
-func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string, err error) {
-	switch {
-	case err == nil:
-		delete(l.refusals, action.Topic)
-	case errors.Is(err, enforce.ErrOvertaken), ctx.Err() != nil:
-		l.parts.Log.Info("a write was called off", "topic", action.Topic, "reason", err)
-	default:
-		l.noteFailure(action, who, err)
-	}
-}
-
-func (l *Loop) noteFailure(action policy.Action, who string, err error) {
-	l.health.FailedWrites++
-	if l.refusals[action.Topic] == nil {
-		l.recorder.record(journal.Entry{
-			At: l.parts.Clock.Now(), Kind: journal.KindWriteFailed, Topic: action.Topic, Who: who,
-			Reason: fmt.Sprintf("the %s failed: %v", action.Kind, err), Changes: action.Changes, Trims: action.Trims,
-		})
-	}
-	l.refusals[action.Topic] = err
 }

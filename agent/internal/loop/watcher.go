@@ -26,9 +26,18 @@ type Result struct {
 	Report policy.Report
 }
 
+// Groups says whose commits a look fetches.
+type Groups int
+
+// The choices of [Groups].
+const (
+	DueGroups Groups = iota // those whose turn it is
+	AllGroups               // as is needed before a deletion
+)
+
 // Look takes a snapshot.
-func (w *Watcher) Look(ctx context.Context, allGroups bool) (observe.View, error) {
-	view, err := w.Observer.Look(ctx, observe.Request{AllGroups: allGroups, AllTopics: !w.follower, ForHolds: w.ForHolds})
+func (w *Watcher) Look(ctx context.Context, groups Groups) (observe.View, error) {
+	view, err := w.Observer.Look(ctx, observe.Request{AllGroups: groups == AllGroups, AllTopics: !w.follower, ForHolds: w.ForHolds})
 	if ctx.Err() != nil {
 		// Requests that were cut short say nothing about the cluster.
 		return observe.View{}, ctx.Err()

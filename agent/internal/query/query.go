@@ -77,7 +77,7 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 	w.Rules.Interval = min(w.Rules.Interval, watchPause)
 
 	for look := 1; ; look++ {
-		view, err := w.Look(ctx, true)
+		view, err := w.Look(ctx, loop.AllGroups)
 		if err != nil {
 			return loop.Result{}, err
 		}

@@ -1,0 +1,107 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/enforce"
+	"github.com/retaind/retaind/agent/internal/journal"
+	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy"
+)
+
+// freshLookTries is how many looks in a row may be too slow to delete on before that pages.
+const freshLookTries = 3
+
+func deletes(action policy.Action) bool { return action.Deletes }
+
+func keeps(action policy.Action) bool { return !action.Deletes }
+
+func ownActions(result Result, wanted func(policy.Action) bool) (own []policy.Action) {
+	for _, action := range result.Report.Plan.Actions {
+		if action.Mine && wanted(action) {
+			own = append(own, action)
+		}
+	}
+	return own
+}
+
+// carryOut applies actions that were planned from view, and reports whether it tried any.
+func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []policy.Action) (tried bool) {
+	who := fmt.Sprintf("broker-%d", view.BrokerID.Or(-1))
+	landed := func(done policy.Action) {
+		l.health.Writes++
+		if isCapped(done) {
+			l.wroteAt = append(l.wroteAt, l.parts.Clock.Elapsed())
+		}
+		l.recorder.changed(ctx, journal.Change(done, who, view.ClusterID, l.parts.Config.Bootstrap, l.parts.Clock.Now()))
+	}
+	for _, action := range actions {
+		// A shed saves the broker, so it needs no ledger.
+		allowed := l.mayWrite || action.Kind == policy.ActionShed
+		if !allowed || ctx.Err() != nil {
+			continue
+		}
+		err := l.checkCap(action)
+		if err == nil {
+			err = l.enforcer.Apply(ctx, enforce.Order{Action: action, View: view, Who: who, Landed: landed})
+		}
+		if errors.Is(err, enforce.ErrStale) {
+			// The rest of a long batch waits for the next look. Looks that are always too slow must page.
+			l.staleLooks++
+			if !tried && l.staleLooks >= freshLookTries {
+				l.noteFailure(action, who, err)
+			}
+			return true
+		}
+		tried = true
+		if action.Deletes {
+			l.staleLooks = 0
+		}
+		l.noteOutcome(ctx, action, who, err)
+	}
+	return tried
+}
+
+// checkCap holds writes to settings under the hourly cap. What lowers may use
+// only half of it, so that it cannot starve a hold. What saves a disk is exempt.
+func (l *Loop) checkCap(action policy.Action) error {
+	if !isCapped(action) {
+		return nil
+	}
+	now, limit := l.parts.Clock.Elapsed(), l.parts.Config.MaxWritesPerHour
+	l.wroteAt = slices.DeleteFunc(l.wroteAt, func(at time.Duration) bool { return now-at >= time.Hour })
+	if len(l.wroteAt) >= limit || (action.Deletes && len(l.wroteAt) > limit/2) {
+		return fmt.Errorf("%d writes within an hour leave no room for it under max_writes_per_hour=%d", len(l.wroteAt), limit)
+	}
+	return nil
+}
+
+func isCapped(action policy.Action) bool {
+	return len(action.Changes) > 0 && !action.SavesDisk
+}
+
+func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string, err error) {
+	switch {
+	case err == nil:
+		delete(l.refusals, action.Topic)
+	case errors.Is(err, enforce.ErrOvertaken), ctx.Err() != nil:
+		l.parts.Log.Info("a write was called off", "topic", action.Topic, "reason", err)
+	default:
+		l.noteFailure(action, who, err)
+	}
+}
+
+func (l *Loop) noteFailure(action policy.Action, who string, err error) {
+	l.health.FailedWrites++
+	if l.refusals[action.Topic] == nil {
+		l.recorder.record(journal.Entry{
+			At: l.parts.Clock.Now(), Kind: journal.KindWriteFailed, Topic: action.Topic, Who: who,
+			Reason: fmt.Sprintf("the %s failed: %v", action.Kind, err), Changes: action.Changes, Trims: action.Trims,
+		})
+	}
+	l.refusals[action.Topic] = err
+}
