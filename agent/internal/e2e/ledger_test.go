@@ -42,12 +42,7 @@ func TestLedgerOutlastsItsSurroundings(t *testing.T) {
 	cluster.Broker(2).Stop(t)
 	d := startDaemon(t, broker, agentConfig{enforce: true})
 	d.await(func(report policy.Report) error { return unless(report.Agent.CanAct, "it cannot act") })
-	writer, err := kgo.NewClient(kgo.SeedBrokers(broker.Address), kgo.DefaultProduceTopic(ledger.Topic), kgo.DisableIdempotentWrite(),
-		kgo.ProducerBatchCompression(kgo.GzipCompression()), kgo.ProducerBatchMaxBytes(200<<20), kgo.BrokerMaxWriteBytes(256<<20))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(writer.Close)
+	writer := newLedgerWriter(t, broker, kgo.GzipCompression())
 	for _, step := range []struct {
 		name string
 		run  func(ledgerRig)
@@ -61,6 +56,17 @@ func TestLedgerOutlastsItsSurroundings(t *testing.T) {
 			step.run(ledgerRig{d.in(t), broker, kafkatest.NewClient(t, broker.Address), writer})
 		})
 	}
+}
+
+func newLedgerWriter(t *testing.T, broker *kafkatest.Broker, codec kgo.CompressionCodec) *kgo.Client {
+	t.Helper()
+	writer, err := kgo.NewClient(kgo.SeedBrokers(broker.Address), kgo.DefaultProduceTopic(ledger.Topic), kgo.DisableIdempotentWrite(),
+		kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(200<<20), kgo.BrokerMaxWriteBytes(256<<20))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(writer.Close)
+	return writer
 }
 
 func unless(holds bool, format string, arguments ...any) error {
@@ -94,6 +100,10 @@ func (r ledgerRig) awaitNoIncident(kind policy.IncidentKind) {
 func (r ledgerRig) straysBlockNothing() {
 	offset := r.write(kgo.KeyStringRecord("stray-key", "hello"))
 	large := make([]byte, 100<<20)
+	// This is one snappy block, so not even its key can be read within the limit.
+	snappy := r
+	snappy.writer = newLedgerWriter(r.t, r.broker, kgo.SnappyCompression())
+	keylessAt := snappy.write(kgo.KeySliceRecord([]byte("one-block"), large[:15<<20]))
 	for id := range 4 {
 		r.write(kgo.KeySliceRecord(fmt.Appendf(nil, "large-%d", id), large))
 	}
@@ -103,7 +113,8 @@ func (r ledgerRig) straysBlockNothing() {
 			r.t.Errorf("the agent has taken %d MiB", peakMiB)
 		}
 	}
-	r.ask("status").says(fmt.Sprintf(`"stray-key" at offset %d`, offset), `"large-0"`, "limit is 8")
+	r.ask("status").says(fmt.Sprintf(`"stray-key" at offset %d`, offset), fmt.Sprintf(`"" at offset %d (snappy`, keylessAt), `"large-0"`, "limit is 8")
+	r.awaitNoIncident(policy.IncidentReleaseBlocked)
 
 	r.admin.CreateTopics(kafkatest.Topic{Name: "orders", On: []int32{1}, Configs: merged(tinySegments(r.broker), settings{"retention.ms": millis(time.Hour)})})
 	r.control("pin", "orders", "--for", "1h")

@@ -27,7 +27,7 @@ var (
 	ErrUnknownTopic = errors.New("no such topic or partition")
 	// ErrDenied means that an ACL is missing; the message says which.
 	ErrDenied = errors.New("not authorized")
-	// ErrSealedBatch marks the place of records that cannot be unpacked at all.
+	// ErrSealedBatch marks the place of records that cannot be unpacked at all, and may be retaind's.
 	ErrSealedBatch = errors.New("its batch cannot be unpacked")
 )
 

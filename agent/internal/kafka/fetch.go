@@ -176,8 +176,17 @@ func (c *cursor) visitBatch(batch segment.Batch) {
 	}
 	// Its checksum is right, so fetching it again would not help.
 	if err := c.records.Err(); err != nil {
-		c.visit(Record{Offset: max(c.next, batch.Header().BaseOffset), Err: fmt.Errorf("%w: %w", ErrSealedBatch, err)})
+		c.visit(Record{Offset: max(c.next, batch.Header().BaseOffset), Err: whyNotUnpacked(err)})
 	}
+}
+
+// whyNotUnpacked tells a batch that may hide retaind's records from one that cannot: neither
+// retaind nor a broker that compresses again makes a block over the limit, as librdkafka's snappy does.
+func whyNotUnpacked(err error) error {
+	if errors.Is(err, segment.ErrTooLarge) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrSealedBatch, err)
 }
 
 // RecordOf copies a record out of a log.

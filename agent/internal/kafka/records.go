@@ -25,7 +25,7 @@ type Record struct {
 	Value  []byte // nil for a tombstone, and with Err
 	// ClusterID is the cluster that it was written to, or empty. A mirror keeps it.
 	ClusterID string
-	// Err says why Read did not get the value. With ErrSealedBatch the key is unknown too.
+	// Err says why Read did not get the value. If the batch could not be unpacked, the key is unknown too.
 	Err error
 }
 
