@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -126,14 +125,12 @@ func stageDemo(ctx context.Context, dir, rules string, story *demo.Story) (err e
 	if err != nil {
 		return err
 	}
-	daemon, err := agent.New(config, buildVersion(), slog.New(slog.DiscardHandler))
+	log := slog.New(slog.DiscardHandler)
+	daemon, err := agent.New(config, buildVersion(), log)
 	if err != nil {
 		return err
 	}
-	server := &http.Server{
-		Handler:     exporter.New(daemon, exporter.Options{MaxSeries: config.Metrics.MaxSeries}),
-		ReadTimeout: requestTimeout, WriteTimeout: responseTimeout,
-	}
+	server := newHTTPServer(exporter.New(daemon, exporter.Options{MaxSeries: config.Metrics.MaxSeries}), "", log)
 	return serveWhile(ctx, server, listener, func(ctx context.Context) error {
 		ctx, stop := context.WithCancel(ctx)
 		ended := make(chan error, 1)
