@@ -77,7 +77,8 @@ func (g *gatherer) current() []*dto.MetricFamily {
 	all := exposition{byName: map[string]*dto.MetricFamily{}, pairs: labelPairs{}}
 	var first samples
 	first.addFlag(reportAvailable, available)
-	if all.add(first); available {
+	all.add(first)
+	if available {
 		all.addReport(report, g.options)
 	}
 	g.edition, g.families = latest, all.sorted()
@@ -137,7 +138,8 @@ type labelPairs map[label]*dto.LabelPair
 func (p labelPairs) sorted(labels []label) []*dto.LabelPair {
 	pairs := make([]*dto.LabelPair, len(labels))
 	for index, label := range labels {
-		if pairs[index] = p[label]; pairs[index] == nil {
+		pairs[index] = p[label]
+		if pairs[index] == nil {
 			pairs[index] = &dto.LabelPair{Name: new(label.name), Value: new(escapeLabel(label.value))}
 			p[label] = pairs[index]
 		}

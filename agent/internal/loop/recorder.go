@@ -56,7 +56,8 @@ func (r *recorder) othersChanges() (changes []journal.Entry) {
 	events := r.ledger.Events()
 	current := make(map[string]bool, len(events))
 	for _, event := range events {
-		if current[event.ID] = true; !r.journalled[event.ID] {
+		current[event.ID] = true
+		if !r.journalled[event.ID] {
 			changes = append(changes, event)
 		}
 	}
@@ -106,7 +107,8 @@ func (r *recorder) problem() string {
 
 func (r *recorder) logEntry(entry journal.Entry) {
 	level := slog.LevelInfo
-	if entry.Kind == journal.KindIncidentOpened || entry.Kind == journal.KindWriteFailed || (entry.Loss != nil && entry.Loss.Evidence != policy.LossOld) {
+	isNewLoss := entry.Loss != nil && entry.Loss.Evidence != policy.LossOld
+	if isNewLoss || entry.Kind == journal.KindIncidentOpened || entry.Kind == journal.KindWriteFailed {
 		level = slog.LevelWarn
 	}
 	var attributes []slog.Attr

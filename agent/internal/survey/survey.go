@@ -25,7 +25,7 @@ import (
 // has nil Topics. It is an error if the cluster is not the broker's own.
 func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.Snapshot, error) {
 	if _, err := cfg.LoginSummary(); err != nil {
-		return policy.Snapshot{Problems: []string{"the cluster: " + strings.ReplaceAll(err.Error(), "\n", "; ")}}, nil //nolint:nilerr // a rescue must work without the cluster
+		return unseen(strings.ReplaceAll(err.Error(), "\n", "; ")), nil //nolint:nilerr // a rescue must work without the cluster
 	}
 	if !namesAddress(cfg) {
 		return policy.Snapshot{}, nil
@@ -33,16 +33,16 @@ func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.S
 	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	if _, err := observer.Kafka.Metadata(ctx); err != nil {
-		problem := "the cluster: no broker answered at " + strings.Join(cfg.Bootstrap, ", ")
+		problem := "no broker answered at " + strings.Join(cfg.Bootstrap, ", ")
 		// A broker that is down is expected here. Anything else may be a login that can be mended.
 		if !errors.Is(err, syscall.ECONNREFUSED) {
 			problem += " (" + err.Error() + ")"
 		}
-		return policy.Snapshot{Problems: []string{problem}}, ctx.Err()
+		return unseen(problem), ctx.Err()
 	}
 	view, err := observer.LookFromAfar(ctx, topics...)
 	if errors.Is(err, kafka.ErrDenied) {
-		return policy.Snapshot{Problems: []string{"the cluster: " + err.Error()}}, nil
+		return unseen(err.Error()), nil
 	} else if err != nil {
 		return policy.Snapshot{}, err
 	}
@@ -54,6 +54,10 @@ func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.S
 	}
 	addHighWatermarks(ctx, observer.Kafka, view)
 	return view.Snapshot, nil
+}
+
+func unseen(problem string) policy.Snapshot {
+	return policy.Snapshot{Problems: []string{"the cluster: " + problem}}
 }
 
 func isLeaderless(partition kafka.Partition) bool { return partition.Leader < 0 }

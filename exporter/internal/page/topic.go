@@ -42,22 +42,24 @@ func worstPictures(source Source, rows []readerRow, f filter) []picture {
 	var pictures []picture
 	var asked []policy.TopicPartition
 	for _, row := range rows {
-		if len(asked) == overviewPictures || row.State == policy.StateSafe || row.State == policy.StateUnknown || slices.Contains(asked, row.TopicPartition) {
+		isTroubled := row.State != policy.StateSafe && row.State != policy.StateUnknown
+		if !isTroubled || len(asked) == overviewPictures || slices.Contains(asked, row.TopicPartition) {
 			continue
 		}
 		asked = append(asked, row.TopicPartition)
-		// Without its picture the row still tells all, and links to the reason.
-		if explanation, err := source.Explain(policy.Question{Topic: row.Topic, Partition: policy.Known(int64(row.Partition))}); err == nil && len(explanation.Partitions) > 0 {
-			partition := explanation.Partitions[0]
-			// Readers are worst first. The safe ones would push the list of readers off the screen.
-			most := overviewLanes
-			if safe := slices.IndexFunc(lanesOf(query{}, most, partition, f).Items, func(x policy.Reader) bool { return x.State == policy.StateSafe }); safe >= 0 {
-				most = safe
-			}
-			lanes := lanesOf(query{}, most, partition, f)
-			lanes.Link = query{Topic: row.Topic, Partition: policy.Known(int64(row.Partition))}.link()
-			pictures = append(pictures, draw(partition, explanation.At, lanes))
+		id := policy.Known(int64(row.Partition))
+		explanation, err := source.Explain(policy.Question{Topic: row.Topic, Partition: id})
+		if err != nil || len(explanation.Partitions) == 0 {
+			continue // the row still tells all, and links to the reason
 		}
+		partition := explanation.Partitions[0]
+		lanes := lanesOf(query{}, overviewLanes, partition, f)
+		// Readers are worst first. The safe ones would push the list of readers off the screen.
+		if safe := slices.IndexFunc(lanes.Items, func(x policy.Reader) bool { return x.State == policy.StateSafe }); safe >= 0 {
+			lanes = lanesOf(query{}, safe, partition, f)
+		}
+		lanes.Link = query{Topic: row.Topic, Partition: id}.link()
+		pictures = append(pictures, draw(partition, explanation.At, lanes))
 	}
 	return pictures
 }

@@ -92,7 +92,8 @@ func all[T any](T) bool { return true }
 func newView(source Source, rawQuery string) *view {
 	v := &view{status: http.StatusOK, RefreshMs: minRefresh.Milliseconds()}
 	var err error
-	if v.Query, err = parseQuery(rawQuery); err != nil {
+	v.Query, err = parseQuery(rawQuery)
+	if err != nil {
 		v.status, v.Problem = http.StatusBadRequest, err.Error()
 	}
 	report, ok := source.Report()

@@ -49,7 +49,8 @@ func (s *stream) StopConsumer() error {
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
-	if err = errors.Join(err, running.group.Close()); err != nil {
+	err = errors.Join(err, running.group.Close())
+	if err != nil {
 		return fmt.Errorf("the consumer %s: %w", s.options.Group, err)
 	}
 	return nil
