@@ -131,8 +131,8 @@ type bid struct {
 	fixed, needed Retention
 	// neededBytes, inForceBytes and ceilingBytes are at the steady inflow, which errs towards more.
 	neededBytes, inForceBytes, ceilingBytes float64
-	// usualFixedBytes and usualNeededBytes are at the usual inflow, so that a burst elsewhere costs no reader its data.
-	usualFixedBytes, usualNeededBytes float64
+	// These are at the usual inflow, so that a burst elsewhere costs no reader its data.
+	usualFixedBytes, usualNeededBytes, usualInForceBytes float64
 }
 
 func (e *evaluation) newBid(topic *topicView, tenants []tenant) *bid {
@@ -154,6 +154,7 @@ func (e *evaluation) newBid(topic *topicView, tenants []tenant) *bid {
 	b.ceilingBytes = peakGrowthBytes(tenants, ceiling, steadyRate)
 	b.usualFixedBytes = peakGrowthBytes(tenants, b.fixed, usualRate)
 	b.usualNeededBytes = peakGrowthBytes(tenants, b.needed, usualRate)
+	b.usualInForceBytes = max(b.usualNeededBytes, peakGrowthBytes(tenants, topic.heldLimits(), usualRate))
 	return b
 }
 
@@ -202,13 +203,13 @@ func (e *evaluation) shareDisk(disk *diskView) {
 	freeBytes, reserveBytes := float64(disk.FreeBytes.Or(0)+disk.PendingBytes), float64(disk.ReserveBytes.Or(0))
 	spareBytes := freeBytes - reserveBytes - peakGrowthBytes(others, Retention{}, steadyRate)
 	unclaimedBytes, leftByBaselines := spareBytes, freeBytes-peakGrowthBytes(others, Retention{}, usualRate)
-	neededByHolds := 0.0
+	takenByHolds := 0.0
 	sharers := map[int]int{}
 	for _, b := range bids {
 		spareBytes -= b.neededBytes
 		unclaimedBytes -= b.inForceBytes
 		leftByBaselines -= b.usualFixedBytes
-		neededByHolds += b.usualNeededBytes - b.usualFixedBytes
+		takenByHolds += b.usualInForceBytes - b.usualFixedBytes
 		if b.topic.isInPlay() {
 			sharers[b.topic.rule.Priority]++
 		}
@@ -225,8 +226,8 @@ func (e *evaluation) shareDisk(disk *diskView) {
 		room := Room{Disk: e.nameOf(disk), Fit: b.limitsWithin(fitShare*fitBytes, steadyRate)}
 		// The peaks may never meet, so a disk that only they would fill has no room, and is not lost either.
 		if leftByBaselines > -sawtoothBytes(disk.tenants) {
-			leftBytes := leftByBaselines - min(reserveBytes, max(0, leftByBaselines))/2 - neededByHolds
-			room.Most = b.limitsWithin(b.usualNeededBytes+leftBytes, usualRate)
+			leftBytes := leftByBaselines - min(reserveBytes, max(0, leftByBaselines))/2 - takenByHolds
+			room.Most = b.limitsWithin(b.usualInForceBytes+leftBytes, usualRate)
 		} else {
 			// The disk fills some day without any hold. Until then a hold must only not fill it at once.
 			room.Most = Retention{Ms: -1, Bytes: b.sizeLimitWithin(freeBytes - min(reserveBytes, freeBytes)/2)}
