@@ -118,9 +118,21 @@ func (e *evaluation) addOthersRoom(topic *topicView) {
 				room.Unknown = fmt.Sprintf("broker %d is down%s", id, onlyTheCeiling)
 			case e.Enforcing:
 				topic.hold.awaitsDisk = fmt.Sprintf("the disk of broker %d has not been measured yet", id)
+				room.Most = room.Most.atMost(e.lastReportedMost(topic, id))
 			}
 		}
 	}
+}
+
+// lastReportedMost is what agents that have since fallen silent found room for on a broker.
+func (e *evaluation) lastReportedMost(topic *topicView, brokerID int32) Retention {
+	most := unlimited
+	for _, verdict := range e.peers.verdicts[topic.name] {
+		if sameTopic(verdict.TopicID, topic.ID) && slices.Contains(verdict.Room.Brokers, brokerID) {
+			most = most.atMost(verdict.Room.Most)
+		}
+	}
+	return most
 }
 
 // bid is one hold's part in sharing out a disk. Its amounts are bytes of growth.
