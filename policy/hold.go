@@ -39,6 +39,8 @@ func (e *evaluation) decide(topic *topicView) {
 			// The agents' own freeze leaves somebody else's value alone. Their own must still do no harm.
 			e.planResize(topic, false)
 		}
+	case hold.foreignWasOurs && e.now.Sub(hold.intent.ConfirmedAt).Abs().Seconds() < e.pulseSeconds():
+		hold.waiting = "this broker may not have its latest change yet"
 	case hold.foreign != "":
 		hold.waiting = "somebody else changed the topic"
 		e.plan(Action{Kind: ActionFreeze, Topic: topic.name, Reason: "somebody set " + hold.foreign})

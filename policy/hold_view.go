@@ -30,6 +30,8 @@ type holdView struct {
 	reverted bool
 	// foreign describes a value that somebody else set on a held or declared topic.
 	foreign string
+	// foreignWasOurs is true if that is the value which the hold had before its last change.
+	foreignWasOurs bool
 	// cameBack describes a raised value that is there again after its release. It stays, as it may be anybody's.
 	cameBack string
 
@@ -140,6 +142,7 @@ func (h *holdView) compareWithIntent(topic *topicView) {
 		case held.Baseline.standsIn(current):
 			h.reverted = h.reverted || !h.intent.ConfirmedAt.IsZero()
 		default:
+			h.foreignWasOurs = current.Override && slices.Contains(held.Raised, current.Value)
 			h.foreign = fmt.Sprintf("%s (the hold set %s; the baseline was %s)", topic.Settings.phrase(held.Key),
 				formatSetting(held.Key, held.latest()), formatSetting(held.Key, held.Baseline.Value))
 		}
