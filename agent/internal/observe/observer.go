@@ -42,6 +42,8 @@ type Observer struct {
 
 	groups groupSchedule
 	trials trials
+	// inherited is what each broker last said that its topics have without overrides.
+	inherited map[int32]policy.Settings
 	// blind is true when the last scan could not read a log dir.
 	blind bool
 }

@@ -89,8 +89,14 @@ func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]
 	}
 	group.Wait()
 	byBroker := make(map[int32]brokerSettings, len(brokerIDs))
+	if o.inherited == nil {
+		o.inherited = map[int32]policy.Settings{}
+	}
 	for index, id := range brokerIDs {
 		byBroker[id] = answers[index]
+		if answers[index].err == nil {
+			o.inherited[id] = answers[index].inherited
+		}
 	}
 	return byBroker
 }
@@ -163,8 +169,8 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 			ID: topic.ID, Internal: topic.Internal || topic.Name == ledger.Topic,
 			Partitions: partitionsOf(topic, int32(view.BrokerID.Or(-1))),
 		}
-		described.Inherited = inheritedOn(holdable[topic.Name], brokers)
-		described.InheritedIsPartial = len(described.Inherited) < len(holdable[topic.Name])
+		described.Inherited = o.inheritedOn(holdable[topic.Name])
+		described.InheritedIsPartial = slices.ContainsFunc(holdable[topic.Name], func(id int32) bool { return brokers[id].err != nil })
 		settings, err := settingsOf(config, keys, local.inherited)
 		if err = cmp.Or(topic.Err, err); err != nil {
 			described.Problem = err.Error()
@@ -194,11 +200,12 @@ func settingsOf(config kafka.Config, keys []string, settings policy.Settings) (p
 	return settings, nil
 }
 
-func inheritedOn(brokerIDs []int32, brokers map[int32]brokerSettings) []policy.Settings {
+// inheritedOn has the last answer of a broker that is down, so that a hold is not below what it keeps once it is back.
+func (o *Observer) inheritedOn(brokerIDs []int32) []policy.Settings {
 	var inherited []policy.Settings
 	for _, id := range brokerIDs {
-		if brokers[id].err == nil {
-			inherited = append(inherited, brokers[id].inherited)
+		if settings, ok := o.inherited[id]; ok {
+			inherited = append(inherited, settings)
 		}
 	}
 	return inherited
