@@ -237,7 +237,7 @@ func (e *evaluation) shareDisk(disk *diskView) {
 		fitBytes := min(b.neededBytes+shareBytes, b.inForceBytes+max(0, unclaimedBytes))
 		room := Room{Disk: e.nameOf(disk), Fit: b.limitsWithin(fitShare*fitBytes, steadyRate)}
 		// The peaks may never meet, so a disk that only they would fill has no room, and is not lost either.
-		if leftByBaselines > -sawtoothBytes(disk.tenants) {
+		if leftByBaselines > 0 || leftByBaselines > -sawtoothBytes(disk.tenants)-followerBytes(disk.tenants) {
 			leftBytes := leftByBaselines - min(reserveBytes, max(0, leftByBaselines))/2 - takenByHolds
 			room.Most = b.limitsWithin(b.usualInForceBytes+leftBytes, usualRate)
 		} else {

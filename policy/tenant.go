@@ -128,3 +128,23 @@ func sawtoothBytes(tenants []tenant) (total float64) {
 	}
 	return total
 }
+
+// followerBytes is how much less tenants grow if they follow the log start of a leader that inherits less.
+func followerBytes(tenants []tenant) (total float64) {
+	peakBytes := func(t tenant, limits Retention) float64 {
+		growth := growthCurve{horizonSeconds: diskHorizonSeconds}
+		t.addTo(&growth, limits, freed{}, t.flow.usual)
+		_, bytes := growth.reaches(forever)
+		return bytes
+	}
+	for _, t := range tenants {
+		if t.topic == nil {
+			continue
+		}
+		own := t.limitsWith(Retention{})
+		if least := own.atMost(t.topic.leastInherited(t.topic.hold.baseline).DiskRetention()); least != own {
+			total += peakBytes(t, own) - peakBytes(t, least)
+		}
+	}
+	return total
+}
