@@ -75,10 +75,11 @@ func (e *evaluation) planHold(topic *topicView, mayGrow bool) {
 func (e *evaluation) planResize(topic *topicView, mayGrow bool) bool {
 	hold := &topic.hold
 	target := e.raisedSettings(topic, mayGrow)
-	changes := changesBetween(topic.Settings, target)
-	if len(changes) == 0 {
+	if len(changesBetween(topic.Settings, target)) == 0 {
 		return e.planLowering(topic)
 	}
+	target = topic.withUnseenRaises(target)
+	changes := changesBetween(topic.Settings, target)
 	action := Action{Kind: ActionHold, Changes: changes, ForPin: len(topic.pins) > 0, Mine: e.cannotWaitForWriter(topic)}
 	action.Reason = cmp.Or(topic.all.Wants, hold.intent.Reason)
 	action.Intent = e.holdIntent(topic, target, action.Reason)
@@ -98,6 +99,19 @@ func (e *evaluation) planResize(topic *topicView, mayGrow bool) bool {
 	action.SizedBy = topic.whatSizesHold(target)
 	e.plan(action)
 	return true
+}
+
+// withUnseenRaises repeats an unconfirmed raise that may have landed, which the next intent would otherwise disown.
+func (t *topicView) withUnseenRaises(target Settings) Settings {
+	if !t.hold.open || !t.hold.intent.ConfirmedAt.IsZero() {
+		return target
+	}
+	for _, held := range t.hold.intent.Settings {
+		if limit := target.limit(held.Key); !held.Superseded && held.Baseline.standsIn(*limit) && !t.lowers(held.Key, *limit, held.latest()) {
+			*limit = Limit{Value: held.latest(), Override: true, Origin: "what the hold was to be"}
+		}
+	}
+	return target
 }
 
 func (t *topicView) isBelowBaseline() bool {
