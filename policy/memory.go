@@ -43,7 +43,7 @@ type topicMemory struct {
 	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
 	// tightenAskedOf is the hold that was to come down at tightenAskedMs.
 	tightenAskedOf Retention
-	// awaitedDisk is true if the room on one of its disks was not known.
+	// awaitedDisk is true if the room on this broker was not known.
 	awaitedDisk bool
 	// underWay is the generation of an intent that awaits its confirmation.
 	underWay, underWaySinceMs int64

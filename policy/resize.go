@@ -97,10 +97,10 @@ func (e *evaluation) raisedSettings(topic *topicView, mayGrow bool) Settings {
 	return target
 }
 
-// awaitsRoom puts off a renewal for the one look that measuring a disk takes. A
+// awaitsRoom puts off a renewal for the one look that measuring the agent's own disk takes. A
 // hold is never lowered below what its readers need, so a blind raise would stay.
 func (e *evaluation) awaitsRoom(topic *topicView) bool {
-	if topic.hold.awaitsDisk == "" || len(topic.hold.raised) == 0 || topic.hold.reverted || topic.isTimeUncut() {
+	if topic.hold.awaitsDisk == "" || !topic.next.awaitedDisk || len(topic.hold.raised) == 0 || topic.hold.reverted || topic.isTimeUncut() {
 		return false
 	}
 	return !topic.past.awaitedDisk

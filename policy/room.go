@@ -46,7 +46,7 @@ func (e *evaluation) findRoom(topics []*topicView) {
 		topic.all.Room = topic.own.Room
 		if topic.hold.isSized {
 			e.addOthersRoom(topic)
-			topic.next.awaitedDisk = topic.hold.awaitsDisk != ""
+			topic.next.awaitedDisk = !slices.Contains(topic.own.Room.Brokers, e.peers.self)
 		}
 	}
 }
