@@ -105,6 +105,7 @@ func (a *agent) run(ctx context.Context, p *process) {
 		}
 		// The first cycle has no rates to go by.
 		a.cycleBegan, p.disturbed, p.midWrite = w.now, first || a.broker.down, false
+		p.isFirstCycle = first
 		if oldRules {
 			a.hadOldRulesAt = w.now
 		}

@@ -207,6 +207,7 @@ func (p *process) BrokerConfig(_ context.Context, brokerID int32, _ []string) ka
 	if b.down {
 		return kafka.Config{Err: errBrokerDown}
 	}
+	p.defaultsSeen[brokerID] = b.defaults
 	return kafka.Config{Values: map[string]kafka.ConfigValue{
 		"log.retention.ms":                number(b.defaults[byTime], kafka.SourceBroker),
 		"log.retention.bytes":             number(b.defaults[bySize], kafka.SourceBroker),

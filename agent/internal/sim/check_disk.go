@@ -100,12 +100,6 @@ func (w *world) checkDisk(d *disk) {
 	w.count(excuse)
 	w.noteFull(d)
 	d.capacityBytes = roomyBytes
-	// The agents are yet to see the new room.
-	for r := range w.replicas {
-		if r.dir.disk == d {
-			w.loseHold(r.partition.topic)
-		}
-	}
 }
 
 // checkNeed allows a step that costs data only after a page, and only for a disk with the topic on it that

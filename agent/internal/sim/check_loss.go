@@ -35,6 +35,9 @@ func (w *world) isInDangerUnder(overrides limits, g *reader, r *replica) bool {
 }
 
 func (w *world) trackDangers(t *topic) {
+	if t.isUnmeasured {
+		t.unmeasuredAt = w.now
+	}
 	if t.frozenByHand {
 		t.frozenByHandAt = w.now
 	}
@@ -108,6 +111,9 @@ type chance struct {
 // chancesOf lists the dangers that an agent must see in the cycle that begins now.
 func (w *world) chancesOf(a *agent) (chances []chance) {
 	for r := range w.replicas {
+		if w.since(r.createdAt) < interval {
+			continue // the first look at a new replica has no rates to go by
+		}
 		t := r.partition.topic
 		for _, g := range t.readers {
 			if danger := g.dangers[r]; danger != nil && a.isAbleOn(t) && a.answersFor(r) && a.canSee(g, r.partition) && w.needsWrite(g, r) {
@@ -122,8 +128,12 @@ func (w *world) chancesOf(a *agent) (chances []chance) {
 func (w *world) noteCycle(a *agent, chances []chance) {
 	for _, c := range chances {
 		t := c.replica.partition.topic
-		// An agent that is outbid leaves the write to the winner.
-		_, contested := t.appendsSince(a.process, a.cycleBegan)
+		// An agent that is outbid leaves the write to the winner, and at first sight one that is under way.
+		since := a.cycleBegan
+		if !t.isConfirmed {
+			since -= interval
+		}
+		_, contested := t.appendsSince(a.process, since)
 		if !contested && w.whyOff(t) == "" && a.answersFor(c.replica) && a.canSee(c.reader, c.replica.partition) && w.isInDanger(c.reader, c.replica) &&
 			w.needsWrite(c.reader, c.replica) && w.disksAllow(t) {
 			c.danger.hadChance = true

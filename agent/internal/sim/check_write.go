@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy"
@@ -50,7 +51,7 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 			lowers = lowers || keepsLess(value, before.on(r.broker)[key])
 			below := func(baseline limits) bool { return keepsLess(value, baseline.on(r.broker)[key]) }
 			wasBaseline := t.raced && slices.ContainsFunc(t.former, func(former limits) bool { return !below(former) })
-			if next[key] != before[key] && below(t.baseline) && !wasBaseline && max(r.createdAt, t.unsettledAt) < p.lookedAt && !r.broker.down {
+			if next[key] != before[key] && below(t.baseline) && !wasBaseline && max(r.createdAt, t.unsettledAt) < p.lookedAt && p.knowsDefaults(r.broker) {
 				w.fail(NeverBelow, "%s leaves %s=%d for %s, whose baseline is %v", p.name, limitKeys[key], value, r, t.baseline.on(r.broker))
 			}
 		}
@@ -81,6 +82,7 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 			r.dir.disk.takenBlindAt = w.now
 		}
 	}
+	t.isUnmeasured = next != t.baseline && (t.isUnmeasured || (!lowers && w.raisesUnmeasured(p, t)))
 	hold := t.rule.Hold
 	for key, ceiling := range (limits{hold.MaxTime.Milliseconds(), hold.MaxPartitionBytes}) {
 		isSized := next[key] != t.overrides()[key] && next[key] != t.baseline[key] && keepsLess(next[key], ceiling)
@@ -91,6 +93,19 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 	}
 }
 
+// raisesUnmeasured is true if an agent says that it lacks a disk's inflow, and nobody has had two looks at one since its watcher changed.
+func (w *world) raisesUnmeasured(p *process, t *topic) bool {
+	if p.agent == nil || !strings.Contains(p.agent.intends(t).SizedBy, "has not been measured") {
+		return false
+	}
+	for r := range t.replicas {
+		if w.since(r.dir.disk.watchedSince) < 2*interval || p.isFirstCycle {
+			return true
+		}
+	}
+	return false
+}
+
 // checkLowering takes a lowered setting for a deletion, even if the hold is back before a broker's next check.
 func (w *world) checkLowering(p *process, t *topic, next limits) {
 	for _, g := range t.readers {
@@ -98,6 +113,9 @@ func (w *world) checkLowering(p *process, t *topic, next limits) {
 			continue
 		}
 		for r := range t.replicas {
+			if t.overrides()[byTime] == 0 && !p.knowsDefaults(r.broker) {
+				continue // the twin judges this when the broker is back
+			}
 			start := r.startUnder(next, w.now)
 			if !g.protected && p.agent != nil && start > max(g.needs(r), r.startUnder(t.overrides(), w.now)) {
 				w.checkBystander(p, g, r)

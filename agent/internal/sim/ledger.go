@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
 )
 
 // maxEvents is the history that the ledger promises to stay within.
@@ -115,6 +116,10 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 		t.isConfirmed = kind == "confirmed"
 		w.after(20*time.Second, func() { w.chooseCeiling(t) })
 	}
+	if kind == "intent" && p.agent != nil && p.agent.intends(t).Kind == policy.ActionShed {
+		t.shedAt = w.now // the others renew no more, whether or not its write follows
+		w.loseHold(t)
+	}
 	if kind == "intent" && p == t.lateWriter {
 		t.lateWriter = nil
 	}
@@ -124,6 +129,9 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 	if kind == "freeze" && p.agent != nil && t.thawLost && !t.frozen {
 		t.frozenByHand = true // it may be an operator's, from the copy
 		w.handsOff(t)
+	}
+	if kind == "freeze" && p.agent != nil && t.lostTo > 0 && !t.frozen {
+		w.handsOff(t) // an older copy of a lost ledger lacks the hold's latest value
 	}
 	if kind != "confirmed" {
 		w.log("%s appends %s", p.name, strings.Join(parts[:min(3, len(parts))], "/"))

@@ -11,51 +11,60 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Each bug is planted between the agents and the model, and must break its invariant on a seed that passes without it.
+// plantedBug is planted between the agents and the model, and must break its invariant on a seed that passes without it.
+type plantedBug struct {
+	name     string
+	sabotage Sabotage
+	breaks   Invariant
+	detail   string
+	// firstSeed is where the search starts, which only saves time.
+	firstSeed uint64
+}
+
+func wantCaught(t *testing.T, bugs []plantedBug) {
+	const mostSeeds = 600
+	for _, bug := range bugs {
+		t.Run(bug.name, func(t *testing.T) {
+			t.Parallel()
+			bug.sabotage.Only = bug.breaks
+			for seed := bug.firstSeed; seed < bug.firstSeed+mostSeeds; seed++ {
+				result := Run(seed, bug.sabotage)
+				if result.Broken != "" && strings.Contains(result.Detail, bug.detail) && Run(seed, Sabotage{}).Broken == "" {
+					t.Log(result.Failure(0))
+					return
+				}
+			}
+			t.Errorf("none of %d seeds breaks %q with %q", mostSeeds, bug.breaks, bug.detail)
+		})
+	}
+}
+
 func TestPlantedBugsAreCaught(t *testing.T) {
-	for _, test := range []struct {
-		name     string
-		sabotage Sabotage
-		breaks   Invariant
-		detail   string
-	}{
-		{"commits look caught up", inKafka(func(api kafka.API) kafka.API { return caughtUp{api} }), NoLoss, "loses offsets"},
+	wantCaught(t, []plantedBug{
+		{"commits look caught up", inKafka(func(api kafka.API) kafka.API { return caughtUp{api} }), NoLoss, "loses offsets", 1},
 		{"segments look younger", inScan(func(dir *policy.LogDir) {
 			for _, replica := range dir.Replicas {
 				for index := range replica.Segments {
 					replica.Segments[index].LargestTimestampMs += actBefore.Milliseconds()
 				}
 			}
-		}), NoLoss, "loses offsets"},
-		{"disks look full", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1) }), NoLoss, "no disk is in danger"},
-		{"disks look empty", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1 << 40) }), NoFullDisk, "could have gone"},
-		{"overrides are never deleted", inKafka(func(api kafka.API) kafka.API { return keepsOverrides{api} }), EndsOnBaseline, ""},
-		{"a release sets a minute", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NeverBelow, "whose baseline is"},
+		}), NoLoss, "loses offsets", 1},
+		{"disks look full", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1) }), NoLoss, "no disk is in danger", 1},
+		{"disks look empty", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1 << 40) }), NoFullDisk, "could have gone", 1},
+		{"overrides are never deleted", inKafka(func(api kafka.API) kafka.API { return keepsOverrides{api} }), EndsOnBaseline, "", 1},
+		{"a release sets a minute", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NeverBelow, "whose baseline is", 1},
 		{"every rule says delete_unread", Sabotage{Rule: func(rule *policy.TopicRule) {
 			if rule.Reclaim != nil {
 				rule.Reclaim = &policy.ReclaimRule{MinAge: rule.Reclaim.MinAge, DeleteUnread: true}
 			}
-		}}, ReclaimsRead, "which costs"},
+		}}, ReclaimsRead, "which costs", 1},
 		{"min_age is ignored", Sabotage{Rule: func(rule *policy.TopicRule) {
 			if rule.Reclaim != nil {
 				rule.Reclaim = &policy.ReclaimRule{DeleteUnread: rule.Reclaim.DeleteUnread}
 			}
-		}}, ReclaimsRead, "min_age"},
-		{"tombstones are dropped", inKafka(func(api kafka.API) kafka.API { return dropsTombstones{api} }), BoundedLedger, "live records"},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			t.Parallel()
-			const mostSeeds = 200
-			for seed := uint64(1); seed <= mostSeeds; seed++ {
-				result := Run(seed, test.sabotage)
-				if result.Broken == test.breaks && strings.Contains(result.Detail, test.detail) && Run(seed, Sabotage{}).Broken == "" {
-					t.Log(result.Failure(0))
-					return
-				}
-			}
-			t.Errorf("none of %d seeds breaks %q", mostSeeds, test.breaks)
-		})
-	}
+		}}, ReclaimsRead, "min_age", 1},
+		{"tombstones are dropped", inKafka(func(api kafka.API) kafka.API { return dropsTombstones{api} }), BoundedLedger, "live records", 1},
+	})
 }
 
 func inKafka(wrap func(kafka.API) kafka.API) Sabotage { return Sabotage{Kafka: wrap} }

@@ -29,7 +29,8 @@ type process struct {
 	dead   bool
 
 	// disturbed is true once a fault has touched the present cycle.
-	disturbed bool
+	disturbed    bool
+	isFirstCycle bool
 	// midWrite is true from an intent to the end of its cycle.
 	midWrite bool
 	// pausedAtWrite is true if its last request was a write that was held up on its way.
@@ -38,13 +39,15 @@ type process struct {
 	lookedAt, commitsAt, metadataAt time.Duration
 	// settingsSeen is how many of each topic's changes it last saw.
 	settingsSeen map[*topic]int
+	// defaultsSeen is indexed by broker id.
+	defaultsSeen []limits
 }
 
 func (w *world) spawn(name string, host *broker, owner *agent, body func(context.Context, *process)) *process {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &process{
 		world: w, name: name, host: host, agent: owner, cancel: cancel,
-		random: newDice(w.seed, uint64(len(w.processes)+1)), settingsSeen: map[*topic]int{},
+		random: newDice(w.seed, uint64(len(w.processes)+1)), settingsSeen: map[*topic]int{}, defaultsSeen: make([]limits, len(w.brokers)),
 	}
 	w.processes = append(w.processes, p)
 	next, stop := iter.Pull(func(yield func(time.Duration) bool) {
@@ -80,6 +83,9 @@ func (p *process) wait(delay time.Duration) error {
 	}
 	return nil
 }
+
+// knowsDefaults is false for a broker that is down, and has not told the process its present defaults.
+func (p *process) knowsDefaults(b *broker) bool { return !b.down || p.defaultsSeen[b.id] == b.defaults }
 
 func (p *process) Now() time.Time { return p.host.wallClock(p.world.now) }
 

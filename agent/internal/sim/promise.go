@@ -35,6 +35,10 @@ type promise struct {
 	unsettledAt, answeredAt time.Duration
 	// backDatedNeededAt is the last tick at which back-dated data was written, or a protected reader had yet to read some.
 	backDatedNeededAt time.Duration
+	// isUnmeasured is true while a hold stands that was raised before the inflow to one of its disks was known.
+	// unmeasuredAt is the last tick of one.
+	isUnmeasured bool
+	unmeasuredAt time.Duration
 	// neededAt is the last tick at which the baseline endangered a protected reader.
 	neededAt time.Duration
 	// lateWriter has landed a raise late, and is yet to say so. strayed is true if it died first.
@@ -76,6 +80,7 @@ func newPromise(t *topic) promise {
 	return promise{
 		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
 		frozenByHandAt: longAgo, unsettledAt: longAgo, backDatedNeededAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
+		unmeasuredAt: longAgo,
 	}
 }
 

@@ -126,8 +126,8 @@ func (w *world) newTopic(name string) *topic {
 		t.partitions = append(t.partitions, p)
 		w.log("replicas %v", p.replicas)
 	}
-	w.log("%s: baseline %v, %d bytes a record, hold %v, reclaim %v, declared %v, old file holds %t",
-		name, t.baseline, t.recordBytes, hold, t.rule.Reclaim, t.rule.Retention, t.oldRule.Hold != nil)
+	w.log("%s: baseline %v, %d bytes a record, %d a segment, delete delay %s, hold %v, reclaim %v, declared %v, old file holds %t",
+		name, t.baseline, t.recordBytes, t.segmentBytes, t.deleteDelay, hold, t.rule.Reclaim, t.rule.Retention, t.oldRule.Hold != nil)
 	return t
 }
 

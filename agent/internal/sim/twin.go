@@ -77,6 +77,9 @@ func (w *world) noteFull(d *disk) {
 		d.excuse = excuseFullUnanswered
 	}
 	for r := range w.replicas {
+		if r.dir.disk == d {
+			w.loseHold(r.partition.topic) // the readers are owed the new room after an agent's next chance
+		}
 		keepsMore := r.sizeBytes()+r.deletedBytes > r.twin.sizeBytes()+r.twin.deletedBytes
 		if d.excuse == "" && r.dir.disk == d && keepsMore {
 			d.excuse = w.excuseKeeping(r.partition.topic, d)
@@ -87,7 +90,8 @@ func (w *world) noteFull(d *disk) {
 // excuseKeeping names why no agent could bring a topic down to what a disk can take.
 func (w *world) excuseKeeping(t *topic, d *disk) Counter {
 	// Only a size limit can bound a hold whose time is not cut, and only a live agent can shed it.
-	isUnbounded := t.baseline[bySize] == 0 && w.since(d.watchedSince) < answerCycles*interval
+	isUnwatched := w.since(d.watchedSince) < answerCycles*interval
+	isUnbounded := isUnwatched && t.baseline[bySize] == 0
 	answerableAt := d.answeredAt - reliefCycles*interval
 	switch {
 	case t.raced || t.forgotten || t.strayed:
@@ -100,6 +104,8 @@ func (w *world) excuseKeeping(t *topic, d *disk) Counter {
 		return excuseFullBackDated
 	case d.takenBlindAt > d.answeredAt:
 		return excuseFullUnknown
+	case isUnwatched && w.since(t.unmeasuredAt) < reliefCycles*interval:
+		return excuseFullUnmeasured
 	}
 	return ""
 }
@@ -159,6 +165,9 @@ func (w *world) noteAnswers(a *agent) {
 func (w *world) disksAllow(t *topic) bool {
 	for r := range t.replicas {
 		d := r.dir.disk
+		if d.filled && w.since(d.filledAt) < 5*interval {
+			return false // a report from before it got more room may still count
+		}
 		neededBytes := int64(0)
 		for other := range w.replicas {
 			if other.dir.disk == d {

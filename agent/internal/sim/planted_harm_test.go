@@ -1,0 +1,133 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy"
+)
+
+func TestPlantedHarmIsCaught(t *testing.T) {
+	hidesMembers := inKafka(func(api kafka.API) kafka.API { return hidesMembers{api} })
+	wantCaught(t, []plantedBug{
+		{"a release deletes more than the twin", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NoHarm, "under [60000 ", 1},
+		{"a risen default goes unseen", inKafka(func(api kafka.API) kafka.API { return &keepsFirstDefaults{API: api} }), NoHarm, "twin keeps under [7800000 ", 1},
+		{"an operator's ceiling is put back", inKafka(func(api kafka.API) kafka.API { return missesConfirmations{api} }), NoHarm, "twin keeps under [7200000 ", 1},
+		{"a hold fills its agent's disk", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes) }), NoHarm, "under live agents", 1},
+		{"a hold fills a disk that has no agent", inKafka(func(api kafka.API) kafka.API { return roomyElsewhere{api} }), NoHarm, "under live agents", 1},
+		{"a hold counts on agents that die", inScan(looksRoomyUntilNearlyFull), NoHarm, "with every agent dead", 1},
+		{"a release does not wait for a bystander", inKafka(func(api kafka.API) kafka.API { return hidesBystanders{api} }), WarnsFirst, "without waiting for side-", 1},
+		{"a bystander gets no incident", Sabotage{Report: withoutWarnings}, WarnsFirst, "no incident first", 1},
+		{"an uncommitted reader gets no hold", hidesMembers, NoLoss, "the uncommitted audit-", 1},
+		{"an uncommitted reader's data is reclaimed", hidesMembers, ReclaimsRead, "costs the uncommitted", 1},
+		{"a hold is shed for a burst", Sabotage{Scanner: func(scanner observe.Scanner) observe.Scanner {
+			return editedScan{scanner, echoes{}.prolongBursts}
+		}}, NoLoss, "no disk is in danger", 1},
+	})
+}
+
+// keepsFirstDefaults never asks a broker twice.
+type keepsFirstDefaults struct {
+	kafka.API
+	mutex   sync.Mutex
+	answers map[int32]kafka.Config
+}
+
+func (k *keepsFirstDefaults) BrokerConfig(ctx context.Context, brokerID int32, keys []string) kafka.Config {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if k.answers == nil {
+		k.answers = map[int32]kafka.Config{}
+	}
+	if k.answers[brokerID].Values == nil {
+		k.answers[brokerID] = k.API.BrokerConfig(ctx, brokerID, keys)
+	}
+	return k.answers[brokerID]
+}
+
+// missesConfirmations leaves every release unfinished for the agents, so a hold's values stay theirs.
+type missesConfirmations struct{ kafka.API }
+
+func (m missesConfirmations) Read(ctx context.Context, topic string, from int64, visit func(kafka.Record)) (int64, error) {
+	return m.API.Read(ctx, topic, from, func(record kafka.Record) {
+		if !strings.HasPrefix(string(record.Key), "confirmed/") {
+			visit(record)
+		}
+	})
+}
+
+type roomyElsewhere struct{ kafka.API }
+
+func (r roomyElsewhere) LogDirs(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) ([]policy.RemoteDir, error) {
+	dirs, err := r.API.LogDirs(ctx, brokerID, partitions)
+	for index := range dirs {
+		dirs[index].TotalBytes, dirs[index].FreeBytes = policy.Known[int64](roomyBytes), policy.Known[int64](roomyBytes)
+	}
+	return dirs, err
+}
+
+// looksRoomyUntilNearlyFull takes holds to their ceiling, and leaves it to live agents to shed them.
+func looksRoomyUntilNearlyFull(dir *policy.LogDir) {
+	if 2*dir.Filesystem.FreeBytes.Or(0) > dir.Filesystem.UsedBytes.Or(0) {
+		dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes)
+	}
+}
+
+type hidesBystanders struct{ kafka.API }
+
+func (h hidesBystanders) ListGroups(ctx context.Context) ([]kafka.Group, error) {
+	groups, err := h.API.ListGroups(ctx)
+	return slices.DeleteFunc(groups, func(group kafka.Group) bool { return strings.HasPrefix(group.Name, "side-") }), err
+}
+
+func withoutWarnings(report policy.Report) policy.Report {
+	report.Incidents = slices.DeleteFunc(slices.Clone(report.Incidents), func(incident policy.Incident) bool {
+		return incident.Kind == policy.IncidentAtRisk
+	})
+	return report
+}
+
+type hidesMembers struct{ kafka.API }
+
+func (h hidesMembers) Members(ctx context.Context, groups []kafka.Group) map[string]kafka.Membership {
+	members := h.API.Members(ctx, groups)
+	for name := range members {
+		members[name] = kafka.Membership{Settled: true}
+	}
+	return members
+}
+
+// echo follows one replica. After a burst, each of the next looks finds the same bytes again.
+type echo struct {
+	sizeBytes, grownBytes  int64
+	burstBytes, addedBytes int64
+	looksLeft              int
+}
+
+type echoes map[policy.TopicPartition]echo
+
+func (e echoes) prolongBursts(dir *policy.LogDir) {
+	const burstFactor, echoLooks = 4, 3
+	for _, replica := range dir.Replicas {
+		last := e[replica.TopicPartition]
+		next := echo{}
+		for _, segment := range replica.Segments {
+			next.sizeBytes += segment.SizeBytes
+		}
+		next.grownBytes = next.sizeBytes - last.sizeBytes
+		switch {
+		case last.looksLeft > 0:
+			next.burstBytes, next.addedBytes, next.looksLeft = last.burstBytes, last.addedBytes+last.burstBytes, last.looksLeft-1
+		case last.grownBytes > 0 && next.grownBytes > burstFactor*last.grownBytes:
+			next.burstBytes, next.looksLeft = next.grownBytes, echoLooks
+		}
+		e[replica.TopicPartition] = next
+		replica.Segments[len(replica.Segments)-1].SizeBytes += next.addedBytes
+		dir.Filesystem.FreeBytes = policy.Known(max(1, dir.Filesystem.FreeBytes.Or(0)-next.addedBytes))
+	}
+}
