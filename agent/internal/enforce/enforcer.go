@@ -74,7 +74,7 @@ func (e *Enforcer) Apply(ctx context.Context, order Order) error {
 func (e *Enforcer) freeze(ctx context.Context, order Order) error {
 	if !order.ByHand {
 		// It must not replace a person's freeze, which it could then take back.
-		if err := cmp.Or(e.Ledger.Refresh(ctx), e.lastCheck(order)); err != nil {
+		if err := cmp.Or(e.checkSameSettings(ctx, order), e.Ledger.Refresh(ctx), e.lastCheck(order)); err != nil {
 			return err
 		}
 	}
@@ -92,6 +92,19 @@ func (e *Enforcer) freeze(ctx context.Context, order Order) error {
 		return err
 	}
 	return fmt.Errorf("%w: the topic has a newer intent", ErrOvertaken)
+}
+
+// checkSameSettings is for a look that has aged. Against a newer intent, a hold's earlier value looks like a stranger's.
+func (e *Enforcer) checkSameSettings(ctx context.Context, order Order) error {
+	if e.Clock.Elapsed()-order.View.BeganAt <= evidenceLasts {
+		return nil
+	}
+	seen := order.View.Topics[order.Topic].Settings
+	config := e.Kafka.TopicConfigs(ctx, order.View.Asked, []string{order.Topic}, []string{"retention.ms", "retention.bytes"})[order.Topic]
+	if config.Err == nil && (!shows(config, "retention.ms", seen.RetentionMs) || !shows(config, "retention.bytes", seen.RetentionBytes)) {
+		return fmt.Errorf("%w: the topic's settings have changed", ErrOvertaken)
+	}
+	return config.Err
 }
 
 // checkSameLedger is for a look that has aged. Read on from an offset of the
