@@ -114,7 +114,7 @@ func (w *world) awaitRelease(t *topic) { t.choosesCeiling = true }
 
 func (w *world) chooseCeiling(t *topic) {
 	if t.choosesCeiling && t.isConfirmed && t.isReleased && t.overrides() == t.baseline {
-		t.choosesCeiling = false
+		t.choosesCeiling, t.choseCeilingAt = false, w.now
 		w.count(countCeiling)
 		w.setFromOutside(t, t.rule.Hold.MaxTime.Milliseconds())
 	}

@@ -131,7 +131,8 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 		w.handsOff(t)
 	}
 	if kind == "freeze" && p.agent != nil && t.lostTo > 0 && !t.frozen {
-		w.handsOff(t) // an older copy of a lost ledger lacks the hold's latest value
+		t.forgotten = true // the copy that was restored is too old to have the hold's value
+		w.handsOff(t)
 	}
 	if kind != "confirmed" {
 		w.log("%s appends %s", p.name, strings.Join(parts[:min(3, len(parts))], "/"))

@@ -15,16 +15,16 @@ import (
 func TestPlantedHarmIsCaught(t *testing.T) {
 	hidesMembers := inKafka(func(api kafka.API) kafka.API { return hidesMembers{api} })
 	wantCaught(t, []plantedBug{
-		{"a release deletes more than the twin", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NoHarm, "under [60000 ", 1},
+		{"a release deletes more than the twin", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NoHarm, "under [60000 ", 3},
 		{"a risen default goes unseen", inKafka(func(api kafka.API) kafka.API { return &keepsFirstDefaults{API: api} }), NoHarm, "twin keeps under [7800000 ", 1},
 		{"an operator's ceiling is put back", inKafka(func(api kafka.API) kafka.API { return missesConfirmations{api} }), NoHarm, "twin keeps under [7200000 ", 1},
-		{"a hold fills its agent's disk", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes) }), NoHarm, "under live agents", 1},
-		{"a hold fills a disk that has no agent", inKafka(func(api kafka.API) kafka.API { return roomyElsewhere{api} }), NoHarm, "under live agents", 1},
-		{"a hold counts on agents that die", inScan(looksRoomyUntilNearlyFull), NoHarm, "with every agent dead", 1},
-		{"a release does not wait for a bystander", inKafka(func(api kafka.API) kafka.API { return hidesBystanders{api} }), WarnsFirst, "without waiting for side-", 1},
-		{"a bystander gets no incident", Sabotage{Report: withoutWarnings}, WarnsFirst, "no incident first", 1},
-		{"an uncommitted reader gets no hold", hidesMembers, NoLoss, "the uncommitted audit-", 1},
-		{"an uncommitted reader's data is reclaimed", hidesMembers, ReclaimsRead, "costs the uncommitted", 1},
+		{"a hold fills its agent's disk", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes) }), NoHarm, "under live agents", 15},
+		{"a hold fills a disk that has no agent", inKafka(func(api kafka.API) kafka.API { return roomyElsewhere{api} }), NoHarm, "under live agents", 40},
+		{"a hold counts on agents that die", inScan(looksRoomyUntilNearlyFull), NoHarm, "with every agent dead", 121},
+		{"a release does not wait for a bystander", inKafka(func(api kafka.API) kafka.API { return hidesBystanders{api} }), WarnsFirst, "without waiting for side-", 52},
+		{"a bystander gets no incident", Sabotage{Report: withoutWarnings}, WarnsFirst, "no incident first", 8},
+		{"an uncommitted reader gets no hold", hidesMembers, NoLoss, "the uncommitted audit-", 128},
+		{"an uncommitted reader's data is reclaimed", hidesMembers, ReclaimsRead, "costs the uncommitted", 107},
 		{"a hold is shed for a burst", Sabotage{Scanner: func(scanner observe.Scanner) observe.Scanner {
 			return editedScan{scanner, echoes{}.prolongBursts}
 		}}, NoLoss, "no disk is in danger", 1},
@@ -102,7 +102,7 @@ func (h hidesMembers) Members(ctx context.Context, groups []kafka.Group) map[str
 	return members
 }
 
-// echo follows one replica. After a burst, each of the next looks finds the same bytes again.
+// echo follows one replica. After a burst, the next looks find it going on at a pace that fills the disk.
 type echo struct {
 	sizeBytes, grownBytes  int64
 	burstBytes, addedBytes int64
@@ -112,7 +112,7 @@ type echo struct {
 type echoes map[policy.TopicPartition]echo
 
 func (e echoes) prolongBursts(dir *policy.LogDir) {
-	const burstFactor, echoLooks = 4, 3
+	const burstFactor, echoLooks = 4, 4
 	for _, replica := range dir.Replicas {
 		last := e[replica.TopicPartition]
 		next := echo{}
@@ -124,7 +124,7 @@ func (e echoes) prolongBursts(dir *policy.LogDir) {
 		case last.looksLeft > 0:
 			next.burstBytes, next.addedBytes, next.looksLeft = last.burstBytes, last.addedBytes+last.burstBytes, last.looksLeft-1
 		case last.grownBytes > 0 && next.grownBytes > burstFactor*last.grownBytes:
-			next.burstBytes, next.looksLeft = next.grownBytes, echoLooks
+			next.burstBytes, next.looksLeft = dir.Filesystem.FreeBytes.Or(0)/echoLooks, echoLooks
 		}
 		e[replica.TopicPartition] = next
 		replica.Segments[len(replica.Segments)-1].SizeBytes += next.addedBytes

@@ -46,6 +46,7 @@ type promise struct {
 	strayed    bool
 	// choosesCeiling is true while an operator waits for a release to set the ceiling's value.
 	choosesCeiling bool
+	choseCeilingAt time.Duration
 	// isReleased is true if retaind last wrote the baseline, and isConfirmed if the ledger has confirmed its last intent.
 	isReleased, isConfirmed bool
 
@@ -80,7 +81,7 @@ func newPromise(t *topic) promise {
 	return promise{
 		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
 		frozenByHandAt: longAgo, unsettledAt: longAgo, backDatedNeededAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
-		unmeasuredAt: longAgo,
+		unmeasuredAt: longAgo, choseCeilingAt: longAgo,
 	}
 }
 
@@ -166,6 +167,8 @@ func (w *world) checkEnd() {
 	var excuses []Counter
 	for _, t := range w.topics {
 		switch {
+		case !timeIsUp && w.since(t.choseCeilingAt) < 2*actBefore:
+			return // the agents get the time to take it for their own
 		case w.isOnBaseline(t) && t.controlsRunning == 0:
 		case t.raced && slices.Contains(t.former, t.overrides()):
 			excuses = append(excuses, excuseRaced)
