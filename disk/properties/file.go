@@ -25,14 +25,19 @@ type File struct {
 	entries []Entry
 }
 
-// Load parses the file at path. A missing file matches [io/fs.ErrNotExist].
-func Load(path string) (File, error) {
+// ReadPast reads at most one byte more than limitBytes, which shows a file to be too large.
+func ReadPast(path string, limitBytes int64) ([]byte, error) {
 	source, err := os.Open(path)
 	if err != nil {
-		return File{}, err
+		return nil, err
 	}
-	defer func() { _ = source.Close() }()
-	data, err := io.ReadAll(io.LimitReader(source, MaxBytes+1))
+	defer source.Close()
+	return io.ReadAll(io.LimitReader(source, limitBytes+1))
+}
+
+// Load parses the file at path. A missing file matches [io/fs.ErrNotExist].
+func Load(path string) (File, error) {
+	data, err := ReadPast(path, MaxBytes)
 	if err != nil {
 		return File{}, err
 	}

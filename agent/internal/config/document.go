@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -65,12 +65,7 @@ func readDocument(path string) (*yaml.Node, error) {
 }
 
 func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := properties.ReadPast(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}

@@ -120,10 +120,7 @@ func (e Examination) look(ctx context.Context, observer *observe.Observer) (loop
 		first.Report = *report
 		return first, RatesFromDaemon, nil
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(doctorWatch):
-	}
+	_ = observer.Clock.Sleep(ctx, doctorWatch) // the look returns the context's error
 	view, err = w.Look(ctx, loop.DueGroups)
 	if err != nil {
 		return loop.Result{}, RatesFromSegments, err

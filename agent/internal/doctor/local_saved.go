@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,12 +41,7 @@ type savedEntry struct {
 func (s savedFile) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, s.path) }
 
 func readSavedFile(role role, path string) (savedFile, error) {
-	source, err := os.Open(path)
-	if err != nil {
-		return savedFile{}, fmt.Errorf("the %s's properties: %w", role, err)
-	}
-	defer source.Close()
-	data, err := io.ReadAll(io.LimitReader(source, properties.MaxBytes+1))
+	data, err := properties.ReadPast(path, properties.MaxBytes)
 	if err != nil {
 		return savedFile{}, fmt.Errorf("the %s's properties: %w", role, err)
 	}

@@ -159,16 +159,6 @@ func (c *Client) onLeader(topic string, partition int32, attempt func(*kgo.Broke
 	})
 }
 
-// Leader returns the id of a partition's leader, once it has one.
-func (c *Client) Leader(topic string, partition int32) (brokerID int32) {
-	c.t.Helper()
-	c.check("find the leader of "+topic, retry(func() (err error) {
-		brokerID, err = c.findLeader(topic, partition)
-		return err
-	}))
-	return brokerID
-}
-
 // AwaitLeader waits until every live broker names one leader for a topic's
 // first partition, so that no later request is sent to a dead one.
 func (c *Client) AwaitLeader(topic string, brokerID int32) {

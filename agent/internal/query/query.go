@@ -89,10 +89,8 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 		if settled || look == watchLooks || view.Topics == nil {
 			return result, nil
 		}
-		select {
-		case <-ctx.Done():
-			return loop.Result{}, ctx.Err()
-		case <-time.After(w.Rules.Interval):
+		if err := observer.Clock.Sleep(ctx, w.Rules.Interval); err != nil {
+			return loop.Result{}, err
 		}
 	}
 }
