@@ -58,9 +58,6 @@ func (w *world) trackDangers(t *topic) {
 			case g.dangers[r] == nil:
 				g.dangers[r] = &danger{since: w.now}
 			}
-			if g.dangers[r] != nil {
-				t.neededAt = w.now
-			}
 		}
 	}
 }
@@ -136,7 +133,7 @@ func (w *world) noteCycle(a *agent, chances []chance) {
 		_, contested := t.appendsSince(a.process, since)
 		if !contested && w.whyOff(t) == "" && a.answersFor(c.replica) && a.canSee(c.reader, c.replica.partition) && w.isInDanger(c.reader, c.replica) &&
 			w.needsWrite(c.reader, c.replica) && w.disksAllow(t) {
-			c.danger.hadChance = true
+			c.danger.hadChance, t.neededAt = true, a.cycleBegan
 		}
 	}
 	for r := range w.replicas {

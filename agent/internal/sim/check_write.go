@@ -82,7 +82,12 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 			r.dir.disk.takenBlindAt = w.now
 		}
 	}
-	t.isUnmeasured = next != t.baseline && (t.isUnmeasured || (!lowers && w.raisesUnmeasured(p, t)))
+	switch {
+	case next == t.baseline:
+		t.isUnmeasured = false
+	case !lowers && w.raisesUnmeasured(p, t):
+		t.isUnmeasured, t.raisedUnmeasuredAt = true, w.now
+	}
 	hold := t.rule.Hold
 	for key, ceiling := range (limits{hold.MaxTime.Milliseconds(), hold.MaxPartitionBytes}) {
 		isSized := next[key] != t.overrides()[key] && next[key] != t.baseline[key] && keepsLess(next[key], ceiling)
@@ -93,17 +98,18 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 	}
 }
 
-// raisesUnmeasured is true if an agent says that it lacks a disk's inflow, and nobody has had two looks at one since its watcher changed.
+// raisesUnmeasured is true if an agent says that it lacks a disk's room, and nobody has had two
+// looks at that disk since its watcher changed or a reader suddenly needed a hold.
 func (w *world) raisesUnmeasured(p *process, t *topic) bool {
 	if p.agent == nil || !strings.Contains(p.agent.intends(t).SizedBy, "has not been measured") {
 		return false
 	}
 	for r := range t.replicas {
-		if w.since(r.dir.disk.watchedSince) < 2*interval || p.isFirstCycle {
+		if w.since(r.dir.disk.watchedSince) < 2*interval {
 			return true
 		}
 	}
-	return false
+	return p.isFirstCycle || slices.ContainsFunc(t.readers, func(g *reader) bool { return g.protected && w.since(g.jumpedAt) < 2*interval })
 }
 
 // checkLowering takes a lowered setting for a deletion, even if the hold is back before a broker's next check.

@@ -63,7 +63,7 @@ var (
 	excuseFullAllDead    = counter("dead broker excused: a change, and every agent died")
 	excuseFullUnanswered = counter("dead broker excused: a change faster than space returns")
 	excuseFullUnknown    = counter("dead broker excused: it was down when the hold was taken")
-	excuseFullUnmeasured = counter("dead broker excused: a raise before its inflow was known, and no agent")
+	excuseFullUnmeasured = counter("dead broker excused: a raise before its room was known")
 	excuseFullPinned     = counter("dead broker excused: a pin, no size limit and no agent")
 	excuseFullBackDated  = counter("dead broker excused: back-dated data, no size limit and no agent")
 	excuseFullFrozen     = counter("dead broker excused: an operator's freeze")

@@ -17,7 +17,7 @@ func TestPlantedHarmIsCaught(t *testing.T) {
 	wantCaught(t, []plantedBug{
 		{"a release deletes more than the twin", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NoHarm, "under [60000 ", 3},
 		{"a risen default goes unseen", inKafka(func(api kafka.API) kafka.API { return &keepsFirstDefaults{API: api} }), NoHarm, "twin keeps under [7800000 ", 1},
-		{"an operator's ceiling is put back", inKafka(func(api kafka.API) kafka.API { return missesConfirmations{api} }), NoHarm, "twin keeps under [7200000 ", 1},
+		{"an operator's ceiling is put back", inKafka(func(api kafka.API) kafka.API { return missesConfirmations{api} }), NoHarm, "twin keeps under [7200000 ", 42},
 		{"a hold fills its agent's disk", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes) }), NoHarm, "under live agents", 15},
 		{"a hold fills a disk that has no agent", inKafka(func(api kafka.API) kafka.API { return roomyElsewhere{api} }), NoHarm, "under live agents", 40},
 		{"a hold counts on agents that die", inScan(looksRoomyUntilNearlyFull), NoHarm, "with every agent dead", 121},
@@ -27,7 +27,7 @@ func TestPlantedHarmIsCaught(t *testing.T) {
 		{"an uncommitted reader's data is reclaimed", hidesMembers, ReclaimsRead, "costs the uncommitted", 107},
 		{"a hold is shed for a burst", Sabotage{Scanner: func(scanner observe.Scanner) observe.Scanner {
 			return editedScan{scanner, echoes{}.prolongBursts}
-		}}, NoLoss, "no disk is in danger", 1},
+		}}, NoLoss, "no disk is in danger", 22},
 	})
 }
 

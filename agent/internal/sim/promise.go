@@ -35,11 +35,11 @@ type promise struct {
 	unsettledAt, answeredAt time.Duration
 	// backDatedNeededAt is the last tick at which back-dated data was written, or a protected reader had yet to read some.
 	backDatedNeededAt time.Duration
-	// isUnmeasured is true while a hold stands that was raised before the inflow to one of its disks was known.
-	// unmeasuredAt is the last tick of one.
-	isUnmeasured bool
-	unmeasuredAt time.Duration
-	// neededAt is the last tick at which the baseline endangered a protected reader.
+	// isUnmeasured is true while a hold stands that was raised before the room on one of its disks was known.
+	// raisedUnmeasuredAt is the last such raise, and unmeasuredAt the last tick of such a hold.
+	isUnmeasured                     bool
+	raisedUnmeasuredAt, unmeasuredAt time.Duration
+	// neededAt is when an agent last had a chance to see that a protected reader needs a hold.
 	neededAt time.Duration
 	// lateWriter has landed a raise late, and is yet to say so. strayed is true if it died first.
 	lateWriter *process
@@ -81,7 +81,7 @@ func newPromise(t *topic) promise {
 	return promise{
 		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
 		frozenByHandAt: longAgo, unsettledAt: longAgo, backDatedNeededAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
-		unmeasuredAt: longAgo, choseCeilingAt: longAgo,
+		raisedUnmeasuredAt: longAgo, unmeasuredAt: longAgo, choseCeilingAt: longAgo,
 	}
 }
 

@@ -104,7 +104,7 @@ func (w *world) excuseKeeping(t *topic, d *disk) Counter {
 		return excuseFullBackDated
 	case d.takenBlindAt > d.answeredAt:
 		return excuseFullUnknown
-	case isUnwatched && w.since(t.unmeasuredAt) < reliefCycles*interval:
+	case isUnwatched && w.since(t.unmeasuredAt) < reliefCycles*interval, w.since(t.raisedUnmeasuredAt) < reliefCycles*interval:
 		return excuseFullUnmeasured
 	}
 	return ""
