@@ -97,6 +97,12 @@ func (w *world) isCoordinatorDown() bool {
 // isAbleOn is true if nothing keeps an agent from raising a topic.
 func (a *agent) isAbleOn(t *topic) bool {
 	w := a.world
+	for r := range t.replicas {
+		// No hold may be below what a broker that is down last said that it keeps.
+		if keepsLess(r.broker.defaults[byTime], a.process.defaultsSeen[r.broker.id][byTime]) && r.broker.down {
+			return false
+		}
+	}
 	return w.whyOff(t) == "" && t.thawedAt < a.cycleBegan && a.ruleFor(t).Hold != nil && t.changesOn(a.broker, a.cycleBegan) == len(t.changes)
 }
 

@@ -101,7 +101,10 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 // raisesUnmeasured is true if an agent says that it lacks a disk's room, and nobody has had two
 // looks at that disk since its watcher changed or a reader suddenly needed a hold.
 func (w *world) raisesUnmeasured(p *process, t *topic) bool {
-	if p.agent == nil || !strings.Contains(p.agent.intends(t).SizedBy, "has not been measured") {
+	if p.agent == nil {
+		return true // a pin is sized from one look, which shows no inflow
+	}
+	if !strings.Contains(p.agent.intends(t).SizedBy, "has not been measured") {
 		return false
 	}
 	for r := range t.replicas {

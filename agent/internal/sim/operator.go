@@ -39,6 +39,9 @@ func (w *world) pin(t *topic) {
 			pinned.positions = append(pinned.positions, outcome.Pin.From[p.id])
 		}
 		t.readers = append(t.readers, pinned)
+		if t.isOutsideChangeOnItsWay(w.brokers, w.now) {
+			w.loseHold(t) // a broker that is behind shows the pin a hold that has gone
+		}
 		w.count(countPin)
 		w.log("%s is pinned at %v for %s", t.name, pinned.positions, lasts)
 		return nil

@@ -3,8 +3,8 @@ package sim
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
@@ -16,7 +16,7 @@ func TestPlantedHarmIsCaught(t *testing.T) {
 	hidesMembers := inKafka(func(api kafka.API) kafka.API { return hidesMembers{api} })
 	wantCaught(t, []plantedBug{
 		{"a release deletes more than the twin", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NoHarm, "under [60000 ", 3},
-		{"a risen default goes unseen", inKafka(func(api kafka.API) kafka.API { return &keepsFirstDefaults{API: api} }), NoHarm, "twin keeps under [7800000 ", 1},
+		{"a risen default goes unseen", inKafka(func(api kafka.API) kafka.API { return missesRisenDefaults{api} }), NoHarm, "which its twin keeps", 8881},
 		{"an operator's ceiling is put back", inKafka(func(api kafka.API) kafka.API { return missesConfirmations{api} }), NoHarm, "twin keeps under [7200000 ", 42},
 		{"a hold fills its agent's disk", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes) }), NoHarm, "under live agents", 15},
 		{"a hold fills a disk that has no agent", inKafka(func(api kafka.API) kafka.API { return roomyElsewhere{api} }), NoHarm, "under live agents", 40},
@@ -31,23 +31,16 @@ func TestPlantedHarmIsCaught(t *testing.T) {
 	})
 }
 
-// keepsFirstDefaults never asks a broker twice.
-type keepsFirstDefaults struct {
-	kafka.API
-	mutex   sync.Mutex
-	answers map[int32]kafka.Config
-}
+// missesRisenDefaults never shows more than the highest default that a cluster starts with.
+type missesRisenDefaults struct{ kafka.API }
 
-func (k *keepsFirstDefaults) BrokerConfig(ctx context.Context, brokerID int32, keys []string) kafka.Config {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	if k.answers == nil {
-		k.answers = map[int32]kafka.Config{}
+func (m missesRisenDefaults) BrokerConfig(ctx context.Context, brokerID int32, keys []string) kafka.Config {
+	config := m.API.BrokerConfig(ctx, brokerID, keys)
+	retentionMs, err := strconv.ParseInt(config.Values["log.retention.ms"].Value, 10, 64)
+	if err == nil {
+		config.Values["log.retention.ms"] = number(min(retentionMs, minutesMs(24)), kafka.SourceBroker)
 	}
-	if k.answers[brokerID].Values == nil {
-		k.answers[brokerID] = k.API.BrokerConfig(ctx, brokerID, keys)
-	}
-	return k.answers[brokerID]
+	return config
 }
 
 // missesConfirmations leaves every release unfinished for the agents, so a hold's values stay theirs.

@@ -62,7 +62,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			if rule.Reclaim != nil {
 				rule.Reclaim = &policy.ReclaimRule{DeleteUnread: rule.Reclaim.DeleteUnread}
 			}
-		}}, ReclaimsRead, "min_age", 1},
+		}}, ReclaimsRead, "min_age", 39},
 		{"tombstones are dropped", inKafka(func(api kafka.API) kafka.API { return dropsTombstones{api} }), BoundedLedger, "live records", 1},
 	})
 }

@@ -146,6 +146,10 @@ func (t *topic) isBelowCeiling(g *reader, b *broker) bool {
 	return keepsLess(inForce[byTime], ceiling[byTime]) || keepsLess(inForce[bySize], ceiling[bySize])
 }
 
+func (t *topic) isOutsideChangeOnItsWay(brokers []*broker, now time.Duration) bool {
+	return slices.ContainsFunc(brokers, func(b *broker) bool { return t.changesOn(b, now) < t.outsideChanges })
+}
+
 func (t *topic) declaredMs() int64 {
 	if t.rule.Retention == nil {
 		return 0
