@@ -77,11 +77,6 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 
 // noteSize follows a write that leaves a hold below its ceiling. The readers are owed a renewal after an agent's next chance.
 func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
-	for r := range t.replicas {
-		if !lowers && t.overrides() == t.baseline && (r.broker.down || r.broker.upAt >= p.lookedAt) {
-			r.dir.disk.takenBlindAt = w.now
-		}
-	}
 	switch {
 	case next == t.baseline:
 		t.isUnmeasured = false

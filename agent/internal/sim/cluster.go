@@ -66,8 +66,6 @@ type disk struct {
 	answered int
 	// watchedSince and watchedAt span the latest run of such cycles. What happened before answeredAt has been answered.
 	watchedSince, watchedAt, answeredAt time.Duration
-	// takenBlindAt is when a hold on it was last taken while its broker was down.
-	takenBlindAt time.Duration
 
 	relieved, filled, wasHeldUnwatched bool
 	filledAt                           time.Duration

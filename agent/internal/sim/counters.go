@@ -55,14 +55,11 @@ var (
 
 	excuseHarmAllDead    = counter("early deletion excused: a default rose, and every agent died")
 	excuseHarmUnanswered = counter("early deletion excused: a default rose, and no cycle has run since")
-	excuseHarmLagging    = counter("early deletion excused: a default rose, and the answer is on its way")
-	excuseHarmFrozen     = counter("early deletion excused: a default rose under an operator's freeze")
 	excuseHarmUnrecorded = counter("early deletion excused: a default rose above a value that no ledger has")
 	excuseHarmRaced      = counter("early deletion excused: no compare-and-set")
 
 	excuseFullAllDead    = counter("dead broker excused: a change, and every agent died")
 	excuseFullUnanswered = counter("dead broker excused: a change faster than space returns")
-	excuseFullUnknown    = counter("dead broker excused: it was down when the hold was taken")
 	excuseFullUnmeasured = counter("dead broker excused: a raise before its room was known")
 	excuseFullPinned     = counter("dead broker excused: a pin, no size limit and no agent")
 	excuseFullBackDated  = counter("dead broker excused: back-dated data, no size limit and no agent")

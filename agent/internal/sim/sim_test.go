@@ -18,7 +18,10 @@ var (
 )
 
 // rareSeeds reach the counters that the first seeds do not, or once found a bug.
-var rareSeeds = []uint64{2717, 4878, 7484, 6326, 6867, 7627, 6651, 6833, 7299, 7322, 7366, 7454, 7492, 7495, 7498, 7499}
+var rareSeeds = []uint64{
+	38, 39, 41, 64, 65, 69, 70, 88, 174, 179, 209, 383, 479, 497, 653, 703, 963, 1114, 1333, 3053, 3629, 5301,
+	155, 487, 651, 1067, 2652, 2802, 3300, 3566, 3818, 4693, 5974, 6638, 6734,
+}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))

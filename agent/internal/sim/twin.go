@@ -45,16 +45,12 @@ func (w *world) excuseHarm(r *replica, start int64) Counter {
 	switch {
 	case !hidesDefault:
 		return ""
-	case r.startUnder(t.overrides(), w.now) < start:
-		return excuseHarmLagging
 	case w.blackout && t.answeredAt <= t.unsettledAt:
 		return excuseHarmAllDead
 	case t.forgotten || t.strayed:
 		return excuseHarmUnrecorded
 	case t.answeredAt > t.unsettledAt:
 		return ""
-	case t.frozenByHandAt >= t.unsettledAt:
-		return excuseHarmFrozen
 	}
 	return excuseHarmUnanswered
 }
@@ -102,8 +98,6 @@ func (w *world) excuseKeeping(t *topic, d *disk) Counter {
 		return excuseFullPinned
 	case isUnbounded && t.backDatedNeededAt > answerableAt:
 		return excuseFullBackDated
-	case d.takenBlindAt > d.answeredAt:
-		return excuseFullUnknown
 	case isUnwatched && w.since(t.unmeasuredAt) < reliefCycles*interval, w.since(t.raisedUnmeasuredAt) < reliefCycles*interval:
 		return excuseFullUnmeasured
 	}
