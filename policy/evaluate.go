@@ -154,7 +154,7 @@ func (e *evaluation) gatherTopics() {
 		return
 	}
 	for name, past := range e.Memory.remembered.Topics {
-		next := topicMemory{ID: past.ID, PinsUsed: past.PinsUsed}
+		next := topicMemory{ID: past.ID, PinsUsed: past.PinsUsed, PinsMoved: past.PinsMoved}
 		e.topics[name] = &topicView{Topic: Topic{ID: past.ID, Problem: clusterSilent}, name: name, past: past, next: next}
 	}
 }

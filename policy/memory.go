@@ -34,6 +34,8 @@ type topicMemory struct {
 	Groups        map[string]groupMemory `json:"groups,omitempty"`
 	// PinsUsed lists the pins that have kept data for their group.
 	PinsUsed []string `json:"pins_used,omitempty"`
+	// PinsMoved lists the pins whose group has been seen away from where it was.
+	PinsMoved []string `json:"pins_moved,omitempty"`
 	// BlockedSinceMs is since when a hold that nobody wants could not be released.
 	BlockedSinceMs int64 `json:"blocked_since_ms,omitempty"`
 	// Overdue follows, by partition, a first segment that the broker should have deleted.

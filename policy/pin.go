@@ -118,6 +118,10 @@ func (e *evaluation) notePinsUsed(topic *topicView) {
 		if isUsed && pin.UntilGroup != "" {
 			topic.next.PinsUsed = append(topic.next.PinsUsed, pin.id())
 		}
+		// A group that is rewound on a quiet topic ends where it began.
+		if topic.hasMoved(pin) || slices.Contains(topic.past.PinsMoved, pin.id()) {
+			topic.next.PinsMoved = append(topic.next.PinsMoved, pin.id())
+		}
 	}
 	topic.own.PinsUsed = topic.next.PinsUsed
 }
@@ -132,7 +136,7 @@ func (r *readerView) dependsOnHold() bool {
 func (t *topicView) whyPinned() (reason string) {
 	var until time.Time
 	for _, pin := range t.pins {
-		if slices.Contains(t.next.PinsUsed, pin.id()) && t.hasMoved(pin) {
+		if slices.Contains(t.next.PinsUsed, pin.id()) && slices.Contains(t.next.PinsMoved, pin.id()) {
 			continue
 		}
 		if pin.Until.Before(until) {
