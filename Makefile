@@ -61,7 +61,7 @@ test-unit:
 	CGO_ENABLED=1 go test -race -vet=off -timeout 5m -run TestSeeds $(TESTFLAGS) ./agent/internal/sim -first-seed 2 -seeds 4
 
 test-kafka: kafka clients
-	go test -tags realkafka -vet=off -count 1 -timeout 15m -skip 'TestDrills/^[23567]' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
+	go test -tags realkafka -vet=off -count 1 -timeout 15m -skip 'TestDrills/^([235-9]|1[0-9])' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
 
 # Java, Maven, and the jars of each Kafka version under test, with an archive of their classes.
 kafka:
@@ -83,7 +83,7 @@ E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
 
 .PHONY: drills sim test-kills soak
 
-# All seven. test-kafka has time only for 1 and 4.
+# All of them. test-kafka has time only for 1 and 4.
 drills: kafka
 	$(E2E) -timeout 20m -run TestDrills $(TESTFLAGS)
 

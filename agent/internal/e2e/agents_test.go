@@ -54,8 +54,7 @@ func historyIsShared(t *testing.T, f *fleet) {
 		t.Errorf("want the freeze by a person: %s", asJSON(freeze))
 	}
 
-	undo := strings.Fields(hold.Undo)
-	f.Tool(t, strings.TrimSuffix(undo[0], ".sh"), undo[1:]...)
+	operate(t, f.Cluster, append(strings.Fields(hold.Undo)[1:], "--accept-loss", "--apply")...).exits(0)
 	awaitOverrides(t, l.admin, l.name, l.baseline)
 	l.catchUp()
 	operate(t, f.Cluster, "thaw", l.name).exits(0)

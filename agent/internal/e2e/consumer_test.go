@@ -33,8 +33,8 @@ func joinGroup(t *testing.T, broker *kafkatest.Broker, group, topic string, opti
 		kgo.ConsumerGroup(group), kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))...)
 }
 
-// readUpTo reads until it has passed the offset before end, and commits.
-func (c consumer) readUpTo(end int64) (records []*kgo.Record) {
+// poll reads until it has passed the offset before end.
+func (c consumer) poll(end int64) (records []*kgo.Record) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
@@ -45,6 +45,15 @@ func (c consumer) readUpTo(end int64) (records []*kgo.Record) {
 		}
 		records = append(records, fetches.Records()...)
 	}
+	return records
+}
+
+// readUpTo polls, and commits.
+func (c consumer) readUpTo(end int64) []*kgo.Record {
+	c.t.Helper()
+	records := c.poll(end)
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
 	if err := c.CommitRecords(ctx, records[len(records)-1]); err != nil {
 		c.t.Fatal(err)
 	}

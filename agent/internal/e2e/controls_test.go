@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,7 +13,15 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-var noCeilings = settings{"retention.ms": unlimited, "retention.bytes": unlimited}
+// awaitPinned waits for what a pin with no ceilings sets: no time limit, and the size that the host's disk can take.
+func awaitPinned(t *testing.T, admin *kafkatest.Client, topic string) {
+	t.Helper()
+	kafkatest.Eventually(t, patience, func() error {
+		got := admin.Overrides(topic)
+		bytes, _ := strconv.ParseInt(got["retention.bytes"], 10, 64)
+		return unless(got["retention.ms"] == unlimited && bytes > 64*mebibyte, "%s has the overrides %v, want a pin's", topic, got)
+	})
+}
 
 // The subtests run in order: some of them freeze the whole cluster.
 func TestControls(t *testing.T) {
@@ -22,17 +32,22 @@ func TestControls(t *testing.T) {
 	retaind(t, "pin", pinned, "--for", "1h", "--bootstrap", broker.Address).exits(2).says("--cluster-id " + broker.Cluster.ID)
 	wantOverrides(t, admin, pinned, tinySegments(broker))
 	operate(t, broker.Cluster, "pin", pinned, "--for", "1h").exits(0).says("no enforcing agent reports")
-	wantOverrides(t, admin, pinned, merged(tinySegments(broker), noCeilings))
+	awaitPinned(t, admin, pinned)
 	if replicas, _ := admin.Replicas("_retaind"); len(replicas) != 1 {
 		t.Errorf("the ledger of one broker is on %v", replicas)
 	}
 
+	_, forgotten := newTopic(t, broker, nil)
+	t.Run("a pin where agents only observe", func(t *testing.T) { nobodyReleasesThePin(t, broker, forgotten) })
+
 	d := startDaemon(t, broker, agentConfig{enforce: true, rules: guardRule})
+	awaitOverrides(t, admin, forgotten, tinySegments(broker))
 	t.Run("a second pin moves the first", func(t *testing.T) {
 		d := d.in(t)
 		d.awaitReader("pin:default", pinned, 0, policy.StateHeld)
-		if again := decode[agent.Outcome](operate(t, broker.Cluster, "pin", pinned, "--for", "30d", "--from", "0:5", "-o", "json").exits(0)); len(again.Warnings) > 0 {
-			t.Errorf("warnings, though an agent runs: %q", again.Warnings)
+		again := decode[agent.Outcome](operate(t, broker.Cluster, "pin", pinned, "--for", "30d", "--from", "0:5", "-o", "json").exits(0))
+		if len(again.Warnings) != 1 || !strings.Contains(again.Warnings[0], "has no room for") {
+			t.Errorf("an agent runs, so want only the warning that the disk limits the pin: %q", again.Warnings)
 		}
 		d.awaitReader("pin:default", pinned, 5, policy.StateHeld)
 		d.awaitPins(pinned, 1)
@@ -44,8 +59,27 @@ func TestControls(t *testing.T) {
 	}
 	run("a pin expires", pinExpires)
 	run("a pin ends with its group", pinEndsWithItsGroup)
+	run("a pin waits for the backfill", pinOutlastsOrdinaryCommits)
 	run("freeze and thaw", freezeStopsEveryWrite)
 	run("release", releaseByHand)
+}
+
+func nobodyReleasesThePin(t *testing.T, broker *kafkatest.Broker, topic string) {
+	d := startDaemon(t, broker, agentConfig{})
+	defer d.stop()
+	operate(t, broker.Cluster, "pin", topic, "--for", "1h").exits(0)
+	d.awaitWaiting(topic, "nobody will release it")
+	pin := decode[agent.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "6s", "-o", "json").exits(0)).Pin
+	incident := d.awaitIncident(policy.IncidentReleaseBlocked, topic)
+	if incident.Since.Before(pin.Until) {
+		t.Errorf("the pin lasts until %s, and the incident is %+v", pin.Until, incident)
+	}
+	wantPhrases(t, incident.Message, "retaind release "+topic)
+	d.ask("status").says("nobody will release it")
+	if undo := d.history("hold", topic)[0].Undo; !strings.HasPrefix(undo, "retaind unpin "+topic) {
+		t.Errorf("the history undoes the pin with %q", undo)
+	}
+	awaitPinned(t, broker.Cluster.Client(t), topic)
 }
 
 func pinExpires(t *testing.T, broker *kafkatest.Broker, d *daemon) {
@@ -66,8 +100,26 @@ func pinEndsWithItsGroup(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	d.afterCycles(cyclesForRelease)
 	admin.Commit(topic, topic, 0, 0)
 	d.afterCycles(cyclesForRelease)
-	wantOverrides(t, admin, topic, merged(tinySegments(broker), noCeilings))
+	awaitPinned(t, admin, topic)
 	wantOffsets(t, readAsGroup(t, broker, topic, topic, 8), 0, 8)
+	awaitOverrides(t, admin, topic, tinySegments(broker))
+	d.awaitPins(topic, 0)
+}
+
+// A live group commits all the time, also before the backfill that the pin is for.
+func pinOutlastsOrdinaryCommits(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	admin, topic := newTopic(t, broker, nil)
+	admin.Produce(topic, 0, aged(8, 5*day)...)
+	admin.Commit(topic, topic, 0, admin.Produce(topic, 0, aged(1, 0)...))
+	operate(t, broker.Cluster, "pin", topic, "--for", "1h", "--until-group", topic).exits(0)
+	end := admin.Produce(topic, 0, aged(1, 0)...)
+	admin.Commit(topic, topic, 0, end)
+	d.afterCycles(cyclesForRelease)
+	awaitPinned(t, admin, topic)
+
+	admin.Commit(topic, topic, 0, 0)
+	d.awaitReader(topic, topic, 0, policy.StateHeld)
+	admin.Commit(topic, topic, 0, end)
 	awaitOverrides(t, admin, topic, tinySegments(broker))
 	d.awaitPins(topic, 0)
 }

@@ -50,8 +50,7 @@ func drillCoordinatorDown(t *testing.T) {
 	commit(seen, 0)
 	f.cycles(2)
 	w.produce(limit + segmentBytes/recordBytes)
-	awaitOverrides(t, w.admin, held, merged(w.baseline, ceilings))
-	// Only now, so that the hold's own record does not name this group.
+	w.daemon.awaitHistory("hold", held, 1)
 	commit(hidden, 0)
 	f.cycles(2)
 
@@ -63,7 +62,7 @@ func drillCoordinatorDown(t *testing.T) {
 			w.produce(1)
 			commit(seen, w.end)
 			f.cycles(1)
-			wantOverrides(t, w.admin, held, merged(w.baseline, ceilings))
+			wantStartOffset(t, w.admin, held, 0)
 			wantStartOffset(t, w.admin, reclaimable, 0)
 		}
 		if report := f.agents[1].fresh(); report.Complete {
@@ -71,7 +70,7 @@ func drillCoordinatorDown(t *testing.T) {
 		}
 	}
 	wantNothingGoes()
-	// New agents have never heard of the group.
+	// New agents know of the group only what the hold's own record says.
 	f.killAgents(1, 2)
 	f.startAgents(1, 2)
 	wantNothingGoes()

@@ -18,17 +18,22 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Each drill has three brokers of its own, with an agent each.
+// Each drill has brokers of its own: the first seven have three, with an agent each.
 func TestDrills(t *testing.T) {
 	t.Parallel()
 	for name, drill := range map[string]func(*testing.T){
-		"1 failover":    drillFailover,
-		"2 follower":    drillFollower,
-		"3 small disk":  drillSmallDisk,
-		"4 backfill":    drillBackfill,
-		"5 reverts":     drillReverts,
-		"6 coordinator": drillCoordinatorDown,
-		"7 tiered":      drillTiered,
+		"1 failover":        drillFailover,
+		"2 follower":        drillFollower,
+		"3 small disk":      drillSmallDisk,
+		"4 backfill":        drillBackfill,
+		"5 reverts":         drillReverts,
+		"6 coordinator":     drillCoordinatorDown,
+		"7 tiered":          drillTiered,
+		"8 tiered metadata": drillTieredMetadata,
+		"9 lone agent":      drillLoneAgent,
+		"10 agent dies":     drillAgentDies,
+		"11 outside change": drillOutsideChange,
+		"12 burst":          drillBurst,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -63,3 +63,30 @@ func drillTiered(t *testing.T) {
 		}
 	}
 }
+
+// A broker learns what is in remote storage by reading that topic from its start.
+func drillTieredMetadata(t *testing.T) {
+	const records, metadataTopic = 24, "__remote_log_metadata"
+	broker := kafkatest.Start(t, kafkatest.Config{Tiered: true}).Brokers[0]
+	admin, tiered := newTopic(t, broker, settings{"remote.storage.enable": "true", "retention.ms": millis(2 * day), "local.retention.ms": "1000"})
+	admin.Produce(tiered, 0, aged(records, 0)...)
+	kafkatest.Eventually(t, patience, func() error {
+		_, err := os.Stat(filepath.Join(partitionDir(broker, tiered, 0), fmt.Sprintf("%020d.log", records/2)))
+		return unless(os.IsNotExist(err), "the broker still has the first segments of %s", tiered)
+	})
+	before := admin.Overrides(metadataTopic)
+	_, plain := newTopic(t, broker, nil)
+	admin.Produce(plain, 0, aged(1, 0)...)
+
+	d := startDaemon(t, broker, agentConfig{enforce: true, rules: `- {topics: ["*"], retention: {time: 5s}}` + "\n"})
+	awaitStartOffset(t, admin, plain, 1)
+	d.afterCycles(cyclesForRelease)
+	d.stop()
+	awaitRetentionPasses(t, broker, "delete", 1)
+	wantOverrides(t, admin, metadataTopic, before)
+	wantStartOffset(t, admin, metadataTopic, 0)
+
+	broker.Stop(t)
+	broker.Restart(t)
+	wantOffsets(t, readAsGroup(t, broker, tiered, tiered, records), 0, records)
+}

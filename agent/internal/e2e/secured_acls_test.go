@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -125,8 +126,10 @@ func (g *grantee) observe(l laggard) {
 	// Somebody else's pin makes the ledger.
 	operate(g.t, g.Cluster, "pin", l.name, "--for", "1h").exits(0)
 	operate(g.t, g.Cluster, "release", l.name, "--accept-loss", "--apply").exits(0)
+	// Only init and plan ask for more: whether Kafka would take a hold.
+	configPath := g.initConfig(g.t, clientProperties(g.t, g.properties), "observe")
 	g.undenied(func() {
-		d := g.startDaemon(g.t, clientProperties(g.t, g.properties), "observe")
+		d := launchDaemon(g.t, configPath)
 		defer d.stop()
 		if _, report := d.awaitReader(l.name, l.name, laggardCommit, policy.StateAtRisk); !report.Complete || len(report.Freezes) != 1 {
 			g.t.Errorf("want a whole report, with the freeze: %s", asJSON(report))
@@ -195,12 +198,29 @@ func (g *grantee) enforce(l laggard) (d *daemon) {
 		d.awaitMention(want)
 	})
 	g.without("ALTER_CONFIGS TOPIC *", func() {
+		g.refusedHoldIsNotCountedOn(d)
 		l.fallBehind()
 		d.awaitMention(lacks(`AlterConfigs on Topic "` + l.name + `"`))
 		wantOverrides(g.t, l.admin, l.name, l.baseline)
 	})
 	l.awaitHold(d, l.held())
 	return d
+}
+
+// The reader is two hours from its loss, so no hold is due yet.
+func (g *grantee) refusedHoldIsNotCountedOn(d *daemon) {
+	topic := uniqueName(g.t) + "-guarded"
+	g.admin.CreateTopics(kafkatest.Topic{Name: topic})
+	g.admin.Produce(topic, 0, aged(2, 2*day-2*time.Hour)...)
+	g.admin.Commit(topic, topic, 0, 0)
+	want := lacks(`AlterConfigs on Topic "` + topic + `"`)
+	if _, report := d.awaitReader(topic, topic, 0, policy.StateAtRisk); report.Agent.CanAct {
+		g.t.Errorf("the agent says that it can act: %s", asJSON(report.Agent))
+	}
+	wantPhrases(g.t, d.awaitIncident(policy.IncidentCannotAct, "").Message, want)
+	g.run("plan", "--config", d.configPath, "--no-daemon").exits(0).says(want)
+	g.run("init", "--dry-run").exits(0).says("would refuse a hold", "AlterConfigs on Topic")
+	g.admin.DeleteTopic(topic)
 }
 
 // Kafka leaves out, without a word, what retaind may not describe.

@@ -158,16 +158,21 @@ func wantNoSecret(t *testing.T, text string) {
 // startDaemon runs one with the config that init writes.
 func (s secured) startDaemon(t *testing.T, propertiesPath, mode string) *daemon {
 	t.Helper()
+	d := launchDaemon(t, s.initConfig(t, propertiesPath, mode))
+	d.afterCycles(0)
+	return d
+}
+
+func (s secured) initConfig(t *testing.T, propertiesPath, mode string) string {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "retaind.yaml")
 	retaind(t, "init", "--config", path, "--server-properties", s.PropertiesPath, "--client-properties", propertiesPath, "--state-dir", t.TempDir()).exits(0)
 	written, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := launchDaemon(t, saveText(t, path, strings.Replace(string(written), "mode: observe", "mode: "+mode, 1)+
-		"interval: 250ms\nact_before: 1s\nlisten: 127.0.0.1:0\ndisk: {reserve: 1MiB}\nrules:\n"+guardRule))
-	d.afterCycles(0)
-	return d
+	return saveText(t, path, strings.Replace(string(written), "mode: observe", "mode: "+mode, 1)+
+		"interval: 250ms\nact_before: 1s\nlisten: 127.0.0.1:0\ndisk: {reserve: 1MiB}\nrules:\n"+guardRule)
 }
 
 func (d *daemon) wantNoSecret() {
