@@ -15,7 +15,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -139,10 +139,10 @@ func (a *Agent) stop(ctx context.Context) {
 }
 
 // Report returns the last report, or false before the first.
-func (a *Agent) Report() (policy.Report, bool) {
+func (a *Agent) Report() (report.Report, bool) {
 	latest := a.latest.Load()
 	if latest == nil {
-		return policy.Report{}, false
+		return report.Report{}, false
 	}
 	report, health := latest.Report, *latest.Report.Agent
 	if reason := latest.whyStale(); reason != "" {
@@ -154,13 +154,13 @@ func (a *Agent) Report() (policy.Report, bool) {
 }
 
 // Explain answers from the snapshot behind the last report.
-func (a *Agent) Explain(question policy.Question) (policy.Explanation, error) {
+func (a *Agent) Explain(question report.Question) (report.Explanation, error) {
 	latest := a.latest.Load()
 	if latest == nil {
-		return policy.Explanation{}, errors.New("the first cycle has not finished")
+		return report.Explanation{}, errors.New("the first cycle has not finished")
 	}
 	if reason := latest.whyStale(); reason != "" {
-		return policy.Explanation{}, errors.New(reason)
+		return report.Explanation{}, errors.New(reason)
 	}
 	return latest.Explain(question)
 }

@@ -21,7 +21,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const patience = 30 * time.Second
@@ -94,7 +94,7 @@ func (r *rig) start() <-chan error {
 	return result
 }
 
-func (r *rig) await(what string, holds func(policy.Report) bool) (report policy.Report) {
+func (r *rig) await(what string, holds func(report.Report) bool) (report report.Report) {
 	r.t.Helper()
 	kafkatest.Eventually(r.t, patience, func() error {
 		var ready bool
@@ -107,24 +107,24 @@ func (r *rig) await(what string, holds func(policy.Report) bool) (report policy.
 	return report
 }
 
-func (r *rig) awaitState(state policy.State) policy.Report {
+func (r *rig) awaitState(state report.State) report.Report {
 	r.t.Helper()
-	return r.await("reader that is "+string(state), func(report policy.Report) bool {
+	return r.await("reader that is "+string(state), func(report report.Report) bool {
 		return len(report.Readers) == 1 && report.Readers[0].State == state
 	})
 }
 
 func (r *rig) awaitCycles(count int64) {
 	r.t.Helper()
-	from := r.await("report", func(policy.Report) bool { return true }).Agent.Cycles
-	r.await("further cycles", func(report policy.Report) bool { return report.Agent.Cycles >= from+count })
+	from := r.await("report", func(report.Report) bool { return true }).Agent.Cycles
+	r.await("further cycles", func(report report.Report) bool { return report.Agent.Cycles >= from+count })
 }
 
 func (r *rig) awaitCannotAct(phrase string) {
 	r.t.Helper()
-	r.await("page saying "+phrase, func(report policy.Report) bool {
-		return slices.ContainsFunc(report.Incidents, func(incident policy.Incident) bool {
-			return incident.Kind == policy.IncidentCannotAct && strings.Contains(incident.Message, phrase)
+	r.await("page saying "+phrase, func(status report.Report) bool {
+		return slices.ContainsFunc(status.Incidents, func(incident report.Incident) bool {
+			return incident.Kind == report.IncidentCannotAct && strings.Contains(incident.Message, phrase)
 		})
 	})
 }
@@ -181,7 +181,7 @@ func TestEnforceIsRefusedBeforeKafka23(t *testing.T) {
 	})
 	r.config.Enforce = false
 	r.start()
-	r.await("complete report", func(report policy.Report) bool { return report.Complete })
+	r.await("complete report", func(report report.Report) bool { return report.Complete })
 }
 
 func TestFailingRequestMeansUnknownUntilItIsMended(t *testing.T) {
@@ -192,18 +192,18 @@ func TestFailingRequestMeansUnknownUntilItIsMended(t *testing.T) {
 			r := newRig(t)
 			r.stall()
 			r.start()
-			r.awaitState(policy.StateHeld)
+			r.awaitState(report.StateHeld)
 
 			mend := r.fail(key, hangUp)
-			r.awaitState(policy.StateUnknown)
+			r.awaitState(report.StateUnknown)
 			r.awaitCycles(6)
-			if report := r.awaitState(policy.StateUnknown); report.Healthy() || len(report.Holds) != 1 || len(report.Unknown) == 0 {
+			if report := r.awaitState(report.StateUnknown); report.Headline(report.At).IsOK() || len(report.Holds) != 1 || len(report.Unknown) == 0 {
 				t.Errorf("got %+v", report)
 			}
 			mend()
-			r.awaitState(policy.StateHeld)
+			r.awaitState(report.StateHeld)
 			r.admin.Commit("billing", "orders", 0, 10)
-			r.await("release", func(report policy.Report) bool { return len(report.Holds) == 0 })
+			r.await("release", func(report report.Report) bool { return len(report.Holds) == 0 })
 			r.wantRetentionMs("3600000")
 			if got := r.eventKinds("hold", "release"); !slices.Equal(got, []string{"hold", "release"}) {
 				t.Errorf("history: %v", got)
@@ -222,10 +222,10 @@ func TestNoLedgerNoRaise(t *testing.T) {
 			mend := r.fail(key, hangUp)
 			r.start()
 			r.awaitCannotAct("ledger")
-			r.awaitState(policy.StateAtRisk)
+			r.awaitState(report.StateAtRisk)
 			r.wantRetentionMs("3600000")
 			mend()
-			r.awaitState(policy.StateHeld)
+			r.awaitState(report.StateHeld)
 			r.wantRetentionMs("1209600000")
 		})
 	}
@@ -255,7 +255,7 @@ func TestVetoedWritePagesAndIsJournalledOnce(t *testing.T) {
 	r.awaitCannotAct("a week at most")
 	r.awaitCycles(3)
 	mend()
-	if report := r.awaitState(policy.StateHeld); len(report.Incidents) > 0 {
+	if report := r.awaitState(report.StateHeld); len(report.Incidents) > 0 {
 		t.Errorf("incidents: %+v", report.Incidents)
 	}
 	if got := r.eventKinds("hold", "write_failed"); !slices.Equal(got, []string{"write_failed", "hold"}) {
@@ -268,7 +268,7 @@ func TestDeletedLedgerDoesNotMakeTheCeilingABaseline(t *testing.T) {
 	r := newRig(t)
 	r.stall()
 	r.start()
-	r.awaitState(policy.StateHeld)
+	r.awaitState(report.StateHeld)
 	deletion := kmsg.NewPtrDeleteTopicsRequest()
 	deletion.TopicNames, deletion.Topics = []string{"_retaind"}, []kmsg.DeleteTopicsRequestTopic{{Topic: new("_retaind")}}
 	if code := r.admin.Request(deletion).(*kmsg.DeleteTopicsResponse).Topics[0].ErrorCode; code != 0 {
@@ -276,7 +276,7 @@ func TestDeletedLedgerDoesNotMakeTheCeilingABaseline(t *testing.T) {
 	}
 	r.awaitCycles(3)
 	r.admin.Commit("billing", "orders", 0, 10)
-	r.await("release", func(report policy.Report) bool { return len(report.Holds) == 0 })
+	r.await("release", func(report report.Report) bool { return len(report.Holds) == 0 })
 	r.wantRetentionMs("3600000")
 }
 
@@ -286,7 +286,7 @@ func TestWritesStopAtTheHourlyCap(t *testing.T) {
 	r.config.MaxWritesPerHour = 1
 	r.stall()
 	r.start()
-	r.awaitState(policy.StateHeld)
+	r.awaitState(report.StateHeld)
 	r.admin.Commit("billing", "orders", 0, 10)
 	r.awaitCannotAct("max_writes_per_hour=1")
 	r.wantRetentionMs("1209600000")
@@ -299,7 +299,7 @@ func TestReloadKeepsTheOldConfigUnlessTheNewOneWillDo(t *testing.T) {
 	r.config.Enforce = false
 	r.stall()
 	r.start()
-	r.awaitState(policy.StateAtRisk)
+	r.awaitState(report.StateAtRisk)
 
 	moved, secured := enforcing, enforcing
 	moved.StateDir, secured.WebConfig = t.TempDir(), "web.yaml"
@@ -309,11 +309,11 @@ func TestReloadKeepsTheOldConfigUnlessTheNewOneWillDo(t *testing.T) {
 		"web_config needs a restart": func() (*agent.Config, error) { return &secured, nil },
 	} {
 		r.agent.Reload(load)
-		r.await("refusal", func(report policy.Report) bool { return strings.Contains(report.Agent.ReloadProblem, problem) })
+		r.await("refusal", func(report report.Report) bool { return strings.Contains(report.Agent.ReloadProblem, problem) })
 		r.wantRetentionMs("3600000")
 	}
 	r.agent.Reload(func() (*agent.Config, error) { return &enforcing, nil })
-	if report := r.awaitState(policy.StateHeld); report.Agent.ReloadProblem != "" {
+	if report := r.awaitState(report.StateHeld); report.Agent.ReloadProblem != "" {
 		t.Errorf("the problem stays: %s", report.Agent.ReloadProblem)
 	}
 }

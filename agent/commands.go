@@ -11,7 +11,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/setup"
 	"github.com/retaind/retaind/agent/internal/survey"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 type (
@@ -38,10 +39,10 @@ type (
 )
 
 // Status returns the report behind status, disk and plan.
-func Status(ctx context.Context, q Query) (policy.Report, error) { return query.Status(ctx, q) }
+func Status(ctx context.Context, q Query) (report.Report, error) { return query.Status(ctx, q) }
 
 // Explain says when each of a topic's segments goes, and why.
-func Explain(ctx context.Context, q Query, question policy.Question) (policy.Explanation, error) {
+func Explain(ctx context.Context, q Query, question report.Question) (report.Explanation, error) {
 	return query.Explain(ctx, q, question)
 }
 
@@ -65,16 +66,16 @@ func PrepareSetup(ctx context.Context, request SetupRequest) (Setup, error) {
 }
 
 // Survey asks the cluster for settings and commits, on behalf of a broker that is down.
-func Survey(ctx context.Context, cfg *Config, topics []string) (policy.Snapshot, error) {
+func Survey(ctx context.Context, cfg *Config, topics []string) (model.Snapshot, error) {
 	return survey.Cluster(ctx, cfg, topics)
 }
 
 // DecodePins returns the pins in a cluster's ledger, given its records in order.
-func DecodePins(clusterID string, records iter.Seq[*segment.Record]) ([]policy.Pin, error) {
+func DecodePins(clusterID string, records iter.Seq[*segment.Record]) ([]model.Pin, error) {
 	return survey.DecodePins(clusterID, records)
 }
 
 // RestoreCommand returns the kafka-configs.sh command that puts a held topic back on its baseline.
-func RestoreCommand(cfg *Config, hold policy.Hold) string {
+func RestoreCommand(cfg *Config, hold report.Hold) string {
 	return journal.UndoCommand(cfg.Bootstrap, hold.Topic, hold.Changes)
 }

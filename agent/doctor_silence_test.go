@@ -10,7 +10,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const compactOnlyLimit = "retention.compact-only-limit"
@@ -65,7 +65,7 @@ func TestASilenceThatCannotWorkIsRefused(t *testing.T) {
 
 func TestTheDaemonNamesTheTopicOfAFindingUnlessItIsSilenced(t *testing.T) {
 	t.Parallel()
-	for entries, want := range map[string][]policy.TopicFinding{
+	for entries, want := range map[string][]report.TopicFinding{
 		"":                   {{Check: compactOnlyLimit, Severity: "warning", Topic: "orders"}},
 		"{topics: [orders]}": nil,
 	} {
@@ -81,8 +81,8 @@ func TestTheDaemonNamesTheTopicOfAFindingUnlessItIsSilenced(t *testing.T) {
 			stopped := make(chan error)
 			go func() { stopped <- r.agent.Run(t.Context()) }()
 			t.Cleanup(func() { must(t, <-stopped) })
-			count := policy.FindingCount{Check: compactOnlyLimit, Severity: "warning", Count: len(want)}
-			r.await("checkup", func(report policy.Report) bool {
+			count := report.FindingCount{Check: compactOnlyLimit, Severity: "warning", Count: len(want)}
+			r.await("checkup", func(report report.Report) bool {
 				checkup := report.Agent.Checkup
 				return checkup != nil && slices.Equal(checkup.Topics, want) && slices.Contains(checkup.Counts, count)
 			})

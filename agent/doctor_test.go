@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func TestTheDaemonCountsDoctorsFindings(t *testing.T) {
@@ -23,8 +23,8 @@ func TestTheDaemonCountsDoctorsFindings(t *testing.T) {
 	go func() { stopped <- r.agent.Run(t.Context()) }()
 	t.Cleanup(func() { must(t, <-stopped) })
 	awaitWarnings := func(count int) {
-		want := policy.FindingCount{Check: "retention.compact-only-limit", Severity: "warning", Count: count}
-		r.await("checkup", func(report policy.Report) bool {
+		want := report.FindingCount{Check: "retention.compact-only-limit", Severity: "warning", Count: count}
+		r.await("checkup", func(report report.Report) bool {
 			return report.Agent.Checkup != nil && slices.Contains(report.Agent.Checkup.Counts, want)
 		})
 	}

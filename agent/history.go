@@ -10,14 +10,14 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // historyTimeout keeps a cluster that is down from holding up what state_dir can tell.
 const historyTimeout = 3 * time.Second
 
 // Event is one entry of the journal.
-type Event = policy.Event
+type Event = report.Event
 
 // History returns the journal in state_dir together with the ledger's recent
 // changes, oldest first. If only one of the two can be read, a warning says so.

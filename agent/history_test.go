@@ -9,15 +9,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func TestPrintedKafkaCommandsLogIn(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kfake.SeedTopics(1, "_schemas"))
-	r.config.Rules.Topics = []policy.TopicRule{{Topics: []string{"orders"}, Retention: &policy.DeclaredRetention{Time: 30 * 24 * time.Hour}}}
+	r.config.Rules.Topics = []model.TopicRule{{Topics: []string{"orders"}, Retention: &model.DeclaredRetention{Time: 30 * 24 * time.Hour}}}
 	r.start()
-	r.await("declared retention", func(policy.Report) bool { return len(r.eventKinds(string(policy.ActionDeclare))) > 0 })
+	r.await("declared retention", func(report.Report) bool { return len(r.eventKinds(string(model.ActionDeclare))) > 0 })
 	r.admin.SetConfigs("_schemas", map[string]string{"retention.ms": "3600000"})
 
 	for file, want := range map[string]string{"": "", "/etc/my kafka/client.properties": "'/etc/my kafka/client.properties'"} {
@@ -27,7 +28,7 @@ func TestPrintedKafkaCommandsLogIn(t *testing.T) {
 		must(t, err)
 		diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: &config}, BootstrapNamed: true, Only: []string{"retention.state-topic-expires"}})
 		must(t, err)
-		declared := slices.IndexFunc(events, func(event agent.Event) bool { return event.Kind == string(policy.ActionDeclare) })
+		declared := slices.IndexFunc(events, func(event agent.Event) bool { return event.Kind == string(model.ActionDeclare) })
 		if declared < 0 || len(diagnosis.Findings) != 1 {
 			t.Fatalf("want a change and a finding: %+v, %+v", events, diagnosis)
 		}

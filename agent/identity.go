@@ -1,10 +1,10 @@
 package agent
 
-import "github.com/retaind/retaind/policy"
+import "github.com/retaind/retaind/policy/model"
 
 // learnIdentity reads meta.properties again while it has not been found, as on a
 // volume that the broker has yet to format. It reports whether that brought news.
-func (a *Agent) learnIdentity(scanned []policy.LogDir) bool {
+func (a *Agent) learnIdentity(scanned []model.LogDir) bool {
 	if !a.config.BrokerID.IsUnknown() && a.config.DiskClusterID != "" {
 		return false
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func (r *rig) writeMeta(dir, clusterID string, brokerID int) {
@@ -34,7 +35,7 @@ func (r *rig) reload(change func(*agent.Config)) {
 
 func (r *rig) awaitRefusedReload(phrase string) {
 	r.t.Helper()
-	r.await("refusal saying "+phrase, func(report policy.Report) bool { return strings.Contains(report.Agent.ReloadProblem, phrase) })
+	r.await("refusal saying "+phrase, func(report report.Report) bool { return strings.Contains(report.Agent.ReloadProblem, phrase) })
 	r.awaitCycles(3)
 }
 
@@ -80,23 +81,23 @@ func TestFreshVolumeIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kfake.NumBrokers(3))
 	r.start()
-	report := r.await("word on meta.properties", func(report policy.Report) bool {
+	status := r.await("word on meta.properties", func(report report.Report) bool {
 		return strings.Contains(strings.Join(report.Unknown, ";"), "meta.properties")
 	})
-	if report.Complete || report.Agent.CanAct || slices.Contains(r.admin.Topics(), "_retaind") {
-		t.Errorf("it acts without knowing its broker: %+v", report)
+	if status.Complete || status.Agent.CanAct || slices.Contains(r.admin.Topics(), "_retaind") {
+		t.Errorf("it acts without knowing its broker: %+v", status)
 	}
 	r.writeMeta(r.config.LogDirs[0], "c1", 2)
-	r.await("broker 2", func(report policy.Report) bool {
-		return report.BrokerID == policy.Known[int64](2) && report.Agent.CanAct
+	r.await("broker 2", func(report report.Report) bool {
+		return report.BrokerID == units.Known[int64](2) && report.Agent.CanAct
 	})
 
 	// A reload that cannot read the file does not make the agent forget, and one for another broker is refused.
 	r.reload(func(c *agent.Config) { c.Enforce = false })
-	if report := r.await("reload", func(report policy.Report) bool { return report.Agent.Mode == "observe" }); report.BrokerID.Or(-1) != 2 {
+	if report := r.await("reload", func(report report.Report) bool { return report.Agent.Mode == "observe" }); report.BrokerID.Or(-1) != 2 {
 		t.Errorf("after the reload it is broker %v", report.BrokerID)
 	}
-	r.reload(func(c *agent.Config) { c.BrokerID = policy.Known[int64](1) })
+	r.reload(func(c *agent.Config) { c.BrokerID = units.Known[int64](1) })
 	r.awaitRefusedReload("broker's id needs a restart")
 }
 
@@ -106,10 +107,10 @@ func TestJournalIsWritableAsSoonAsStateDirIs(t *testing.T) {
 	obstacle := filepath.Join(r.config.StateDir, "memory.json.tmp")
 	must(t, os.MkdirAll(obstacle, 0o755))
 	r.start()
-	r.await("problem", func(report policy.Report) bool { return report.Agent.JournalProblem != "" })
+	r.await("problem", func(report report.Report) bool { return report.Agent.JournalProblem != "" })
 	r.awaitCycles(5)
 	must(t, os.Remove(obstacle))
-	r.await("mended journal", func(report policy.Report) bool { return report.Agent.JournalProblem == "" })
+	r.await("mended journal", func(report report.Report) bool { return report.Agent.JournalProblem == "" })
 }
 
 func TestWhatStateDirCannotRecallIsLogged(t *testing.T) {
@@ -136,9 +137,9 @@ func TestWhatStateDirCannotRecallIsLogged(t *testing.T) {
 func TestOnlyThisBrokersDaemonAnswers(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.config.Enforce, r.config.DiskClusterID, r.config.BrokerID = false, "c1", policy.Known[int64](0)
+	r.config.Enforce, r.config.DiskClusterID, r.config.BrokerID = false, "c1", units.Known[int64](0)
 	r.start()
-	report := r.await("report", func(policy.Report) bool { return true })
+	report := r.await("report", func(report.Report) bool { return true })
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(report) }))
 	defer server.Close()
 	link := filepath.Join(t.TempDir(), "link")
@@ -152,7 +153,7 @@ func TestOnlyThisBrokersDaemonAnswers(t *testing.T) {
 		"the same, by a link": {func(c *agent.Config) { c.LogDirs = []string{link} }, true},
 		"other log dirs":      {func(c *agent.Config) { c.LogDirs = []string{t.TempDir()} }, false},
 		"one more log dir":    {func(c *agent.Config) { c.LogDirs = []string{link, t.TempDir()} }, false},
-		"another broker id":   {func(c *agent.Config) { c.BrokerID, c.DiskClusterID = policy.Known[int64](7), "" }, false},
+		"another broker id":   {func(c *agent.Config) { c.BrokerID, c.DiskClusterID = units.Known[int64](7), "" }, false},
 	} {
 		asked := *r.config
 		test.change(&asked)

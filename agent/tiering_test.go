@@ -10,7 +10,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/disk/properties"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // onVendorTiering runs test with each kind of evidence that a broker's host has.
@@ -36,7 +36,7 @@ func TestAVendorsTieredTopicIsNeitherHeldNorPinned(t *testing.T) {
 		r.stall()
 		r.start()
 		r.awaitCycles(3)
-		report := r.awaitState(policy.StateAtRisk)
+		report := r.awaitState(report.StateAtRisk)
 		if got := r.admin.Overrides("orders")["retention.ms"]; got != "3600000" || len(report.Holds) > 0 {
 			t.Errorf("retention.ms is %s, with the holds %+v", got, report.Holds)
 		}
@@ -50,7 +50,7 @@ func TestAVendorsTieredTopicIsNeitherHeldNorPinned(t *testing.T) {
 func TestOfflineNothingOfAVendorsTieredTopicIsDeletableNow(t *testing.T) {
 	onVendorTiering(t, func(t *testing.T, r *rig) {
 		offline := agent.Offline{Config: r.config, At: time.Now().AddDate(0, 1, 0)}
-		explanation, err := agent.ExplainOffline(t.Context(), offline, policy.Question{Topic: "orders"})
+		explanation, err := agent.ExplainOffline(t.Context(), offline, report.Question{Topic: "orders"})
 		must(t, err)
 		if segment := explanation.Partitions[0].Segments[0]; segment.DeletableNow || !strings.Contains(segment.Reason, "upload") {
 			t.Errorf("explain has %+v", segment)

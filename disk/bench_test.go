@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // BenchmarkScan builds 100,000 segments, which take about 800 MiB; -short builds a tenth.
@@ -78,7 +78,7 @@ func BenchmarkScan(b *testing.B) {
 }
 
 // segmentsIn tells a scan from one that failed quickly: an unreadable replica is listed too.
-func segmentsIn(dir policy.LogDir) (count int) {
+func segmentsIn(dir model.LogDir) (count int) {
 	for at := range dir.Replicas {
 		count += len(dir.Replicas[at].Segments)
 	}

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // A foreign directory can hold anything, and must not hold up the scan.
@@ -25,7 +25,7 @@ type usage struct {
 	err       error
 }
 
-func (d *logDir) readExtras(root directory, into *policy.LogDir) {
+func (d *logDir) readExtras(root directory, into *model.LogDir) {
 	for _, next := range d.entries {
 		if next.extra == "" {
 			continue
@@ -36,13 +36,13 @@ func (d *logDir) readExtras(root directory, into *policy.LogDir) {
 			continue
 		}
 		// The KRaft log grows without a change to its directory.
-		if next.usage == nil || next.extra == policy.ExtraMetadata || !next.usage.lease.use(info.stamp) {
+		if next.usage == nil || next.extra == model.ExtraMetadata || !next.usage.lease.use(info.stamp) {
 			next.usage = measure(root, next.name, info, now)
 		}
 		if isGone(next.usage.err) {
 			continue
 		}
-		into.Extras = append(into.Extras, policy.Extra{Name: next.name, Kind: next.extra, Bytes: next.usage.diskBytes})
+		into.Extras = append(into.Extras, model.Extra{Name: next.name, Kind: next.extra, Bytes: next.usage.diskBytes})
 		// lost+found is for root alone, and no reason to ask for more rights.
 		if next.usage.err != nil && next.name != "lost+found" {
 			into.Warnings = append(into.Warnings, fmt.Sprintf("%s may use more space than shown: %s",

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const batchBytes = 1024
 
-var orders = policy.TopicPartition{Topic: "orders"}
+var orders = model.TopicPartition{Topic: "orders"}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -184,15 +184,15 @@ func (f *fixture) compacted(baseOffset int64, suffix string, batches []batch) {
 	f.write(f.path(baseOffset, ".log"+suffix), log, 0)
 }
 
-func (f *fixture) scanDir(offsets ...int64) policy.LogDir {
+func (f *fixture) scanDir(offsets ...int64) model.LogDir {
 	f.t.Helper()
 	f.calls, f.readBytes = nil, 0
-	dir := f.scanner.Scan(f.t.Context(), map[policy.TopicPartition][]int64{orders: offsets})[0]
+	dir := f.scanner.Scan(f.t.Context(), map[model.TopicPartition][]int64{orders: offsets})[0]
 	equal(f.t, "files left open", f.openCount, 0)
 	return dir
 }
 
-func (f *fixture) scan(offsets ...int64) policy.Replica {
+func (f *fixture) scan(offsets ...int64) model.Replica {
 	f.t.Helper()
 	dir := f.scanDir(offsets...)
 	if len(dir.Replicas) != 1 || dir.Replicas[0].Problem != "" {
@@ -225,7 +225,7 @@ func (f *fixture) count(op, suffix string) (count int) {
 // shape is a segment's base offset, batches and largest timestamp.
 type shape [3]int64
 
-func shapes(replica policy.Replica) (all []shape) {
+func shapes(replica model.Replica) (all []shape) {
 	for _, s := range replica.Segments {
 		all = append(all, shape{s.BaseOffset, s.SizeBytes / batchBytes, s.LargestTimestampMs})
 	}

@@ -14,7 +14,8 @@ import (
 	psdisk "github.com/shirou/gopsutil/v3/disk"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -45,7 +46,7 @@ type entry struct {
 func newLogDir(path string) *logDir { return &logDir{path: path, open: openRoot, now: time.Now} }
 
 func (d *logDir) failed(problem string) scanResult {
-	return scanResult{LogDir: policy.LogDir{Path: d.path, Problem: problem}}
+	return scanResult{LogDir: model.LogDir{Path: d.path, Problem: problem}}
 }
 
 func (d *logDir) scan(ctx context.Context, offsets readerOffsets) scanResult {
@@ -73,7 +74,7 @@ func (d *logDir) read(ctx context.Context, offsets readerOffsets) (scanResult, e
 	if isPartitionDir(names) {
 		return scanResult{}, fmt.Errorf("%s is one partition's directory; name its parent, %s", d.path, filepath.Join(d.path, ".."))
 	}
-	result := scanResult{LogDir: policy.LogDir{Path: d.path}}
+	result := scanResult{LogDir: model.LogDir{Path: d.path}}
 	if result.identity, err = os.Stat(d.path); err != nil {
 		return scanResult{}, err
 	}
@@ -134,8 +135,8 @@ func (d *logDir) track(names []string) {
 	})
 }
 
-func (d *logDir) readReplicas(ctx context.Context, root directory, offsets readerOffsets) ([]policy.Replica, error) {
-	replicas := make([]policy.Replica, len(d.entries))
+func (d *logDir) readReplicas(ctx context.Context, root directory, offsets readerOffsets) ([]model.Replica, error) {
+	replicas := make([]model.Replica, len(d.entries))
 	var taken atomic.Int64
 	var workers sync.WaitGroup
 	for range workersPerDisk {
@@ -152,14 +153,14 @@ func (d *logDir) readReplicas(ctx context.Context, root directory, offsets reade
 		})
 	}
 	workers.Wait()
-	return slices.DeleteFunc(replicas, func(replica policy.Replica) bool { return replica.Topic == "" }), ctx.Err()
+	return slices.DeleteFunc(replicas, func(replica model.Replica) bool { return replica.Topic == "" }), ctx.Err()
 }
 
 // readReplica returns the zero value if the entry is gone or is no directory.
-func (e *entry) readReplica(root directory, offsets []int64, now time.Time) policy.Replica {
+func (e *entry) readReplica(root directory, offsets []int64, now time.Time) model.Replica {
 	info, err := root.stat(e.name)
 	if isGone(err) || (err == nil && !info.isDir) {
-		return policy.Replica{}
+		return model.Replica{}
 	}
 	if e.partition == nil {
 		e.partition = &partition{name: e.name}
@@ -167,13 +168,13 @@ func (e *entry) readReplica(root directory, offsets []int64, now time.Time) poli
 	if err == nil {
 		err = e.partition.refresh(root, info.stamp, now)
 	}
-	var replica policy.Replica
+	var replica model.Replica
 	if err == nil {
 		replica = e.partition.replica()
 		replica.Places = e.partition.place(root, offsets)
 	} else {
 		if _, statErr := root.stat(e.name); isGone(statErr) {
-			return policy.Replica{}
+			return model.Replica{}
 		}
 		replica.Problem = describe(err)
 	}
@@ -184,9 +185,9 @@ func (e *entry) readReplica(root directory, offsets []int64, now time.Time) poli
 	return replica
 }
 
-type checkpoint map[policy.TopicPartition]int64
+type checkpoint map[model.TopicPartition]int64
 
-func readCheckpoint(root directory, name string, into *policy.LogDir) checkpoint {
+func readCheckpoint(root directory, name string, into *model.LogDir) checkpoint {
 	var offsets checkpoint
 	data, err := readFile(root, name, maxCheckpointBytes)
 	if err == nil {
@@ -198,32 +199,32 @@ func readCheckpoint(root directory, name string, into *policy.LogDir) checkpoint
 	return offsets
 }
 
-func writtenAtMs(root directory, name string) policy.Quantity[int64] {
+func writtenAtMs(root directory, name string) units.Quantity[int64] {
 	info, err := root.stat(name)
 	if err != nil {
-		return policy.Quantity[int64]{}
+		return units.Quantity[int64]{}
 	}
-	return policy.Known(info.modifiedMs())
+	return units.Known(info.modifiedMs())
 }
 
 // applyCheckpoints allows for entries that date from before a truncation, or
 // from an earlier topic of the same name.
-func applyCheckpoints(replica *policy.Replica, startOffsets, highWatermarks, cleanedOffsets checkpoint) {
+func applyCheckpoints(replica *model.Replica, startOffsets, highWatermarks, cleanedOffsets checkpoint) {
 	if replica.Problem != "" {
 		return
 	}
 	if offset, ok := startOffsets[replica.TopicPartition]; ok && offset <= replica.EndOffset {
-		replica.CheckpointedStartOffset = policy.Known(offset)
+		replica.CheckpointedStartOffset = units.Known(offset)
 	}
 	if offset, ok := highWatermarks[replica.TopicPartition]; ok {
-		replica.CheckpointedHighWatermark = policy.Known(min(offset, replica.EndOffset))
+		replica.CheckpointedHighWatermark = units.Known(min(offset, replica.EndOffset))
 	}
 	if offset, ok := cleanedOffsets[replica.TopicPartition]; ok && offset <= replica.EndOffset {
-		replica.CleanedOffset = policy.Known(offset)
+		replica.CleanedOffset = units.Known(offset)
 	}
 }
 
-func readCapacity(ctx context.Context, info fileInfo, into *policy.LogDir) {
+func readCapacity(ctx context.Context, info fileInfo, into *model.LogDir) {
 	into.Filesystem.ID = filesystemID(into.Path, info)
 	capacity, err := psdisk.UsageWithContext(ctx, into.Path)
 	switch {
@@ -232,7 +233,7 @@ func readCapacity(ctx context.Context, info fileInfo, into *policy.LogDir) {
 	case capacity.Total == 0:
 		into.Warnings = append(into.Warnings, fmt.Sprintf("the free space of %s is unknown: its filesystem reports no size", into.Path))
 	default:
-		into.Filesystem.UsedBytes = policy.Known(int64(capacity.Used))
-		into.Filesystem.FreeBytes = policy.Known(int64(capacity.Free))
+		into.Filesystem.UsedBytes = units.Known(int64(capacity.Used))
+		into.Filesystem.FreeBytes = units.Known(int64(capacity.Free))
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -29,7 +31,7 @@ type partition struct {
 	topicID      string
 	hasTierState bool
 	// segments is handed to callers, so a change makes a new slice. notes runs parallel to it.
-	segments []policy.Segment
+	segments []retention.Segment
 	notes    []note
 	tail     tail
 	// activeLog is the path of the active .log file within the log directory.
@@ -116,11 +118,11 @@ func (p *partition) followActive(root directory, now time.Time) error {
 }
 
 // readActive reads the last segment, going on from the remembered tail if it can.
-func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now time.Time) (policy.Segment, note, tail, error) {
+func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now time.Time) (retention.Segment, note, tail, error) {
 	activeNote := note{provisional: true, swap: swap}
 	end, appended, err := readTail(dir, activeNote.logName(baseOffset), baseOffset, p.tail, now)
 	if err != nil {
-		return policy.Segment{}, note{}, tail{}, err
+		return retention.Segment{}, note{}, tail{}, err
 	}
 	activeNote.inode = end.stamp.foldedInode()
 	if appended {
@@ -138,8 +140,8 @@ func indexDiskBytes(dir directory, baseOffset int64) (total int64) {
 	return total
 }
 
-func (p *partition) replica() policy.Replica {
-	replica := policy.Replica{
+func (p *partition) replica() model.Replica {
+	replica := model.Replica{
 		TopicID:           p.topicID,
 		HasTierState:      p.hasTierState,
 		CleaningAtMs:      p.cleaningAtMs,
@@ -151,7 +153,7 @@ func (p *partition) replica() policy.Replica {
 		Warnings:          slices.Clone(p.warnings),
 	}
 	if p.tail.firstTimestampMs >= 0 {
-		replica.ActiveFirstTimestampMs = policy.Known(p.tail.firstTimestampMs)
+		replica.ActiveFirstTimestampMs = units.Known(p.tail.firstTimestampMs)
 	}
 	if p.tail.damage != nil {
 		replica.Warnings = append(replica.Warnings,

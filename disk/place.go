@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // cursor is where the search for a reader's next record ended. It holds while
@@ -22,15 +23,15 @@ type cursor struct {
 }
 
 // place locates offsets, which are ascending, and keeps the cursors of those alone.
-func (p *partition) place(root directory, offsets []int64) []policy.Place {
+func (p *partition) place(root directory, offsets []int64) []model.Place {
 	known := p.cursors
 	p.cursors = nil
 	if len(offsets) == 0 {
 		return nil
 	}
-	places := make([]policy.Place, 0, len(offsets))
+	places := make([]model.Place, 0, len(offsets))
 	for _, asked := range offsets {
-		place := policy.Place{Offset: asked, NextOffset: p.tail.endOffset}
+		place := model.Place{Offset: asked, NextOffset: p.tail.endOffset}
 		if offset := max(asked, p.segments[0].BaseOffset); offset < p.tail.endOffset {
 			found, at, err := p.seek(root, offset, known)
 			if err != nil {
@@ -44,13 +45,13 @@ func (p *partition) place(root directory, offsets []int64) []policy.Place {
 	return places
 }
 
-func (p *partition) fill(place *policy.Place, from cursor, at int) {
+func (p *partition) fill(place *model.Place, from cursor, at int) {
 	if !from.found {
 		return
 	}
 	place.NextOffset, place.UnreadBytes = from.nextOffset, -from.position
 	if from.timestampMs >= 0 {
-		place.NextTimestampMs = policy.Known(from.timestampMs)
+		place.NextTimestampMs = units.Known(from.timestampMs)
 	}
 	for _, unread := range p.segments[at:] {
 		place.UnreadBytes += unread.SizeBytes

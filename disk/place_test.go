@@ -4,11 +4,12 @@ import (
 	"io/fs"
 	"testing"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
-func placeAt(offset, nextOffset, timestampMs, unreadBatches int64) policy.Place {
-	return policy.Place{Offset: offset, NextOffset: nextOffset, NextTimestampMs: policy.Known(timestampMs), UnreadBytes: unreadBatches * batchBytes}
+func placeAt(offset, nextOffset, timestampMs, unreadBatches int64) model.Place {
+	return model.Place{Offset: offset, NextOffset: nextOffset, NextTimestampMs: units.Known(timestampMs), UnreadBytes: unreadBatches * batchBytes}
 }
 
 func TestPlacesPassMarkersAndGaps(t *testing.T) {
@@ -20,7 +21,7 @@ func TestPlacesPassMarkersAndGaps(t *testing.T) {
 
 	equalSlices(t, "places", f.scan(99, 31, 3, 12, 15, 12, 30, 32).Places,
 		placeAt(3, 10, 100, 6), placeAt(12, 12, 100, 6), placeAt(15, 25, 130, 3), placeAt(30, 30, 140, 2),
-		policy.Place{Offset: 31, NextOffset: 32}, policy.Place{Offset: 32, NextOffset: 32}, policy.Place{Offset: 99, NextOffset: 32})
+		model.Place{Offset: 31, NextOffset: 32}, model.Place{Offset: 32, NextOffset: 32}, model.Place{Offset: 99, NextOffset: 32})
 	f.scan(3, 12, 15, 30, 31, 32)
 	equal(t, "bytes read for readers that stand still", f.readBytes, 0)
 

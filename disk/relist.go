@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 const maxMetadataBytes = 4096
@@ -31,7 +31,7 @@ type relisting struct {
 	recent bool
 	files  listing
 
-	segments []policy.Segment
+	segments []retention.Segment
 	notes    []note
 	// vanished says that a listed file was gone when its turn came.
 	vanished           bool
@@ -106,7 +106,7 @@ func (r *relisting) readSegments() (tail, error) {
 	if len(logs) == 0 {
 		return tail{}, errNoSegments
 	}
-	r.segments, r.notes = make([]policy.Segment, 0, len(logs)), make([]note, 0, len(logs))
+	r.segments, r.notes = make([]retention.Segment, 0, len(logs)), make([]note, 0, len(logs))
 	for at, log := range logs[:len(logs)-1] {
 		closed, closedNote, err := r.readClosed(log, r.recent && at == len(logs)-2)
 		switch {
@@ -126,12 +126,12 @@ func (r *relisting) readSegments() (tail, error) {
 }
 
 // readClosed ages a segment as a broker that has loaded it does: by the last slot of its time index.
-func (r *relisting) readClosed(log listedLog, justRolled bool) (policy.Segment, note, error) {
+func (r *relisting) readClosed(log listedLog, justRolled bool) (retention.Segment, note, error) {
 	info, err := r.dir.stat(log.name)
 	if err != nil {
-		return policy.Segment{}, note{}, err
+		return retention.Segment{}, note{}, err
 	}
-	closed := policy.Segment{BaseOffset: log.baseOffset, SizeBytes: info.sizeBytes, ModifiedMs: info.modifiedMs()}
+	closed := retention.Segment{BaseOffset: log.baseOffset, SizeBytes: info.sizeBytes, ModifiedMs: info.modifiedMs()}
 	closedNote := note{inode: info.foldedInode(), unindexed: log.timeIndex == "", swap: log.swap}
 	was, wasNote, unchanged := r.known.recall(closed, closedNote)
 	if unchanged && !wasNote.provisional && !wasNote.padded {
@@ -150,13 +150,13 @@ func (r *relisting) readClosed(log listedLog, justRolled bool) (policy.Segment, 
 	timestampMs := int64(segment.NoTimestamp)
 	if !closedNote.unindexed {
 		if timestampMs, err = r.readLastSlot(log, &closedNote); err != nil {
-			return policy.Segment{}, note{}, err
+			return retention.Segment{}, note{}, err
 		}
 	}
 	if closedNote.unindexed || (closedNote.padded && closedNote.provisional) {
 		end, _, err := readTail(r.dir, log.name, log.baseOffset, tail{}, r.now)
 		if err != nil {
-			return policy.Segment{}, note{}, err
+			return retention.Segment{}, note{}, err
 		}
 		timestampMs, closedNote.padded = end.maxTimestampMs, false
 		if closedNote.provisional {
@@ -183,21 +183,21 @@ func (r *relisting) readLastSlot(log listedLog, into *note) (timestampMs int64, 
 }
 
 // recall returns what is known of a segment, provided that its file is the same and unchanged.
-func (p *partition) recall(seen policy.Segment, seenNote note) (policy.Segment, note, bool) {
+func (p *partition) recall(seen retention.Segment, seenNote note) (retention.Segment, note, bool) {
 	at, ok := findSegment(p.segments, seen.BaseOffset)
 	if !ok {
-		return policy.Segment{}, note{}, false
+		return retention.Segment{}, note{}, false
 	}
 	was, wasNote := p.segments[at], p.notes[at]
 	if was.SizeBytes != seen.SizeBytes || was.ModifiedMs != seen.ModifiedMs ||
 		wasNote.inode != seenNote.inode || wasNote.unindexed != seenNote.unindexed || wasNote.swap != seenNote.swap {
-		return policy.Segment{}, note{}, false
+		return retention.Segment{}, note{}, false
 	}
 	return was, wasNote, true
 }
 
-func findSegment(segments []policy.Segment, baseOffset int64) (int, bool) {
-	return slices.BinarySearchFunc(segments, baseOffset, func(s policy.Segment, target int64) int { return cmp.Compare(s.BaseOffset, target) })
+func findSegment(segments []retention.Segment, baseOffset int64) (int, bool) {
+	return slices.BinarySearchFunc(segments, baseOffset, func(s retention.Segment, target int64) int { return cmp.Compare(s.BaseOffset, target) })
 }
 
 // confirm returns errChanged unless the segments that were read have no gap.

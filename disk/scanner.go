@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Scanner reads log directories, and remembers enough that a later scan reads
@@ -25,7 +25,7 @@ type Scanner struct {
 }
 
 // readerOffsets are ascending and distinct for each partition.
-type readerOffsets map[policy.TopicPartition][]int64
+type readerOffsets map[model.TopicPartition][]int64
 
 // guardedDir lets one scan at a time into a directory. No call into a hung
 // disk can be cancelled, so more scans would only pile up threads.
@@ -36,7 +36,7 @@ type guardedDir struct {
 }
 
 type scanResult struct {
-	policy.LogDir
+	model.LogDir
 	// identity tells whether two paths are one directory. It is nil with a Problem.
 	identity fs.FileInfo
 }
@@ -59,7 +59,7 @@ func NewScanner(logDirs []string, timeout time.Duration) *Scanner {
 // Each distinct offset in positions gets a Place in the partition's replicas,
 // in ascending order, unless it cannot be read. An offset below the first
 // segment is placed at that segment's start.
-func (s *Scanner) Scan(ctx context.Context, positions map[policy.TopicPartition][]int64) []policy.LogDir {
+func (s *Scanner) Scan(ctx context.Context, positions map[model.TopicPartition][]int64) []model.LogDir {
 	// A copy, also because the scan of a hung directory outlives this call.
 	offsets := make(readerOffsets, len(positions))
 	for partition, asked := range positions {
@@ -116,13 +116,13 @@ func (g *guardedDir) overdue(waited time.Duration) scanResult {
 		waited.Round(time.Millisecond)))
 }
 
-func countOnce(results []scanResult) []policy.LogDir {
-	dirs := make([]policy.LogDir, len(results))
+func countOnce(results []scanResult) []model.LogDir {
+	dirs := make([]model.LogDir, len(results))
 	for at, result := range results {
 		dirs[at] = result.LogDir
 		first := slices.IndexFunc(results[:at], func(other scanResult) bool { return os.SameFile(other.identity, result.identity) })
 		if first >= 0 {
-			dirs[at] = policy.LogDir{Path: result.Path, Filesystem: result.Filesystem, Warnings: []string{
+			dirs[at] = model.LogDir{Path: result.Path, Filesystem: result.Filesystem, Warnings: []string{
 				fmt.Sprintf("%s is the same directory as %s and counts once; name only one of them", result.Path, results[first].Path),
 			}}
 		}

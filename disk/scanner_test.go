@@ -13,7 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func TestEveryFormOfDirectory(t *testing.T) {
@@ -54,8 +55,8 @@ func TestCheckpoints(t *testing.T) {
 	f.write(starts, []byte("0\n1\norders 0 3\n"), 0)
 	f.write(highWatermarks, []byte("0\n2\nother 0 1\norders 0 6\n"), 0)
 	replica := f.scan()
-	equal(t, "start", replica.CheckpointedStartOffset, policy.Known[int64](3))
-	equal(t, "high watermark", replica.CheckpointedHighWatermark, policy.Known[int64](6))
+	equal(t, "start", replica.CheckpointedStartOffset, units.Known[int64](3))
+	equal(t, "high watermark", replica.CheckpointedHighWatermark, units.Known[int64](6))
 
 	f.write(starts, []byte("0\n1\norders 0 300\n"), 0)
 	f.write(highWatermarks, []byte("0\n2\norders 0 6\n"), 0)
@@ -139,7 +140,7 @@ func TestScansMayOverlap(t *testing.T) {
 	var scans sync.WaitGroup
 	for offset := range int64(6) {
 		scans.Go(func() {
-			dir := f.scanner.Scan(t.Context(), map[policy.TopicPartition][]int64{orders: {offset}})[0]
+			dir := f.scanner.Scan(t.Context(), map[model.TopicPartition][]int64{orders: {offset}})[0]
 			equal(t, "unread bytes", dir.Replicas[0].Places[0].UnreadBytes, (7-offset)*batchBytes)
 		})
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // indexWorthBytes is the distance from which a search of the indexes costs less than a walk.
@@ -35,8 +35,8 @@ func emptyTail(baseOffset int64) tail {
 
 func (t *tail) isCurrent(log stamp) bool { return t.settled && t.stamp == log }
 
-func (t *tail) segment() policy.Segment {
-	return policy.Segment{
+func (t *tail) segment() retention.Segment {
+	return retention.Segment{
 		BaseOffset:         t.baseOffset,
 		SizeBytes:          t.sizeBytes,
 		LargestTimestampMs: ageBy(t.maxTimestampMs, t.stamp.modifiedMs()),

@@ -2,7 +2,7 @@ package disk
 
 import (
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // maxSnapshotBytes is room for some 350,000 producers.
@@ -14,7 +14,7 @@ type producerState struct {
 	name    string
 	version stamp
 	// oldest is the transaction that has been open longest, or nil.
-	oldest *policy.Transaction
+	oldest *model.Transaction
 }
 
 // refreshed reads a snapshot only once. One that cannot be read shows no transaction.
@@ -33,7 +33,7 @@ func (s producerState) refreshed(dir directory, name string, info fileInfo) prod
 	entries, _ := segment.ParseSnapshot(data)
 	for _, entry := range entries {
 		if entry.TransactionOffset >= 0 && (s.oldest == nil || entry.TransactionOffset < s.oldest.FirstOffset) {
-			s.oldest = &policy.Transaction{ProducerID: entry.ProducerID, FirstOffset: entry.TransactionOffset}
+			s.oldest = &model.Transaction{ProducerID: entry.ProducerID, FirstOffset: entry.TransactionOffset}
 		}
 	}
 	return s

@@ -3,35 +3,35 @@ package exporter
 import (
 	"math"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
-var agentStates = []policy.AgentState{policy.AgentFresh, policy.AgentBlind, policy.AgentStale, policy.AgentStopped, policy.AgentNone}
+var agentStates = []report.AgentState{report.AgentFresh, report.AgentBlind, report.AgentStale, report.AgentStopped, report.AgentNone}
 
 // clusterSamples sum up what the ledger shows.
-func clusterSamples(report policy.Report) samples {
+func clusterSamples(status report.Report) samples {
 	var s samples
-	counts := map[policy.AgentState]int{}
-	for _, agent := range report.Agents {
+	counts := map[report.AgentState]int{}
+	for _, agent := range status.Agents {
 		counts[agent.State]++
 	}
 	for _, state := range agentStates {
 		s.add(agentsInState, float64(counts[state]), label{"state", string(state)})
 	}
-	s.addFlag(agentRulesDiffer, report.RulesDiffer())
-	s.add(pinsInForce, float64(len(report.Pins)))
-	s.add(freezesInForce, float64(len(report.Freezes)))
-	for _, freeze := range report.Freezes {
+	s.addFlag(agentRulesDiffer, status.RulesDiffer())
+	s.add(pinsInForce, float64(len(status.Pins)))
+	s.add(freezesInForce, float64(len(status.Freezes)))
+	for _, freeze := range status.Freezes {
 		if freeze.Topic == "" {
 			s.addTime(freezeStart, freeze.At, label{"topic", ""})
 		}
 	}
-	s.addFlag(clusterFrozen, report.IsClusterFrozen())
+	s.addFlag(clusterFrozen, status.IsClusterFrozen())
 	return s
 }
 
 // controlRuns has a run for each hold, topic's freeze and pin.
-func controlRuns(report policy.Report) []samples {
+func controlRuns(report report.Report) []samples {
 	var runs []samples
 	for _, hold := range report.Holds {
 		var run samples

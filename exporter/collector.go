@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // addReport adds what is never dropped, then the rest by importance until the cap is reached.
-func (e *exposition) addReport(report policy.Report, options Options) {
+func (e *exposition) addReport(report report.Report, options Options) {
 	readers := readersToExport(report, options.PerPartition)
 	e.add(slices.Concat(healthSamples(report), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents)))
 
@@ -38,7 +40,7 @@ func (e *exposition) addReport(report policy.Report, options Options) {
 	e.add(samples{{family: seriesDropped, value: float64(dropped)}})
 }
 
-func healthSamples(report policy.Report) samples {
+func healthSamples(report report.Report) samples {
 	var s samples
 	s.addTime(reportTimestamp, report.At)
 	s.addFlag(reportComplete, report.Complete)
@@ -67,7 +69,7 @@ func healthSamples(report policy.Report) samples {
 }
 
 // webhookSamples name a webhook by its place in the config, since its URL may be a secret.
-func webhookSamples(webhooks []policy.WebhookHealth) samples {
+func webhookSamples(webhooks []report.WebhookHealth) samples {
 	var s samples
 	for index, webhook := range webhooks {
 		name := label{"webhook", strconv.Itoa(index)}
@@ -80,7 +82,7 @@ func webhookSamples(webhooks []policy.WebhookHealth) samples {
 	return s
 }
 
-func checkupSamples(checkup *policy.Checkup) samples {
+func checkupSamples(checkup *report.Checkup) samples {
 	if checkup == nil {
 		return nil
 	}
@@ -96,13 +98,13 @@ func checkupSamples(checkup *policy.Checkup) samples {
 }
 
 // totalSamples let an alert see trouble whatever the cap drops.
-func totalSamples(report policy.Report, readers []*rolledReader) samples {
+func totalSamples(status report.Report, readers []*rolledReader) samples {
 	var s samples
-	counts := map[policy.State]int{}
-	for _, reader := range report.Readers {
+	counts := map[report.State]int{}
+	for _, reader := range status.Readers {
 		counts[reader.State]++
 	}
-	for _, state := range policy.ReaderStates {
+	for _, state := range report.ReaderStates {
 		s.add(readersInState, float64(counts[state]), label{"state", string(state)})
 	}
 	var lost int64
@@ -110,12 +112,12 @@ func totalSamples(report policy.Report, readers []*rolledReader) samples {
 		lost += reader.lostOffsets
 	}
 	s.add(lostOffsets, float64(lost))
-	s.add(holdsInForce, float64(len(report.Holds)))
-	s.add(incidentsOpen, float64(len(report.Incidents)))
+	s.add(holdsInForce, float64(len(status.Holds)))
+	s.add(incidentsOpen, float64(len(status.Incidents)))
 	return s
 }
 
-func diskSamples(disks []policy.Disk) samples {
+func diskSamples(disks []report.Disk) samples {
 	var s samples
 	for _, disk := range disks {
 		path := label{"path", disk.Path}
@@ -139,13 +141,13 @@ func diskSamples(disks []policy.Disk) samples {
 }
 
 // lingeringSamples count the bytes that no retention is taking.
-func lingeringSamples(disk policy.Disk, path label) samples {
+func lingeringSamples(disk report.Disk, path label) samples {
 	var s samples
-	extraBytes, stuckBytes := map[policy.ExtraKind]int64{}, map[policy.StuckCause]int64{}
+	extraBytes, stuckBytes := map[model.ExtraKind]int64{}, map[report.StuckCause]int64{}
 	for _, extra := range disk.Extras {
 		extraBytes[extra.Kind] += extra.Bytes
 	}
-	for _, kind := range []policy.ExtraKind{policy.ExtraOrphan, policy.ExtraStray, policy.ExtraDeleted} {
+	for _, kind := range []model.ExtraKind{model.ExtraOrphan, model.ExtraStray, model.ExtraDeleted} {
 		s.add(diskLeftover, float64(extraBytes[kind]), path, label{"kind", string(kind)})
 	}
 	for _, stuck := range disk.Stuck {
@@ -157,7 +159,7 @@ func lingeringSamples(disk policy.Disk, path label) samples {
 	return s
 }
 
-func incidentSamples(incidents []policy.Incident) samples {
+func incidentSamples(incidents []report.Incident) samples {
 	var s samples
 	seen := map[[4]label]bool{}
 	for _, incident := range incidents {
@@ -170,10 +172,10 @@ func incidentSamples(incidents []policy.Incident) samples {
 	return s
 }
 
-func topicSamples(topic policy.TopicReport) samples {
+func topicSamples(topic report.TopicReport) samples {
 	var s samples
 	name := label{"topic", topic.Topic}
-	addLimit := func(f family, limit policy.Quantity[int64], perBaseUnit float64) {
+	addLimit := func(f family, limit units.Quantity[int64], perBaseUnit float64) {
 		if value, ok := limit.Get(); ok && value < 0 {
 			s.add(f, math.Inf(1), name)
 		} else if ok {

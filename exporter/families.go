@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // family is a metric. Each has a row in docs/metrics.md.
@@ -121,13 +121,13 @@ func (s *samples) addTime(f family, at time.Time, labels ...label) {
 }
 
 // addQuantity writes never as +Inf, and leaves unknown out so that it cannot pass for a number.
-func addQuantity[T int64 | float64](s *samples, f family, quantity policy.Quantity[T], labels ...label) {
+func addQuantity[T int64 | float64](s *samples, f family, quantity units.Quantity[T], labels ...label) {
 	if !quantity.IsUnknown() {
 		s.add(f, orInf(quantity), labels...)
 	}
 }
 
-func orInf[T int64 | float64](quantity policy.Quantity[T]) float64 {
+func orInf[T int64 | float64](quantity units.Quantity[T]) float64 {
 	if value, ok := quantity.Get(); ok {
 		return float64(value)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const maxScrapesInFlight = 8
@@ -52,7 +52,7 @@ type gatherer struct {
 type edition struct {
 	available bool
 	unixNanos int64
-	health    policy.AgentHealth
+	health    report.AgentHealth
 }
 
 // Gather returns the families sorted by name, as go_ and process_ come before retaind_.

@@ -15,6 +15,8 @@ import (
 
 	"github.com/retaind/retaind/exporter/internal/page"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Source is what the exporter reads. It is called from many goroutines.
@@ -25,10 +27,10 @@ import (
 //	RecentHistory() ([]policy.Event, error)
 type Source interface {
 	// Report returns the last report, or false until a cycle has finished.
-	Report() (policy.Report, bool)
+	Report() (report.Report, bool)
 	// Explain answers from the last cycle. Its errors may wrap
 	// [policy.ErrNoSuchTopic] or [policy.ErrBadQuestion].
-	Explain(policy.Question) (policy.Explanation, error)
+	Explain(report.Question) (report.Explanation, error)
 }
 
 // Options says how much /metrics shows.
@@ -76,27 +78,27 @@ func (r routes) explain(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-func parseQuestion(rawQuery string) (policy.Question, error) {
+func parseQuestion(rawQuery string) (report.Question, error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
-		return policy.Question{}, fmt.Errorf("malformed query: %w", err)
+		return report.Question{}, fmt.Errorf("malformed query: %w", err)
 	}
 	for name := range query {
 		// A misspelt set would pass the settings in force off as a preview.
 		if name != "topic" && name != "partition" && name != "set" {
-			return policy.Question{}, fmt.Errorf("unknown parameter %q; allowed: topic, partition, set", name)
+			return report.Question{}, fmt.Errorf("unknown parameter %q; allowed: topic, partition, set", name)
 		}
 	}
-	question := policy.Question{Topic: query.Get("topic"), Set: query["set"]}
+	question := report.Question{Topic: query.Get("topic"), Set: query["set"]}
 	if question.Topic == "" {
-		return policy.Question{}, errors.New("no topic: ask for /api/v1/explain?topic=NAME")
+		return report.Question{}, errors.New("no topic: ask for /api/v1/explain?topic=NAME")
 	}
 	if text := query.Get("partition"); text != "" {
 		partition, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || partition < 0 {
-			return policy.Question{}, fmt.Errorf("partition %q is not a number from 0 up", text)
+			return report.Question{}, fmt.Errorf("partition %q is not a number from 0 up", text)
 		}
-		question.Partition = policy.Known(partition)
+		question.Partition = units.Known(partition)
 	}
 	return question, nil
 }
@@ -127,9 +129,9 @@ func (r routes) ready(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-func isStale(report policy.Report) bool { return report.Agent != nil && report.Agent.Stale }
+func isStale(report report.Report) bool { return report.Agent != nil && report.Agent.Stale }
 
-func overdue(report policy.Report) string {
+func overdue(report report.Report) string {
 	return "the loop is overdue: the last report is from " + report.At.UTC().Format(time.RFC3339)
 }
 

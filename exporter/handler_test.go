@@ -10,19 +10,20 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 type fakeSource struct {
-	report     policy.Report
+	report     report.Report
 	explainErr error
-	asked      policy.Question
+	asked      report.Question
 }
 
-func (s *fakeSource) Report() (policy.Report, bool) { return s.report, !s.report.At.IsZero() }
+func (s *fakeSource) Report() (report.Report, bool) { return s.report, !s.report.At.IsZero() }
 
-func (s *fakeSource) Explain(question policy.Question) (policy.Explanation, error) {
+func (s *fakeSource) Explain(question report.Question) (report.Explanation, error) {
 	s.asked = question
-	return policy.Explanation{Unknown: []string{"explained"}}, s.explainErr
+	return report.Explanation{Unknown: []string{"explained"}}, s.explainErr
 }
 
 func get(handler http.Handler, target string) (status int, body string) {
@@ -70,7 +71,7 @@ func TestRoutes(t *testing.T) {
 func TestExplainPassesTheQuestionOn(t *testing.T) {
 	source := &fakeSource{}
 	get(New(source, Options{}), "/api/v1/explain?topic=orders&partition=3&set=retention.ms=1&set=retention.bytes%3D2")
-	want := policy.Question{Topic: "orders", Partition: whole(3), Set: []string{"retention.ms=1", "retention.bytes=2"}}
+	want := report.Question{Topic: "orders", Partition: whole(3), Set: []string{"retention.ms=1", "retention.bytes=2"}}
 	if !reflect.DeepEqual(source.asked, want) {
 		t.Errorf("asked %+v", source.asked)
 	}

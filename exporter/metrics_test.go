@@ -17,78 +17,80 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 var (
-	whole   = policy.Known[int64]
-	seconds = policy.Known[float64]
+	whole   = units.Known[int64]
+	seconds = units.Known[float64]
 )
 
-func partition(topic string, number int32) policy.TopicPartition {
-	return policy.TopicPartition{Topic: topic, Partition: number}
+func partition(topic string, number int32) model.TopicPartition {
+	return model.TopicPartition{Topic: topic, Partition: number}
 }
 
-func reader(name string, at policy.TopicPartition, state policy.State, margin, lossIn policy.Quantity[float64]) policy.Reader {
-	r := policy.Reader{Name: name, TopicPartition: at, State: state, MarginSeconds: margin, LossInSeconds: lossIn}
-	if state != policy.StateUnknown {
+func reader(name string, at model.TopicPartition, state report.State, margin, lossIn units.Quantity[float64]) report.Reader {
+	r := report.Reader{Name: name, TopicPartition: at, State: state, MarginSeconds: margin, LossInSeconds: lossIn}
+	if state != report.StateUnknown {
 		r.UnreadBytes, r.UnreadOffsets = whole(1000), whole(10)
 	}
 	return r
 }
 
 // fullReport gives every family a series.
-func fullReport() policy.Report {
+func fullReport() report.Report {
 	at := time.Unix(1_800_000_000, 0)
-	var unknown policy.Quantity[float64]
-	held := reader("billing", partition("orders", 0), policy.StateHeld, seconds(7200), policy.Never())
+	var unknown units.Quantity[float64]
+	held := reader("billing", partition("orders", 0), report.StateHeld, seconds(7200), units.Never())
 	held.Protected, held.CommitExpiresInSeconds = true, seconds(86400)
-	return policy.Report{
+	return report.Report{
 		At: at, ClusterID: "abc", BrokerID: whole(1), Complete: true,
-		Readers: []policy.Reader{
-			reader("etl", partition("clicks", 0), policy.StateAtRisk, seconds(60), seconds(90)),
-			reader("etl", partition("clicks", 1), policy.StateUnknown, unknown, unknown),
-			reader("search", partition("clicks", 1), policy.StateUnknown, unknown, unknown),
-			reader("search", partition("clicks", 0), policy.StateSafe, seconds(9000), policy.Never()),
+		Readers: []report.Reader{
+			reader("etl", partition("clicks", 0), report.StateAtRisk, seconds(60), seconds(90)),
+			reader("etl", partition("clicks", 1), report.StateUnknown, unknown, unknown),
+			reader("search", partition("clicks", 1), report.StateUnknown, unknown, unknown),
+			reader("search", partition("clicks", 0), report.StateSafe, seconds(9000), units.Never()),
 			held,
-			reader("billing", partition("orders", 1), policy.StateSafe, seconds(9000), policy.Never()),
+			reader("billing", partition("orders", 1), report.StateSafe, seconds(9000), units.Never()),
 		},
-		Losses: []policy.Loss{
-			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: policy.LossSeen, UpdatedAt: at.Add(-time.Minute)},
-			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: policy.LossInferred, UpdatedAt: at.Add(-time.Hour)},
-			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: policy.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
-			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: policy.LossOld, UpdatedAt: at},
+		Losses: []report.Loss{
+			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: report.LossSeen, UpdatedAt: at.Add(-time.Minute)},
+			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: report.LossInferred, UpdatedAt: at.Add(-time.Hour)},
+			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: report.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
+			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: report.LossOld, UpdatedAt: at},
 		},
-		Holds:   []policy.Hold{{Topic: "orders", Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
-		Pins:    []policy.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},
-		Freezes: []policy.Freeze{{At: at}, {Topic: "clicks", At: at.Add(-time.Hour)}},
-		Plan:    policy.Plan{Writer: true},
-		Agents: []policy.AgentStatus{
-			{BrokerID: 1, State: policy.AgentFresh, RulesFingerprint: "a"}, {BrokerID: 2, State: policy.AgentBlind, RulesFingerprint: "b"}, {BrokerID: 3, State: policy.AgentNone},
+		Holds:   []report.Hold{{Topic: "orders", Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
+		Pins:    []model.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},
+		Freezes: []model.Freeze{{At: at}, {Topic: "clicks", At: at.Add(-time.Hour)}},
+		Plan:    report.Plan{Writer: true},
+		Agents: []report.AgentStatus{
+			{BrokerID: 1, State: report.AgentFresh, RulesFingerprint: "a"}, {BrokerID: 2, State: report.AgentBlind, RulesFingerprint: "b"}, {BrokerID: 3, State: report.AgentNone},
 		},
-		Disks: []policy.Disk{
+		Disks: []report.Disk{
 			{
-				Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: policy.Never(), KafkaBytes: 800,
+				Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: units.Never(), KafkaBytes: 800,
 				OtherBytes: whole(100), HeldBytes: 200, ReclaimableBytes: 50, PendingBytes: 7,
-				Extras: []policy.Extra{{Kind: policy.ExtraOrphan, Bytes: 10}, {Kind: policy.ExtraOrphan, Bytes: 20}, {Kind: policy.ExtraMetadata, Bytes: 5}},
-				Stuck:  []policy.Stuck{{Topic: "a", Cause: policy.StuckCleaner, Bytes: 1}, {Topic: "b", Cause: policy.StuckCleaner, Bytes: 2}},
+				Extras: []model.Extra{{Kind: model.ExtraOrphan, Bytes: 10}, {Kind: model.ExtraOrphan, Bytes: 20}, {Kind: model.ExtraMetadata, Bytes: 5}},
+				Stuck:  []report.Stuck{{Topic: "a", Cause: report.StuckCleaner, Bytes: 1}, {Topic: "b", Cause: report.StuckCleaner, Bytes: 2}},
 			},
 			{Path: "/data/2"},
 		},
-		Topics: []policy.TopicReport{
+		Topics: []report.TopicReport{
 			{Topic: "orders", RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), Bytes: 500, InflowBytesPerSecond: seconds(20)},
 			{Topic: "clicks", Bytes: 300},
 		},
-		Incidents: []policy.Incident{{Kind: policy.IncidentAtRisk, Topic: "clicks", Group: "etl"}, {Kind: policy.IncidentDiskReserve, Path: "/data/1"}},
-		Agent: &policy.AgentHealth{
+		Incidents: []report.Incident{{Kind: report.IncidentAtRisk, Topic: "clicks", Group: "etl"}, {Kind: report.IncidentDiskReserve, Path: "/data/1"}},
+		Agent: &report.AgentHealth{
 			Version: "1.0", Mode: "enforce", CanAct: true, StartedAt: at.Add(-2 * time.Hour), IntervalSeconds: 30,
 			Cycles: 240, IncompleteCycles: 2, CycleSeconds: 0.25, Writes: 3, FailedWrites: 1,
-			Webhooks: []policy.WebhookHealth{{Delivered: 4}, {Delivered: 1, FailedAttempts: 9, Dropped: 2, Waiting: 3, Problem: "status 500"}},
-			Checkup: &policy.Checkup{At: at.Add(-time.Minute), Counts: []policy.FindingCount{
+			Webhooks: []report.WebhookHealth{{Delivered: 4}, {Delivered: 1, FailedAttempts: 9, Dropped: 2, Waiting: 3, Problem: "status 500"}},
+			Checkup: &report.Checkup{At: at.Add(-time.Minute), Counts: []report.FindingCount{
 				{Check: "size-first", Severity: "warning", Count: 2}, {Check: "size-first", Severity: "info"},
-			}, Topics: []policy.TopicFinding{{Check: "size-first", Severity: "warning", Topic: "orders"}}},
+			}, Topics: []report.TopicFinding{{Check: "size-first", Severity: "warning", Topic: "orders"}}},
 		},
 	}
 }
@@ -142,13 +144,13 @@ func TestPerPartition(t *testing.T) {
 }
 
 func TestCapKeepsTheWorstAndCountsTheRest(t *testing.T) {
-	report := fullReport()
+	status := fullReport()
 	for i := range 200 {
-		report.Readers = append(report.Readers, reader(fmt.Sprint("a", i), partition("t", 0), policy.StateSafe, seconds(1e6), policy.Never()))
+		status.Readers = append(status.Readers, reader(fmt.Sprint("a", i), partition("t", 0), report.StateSafe, seconds(1e6), units.Never()))
 	}
-	report.Readers = append(report.Readers, reader("zz", partition("t", 0), policy.StateLost, seconds(0), seconds(0)))
+	status.Readers = append(status.Readers, reader("zz", partition("t", 0), report.StateLost, seconds(0), seconds(0)))
 	scrapeUpTo := func(maxSeries int) (string, int) {
-		body := scrape(t, New(&fakeSource{report: report}, Options{MaxSeries: maxSeries}))
+		body := scrape(t, New(&fakeSource{report: status}, Options{MaxSeries: maxSeries}))
 		return body, strings.Count(body, "\nretaind_")
 	}
 	_, all := scrapeUpTo(0)
@@ -168,11 +170,11 @@ func TestCapKeepsTheWorstAndCountsTheRest(t *testing.T) {
 }
 
 func TestNamesThatAreNotUTF8StayDistinct(t *testing.T) {
-	report := policy.Report{At: time.Unix(1, 0)}
+	status := report.Report{At: time.Unix(1, 0)}
 	for _, name := range []string{"g\xff", "g\xfe", `g\xff`, `"g\xff"`} {
-		report.Readers = append(report.Readers, reader(name, partition("t", 0), policy.StateSafe, seconds(1), policy.Never()))
+		status.Readers = append(status.Readers, reader(name, partition("t", 0), report.StateSafe, seconds(1), units.Never()))
 	}
-	body := scrape(t, New(&fakeSource{report: report}, Options{}))
+	body := scrape(t, New(&fakeSource{report: status}, Options{}))
 	wantLines(t, body, `retaind_reader_margin_seconds{consumergroup="\"g\\xff\"",topic="t"} 1`)
 	if got := strings.Count(body, "\nretaind_reader_margin_seconds{"); got != 4 {
 		t.Errorf("4 groups gave %d series", got)
@@ -196,7 +198,7 @@ func TestScrapeFollowsTheReport(t *testing.T) {
 	wantLines(t, scrape(t, handler), "retaind_agent_stale 1", "retaind_agent_writer 0", "retaind_config_last_reload_successful 0")
 
 	// Deliveries and doctor do not wait for the next cycle.
-	source.report.Agent.Webhooks = []policy.WebhookHealth{{Problem: "refused"}}
+	source.report.Agent.Webhooks = []report.WebhookHealth{{Problem: "refused"}}
 	wantLines(t, scrape(t, handler), `retaind_webhook_failing{webhook="0"} 1`)
 	source.report.Agent.Checkup = nil
 	if body := scrape(t, handler); strings.Contains(body, "retaind_doctor_") {

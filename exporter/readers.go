@@ -7,51 +7,53 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // readerKey has partition 0 throughout unless partitions are exported.
 type readerKey struct {
 	group string
-	policy.TopicPartition
+	model.TopicPartition
 }
 
 // rolledReader is a group's partitions that share their labels.
 type rolledReader struct {
 	readerKey
 	// rollup is empty for a group that is gone and has left only its losses.
-	rollup      policy.Rollup
-	state       policy.State
+	rollup      report.Rollup
+	state       report.State
 	lostOffsets int64
 	lastLossAt  time.Time
 
-	margin, lossIn policy.Quantity[float64]
+	margin, lossIn units.Quantity[float64]
 }
 
 // readersToExport adds the losses to the report's roll-up. The cap on series drops its readers from the end.
-func readersToExport(report policy.Report, perPartition bool) []*rolledReader {
+func readersToExport(status report.Report, perPartition bool) []*rolledReader {
 	byKey := map[readerKey]*rolledReader{}
 	find := func(key readerKey) *rolledReader {
 		if !perPartition {
 			key.Partition = 0
 		}
 		if byKey[key] == nil {
-			byKey[key] = &rolledReader{readerKey: key, state: policy.StateSafe}
+			byKey[key] = &rolledReader{readerKey: key, state: report.StateSafe}
 		}
 		return byKey[key]
 	}
-	rollups := policy.RollUp(report.Readers)
+	rollups := report.RollUp(status.Readers)
 	if perPartition {
 		rollups = eachPart(rollups)
 	}
 	for _, rollup := range rollups {
 		reader := find(readerKey{rollup.Name, rollup.TopicPartition})
 		reader.rollup, reader.state = rollup, rollup.State
-		reader.margin = reader.soonest(func(part *policy.Reader) policy.Quantity[float64] { return part.MarginSeconds })
-		reader.lossIn = reader.soonest(func(part *policy.Reader) policy.Quantity[float64] { return part.LossInSeconds })
+		reader.margin = reader.soonest(func(part *report.Reader) units.Quantity[float64] { return part.MarginSeconds })
+		reader.lossIn = reader.soonest(func(part *report.Reader) units.Quantity[float64] { return part.LossInSeconds })
 	}
-	for _, loss := range report.Losses {
-		if loss.Evidence == policy.LossOld {
+	for _, loss := range status.Losses {
+		if loss.Evidence == report.LossOld {
 			continue
 		}
 		reader := find(readerKey{loss.Name, loss.TopicPartition})
@@ -63,10 +65,10 @@ func readersToExport(report policy.Report, perPartition bool) []*rolledReader {
 	return slices.SortedFunc(maps.Values(byKey), worstFirst)
 }
 
-func eachPart(rollups []policy.Rollup) (parts []policy.Rollup) {
+func eachPart(rollups []report.Rollup) (parts []report.Rollup) {
 	for _, rollup := range rollups {
 		for i, part := range rollup.Parts {
-			parts = append(parts, policy.Rollup{Reader: part, Parts: rollup.Parts[i : i+1]})
+			parts = append(parts, report.Rollup{Reader: part, Parts: rollup.Parts[i : i+1]})
 		}
 	}
 	return parts
@@ -74,7 +76,7 @@ func eachPart(rollups []policy.Rollup) (parts []policy.Rollup) {
 
 func worstFirst(a, b *rolledReader) int {
 	return cmp.Or(
-		cmp.Compare(slices.Index(policy.ReaderStates, a.state), slices.Index(policy.ReaderStates, b.state)),
+		cmp.Compare(slices.Index(report.ReaderStates, a.state), slices.Index(report.ReaderStates, b.state)),
 		cmp.Compare(b.lostOffsets, a.lostOffsets),
 		cmp.Compare(orInf(a.lossIn), orInf(b.lossIn)),
 		cmp.Compare(orInf(a.margin), orInf(b.margin)),
@@ -82,15 +84,15 @@ func worstFirst(a, b *rolledReader) int {
 	)
 }
 
-func (r *rolledReader) troubled() bool { return r.state != policy.StateSafe || r.lostOffsets > 0 }
+func (r *rolledReader) troubled() bool { return r.state != report.StateSafe || r.lostOffsets > 0 }
 
 // soonest is the least of the parts' times. Good news needs every part; bad
 // news is told even while another part is unknown.
-func (r *rolledReader) soonest(timeOf func(*policy.Reader) policy.Quantity[float64]) policy.Quantity[float64] {
-	var least policy.Quantity[float64]
+func (r *rolledReader) soonest(timeOf func(*report.Reader) units.Quantity[float64]) units.Quantity[float64] {
+	var least units.Quantity[float64]
 	for _, part := range r.rollup.Parts {
 		switch seconds := timeOf(part); {
-		case seconds.IsUnknown() && !r.state.WorseThan(policy.StateUnknown):
+		case seconds.IsUnknown() && !r.state.WorseThan(report.StateUnknown):
 			return seconds
 		case seconds.IsUnknown():
 		case least.IsUnknown() || orInf(seconds) < orInf(least):
@@ -115,16 +117,16 @@ func (r *rolledReader) samples(perPartition bool) samples {
 	if len(r.rollup.Parts) == 0 {
 		return s
 	}
-	for _, state := range policy.ReaderStates {
+	for _, state := range report.ReaderStates {
 		s.addFlag(readerState, state == r.state, append(slices.Clip(labels), label{"state", string(state)})...)
 	}
 	addQuantity(&s, readerMargin, r.margin, labels...)
 	addQuantity(&s, readerLossIn, r.lossIn, labels...)
 	addQuantity(&s, readerUnreadBytes, r.rollup.TotalUnreadBytes(), labels...)
 	addQuantity(&s, readerUnreadOffsets, r.rollup.TotalUnreadOffsets(), labels...)
-	s.addFlag(readerProtected, slices.ContainsFunc(r.rollup.Parts, func(part *policy.Reader) bool { return part.Protected }), labels...)
+	s.addFlag(readerProtected, slices.ContainsFunc(r.rollup.Parts, func(part *report.Reader) bool { return part.Protected }), labels...)
 
-	firstToExpire := slices.MinFunc(r.rollup.Parts, func(a, b *policy.Reader) int {
+	firstToExpire := slices.MinFunc(r.rollup.Parts, func(a, b *report.Reader) int {
 		return cmp.Compare(orInf(a.CommitExpiresInSeconds), orInf(b.CommitExpiresInSeconds))
 	})
 	if seconds, ok := firstToExpire.CommitExpiresInSeconds.Get(); ok {

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // reportHead is a report without its long lists: these fields hide theirs.
 type reportHead struct {
-	policy.Report
+	report.Report
 	Readers struct{} `json:"readers,omitzero"`
 	Losses  struct{} `json:"losses,omitzero"`
 	Topics  struct{} `json:"topics,omitzero"`

@@ -10,7 +10,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // pieceRecorder notes the longest write.
@@ -25,16 +26,16 @@ func (r *pieceRecorder) Write(piece []byte) (int, error) {
 }
 
 func TestStatusSendsALargeReportWholeAndInPieces(t *testing.T) {
-	report := fullReport()
-	report.Readers, report.Losses, report.Topics = slices.Repeat(report.Readers, 500), slices.Repeat(report.Losses, 500), slices.Repeat(report.Topics, 500)
+	status := fullReport()
+	status.Readers, status.Losses, status.Topics = slices.Repeat(status.Readers, 500), slices.Repeat(status.Losses, 500), slices.Repeat(status.Topics, 500)
 	response := &pieceRecorder{ResponseRecorder: httptest.NewRecorder()}
-	New(&fakeSource{report: report}, Options{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/api/v1/status", nil))
+	New(&fakeSource{report: status}, Options{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/api/v1/status", nil))
 
-	whole, err := json.Marshal(report)
+	whole, err := json.Marshal(status)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var got, want policy.Report
+	var got, want report.Report
 	if err := json.Unmarshal(response.Body.Bytes(), &got); err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +52,7 @@ func TestStatusSendsALargeReportWholeAndInPieces(t *testing.T) {
 
 func TestStatusBreaksOffWhatItCannotEncode(t *testing.T) {
 	report := fullReport()
-	report.Readers[1].MarginSeconds = policy.Known(math.NaN())
+	report.Readers[1].MarginSeconds = units.Known(math.NaN())
 	server := httptest.NewServer(New(&fakeSource{report: report}, Options{}))
 	defer server.Close()
 	response, err := server.Client().Get(server.URL + "/api/v1/status")

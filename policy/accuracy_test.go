@@ -7,6 +7,9 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/internal/forecast"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // slowReaderErrors runs a reader that commits at its own rhythm, and falls to a
@@ -36,8 +39,8 @@ func slowReaderErrors(t *testing.T, seed uint64) (lateSeconds, shares []float64)
 			continue
 		}
 		// Before this, its pace still spans commits from when it kept up.
-		if w.look(); elapsed > faltersSeconds+(paceSteps+2)*max(interval, time.Duration(stepsPerCommit)*step).Seconds() {
-			madeAt, namedAt = append(madeAt, elapsed), append(namedAt, elapsed+w.report.Readers[0].LossInSeconds.Or(forever))
+		if w.look(); elapsed > faltersSeconds+(forecast.PaceSteps+2)*max(interval, time.Duration(stepsPerCommit)*step).Seconds() {
+			madeAt, namedAt = append(madeAt, elapsed), append(namedAt, elapsed+w.report.Readers[0].LossInSeconds.Or(units.Forever))
 		}
 	}
 	lostAt := w.now.Sub(epoch).Seconds()

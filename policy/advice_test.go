@@ -5,6 +5,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func TestNeededPaceIsEnoughAndNotMuchMore(t *testing.T) {
@@ -15,7 +19,7 @@ func TestNeededPaceIsEnoughAndNotMuchMore(t *testing.T) {
 		w.run(time.Hour)
 		w.producesPerTick = 1
 		w.run(110 * time.Minute)
-		needed, ok := w.wantState(StateAtRisk).NeededOffsetsPerSecond.Get()
+		needed, ok := w.wantState(report.StateAtRisk).NeededOffsetsPerSecond.Get()
 		if !ok {
 			t.Fatal("no pace is named")
 		}
@@ -23,13 +27,6 @@ func TestNeededPaceIsEnoughAndNotMuchMore(t *testing.T) {
 		if w.run(3 * time.Hour); (len(w.report.Losses) > 0) != wantLoss {
 			t.Errorf("at %v of %v offsets/s the losses are %+v", share, needed, w.report.Losses)
 		}
-	}
-}
-
-func TestMoreConsumersHelpOnlyUpToThePartitions(t *testing.T) {
-	topic := &topicView{Topic: Topic{Partitions: make([]Partition, 6)}}
-	for members, want := range map[int64]string{0: "no members", 2: "up to 4 more could help", 6: "will not help", 9: "will not help"} {
-		wantText(t, consumersStep(topic, &groupView{members: Known(members)}), want)
 	}
 }
 
@@ -62,7 +59,7 @@ func TestSuggestedRuleDoesNotTakeAGroupIDForAPattern(t *testing.T) {
 		w.producesPerTick, w.commits[group] = 10, 0
 		w.run(30 * time.Minute)
 		wantText(t, w.report.Advice[0].RuleYAML, `groups: ["`+glob+`"]`)
-		if !matches(glob, group) {
+		if !model.MatchesAny([]string{glob}, group) {
 			t.Errorf("%q does not cover %q", glob, group)
 		}
 	}
@@ -81,8 +78,8 @@ func TestASlowReaderAtRiskIsToldToSpeedUp(t *testing.T) {
 			w.commits[testGroup] += ticksPerCommit * readsPerTick
 		}
 		w.tick()
-		if reader := w.reader(); reader.State == StateAtRisk && reader.Pace == PaceBehind {
-			if warnings++; reader.NeededOffsetsPerSecond.Or(forever) < reader.OffsetsPerSecond.Or(0) {
+		if reader := w.reader(); reader.State == report.StateAtRisk && reader.Pace == report.PaceBehind {
+			if warnings++; reader.NeededOffsetsPerSecond.Or(units.Forever) < reader.OffsetsPerSecond.Or(0) {
 				t.Fatalf("%s. %s", reader.Reason, w.report.Advice[0].Steps[0])
 			}
 		}

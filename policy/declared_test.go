@@ -3,18 +3,22 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
-func (w *world) declare(retention DeclaredRetention) {
+func (w *world) declare(retention model.DeclaredRetention) {
 	if len(w.rules.Topics) == 0 {
-		w.rules.Topics, w.enforcing = []TopicRule{{Topics: []string{"*"}}}, true
+		w.rules.Topics, w.enforcing = []model.TopicRule{{Topics: []string{"*"}}}, true
 	}
 	w.rules.Topics[0].Retention = &retention
 }
 
-func (w *world) wantRetention(want Retention) {
+func (w *world) wantRetention(want retention.Limits) {
 	w.t.Helper()
-	if got := w.settings.retention(); got != want {
+	if got := w.settings.Limits(); got != want {
 		w.t.Fatalf("retention %+v, want %+v; plan %+v", got, want, w.report.Plan)
 	}
 }
@@ -23,12 +27,12 @@ func TestDeclaredRetentionRaisesAtOnceAndLowersWithCare(t *testing.T) {
 	w := newWorld(t).transcribed()
 	w.producesPerTick, w.commits["unprotected"] = 1, 0
 	w.run(10 * time.Hour)
-	twoAtNight := &Window{Schedule: "0 2 * * * UTC", For: time.Hour, Next: func(after time.Time) time.Time {
+	twoAtNight := &model.Window{Schedule: "0 2 * * * UTC", For: time.Hour, Next: func(after time.Time) time.Time {
 		return after.Add(-2 * time.Hour).Truncate(day).Add(day + 2*time.Hour)
 	}}
-	w.declare(DeclaredRetention{Time: 3 * day, TopicBytes: 200 * recordBytes, Window: twoAtNight})
+	w.declare(model.DeclaredRetention{Time: 3 * day, TopicBytes: 200 * recordBytes, Window: twoAtNight})
 	w.tick()
-	w.wantRetention(Retention{Ms: (3 * day).Milliseconds(), Bytes: -1})
+	w.wantRetention(retention.Limits{Ms: (3 * day).Milliseconds(), Bytes: -1})
 
 	w.run(12 * time.Hour)
 	wantText(t, w.report.Plan.Topics[0].Note, "waits for a reader")
@@ -37,38 +41,38 @@ func TestDeclaredRetentionRaisesAtOnceAndLowersWithCare(t *testing.T) {
 	wantText(t, w.report.Plan.Topics[0].Note, "window", "2026-03-03T02:00:00Z")
 
 	w.until("the lowering", func() bool { return len(w.applied) > 1 })
-	w.wantRetention(Retention{Ms: (3 * day).Milliseconds(), Bytes: 200 * recordBytes})
+	w.wantRetention(retention.Limits{Ms: (3 * day).Milliseconds(), Bytes: 200 * recordBytes})
 	if w.now.Hour() != 2 || !w.applied[1].Deletes {
 		t.Errorf("at %v: %+v", w.now, w.applied[1])
 	}
 	w.run(day)
-	w.wantActions(ActionDeclare, ActionDeclare)
+	w.wantActions(model.ActionDeclare, model.ActionDeclare)
 	w.wantPages()
 }
 
 func TestTopicBytesAreDividedOverThePartitions(t *testing.T) {
-	if got := (&DeclaredRetention{TopicBytes: 300}).valueOf(keyRetentionBytes, 4); got != 75 {
+	if got := (&model.DeclaredRetention{TopicBytes: 300}).ValueOf(retention.KeyBytes, 4); got != 75 {
 		t.Errorf("got %d", got)
 	}
 }
 
 func TestOutsideChangeToADeclaredTopicWins(t *testing.T) {
 	w := newWorld(t).transcribed()
-	w.declare(DeclaredRetention{Time: 3 * day})
+	w.declare(model.DeclaredRetention{Time: 3 * day})
 	w.run(time.Hour)
 	w.set("retention.ms=1h")
 	w.run(time.Hour)
-	w.wantActions(ActionDeclare, ActionFreeze)
-	w.wantPages(IncidentOutsideChange)
+	w.wantActions(model.ActionDeclare, model.ActionFreeze)
+	w.wantPages(report.IncidentOutsideChange)
 }
 
 func TestReleaseGoesStraightToAHigherDeclaredValue(t *testing.T) {
 	w := stalledWorld(t).transcribed()
-	w.declare(DeclaredRetention{Time: 3 * day})
+	w.declare(model.DeclaredRetention{Time: 3 * day})
 	w.until("the hold", w.isHeld)
-	w.declare(DeclaredRetention{Time: 10 * day})
+	w.declare(model.DeclaredRetention{Time: 10 * day})
 	w.run(day)
-	w.wantRetention(Retention{Ms: (10 * day).Milliseconds(), Bytes: -1})
+	w.wantRetention(retention.Limits{Ms: (10 * day).Milliseconds(), Bytes: -1})
 	if w.wantPages(); len(w.report.Losses) > 0 || w.isHeld() {
 		t.Errorf("losses %+v, holds %+v", w.report.Losses, w.report.Holds)
 	}

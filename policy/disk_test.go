@@ -3,6 +3,10 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func TestTimeToFullIsNetOfDeletions(t *testing.T) {
@@ -34,44 +38,25 @@ func TestTimeToFullIsNetOfDeletions(t *testing.T) {
 
 func TestDirsOnOneFilesystemCountOnce(t *testing.T) {
 	w := newWorld(t)
-	w.rules.Reserve = Reserve{Fraction: 0.15}
+	w.rules.Reserve = model.Reserve{Fraction: 0.15}
 	w.produce(20, w.now)
-	w.tamper = func(s *Snapshot) {
-		shared := Filesystem{ID: "1", UsedBytes: Known[int64](90_000), FreeBytes: Known[int64](10_000)}
+	w.tamper = func(s *model.Snapshot) {
+		shared := model.Filesystem{ID: "1", UsedBytes: units.Known[int64](90_000), FreeBytes: units.Known[int64](10_000)}
 		s.LogDirs[0].Filesystem = shared
 		s.LogDirs = append(s.LogDirs,
-			LogDir{Path: "/hung", Problem: "no answer"},
-			LogDir{Path: "/data2", Filesystem: shared, Extras: []Extra{{Kind: ExtraDeleted, Bytes: 3000}, {Kind: ExtraForeign, Bytes: 500}}})
+			model.LogDir{Path: "/hung", Problem: "no answer"},
+			model.LogDir{Path: "/data2", Filesystem: shared, Extras: []model.Extra{{Kind: model.ExtraDeleted, Bytes: 3000}, {Kind: model.ExtraForeign, Bytes: 500}}})
 	}
 	w.run(2 * time.Minute)
 	if len(w.report.Disks) != 2 {
 		t.Fatalf("disks: %+v", w.report.Disks)
 	}
 	disk, hung := w.report.Disks[0], w.report.Disks[1]
-	if len(disk.LogDirs) != 2 || !disk.InReserve || disk.KafkaBytes != 23_000 || disk.PendingBytes != 3000 || disk.OtherBytes != Known[int64](67_000) {
+	if len(disk.LogDirs) != 2 || !disk.InReserve || disk.KafkaBytes != 23_000 || disk.PendingBytes != 3000 || disk.OtherBytes != units.Known[int64](67_000) {
 		t.Errorf("got %+v", disk)
 	}
 	if !hung.FreeBytes.IsUnknown() || !hung.FullInSeconds.IsUnknown() {
 		t.Errorf("got %+v", hung)
 	}
-	w.wantPages(IncidentDiskReserve, IncidentBlind)
-}
-
-func TestManyDeletionsAreCountedALittleLate(t *testing.T) {
-	// A byte comes in each second, and after a day one goes each second for ever.
-	const day, segments, segmentSeconds = 86400, 20 * exactTurns, 10
-	curve := growthCurve{horizonSeconds: day + segments*segmentSeconds}
-	curve.grow(1, forever)
-	for index := range segments {
-		curve.free(float64(day+index*segmentSeconds), segmentSeconds)
-	}
-	if len(curve.turns) > exactTurns {
-		t.Errorf("it keeps %d turns", len(curve.turns))
-	}
-	if seconds, peakBytes := curve.reaches(2 * day); seconds != forever || peakBytes < day || peakBytes > day+0.002*curve.horizonSeconds {
-		t.Errorf("full after %v s, with a peak of %v bytes", seconds, peakBytes)
-	}
-	if seconds, _ := curve.reaches(day / 2); seconds != day/2 {
-		t.Errorf("half the peak is reached after %v s", seconds)
-	}
+	w.wantPages(report.IncidentDiskReserve, report.IncidentBlind)
 }

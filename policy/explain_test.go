@@ -5,6 +5,9 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func explainedWorld(t *testing.T) *world {
@@ -21,14 +24,14 @@ func explainedWorld(t *testing.T) *world {
 func TestExplainAgreesWithTheReport(t *testing.T) {
 	w := explainedWorld(t)
 	snapshot := w.snapshot()
-	report, _ := Evaluate(snapshot, w.rules, w.now)
-	explanation, err := Explain(snapshot, w.rules, w.now, Question{Topic: "orders-0"})
+	status, _ := Evaluate(snapshot, w.rules, w.now, w.memory)
+	explanation, err := Explain(snapshot, w.rules, w.now, w.memory, report.Question{Topic: "orders-0"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	partition := explanation.Partitions[0]
-	if !reflect.DeepEqual(partition.Readers, report.Readers) || partition.Segments[0].DeletableInSeconds != report.Readers[0].MarginSeconds {
-		t.Errorf("explained %+v, reported %+v", partition, report.Readers)
+	if !reflect.DeepEqual(partition.Readers, status.Readers) || partition.Segments[0].DeletableInSeconds != status.Readers[0].MarginSeconds {
+		t.Errorf("explained %+v, reported %+v", partition, status.Readers)
 	}
 	wantText(t, partition.Segments[0].Reason, "1d6h old", "retention.ms=2d, inherited from log.retention.hours")
 	wantText(t, partition.Segments[2].Reason, "in the future")
@@ -37,11 +40,11 @@ func TestExplainAgreesWithTheReport(t *testing.T) {
 
 func TestPreviewNamesWhatALowerSettingCosts(t *testing.T) {
 	w := explainedWorld(t)
-	explanation, err := Explain(w.snapshot(), w.rules, w.now, Question{Topic: testTopic, Set: []string{"retention.ms=12h"}})
+	explanation, err := Explain(w.snapshot(), w.rules, w.now, w.memory, report.Question{Topic: testTopic, Set: []string{"retention.ms=12h"}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := &Preview{Segments: 2, Bytes: 20 * recordBytes, Losses: []PreviewLoss{{Name: testGroup, FromOffset: 4, ToOffset: 20}}}
+	want := &report.Preview{Segments: 2, Bytes: 20 * recordBytes, Losses: []model.PreviewLoss{{Name: testGroup, FromOffset: 4, ToOffset: 20}}}
 	if partition := explanation.Partitions[0]; !reflect.DeepEqual(partition.Preview, want) || !partition.Segments[1].DeletableNow || partition.Segments[3].DeletableNow {
 		t.Errorf("got %+v with preview %+v", partition, partition.Preview)
 	}
@@ -50,14 +53,14 @@ func TestPreviewNamesWhatALowerSettingCosts(t *testing.T) {
 func TestBadQuestions(t *testing.T) {
 	w := explainedWorld(t)
 	for _, test := range []struct {
-		question Question
+		question report.Question
 		want     error
 	}{
-		{Question{Topic: "payments"}, ErrNoSuchTopic},
-		{Question{Topic: "orders-7"}, ErrNoSuchTopic},
-		{Question{Topic: testTopic, Set: []string{"retention=1"}}, ErrBadQuestion},
+		{report.Question{Topic: "payments"}, ErrNoSuchTopic},
+		{report.Question{Topic: "orders-7"}, ErrNoSuchTopic},
+		{report.Question{Topic: testTopic, Set: []string{"retention=1"}}, ErrBadQuestion},
 	} {
-		if _, err := Explain(w.snapshot(), w.rules, w.now, test.question); !errors.Is(err, test.want) {
+		if _, err := Explain(w.snapshot(), w.rules, w.now, w.memory, test.question); !errors.Is(err, test.want) {
 			t.Errorf("%+v: got %v, want %v", test.question, err, test.want)
 		}
 	}
@@ -65,8 +68,8 @@ func TestBadQuestions(t *testing.T) {
 
 func TestBaselineStartMarksWhatAHoldKeeps(t *testing.T) {
 	w := stalledWorld(t)
-	explain := func() PartitionExplanation {
-		explanation, err := Explain(w.snapshot(), w.rules, w.now, Question{Topic: testTopic})
+	explain := func() report.PartitionExplanation {
+		explanation, err := Explain(w.snapshot(), w.rules, w.now, w.memory, report.Question{Topic: testTopic})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -97,9 +100,9 @@ func TestALimitedAnswerNamesEveryPartition(t *testing.T) {
 	snapshot := w.snapshot()
 	topic, replica := snapshot.Topics[testTopic], snapshot.LogDirs[0].Replicas[0]
 	replica.Partition = 1
-	topic.Partitions = append(topic.Partitions, Partition{ID: 1, Local: true})
+	topic.Partitions = append(topic.Partitions, model.Partition{ID: 1, Local: true})
 	snapshot.Topics[testTopic], snapshot.LogDirs[0].Replicas = topic, append(snapshot.LogDirs[0].Replicas, replica)
-	explanation, err := Explain(snapshot, w.rules, w.now, Question{Topic: testTopic, MaxPartitions: 1})
+	explanation, err := Explain(snapshot, w.rules, w.now, w.memory, report.Question{Topic: testTopic, MaxPartitions: 1})
 	if err != nil || len(explanation.Partitions) != 1 || !reflect.DeepEqual(explanation.LocalPartitions, []int32{0, 1}) {
 		t.Errorf("got %+v, %v", explanation, err)
 	}

@@ -4,6 +4,10 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 func (w *world) wantNoLoss() {
@@ -13,8 +17,8 @@ func (w *world) wantNoLoss() {
 	}
 }
 
-func (w *world) editTopic(edit func(*Topic)) {
-	w.tamper = func(s *Snapshot) {
+func (w *world) editTopic(edit func(*model.Topic)) {
+	w.tamper = func(s *model.Snapshot) {
 		topic := s.Topics[testTopic]
 		edit(&topic)
 		s.Topics[testTopic] = topic
@@ -36,13 +40,13 @@ func TestGlobCutsNothingThatMustStayWhole(t *testing.T) {
 		{"app-store-changelog", "app-store-changelog", "retention.ms=30d", true},
 	} {
 		w := newWorld(t, test.limit)
-		w.rules.Topics = []TopicRule{{Topics: []string{test.glob}, Retention: &DeclaredRetention{Time: day}}}
-		w.tamper = func(s *Snapshot) {
-			s.Topics = map[string]Topic{test.topic: s.Topics[testTopic]}
+		w.rules.Topics = []model.TopicRule{{Topics: []string{test.glob}, Retention: &model.DeclaredRetention{Time: day}}}
+		w.tamper = func(s *model.Snapshot) {
+			s.Topics = map[string]model.Topic{test.topic: s.Topics[testTopic]}
 			s.LogDirs[0].Replicas[0].Topic = test.topic
 		}
 		w.run(3 * time.Minute)
-		lowers := slices.ContainsFunc(w.report.Plan.Actions, func(action Action) bool { return len(action.Changes) > 0 })
+		lowers := slices.ContainsFunc(w.report.Plan.Actions, func(action model.Action) bool { return len(action.Changes) > 0 })
 		if lowers != test.isLowered {
 			t.Errorf("%+v: the plan is %+v", test, w.report.Plan)
 		}
@@ -64,7 +68,7 @@ func TestHoldFillsNoDiskOnceItsAgentIsDead(t *testing.T) {
 	for name, limit := range map[string]string{"time": "retention.ms=4h", "size": "retention.bytes=2000000"} {
 		t.Run(name, func(t *testing.T) {
 			w := smallDisk(t, limit).transcribed()
-			w.protect(HoldRule{MaxTime: 14 * day, MaxPartitionBytes: 200 << 30})
+			w.protect(model.HoldRule{MaxTime: 14 * day, MaxPartitionBytes: 200 << 30})
 			w.until("the hold", w.isHeld)
 			if least := w.outliveAgent(3 * day); least < 2000*recordBytes {
 				t.Errorf("the least free space was %d", least)
@@ -76,16 +80,16 @@ func TestHoldFillsNoDiskOnceItsAgentIsDead(t *testing.T) {
 func TestOwnFreezeDoesNotStopAShed(t *testing.T) {
 	w := crowdedDisk(t, 0).transcribed()
 	w.set("retention.bytes=1GiB")
-	w.until("the shed", func() bool { return w.did(ActionShed) })
-	if !w.did(ActionFreeze) || w.freeBytes <= 0 || w.settings.RetentionBytes.Value != 1<<30 {
-		t.Errorf("%d bytes are free, under %+v", w.freeBytes, w.settings.retention())
+	w.until("the shed", func() bool { return w.did(model.ActionShed) })
+	if !w.did(model.ActionFreeze) || w.freeBytes <= 0 || w.settings.RetentionBytes.Value != 1<<30 {
+		t.Errorf("%d bytes are free, under %+v", w.freeBytes, w.settings.Limits())
 	}
 }
 
 func TestOperatorsFreezeNamesTheHoldThatFillsTheDisk(t *testing.T) {
 	w := crowdedDisk(t, 0).transcribed()
-	w.freezes, w.applied = []Freeze{{Who: "ops"}}, nil
-	w.until("the page", func() bool { return w.pages(IncidentDiskFilling) })
+	w.freezes, w.applied = []model.Freeze{{Who: "ops"}}, nil
+	w.until("the page", func() bool { return w.pages(report.IncidentDiskFilling) })
 	wantText(t, w.report.Incidents[0].Message, "retaind release orders")
 	w.run(30 * time.Minute)
 	w.wantActions()
@@ -95,13 +99,13 @@ func TestBurstOnAnotherTopicShedsNothing(t *testing.T) {
 	w := smallDisk(t, "retention.ms=1h").transcribed()
 	w.diskBytes, w.neighbour = 100_000*recordBytes, newWorld(t, "retention.ms=-1")
 	w.neighbour.settings.SegmentBytes = 1000 * recordBytes
-	w.tamper = func(s *Snapshot) { s.CheckInterval = 5 * time.Minute }
+	w.tamper = func(s *model.Snapshot) { s.CheckInterval = 5 * time.Minute }
 	w.run(2 * time.Hour)
 	w.neighbour.producesPerTick = 6000
 	w.run(2 * time.Minute)
 	w.neighbour.producesPerTick = 0
 	w.run(2 * time.Hour)
-	if w.wantNoLoss(); w.did(ActionShed) {
+	if w.wantNoLoss(); w.did(model.ActionShed) {
 		t.Error("the hold was shed")
 	}
 }
@@ -113,14 +117,14 @@ func TestBystanderHearsOfTheReleaseAndDelaysIt(t *testing.T) {
 			w.run(3 * day)
 			w.commits["audit"] = 0
 			w.run(time.Hour)
-			w.wantPages(IncidentAtRisk)
+			w.wantPages(report.IncidentAtRisk)
 			w.catchUp()
 			w.run(20 * time.Hour)
 			w.wantNoLoss()
 			if catchesUp {
 				w.readsPerTick["audit"] = 1 << 30
 			}
-			took := w.until("the release", func() bool { return w.did(ActionRelease) })
+			took := w.until("the release", func() bool { return w.did(model.ActionRelease) })
 			if w.tick(); (took < time.Hour) != catchesUp || (len(w.report.Losses) == 0) != catchesUp {
 				t.Errorf("the release took %v more; losses %+v", took, w.report.Losses)
 			}
@@ -132,9 +136,9 @@ func TestTighteningWarnsAnUnprotectedReaderFirst(t *testing.T) {
 	w := crowdedDisk(t, 10).transcribed()
 	w.commits["audit"] = 0
 	w.neighbour.producesPerTick = 40
-	for !w.did(ActionTighten) {
-		wasWarned := w.pages(IncidentAtRisk)
-		if w.tick(); w.did(ActionTighten) && !wasWarned || w.did(ActionShed) {
+	for !w.did(model.ActionTighten) {
+		wasWarned := w.pages(report.IncidentAtRisk)
+		if w.tick(); w.did(model.ActionTighten) && !wasWarned || w.did(model.ActionShed) {
 			t.Fatalf("actions: %+v", w.applied)
 		}
 	}
@@ -147,10 +151,10 @@ func TestOperatorsValueStaysThoughItIsTheCeiling(t *testing.T) {
 	w.wantBackAt(baseline)
 	w.set("retention.ms=14d")
 	w.run(time.Hour)
-	w.wantPages(IncidentOutsideChange)
+	w.wantPages(report.IncidentOutsideChange)
 	w.run(day)
 	w.wantPages()
-	w.wantActions(ActionHold, ActionRelease)
+	w.wantActions(model.ActionHold, model.ActionRelease)
 }
 
 func TestHoldRisesWithTheDefault(t *testing.T) {
@@ -159,7 +163,7 @@ func TestHoldRisesWithTheDefault(t *testing.T) {
 	w.happens("the cluster's default becomes 90d")
 	w.inherited.RetentionMs.Value = (90 * day).Milliseconds()
 	w.tick()
-	w.wantRetention(Retention{Ms: w.inherited.RetentionMs.Value, Bytes: -1})
+	w.wantRetention(retention.Limits{Ms: w.inherited.RetentionMs.Value, Bytes: -1})
 	w.wantBackAt(w.inherited)
 }
 
@@ -187,7 +191,7 @@ func TestReclaimLeavesACompactedTopicUnlessItIsNamed(t *testing.T) {
 func TestHoldLastsUntilItsCeilingByDefault(t *testing.T) {
 	w := stalledWorld(t, "retention.ms=7d").transcribed()
 	w.rules.Interval = 15 * time.Minute
-	w.protect(HoldRule{MaxTime: 14 * day})
+	w.protect(model.HoldRule{MaxTime: 14 * day})
 	if took := w.until("the loss", func() bool { return len(w.report.Losses) > 0 }); took < 14*day || took > 15*day {
 		t.Errorf("the loss came after %v", took)
 	}
@@ -203,29 +207,29 @@ func TestQuietTopicNearItsSizeLimitIsHeld(t *testing.T) {
 	w.produce(50, w.now)
 	w.run(time.Hour)
 	w.wantNoLoss()
-	w.wantState(StateHeld)
+	w.wantState(report.StateHeld)
 }
 
 func TestHoldIsTakenWhileTheCoordinatorIsDown(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	w.run(day)
 	w.happens("the group's coordinator goes down")
-	w.tamper = func(s *Snapshot) { s.Groups, s.GroupsListed = nil, false }
+	w.tamper = func(s *model.Snapshot) { s.Groups, s.GroupsListed = nil, false }
 	w.run(2 * day)
 	w.happens("it comes back")
 	w.tamper = nil
 	w.tick()
 	w.wantNoLoss()
-	w.wantState(StateHeld)
+	w.wantState(report.StateHeld)
 }
 
 func TestHoldThatKafkaWouldRefuseIsNotCountedOn(t *testing.T) {
 	w := stalledWorld(t, "retention.ms=12h").transcribed()
 	w.happens("the principal lacks AlterConfigs")
-	w.editTopic(func(topic *Topic) { topic.Refusal = "it lacks AlterConfigs" })
+	w.editTopic(func(topic *model.Topic) { topic.Refusal = "it lacks AlterConfigs" })
 	w.run(time.Hour)
-	w.wantState(StateAtRisk)
-	w.wantPages(IncidentCannotAct, IncidentAtRisk)
+	w.wantState(report.StateAtRisk)
+	w.wantPages(report.IncidentCannotAct, report.IncidentAtRisk)
 	wantText(t, w.report.Plan.Topics[0].Note, "AlterConfigs")
 }
 
@@ -242,7 +246,7 @@ func TestPinThatNobodyWillReleaseSaysSo(t *testing.T) {
 	wantText(t, w.report.Holds[0].Waiting, "nobody will release it")
 	w.wantPages()
 	w.run(time.Hour)
-	w.wantPages(IncidentReleaseBlocked)
+	w.wantPages(report.IncidentReleaseBlocked)
 }
 
 func TestLiveGroupsCommitsDoNotEndItsPin(t *testing.T) {
@@ -251,15 +255,15 @@ func TestLiveGroupsCommitsDoNotEndItsPin(t *testing.T) {
 	w.catchUp()
 	w.pin(35*day, testGroup)
 	w.run(6 * time.Hour)
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 }
 
 func TestFingerprintIsPinned(t *testing.T) {
-	rules := Rules{
-		Interval: time.Minute, WarnBefore: day, ActBefore: time.Hour, Reserve: Reserve{Fraction: 0.15}, IgnoreGroups: []string{"console-*"},
-		Topics: []TopicRule{{
-			Topics: []string{"orders-*"}, Hold: &HoldRule{Groups: []string{testGroup}, MaxTime: 14 * day},
-			Reclaim: &ReclaimRule{MinAge: time.Hour}, Retention: &DeclaredRetention{Time: 2 * day},
+	rules := model.Rules{
+		Interval: time.Minute, WarnBefore: day, ActBefore: time.Hour, Reserve: model.Reserve{Fraction: 0.15}, IgnoreGroups: []string{"console-*"},
+		Topics: []model.TopicRule{{
+			Topics: []string{"orders-*"}, Hold: &model.HoldRule{Groups: []string{testGroup}, MaxTime: 14 * day},
+			Reclaim: &model.ReclaimRule{MinAge: time.Hour}, Retention: &model.DeclaredRetention{Time: 2 * day},
 		}},
 	}
 	// If this changes, agents of two versions disagree on the same config and release nothing.

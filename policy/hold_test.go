@@ -5,22 +5,27 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // stalledWorld has a protected reader that needs a hold within two days.
 func stalledWorld(t *testing.T, overrides ...string) *world {
 	w := newWorld(t, overrides...)
 	w.rules.Interval = 5 * time.Minute
-	w.protect(HoldRule{MaxTime: 14 * day, MaxPartitionBytes: 1 << 30, GiveUpAfter: 7 * day})
+	w.protect(model.HoldRule{MaxTime: 14 * day, MaxPartitionBytes: 1 << 30, GiveUpAfter: 7 * day})
 	w.producesPerTick, w.commits[testGroup] = 2, 0
 	return w
 }
 
 func (w *world) catchUp() { w.readsPerTick[testGroup] = 1 << 30 }
 
-func (w *world) wantActions(want ...ActionKind) {
+func (w *world) wantActions(want ...model.ActionKind) {
 	w.t.Helper()
-	var kinds []ActionKind
+	var kinds []model.ActionKind
 	for _, action := range w.applied {
 		kinds = append(kinds, action.Kind)
 	}
@@ -29,11 +34,11 @@ func (w *world) wantActions(want ...ActionKind) {
 	}
 }
 
-func (w *world) wantBackAt(baseline Settings) {
+func (w *world) wantBackAt(baseline retention.Settings) {
 	w.t.Helper()
 	w.catchUp()
 	w.run(3 * time.Hour)
-	if intent := w.intents[testTopic]; w.settings != baseline || w.isHeld() || intent.Kind != ActionRelease || intent.ConfirmedAt.IsZero() {
+	if intent := w.intents[testTopic]; w.settings != baseline || w.isHeld() || intent.Kind != model.ActionRelease || intent.ConfirmedAt.IsZero() {
 		w.t.Fatalf("settings %+v, want %+v; intent %+v", w.settings, baseline, intent)
 	}
 	if len(w.report.Losses) > 0 {
@@ -71,7 +76,7 @@ func TestHoldAndRelease(t *testing.T) {
 			}
 
 			w.run(2 * day)
-			w.wantState(StateHeld)
+			w.wantState(report.StateHeld)
 			w.wantPages()
 
 			w.catchUp()
@@ -79,7 +84,7 @@ func TestHoldAndRelease(t *testing.T) {
 				t.Errorf("the release came after %v, want one look and the lead", took)
 			}
 			w.wantBackAt(baseline)
-			w.wantActions(ActionHold, ActionRelease)
+			w.wantActions(model.ActionHold, model.ActionRelease)
 		})
 	}
 }
@@ -93,13 +98,13 @@ func TestLeadIsAQuarterOfAShortBaseline(t *testing.T) {
 
 func TestComingHoldCountsOnlyIfItCanBeTaken(t *testing.T) {
 	for name, test := range map[string]struct {
-		tamper func(*Snapshot)
-		pages  []IncidentKind
+		tamper func(*model.Snapshot)
+		pages  []report.IncidentKind
 	}{
 		"enforcing": {nil, nil},
-		"observing": {func(s *Snapshot) { s.Enforcing = false }, []IncidentKind{IncidentAtRisk}},
-		"no ledger": {func(s *Snapshot) { s.CannotAct = "no ledger" }, []IncidentKind{IncidentCannotAct, IncidentAtRisk}},
-		"refused":   {func(s *Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("vetoed")} }, []IncidentKind{IncidentCannotAct, IncidentAtRisk}},
+		"observing": {func(s *model.Snapshot) { s.Enforcing = false }, []report.IncidentKind{report.IncidentAtRisk}},
+		"no ledger": {func(s *model.Snapshot) { s.CannotAct = "no ledger" }, []report.IncidentKind{report.IncidentCannotAct, report.IncidentAtRisk}},
+		"refused":   {func(s *model.Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("vetoed")} }, []report.IncidentKind{report.IncidentCannotAct, report.IncidentAtRisk}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := stalledWorld(t, "retention.ms=12h")
@@ -122,50 +127,50 @@ func TestOnlyProtectedGroupsHold(t *testing.T) {
 
 func TestLimitWithoutCeilingPages(t *testing.T) {
 	w := stalledWorld(t, "retention.bytes=200000").transcribed()
-	w.protect(HoldRule{MaxTime: 14 * day})
-	w.until("the page", func() bool { return w.pages(IncidentNoCeiling) })
-	w.wantState(StateAtRisk)
+	w.protect(model.HoldRule{MaxTime: 14 * day})
+	w.until("the page", func() bool { return w.pages(report.IncidentNoCeiling) })
+	w.wantState(report.StateAtRisk)
 	wantText(t, w.report.Incidents[1].Message, "max_partition_bytes")
 }
 
 func TestHoldNeverLowersAnotherBroker(t *testing.T) {
 	w := stalledWorld(t)
-	w.tamper = func(s *Snapshot) {
+	w.tamper = func(s *model.Snapshot) {
 		topic, unlimited := s.Topics[testTopic], w.inherited
 		unlimited.RetentionMs.Value = -1
 		topic.Inherited = append(topic.Inherited, unlimited)
 		s.Topics[testTopic] = topic
 	}
-	w.until("the page", func() bool { return w.pages(IncidentNoCeiling) })
+	w.until("the page", func() bool { return w.pages(report.IncidentNoCeiling) })
 	w.wantActions()
 }
 
 func TestGiveUpPagesFirstAndThenReleases(t *testing.T) {
 	w := stalledWorld(t).transcribed()
-	if took := w.until("the page", func() bool { return w.pages(IncidentGiveUp) }); took != 6*day+5*time.Minute {
+	if took := w.until("the page", func() bool { return w.pages(report.IncidentGiveUp) }); took != 6*day+5*time.Minute {
 		t.Errorf("it paged after %v", took)
 	}
 	w.tick()
-	wantText(t, w.wantState(StateAtRisk).Reason, "gives up")
+	wantText(t, w.wantState(report.StateAtRisk).Reason, "gives up")
 	w.until("the release", func() bool { return len(w.applied) > 1 })
 	wantText(t, w.applied[1].Reason, "give_up_after=7d")
 	w.run(day)
-	w.wantActions(ActionHold, ActionRelease)
+	w.wantActions(model.ActionHold, model.ActionRelease)
 }
 
 func TestNoReleaseWithoutEvidence(t *testing.T) {
-	change := func(edit func(*Topic)) func(*Snapshot) {
-		return func(s *Snapshot) { topic := s.Topics[testTopic]; edit(&topic); s.Topics[testTopic] = topic }
+	change := func(edit func(*model.Topic)) func(*model.Snapshot) {
+		return func(s *model.Snapshot) { topic := s.Topics[testTopic]; edit(&topic); s.Topics[testTopic] = topic }
 	}
-	for name, tamper := range map[string]func(*Snapshot){
-		"partial group list":     func(s *Snapshot) { s.GroupsListed = false },
-		"hidden groups":          func(s *Snapshot) { s.NoRelease = "an ACL is missing" },
-		"refused commits":        func(s *Snapshot) { s.Groups[0] = Group{Name: testGroup, Problem: "refused"} },
-		"commit past the end":    func(s *Snapshot) { s.Groups[0].Commits[TopicPartition{Topic: testTopic}] += 5 },
-		"hung log dir":           func(s *Snapshot) { s.LogDirs[0] = LogDir{Path: "/data", Problem: "hung"} },
-		"silent cluster":         func(s *Snapshot) { s.Topics, s.Groups, s.GroupsListed = nil, nil, false },
-		"unknown inheritance":    change(func(topic *Topic) { topic.Inherited = nil }),
-		"partition seen by none": change(func(topic *Topic) { topic.Partitions = append(topic.Partitions, Partition{ID: 1}) }),
+	for name, tamper := range map[string]func(*model.Snapshot){
+		"partial group list":     func(s *model.Snapshot) { s.GroupsListed = false },
+		"hidden groups":          func(s *model.Snapshot) { s.NoRelease = "an ACL is missing" },
+		"refused commits":        func(s *model.Snapshot) { s.Groups[0] = model.Group{Name: testGroup, Problem: "refused"} },
+		"commit past the end":    func(s *model.Snapshot) { s.Groups[0].Commits[model.TopicPartition{Topic: testTopic}] += 5 },
+		"hung log dir":           func(s *model.Snapshot) { s.LogDirs[0] = model.LogDir{Path: "/data", Problem: "hung"} },
+		"silent cluster":         func(s *model.Snapshot) { s.Topics, s.Groups, s.GroupsListed = nil, nil, false },
+		"unknown inheritance":    change(func(topic *model.Topic) { topic.Inherited = nil }),
+		"partition seen by none": change(func(topic *model.Topic) { topic.Partitions = append(topic.Partitions, model.Partition{ID: 1}) }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := stalledWorld(t).transcribed()
@@ -175,7 +180,7 @@ func TestNoReleaseWithoutEvidence(t *testing.T) {
 			w.happens("evidence goes missing: " + name)
 			w.tamper = tamper
 			w.run(6 * time.Hour)
-			if w.wantActions(ActionHold); w.report.Holds[0].Waiting == "" {
+			if w.wantActions(model.ActionHold); w.report.Holds[0].Waiting == "" {
 				t.Error("the hold does not say what it waits for")
 			}
 			w.happens("it is back")
@@ -191,7 +196,7 @@ func TestReleaseChecksWhatTheTopicInheritsNow(t *testing.T) {
 	w.inherited.RetentionMs.Value = (10 * time.Hour).Milliseconds()
 	w.commits[testGroup], w.readsPerTick[testGroup] = w.log.EndOffset-2*12*20, 2 // twenty hours behind
 	w.run(6 * time.Hour)
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 	w.wantBackAt(w.inherited)
 }
 
@@ -200,7 +205,7 @@ func TestLullInTheInflowDoesNotRelease(t *testing.T) {
 	w.until("the hold", w.isHeld)
 	w.producesPerTick = 0
 	w.run(4 * day)
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 }
 
 func TestVanishedGroupKeepsItsHoldEvenWithoutMemory(t *testing.T) {
@@ -210,8 +215,8 @@ func TestVanishedGroupKeepsItsHoldEvenWithoutMemory(t *testing.T) {
 	w.run(6 * time.Hour)
 	w.memory = Memory{}
 	w.run(6 * time.Hour)
-	w.wantActions(ActionHold)
-	wantText(t, w.wantState(StateHeld).Reason, "no longer has this commit")
+	w.wantActions(model.ActionHold)
+	wantText(t, w.wantState(report.StateHeld).Reason, "no longer has this commit")
 
 	w.until("the give-up", func() bool { return len(w.applied) > 1 })
 	if w.run(time.Hour); len(w.report.Readers) > 0 {
@@ -225,7 +230,7 @@ func TestRemovedRuleStillProtectsUntilTheRelease(t *testing.T) {
 	w.until("the hold", w.isHeld)
 	w.rules.Topics = nil
 	w.run(day)
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 	w.wantBackAt(baseline)
 }
 
@@ -233,11 +238,11 @@ func TestEditedCeilingCostsNoDataAndKeepsTheBaseline(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	baseline := w.settings
 	w.until("the hold", w.isHeld)
-	w.protect(HoldRule{MaxTime: 30 * day})
+	w.protect(model.HoldRule{MaxTime: 30 * day})
 	w.run(2 * day)
 	// The reader is four days behind by now, so only the second ceiling is enough for it.
 	for _, step := range [][2]time.Duration{{3 * day, 30 * day}, {5 * day, 5 * day}} {
-		w.protect(HoldRule{MaxTime: step[0]})
+		w.protect(model.HoldRule{MaxTime: step[0]})
 		if w.run(time.Hour); w.settings.RetentionMs.Value != step[1].Milliseconds() {
 			t.Errorf("with max_time %v, retention.ms is %d", step[0], w.settings.RetentionMs.Value)
 		}
@@ -246,12 +251,12 @@ func TestEditedCeilingCostsNoDataAndKeepsTheBaseline(t *testing.T) {
 }
 
 func TestCrashAtEveryStepEndsOnTheBaseline(t *testing.T) {
-	for _, kind := range []ActionKind{ActionHold, ActionRelease} {
+	for _, kind := range []model.ActionKind{model.ActionHold, model.ActionRelease} {
 		for _, written := range []bool{false, true} {
 			for _, stallsAfter := range []bool{false, true} {
 				w := stalledWorld(t, "retention.bytes=200000")
 				baseline := w.settings
-				if kind == ActionRelease {
+				if kind == model.ActionRelease {
 					w.until("the hold", w.isHeld)
 					w.catchUp()
 				}
@@ -265,7 +270,7 @@ func TestCrashAtEveryStepEndsOnTheBaseline(t *testing.T) {
 				if stallsAfter {
 					clear(w.readsPerTick)
 					w.run(3 * day)
-					w.wantState(StateHeld)
+					w.wantState(report.StateHeld)
 					w.wantPages()
 				}
 				w.wantBackAt(baseline)
@@ -285,7 +290,7 @@ func TestLateWriteAfterTheReleaseIsUndone(t *testing.T) {
 	if !isNews {
 		t.Fatal("the late write changes nothing")
 	}
-	w.propose(Action{Intent: intent})
+	w.propose(model.Action{Intent: intent})
 	w.wantBackAt(baseline)
 }
 
@@ -295,15 +300,15 @@ func TestSomebodyElsesValueWins(t *testing.T) {
 	w.set("retention.ms=5d")
 	w.catchUp()
 	w.run(day)
-	w.wantActions(ActionHold, ActionFreeze)
-	w.wantPages(IncidentOutsideChange)
+	w.wantActions(model.ActionHold, model.ActionFreeze)
+	w.wantPages(report.IncidentOutsideChange)
 
 	intent, needed, err := w.control().Thaw(testTopic)
 	if err != nil || !needed {
 		t.Fatalf("thaw: %v, %v", needed, err)
 	}
 	w.freezes = nil
-	w.apply(Action{Intent: intent})
+	w.apply(model.Action{Intent: intent})
 	theirs := newWorld(t, "retention.bytes=200000", "retention.ms=5d").settings
 	w.wantBackAt(theirs)
 	w.wantPages()
@@ -318,8 +323,8 @@ func TestRevertedHoldIsRetakenThreeTimes(t *testing.T) {
 		w.settings = baseline
 		w.tick()
 	}
-	w.wantActions(ActionHold, ActionHold, ActionHold, ActionHold)
-	w.wantPages(IncidentAtRisk, IncidentReverted)
+	w.wantActions(model.ActionHold, model.ActionHold, model.ActionHold, model.ActionHold)
+	w.wantPages(report.IncidentAtRisk, report.IncidentReverted)
 	wantText(t, w.report.Incidents[1].Message, "has stopped", "retention.ms=1209600000")
 }
 
@@ -327,11 +332,11 @@ func TestUnseenReplicaIsAssumedToHaveTheWorstBoundaries(t *testing.T) {
 	for uncovered, want := range map[bool]int{false: 0, true: 1} {
 		w := stalledWorld(t)
 		w.produce(1, w.now.Add(-47*time.Hour))
-		w.tamper = func(s *Snapshot) {
+		w.tamper = func(s *model.Snapshot) {
 			if uncovered {
 				s.Topics[testTopic].Partitions[0].Replicas = []int32{1, 2}
 			}
-			s.LogDirs[0].Replicas[0].Places = []Place{{NextTimestampMs: Known(epoch.Add(-47 * time.Hour).UnixMilli())}}
+			s.LogDirs[0].Replicas[0].Places = []model.Place{{NextTimestampMs: units.Known(epoch.Add(-47 * time.Hour).UnixMilli())}}
 		}
 		if w.run(time.Hour); len(w.applied) != want {
 			t.Errorf("uncovered=%v: actions %+v", uncovered, w.applied)
@@ -341,7 +346,7 @@ func TestUnseenReplicaIsAssumedToHaveTheWorstBoundaries(t *testing.T) {
 
 func TestUnseenReplicaIsAssumedToInheritTheLeast(t *testing.T) {
 	w := stalledWorld(t)
-	w.tamper = func(s *Snapshot) {
+	w.tamper = func(s *model.Snapshot) {
 		topic, shorter := s.Topics[testTopic], w.inherited
 		shorter.RetentionMs.Value = (4 * time.Hour).Milliseconds()
 		topic.Inherited, topic.Partitions[0].Replicas = append(topic.Inherited, shorter), []int32{2, 3}
@@ -357,7 +362,7 @@ func TestChangeToTheOtherLimitDuringAHoldWins(t *testing.T) {
 	w.until("the hold", w.isHeld)
 	w.set("retention.bytes=100MiB")
 	w.run(time.Hour)
-	w.wantActions(ActionHold, ActionFreeze)
+	w.wantActions(model.ActionHold, model.ActionFreeze)
 }
 
 func TestHoldThatCannotBeReleasedPages(t *testing.T) {
@@ -365,7 +370,7 @@ func TestHoldThatCannotBeReleasedPages(t *testing.T) {
 	w.until("the hold", w.isHeld)
 	w.set("remote.storage.enable=true")
 	w.catchUp()
-	if took := w.until("the page", func() bool { return w.pages(IncidentReleaseBlocked) }); took < day {
+	if took := w.until("the page", func() bool { return w.pages(report.IncidentReleaseBlocked) }); took < day {
 		t.Errorf("it paged after %v", took)
 	}
 }

@@ -3,9 +3,13 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
-func (w *world) wantLoss(evidence LossEvidence, from, to int64) Loss {
+func (w *world) wantLoss(evidence report.LossEvidence, from, to int64) report.Loss {
 	w.t.Helper()
 	if losses := w.report.Losses; len(losses) != 1 || losses[0].Evidence != evidence || losses[0].FromOffset != from || losses[0].ToOffset != to {
 		w.t.Fatalf("losses %+v, want one %s from %d to %d", losses, evidence, from, to)
@@ -18,15 +22,15 @@ func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
 	w.produce(5, w.now)
 	w.producesPerTick, w.commits[testGroup] = 5, 3
 	w.until("two segments to go", func() bool { return w.log.StartOffset == 20 })
-	w.wantState(StateLost)
-	wantText(t, w.wantLoss(LossSeen, 3, 20).Reason, "retention.bytes=30000B")
+	w.wantState(report.StateLost)
+	wantText(t, w.wantLoss(report.LossSeen, 3, 20).Reason, "retention.bytes=30000B")
 
 	w.producesPerTick, w.commits[testGroup] = 0, w.log.EndOffset
 	w.tick()
-	w.wantState(StateSafe)
-	w.wantPages(IncidentLoss)
+	w.wantState(report.StateSafe)
+	w.wantPages(report.IncidentLoss)
 	w.run(2 * time.Hour)
-	w.wantLoss(LossSeen, 3, 20)
+	w.wantLoss(report.LossSeen, 3, 20)
 	w.wantPages()
 }
 
@@ -37,13 +41,13 @@ func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
 	w.run(5 * time.Minute)
 	w.producesPerTick, w.commits[testGroup] = 30, 22
 	w.tick()
-	w.wantLoss(LossInferred, 3, 20)
+	w.wantLoss(report.LossInferred, 3, 20)
 }
 
 func TestReclaimBehindASpurtIsNoLoss(t *testing.T) {
 	for _, deleteUnread := range []bool{false, true} {
 		w := newWorld(t)
-		w.rules.Topics = []TopicRule{{Topics: []string{testTopic}, Reclaim: &ReclaimRule{DeleteUnread: deleteUnread}}}
+		w.rules.Topics = []model.TopicRule{{Topics: []string{testTopic}, Reclaim: &model.ReclaimRule{DeleteUnread: deleteUnread}}}
 		w.produce(25, w.now)
 		w.commits[testGroup] = 3
 		w.run(10 * time.Minute)
@@ -79,33 +83,21 @@ func TestAbandonedGroupIsReportedOnceWithoutAPage(t *testing.T) {
 	w.produce(60, w.now)
 	w.producesPerTick, w.commits[testGroup] = 5, 3
 	w.run(20 * time.Minute)
-	w.wantState(StateLost)
-	w.wantLoss(LossOld, 3, w.log.StartOffset)
+	w.wantState(report.StateLost)
+	w.wantLoss(report.LossOld, 3, w.log.StartOffset)
 	w.wantPages()
 }
 
 func TestRecreatedTopicStartsAfresh(t *testing.T) {
 	w := newWorld(t, "retention.ms=2h")
-	w.protect(HoldRule{MaxTime: day})
+	w.protect(model.HoldRule{MaxTime: day})
 	w.producesPerTick, w.commits[testGroup] = 1, 0
 	w.until("the hold", w.isHeld)
 
 	// The new topic happens to have the very value that the old one was held at.
-	w.topicID, w.log, w.commits = "id-2", Log{Segments: []Segment{{}}}, map[string]int64{}
+	w.topicID, w.log, w.commits = "id-2", retention.Log{Segments: []retention.Segment{{}}}, map[string]int64{}
 	w.run(3 * time.Hour)
 	if len(w.report.Readers)+len(w.report.Holds)+len(w.report.Losses) > 0 || len(w.applied) != 1 {
 		t.Errorf("report %+v, actions %+v", w.report, w.applied)
-	}
-}
-
-func TestLossBookIsBoundedAndDropsOldOnesFirst(t *testing.T) {
-	losses := make([]Loss, maxLosses+2)
-	for index := range losses {
-		losses[index] = Loss{FromOffset: int64(index), Evidence: LossSeen}
-	}
-	losses[7].Evidence = LossOld
-	book := openLossBook(losses)
-	if kept := book.close(); len(kept) != maxLosses || kept[0].FromOffset != 1 || kept[6].FromOffset != 8 {
-		t.Errorf("kept %d, from %+v", len(kept), kept[:8])
 	}
 }

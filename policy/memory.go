@@ -7,6 +7,14 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/retaind/retaind/policy/internal/demand"
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/internal/pressure"
+	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Memory is what lasts between evaluations: rates, each reader's progress,
@@ -14,64 +22,39 @@ import (
 // evaluation never changes the memory it is given.
 type Memory struct {
 	// Losses are oldest first. They are left out of the JSON form, since the journal keeps them.
-	Losses []Loss
+	Losses []report.Loss
 
-	remembered remembered
+	topics    map[string]topicMemory
+	incidents []report.Incident
+	filling   pressure.Timers
 }
 
-type remembered struct {
-	Topics    map[string]topicMemory `json:"topics"`
-	Incidents []Incident             `json:"incidents"`
-	// fillingSinceMs is, by disk, since when it has been about to fill. It is not stored.
-	fillingSinceMs map[string]int64
-}
-
+// topicMemory has a part for each stage.
 type topicMemory struct {
-	ID            string                 `json:"id"`
-	Inflows       byPartition[inflow]    `json:"inflows,omitempty"`
-	FutureInflows byPartition[inflow]    `json:"future_inflows,omitempty"`
-	RemoteInflows byPartition[inflow]    `json:"remote_inflows,omitempty"`
-	Groups        map[string]groupMemory `json:"groups,omitempty"`
-	// PinsUsed lists the pins that have kept data for their group.
-	PinsUsed []string `json:"pins_used,omitempty"`
-	// PinsMoved lists the pins whose group has been seen away from where it was.
-	PinsMoved []string `json:"pins_moved,omitempty"`
-	// BlockedSinceMs is since when a hold that nobody wants could not be released.
-	BlockedSinceMs int64 `json:"blocked_since_ms,omitempty"`
-	// Overdue follows, by partition, a first segment that the broker should have deleted.
-	Overdue byPartition[overdue] `json:"overdue,omitempty"`
-
-	// These are not stored: what happened while nobody looked is unknown.
-	clearSinceMs, wantedSinceMs, revertedSinceMs, tightenAskedMs int64
-	// tightenAskedOf is the hold that was to come down at tightenAskedMs.
-	tightenAskedOf Retention
-	// awaitedDisk is true if the room on this broker was not known.
-	awaitedDisk bool
-	// underWay is the generation of an intent that awaits its confirmation.
-	underWay, underWaySinceMs int64
-	// shedAtMs is the intent's ShedAt at the look at lookedMs, and shedSeenMs about the same time by this host's clock.
-	lookedMs, shedAtMs, shedSeenMs int64
+	scene.Memory
+	hold.Timers
+	demand.PinMemory
+	Groups readers.Memory `json:"groups,omitempty"`
 }
 
-type overdue struct {
-	BaseOffset int64 `json:"base_offset"`
-	SinceMs    int64 `json:"since_ms"`
+// of remembers nothing of a topic that was deleted and created again.
+func (m Memory) of(topic *scene.Topic) topicMemory {
+	if past := m.topics[topic.Name]; model.SameTopic(past.ID, topic.ID) {
+		return past
+	}
+	return topicMemory{}
 }
 
-type groupMemory struct {
-	// IdleSinceMs is about when the group last had a member or committed.
-	IdleSinceMs int64 `json:"idle_since_ms"`
-	// AbsentSinceMs is set while the group's commits are gone.
-	AbsentSinceMs int64 `json:"absent_since_ms,omitempty"`
-	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
-	CommitSum  int64                 `json:"commit_sum,omitempty"`
-	MovedMs    int64                 `json:"moved_ms,omitempty"`
-	Pin        bool                  `json:"pin,omitempty"`
-	Partitions byPartition[progress] `json:"partitions"`
+func (m Memory) measurements() map[string]scene.Memory {
+	measurements := make(map[string]scene.Memory, len(m.topics))
+	for name, topic := range m.topics {
+		measurements[name] = topic.Memory
+	}
+	return measurements
 }
 
 // OpenIncidents returns the incidents of the evaluation that made the memory.
-func (m Memory) OpenIncidents() []Incident { return m.remembered.Incidents }
+func (m Memory) OpenIncidents() []report.Incident { return m.incidents }
 
 // MarshalJSON writes everything but the losses.
 func (m Memory) MarshalJSON() ([]byte, error) {
@@ -84,31 +67,30 @@ func (m Memory) MarshalJSON() ([]byte, error) {
 func (m Memory) WriteJSON(out io.Writer) error {
 	var failure error
 	write := func(text []byte, err error) {
-		if failure = cmp.Or(failure, err); failure == nil {
+		failure = cmp.Or(failure, err)
+		if failure == nil {
 			_, failure = out.Write(text)
 		}
 	}
 	write([]byte(`{"topics":{`), nil)
-	for index, name := range slices.Sorted(maps.Keys(m.remembered.Topics)) {
+	for index, name := range slices.Sorted(maps.Keys(m.topics)) {
 		if index > 0 {
 			write([]byte(","), nil)
 		}
 		write(json.Marshal(name))
 		write([]byte(":"), nil)
-		write(json.Marshal(m.remembered.Topics[name]))
+		write(json.Marshal(m.topics[name]))
 	}
 	write([]byte(`},"incidents":`), nil)
-	write(json.Marshal(m.remembered.Incidents))
+	write(json.Marshal(m.incidents))
 	write([]byte("}"), nil)
 	return failure
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote.
-func (m *Memory) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &m.remembered) }
-
-func (t *topicMemory) putGroup(name string, group groupMemory) {
-	if t.Groups == nil {
-		t.Groups = map[string]groupMemory{}
-	}
-	t.Groups[name] = group
+func (m *Memory) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(data, &struct {
+		Topics    *map[string]topicMemory `json:"topics"`
+		Incidents *[]report.Incident      `json:"incidents"`
+	}{&m.topics, &m.incidents})
 }

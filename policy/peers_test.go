@@ -3,22 +3,27 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // withPeer gives the partition a second replica. Its agent echoes this one's last report, as changed by edit.
-func (w *world) withPeer(brokerID int32, edit func(*AgentReport)) {
-	w.tamper = func(s *Snapshot) {
+func (w *world) withPeer(brokerID int32, edit func(*model.AgentReport)) {
+	w.tamper = func(s *model.Snapshot) {
 		s.Topics[testTopic].Partitions[0].Replicas = []int32{2, brokerID}
 		report := w.report.Plan.Announcement
-		report.BrokerID, report.Rules, report.Witnessed = brokerID, w.rules.sharedFingerprint(), true
-		report.Verdicts = append([]Verdict{}, report.Verdicts...)
+		report.BrokerID, report.Rules, report.Witnessed = brokerID, w.rules.SharedFingerprint(), true
+		report.Verdicts = append([]model.Verdict{}, report.Verdicts...)
 		edit(&report)
-		s.Agents = []AgentReport{report}
+		s.Agents = []model.AgentReport{report}
 	}
 }
 
-func eachVerdict(edit func(*Verdict)) func(*AgentReport) {
-	return func(report *AgentReport) {
+func eachVerdict(edit func(*model.Verdict)) func(*model.AgentReport) {
+	return func(report *model.AgentReport) {
 		for index := range report.Verdicts {
 			edit(&report.Verdicts[index])
 		}
@@ -28,13 +33,13 @@ func eachVerdict(edit func(*Verdict)) func(*AgentReport) {
 func TestWriterIsTheLowestBrokerWithAFreshReport(t *testing.T) {
 	for name, test := range map[string]struct {
 		brokerID int32
-		edit     func(*AgentReport)
+		edit     func(*model.AgentReport)
 		writes   bool
 	}{
-		"higher":        {3, func(*AgentReport) {}, true},
-		"lower":         {1, func(report *AgentReport) { report.Age = 15 * time.Minute }, false},
-		"lower, stale":  {1, func(report *AgentReport) { report.Age = 15*time.Minute + 1 }, true},
-		"lower, ending": {1, func(report *AgentReport) { report.Stopped = true }, true},
+		"higher":        {3, func(*model.AgentReport) {}, true},
+		"lower":         {1, func(report *model.AgentReport) { report.Age = 15 * time.Minute }, false},
+		"lower, stale":  {1, func(report *model.AgentReport) { report.Age = 15*time.Minute + 1 }, true},
+		"lower, ending": {1, func(report *model.AgentReport) { report.Stopped = true }, true},
 	} {
 		w := stalledWorld(t)
 		w.withPeer(test.brokerID, test.edit)
@@ -46,9 +51,9 @@ func TestWriterIsTheLowestBrokerWithAFreshReport(t *testing.T) {
 
 func TestAgentRaisesForItselfIfTheWriterDoesNot(t *testing.T) {
 	w := stalledWorld(t)
-	w.withPeer(1, func(*AgentReport) {})
+	w.withPeer(1, func(*model.AgentReport) {})
 	w.until("the need", func() bool { return len(w.report.Plan.Actions) > 0 })
-	if took := w.until("the hold", func() bool { return len(w.applied) > 0 }); took != writerPatience*w.rules.Interval {
+	if took := w.until("the hold", func() bool { return len(w.applied) > 0 }); took != hold.WriterPatience*w.rules.Interval {
 		t.Errorf("it waited %v", took)
 	}
 }
@@ -56,29 +61,29 @@ func TestAgentRaisesForItselfIfTheWriterDoesNot(t *testing.T) {
 func TestAnotherAgentsRuleIsEnoughToRaise(t *testing.T) {
 	w := newWorld(t)
 	w.enforcing = true
-	w.withPeer(3, func(report *AgentReport) {
+	w.withPeer(3, func(report *model.AgentReport) {
 		report.Rules = "newer"
-		report.Verdicts = []Verdict{{
-			Topic: testTopic, Wants: "audit is behind", Rule: HoldRule{Groups: []string{"audit"}, MaxTime: 9 * day},
-			Room: Room{Brokers: []int32{3}, Fit: unlimited, Most: unlimited},
+		report.Verdicts = []model.Verdict{{
+			Topic: testTopic, Wants: "audit is behind", Rule: model.HoldRule{Groups: []string{"audit"}, MaxTime: 9 * day},
+			Room: model.Room{Brokers: []int32{3}, Fit: retention.Unlimited, Most: retention.Unlimited},
 		}}
 	})
 	w.run(time.Hour)
-	if w.wantActions(ActionHold); w.settings.RetentionMs.Value != (9 * day).Milliseconds() {
+	if w.wantActions(model.ActionHold); w.settings.RetentionMs.Value != (9 * day).Milliseconds() {
 		t.Errorf("retention.ms is %d", w.settings.RetentionMs.Value)
 	}
 }
 
 func TestReleaseTakesEveryReplicasWord(t *testing.T) {
-	for name, edit := range map[string]func(*AgentReport){
-		"still needed there":     eachVerdict(func(v *Verdict) { v.Wants = "behind" }),
-		"unknown there":          eachVerdict(func(v *Verdict) { v.Protected.Unknown = "hung" }),
-		"of an older hold":       eachVerdict(func(v *Verdict) { v.Generation-- }),
-		"from before a rewind":   eachVerdict(func(v *Verdict) { v.Protected.Floors = map[int32]int64{0: 1 << 40} }),
-		"without this partition": eachVerdict(func(v *Verdict) { v.All.Floors = map[int32]int64{} }),
-		"no verdict":             func(report *AgentReport) { report.Verdicts = nil },
-		"other rules":            func(report *AgentReport) { report.Rules = "older" },
-		"never seen to arrive":   func(report *AgentReport) { report.Witnessed = false },
+	for name, edit := range map[string]func(*model.AgentReport){
+		"still needed there":     eachVerdict(func(v *model.Verdict) { v.Wants = "behind" }),
+		"unknown there":          eachVerdict(func(v *model.Verdict) { v.Protected.Unknown = "hung" }),
+		"of an older hold":       eachVerdict(func(v *model.Verdict) { v.Generation-- }),
+		"from before a rewind":   eachVerdict(func(v *model.Verdict) { v.Protected.Floors = map[int32]int64{0: 1 << 40} }),
+		"without this partition": eachVerdict(func(v *model.Verdict) { v.All.Floors = map[int32]int64{} }),
+		"no verdict":             func(report *model.AgentReport) { report.Verdicts = nil },
+		"other rules":            func(report *model.AgentReport) { report.Rules = "older" },
+		"never seen to arrive":   func(report *model.AgentReport) { report.Witnessed = false },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := stalledWorld(t).transcribed()
@@ -88,9 +93,9 @@ func TestReleaseTakesEveryReplicasWord(t *testing.T) {
 			w.happens("the report of broker 3 is: " + name)
 			w.withPeer(3, edit)
 			w.run(6 * time.Hour)
-			w.wantActions(ActionHold)
+			w.wantActions(model.ActionHold)
 			w.happens("broker 3 agrees")
-			w.withPeer(3, func(*AgentReport) {})
+			w.withPeer(3, func(*model.AgentReport) {})
 			w.wantBackAt(baseline)
 		})
 	}
@@ -105,19 +110,19 @@ func TestNothingIsAnnouncedWhileNothingIsHeld(t *testing.T) {
 
 func TestPartitionThatNoAgentSeesIsJudgedByItsProbe(t *testing.T) {
 	for name, test := range map[string]struct {
-		probe Probe
+		probe model.Probe
 		holds bool
 	}{
-		"young and small": {Probe{YoungFrom: 40, SizeBytes: Known[int64](1000)}, false},
-		"old":             {Probe{YoungFrom: 41, SizeBytes: Known[int64](1000)}, true},
-		"large":           {Probe{SizeBytes: Known[int64](300_000)}, true},
-		"size unknown":    {Probe{}, true},
+		"young and small": {model.Probe{YoungFrom: 40, SizeBytes: units.Known[int64](1000)}, false},
+		"old":             {model.Probe{YoungFrom: 41, SizeBytes: units.Known[int64](1000)}, true},
+		"large":           {model.Probe{SizeBytes: units.Known[int64](300_000)}, true},
+		"size unknown":    {model.Probe{}, true},
 	} {
 		w := stalledWorld(t, "retention.bytes=200000")
-		w.tamper = func(s *Snapshot) {
+		w.tamper = func(s *model.Snapshot) {
 			topic := s.Topics[testTopic]
-			topic.Partitions = append(topic.Partitions, Partition{ID: 1, Replicas: []int32{7}, HighWatermark: 100, Probe: &test.probe})
-			s.Topics[testTopic], s.Groups[0].Commits[TopicPartition{testTopic, 1}] = topic, 40
+			topic.Partitions = append(topic.Partitions, model.Partition{ID: 1, Replicas: []int32{7}, HighWatermark: 100, Probe: &test.probe})
+			s.Topics[testTopic], s.Groups[0].Commits[model.TopicPartition{Topic: testTopic, Partition: 1}] = topic, 40
 		}
 		if w.run(time.Hour); w.isHeld() != test.holds {
 			t.Errorf("%s: holds %+v", name, w.report.Holds)

@@ -3,13 +3,16 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func (w *world) control() Control { return Control{Snapshot: w.snapshot(), Rules: w.rules, Now: w.now} }
 
 func (w *world) pin(lasting time.Duration, untilGroup string) {
 	w.enforcing = true
-	w.pins = []Pin{{
+	w.pins = []model.Pin{{
 		Name: "backfill", Topic: testTopic, Who: "ops", At: w.now, Until: w.now.Add(lasting), UntilGroup: untilGroup,
 		From: map[int32]int64{0: w.log.StartOffset}, Earliest: true, MaxTimeMs: -1, MaxPartitionBytes: -1,
 	}}
@@ -25,11 +28,11 @@ func TestPinHoldsAnEmptyTopicUntilItExpires(t *testing.T) {
 	}
 	w.produce(30, w.now.Add(-30*day))
 	w.run(23 * time.Hour)
-	if reader := w.report.Readers[0]; w.log.StartOffset != 0 || reader.Name != "pin:backfill" || reader.State != StateHeld {
+	if reader := w.report.Readers[0]; w.log.StartOffset != 0 || reader.Name != "pin:backfill" || reader.State != report.StateHeld {
 		t.Fatalf("start %d, reader %+v", w.log.StartOffset, reader)
 	}
 	w.run(3 * time.Hour)
-	w.wantActions(ActionHold, ActionUnpin, ActionRelease)
+	w.wantActions(model.ActionHold, model.ActionUnpin, model.ActionRelease)
 	if w.wantPages(); w.settings != baseline {
 		t.Errorf("settings %+v", w.settings)
 	}
@@ -46,7 +49,7 @@ func TestPinEndsOnlyOnceItsGroupHasMovedAndTheBackfillIsOver(t *testing.T) {
 		w.produce(3, w.now.Add(-30*day))
 		w.tick()
 	}
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 	if w.wantBackAt(baseline); len(w.pins) > 0 {
 		t.Errorf("pins: %+v", w.pins)
 	}
@@ -57,7 +60,7 @@ func TestHoldNamesThePinThatLastsLongest(t *testing.T) {
 	w.pin(35*day, "")
 	long, short := w.pins[0], w.pins[0]
 	short.Name, short.Until = "short", w.now.Add(2*day)
-	for _, w.pins = range [][]Pin{{long, short}, {short, long}} {
+	for _, w.pins = range [][]model.Pin{{long, short}, {short, long}} {
 		action, _, err := w.control().Hold(testTopic)
 		if err != nil {
 			t.Fatal(err)
@@ -70,7 +73,7 @@ func TestHoldComesDownToItsRuleAfterAPin(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	w.pin(3*day, "")
 	w.run(3*day + time.Hour)
-	if w.wantActions(ActionHold, ActionTighten, ActionUnpin); w.settings.RetentionMs.Value != (14 * day).Milliseconds() {
+	if w.wantActions(model.ActionHold, model.ActionTighten, model.ActionUnpin); w.settings.RetentionMs.Value != (14 * day).Milliseconds() {
 		t.Errorf("retention.ms is %d", w.settings.RetentionMs.Value)
 	}
 }
@@ -78,10 +81,10 @@ func TestHoldComesDownToItsRuleAfterAPin(t *testing.T) {
 func TestFreezeStopsEveryWriteButNotAnOperator(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	baseline := w.settings
-	w.freezes = []Freeze{{Who: "ops"}}
+	w.freezes = []model.Freeze{{Who: "ops"}}
 	w.run(47*time.Hour + 30*time.Minute)
 	w.wantActions()
-	wantText(t, w.wantState(StateAtRisk).Reason, "frozen")
+	wantText(t, w.wantState(report.StateAtRisk).Reason, "frozen")
 
 	w.pin(time.Hour, "")
 	action, limits, err := w.control().Hold(testTopic)
@@ -91,7 +94,7 @@ func TestFreezeStopsEveryWriteButNotAnOperator(t *testing.T) {
 	w.apply(action)
 	w.catchUp()
 	w.run(day)
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 
 	if action, _, err = w.control().Release(testTopic); err != nil {
 		t.Fatal(err)

@@ -5,14 +5,18 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // smallDisk takes 1000 minutes of the inflow, and keeps a fifth in reserve.
 func smallDisk(t *testing.T, overrides ...string) *world {
 	w := newWorld(t, overrides...)
-	w.protect(HoldRule{MaxTime: 14 * day})
+	w.protect(model.HoldRule{MaxTime: 14 * day})
 	w.producesPerTick, w.diskBytes, w.settings.SegmentBytes = 10, 10_000*recordBytes, 50*recordBytes
-	w.rules.Reserve, w.rules.LookAhead = Reserve{Fraction: 0.2}, time.Hour
+	w.rules.Reserve, w.rules.LookAhead = model.Reserve{Fraction: 0.2}, time.Hour
 	w.commits[testGroup] = 0
 	return w
 }
@@ -26,18 +30,18 @@ func (w *world) leastFree(span time.Duration) int64 {
 	return least
 }
 
-func (w *world) did(kind ActionKind) bool {
-	return slices.ContainsFunc(w.applied, func(action Action) bool { return action.Kind == kind })
+func (w *world) did(kind model.ActionKind) bool {
+	return slices.ContainsFunc(w.applied, func(action model.Action) bool { return action.Kind == kind })
 }
 
 func TestReclaimTakesOnlyReadDataAndOnlyAsMuchAsNeeded(t *testing.T) {
 	w := smallDisk(t).transcribed()
-	w.rules.Topics[0].Reclaim = &ReclaimRule{MinAge: time.Hour}
+	w.rules.Topics[0].Reclaim = &model.ReclaimRule{MinAge: time.Hour}
 	w.catchUp()
 	if least := w.leastFree(16 * time.Hour); least < 2000*recordBytes || least > 2700*recordBytes {
 		t.Errorf("the least free space was %d", least)
 	}
-	if w.wantPages(); !w.did(ActionReclaim) || w.report.Disks[0].ReclaimableBytes == 0 {
+	if w.wantPages(); !w.did(model.ActionReclaim) || w.report.Disks[0].ReclaimableBytes == 0 {
 		t.Errorf("disk %+v", w.report.Disks[0])
 	}
 }
@@ -46,25 +50,25 @@ func TestNoReclaimWithoutProof(t *testing.T) {
 	for name, change := range map[string]func(*world){
 		"no rule for it":         func(w *world) { w.rules.Topics[0].Reclaim = nil },
 		"too young":              func(w *world) { w.rules.Topics[0].Reclaim.MinAge = day },
-		"frozen":                 func(w *world) { w.freezes = []Freeze{{Topic: testTopic}} },
+		"frozen":                 func(w *world) { w.freezes = []model.Freeze{{Topic: testTopic}} },
 		"an unprotected laggard": func(w *world) { w.commits["laggard"] = 0 },
 		"a named group missing":  func(w *world) { w.rules.Topics[0].Hold.Groups = []string{testGroup, "audit"} },
-		"partial group list":     func(w *world) { w.tamper = func(s *Snapshot) { s.GroupsListed = false } },
-		"hidden groups":          func(w *world) { w.tamper = func(s *Snapshot) { s.NoRelease = "an ACL" } },
-		"a share group":          func(w *world) { w.tamper = func(s *Snapshot) { s.ShareGroups = []string{"workers"} } },
-		"other rules":            func(w *world) { w.withPeer(3, func(report *AgentReport) { report.Rules = "older" }) },
+		"partial group list":     func(w *world) { w.tamper = func(s *model.Snapshot) { s.GroupsListed = false } },
+		"hidden groups":          func(w *world) { w.tamper = func(s *model.Snapshot) { s.NoRelease = "an ACL" } },
+		"a share group":          func(w *world) { w.tamper = func(s *model.Snapshot) { s.ShareGroups = []string{"workers"} } },
+		"other rules":            func(w *world) { w.withPeer(3, func(report *model.AgentReport) { report.Rules = "older" }) },
 		"a refused group": func(w *world) {
-			w.tamper = func(s *Snapshot) { s.Groups = append(s.Groups, Group{Name: "other", Problem: "refused"}) }
+			w.tamper = func(s *model.Snapshot) { s.Groups = append(s.Groups, model.Group{Name: "other", Problem: "refused"}) }
 		},
 		"no readers": func(w *world) { w.rules.Topics[0].Hold = nil; clear(w.commits); clear(w.readsPerTick) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := smallDisk(t)
-			w.rules.Topics[0].Reclaim = &ReclaimRule{}
+			w.rules.Topics[0].Reclaim = &model.ReclaimRule{}
 			w.catchUp()
 			change(w)
 			w.run(990 * time.Minute)
-			if w.wantActions(); !w.pages(IncidentDiskFilling) || !w.pages(IncidentDiskReserve) {
+			if w.wantActions(); !w.pages(report.IncidentDiskFilling) || !w.pages(report.IncidentDiskReserve) {
 				t.Errorf("incidents: %+v", w.report.Incidents)
 			}
 		})
@@ -73,12 +77,12 @@ func TestNoReclaimWithoutProof(t *testing.T) {
 
 func TestReclaimDoesNotExposeBackDatedUnreadData(t *testing.T) {
 	w := smallDisk(t)
-	w.rules.Topics[0] = TopicRule{Topics: []string{"*"}, Reclaim: &ReclaimRule{}}
+	w.rules.Topics[0] = model.TopicRule{Topics: []string{"*"}, Reclaim: &model.ReclaimRule{}}
 	w.produce(4000, w.now)
 	w.produce(3500, w.now.Add(-30*day))
 	w.commits[testGroup] = 4000
 	w.run(2 * time.Hour)
-	if w.wantActions(); !w.pages(IncidentDiskReserve) {
+	if w.wantActions(); !w.pages(report.IncidentDiskReserve) {
 		t.Errorf("the disk was not under pressure: %+v", w.report.Disks)
 	}
 }
@@ -101,42 +105,42 @@ func TestTighteningFreesWhatReadersHavePassed(t *testing.T) {
 		t.Errorf("the least free space was %d", least)
 	}
 	w.wantPages()
-	if !w.did(ActionTighten) || w.did(ActionShed) || len(w.applied) > 6 {
+	if !w.did(model.ActionTighten) || w.did(model.ActionShed) || len(w.applied) > 6 {
 		t.Errorf("%d actions: %+v", len(w.applied), w.applied)
 	}
 }
 
 func TestShedComesLastAndAfterAPage(t *testing.T) {
 	w := crowdedDisk(t, 0).transcribed()
-	w.until("the page", func() bool { return w.pages(IncidentDiskFilling) })
-	if w.did(ActionShed) {
+	w.until("the page", func() bool { return w.pages(report.IncidentDiskFilling) })
+	if w.did(model.ActionShed) {
 		t.Fatal("the shed came with the page")
 	}
-	w.until("the shed", func() bool { return w.did(ActionShed) })
+	w.until("the shed", func() bool { return w.did(model.ActionShed) })
 	wantText(t, w.applied[len(w.applied)-1].Reason, "/data", "billing loses")
 
 	w.neighbour.set("retention.ms=1m")
 	w.tick()
 	w.until("the retake", w.isHeld)
-	w.wantPages(IncidentShed, IncidentLoss, IncidentAtRisk)
+	w.wantPages(report.IncidentShed, report.IncidentLoss, report.IncidentAtRisk)
 }
 
 func TestLowestPriorityIsShedFirstAndAloneIfThatIsEnough(t *testing.T) {
 	w := smallDisk(t, "retention.ms=2h")
-	w.rules.Topics = append(w.rules.Topics, TopicRule{Topics: []string{"zlogs"}, Priority: -1, Hold: w.rules.Topics[0].Hold})
+	w.rules.Topics = append(w.rules.Topics, model.TopicRule{Topics: []string{"zlogs"}, Priority: -1, Hold: w.rules.Topics[0].Hold})
 	var foreignBytes int64
-	w.tamper = func(s *Snapshot) {
-		twin, usedBytes := TopicPartition{Topic: "zlogs"}, 2*w.log.sizeBytes()+foreignBytes
+	w.tamper = func(s *model.Snapshot) {
+		twin, usedBytes := model.TopicPartition{Topic: "zlogs"}, 2*w.log.SizeBytes()+foreignBytes
 		replica := s.LogDirs[0].Replicas[0]
 		replica.TopicPartition = twin
 		s.LogDirs[0].Replicas = append(s.LogDirs[0].Replicas, replica)
-		s.LogDirs[0].Filesystem = Filesystem{UsedBytes: Known(usedBytes), FreeBytes: Known(w.diskBytes - usedBytes)}
+		s.LogDirs[0].Filesystem = model.Filesystem{UsedBytes: units.Known(usedBytes), FreeBytes: units.Known(w.diskBytes - usedBytes)}
 		s.Topics[twin.Topic], s.Groups[0].Commits[twin] = s.Topics[testTopic], 0
-		s.Intents = map[string]Intent{testTopic: w.intents[testTopic], twin.Topic: w.intents[testTopic]}
+		s.Intents = map[string]model.Intent{testTopic: w.intents[testTopic], twin.Topic: w.intents[testTopic]}
 	}
 	w.run(5 * time.Hour)
 	foreignBytes = 3000 * recordBytes
-	w.until("a shed", func() bool { return w.did(ActionShed) })
+	w.until("a shed", func() bool { return w.did(model.ActionShed) })
 	if actions := w.report.Plan.Actions; len(actions) != 1 || actions[0].Topic != "zlogs" {
 		t.Errorf("actions: %+v", actions)
 	}
@@ -145,9 +149,9 @@ func TestLowestPriorityIsShedFirstAndAloneIfThatIsEnough(t *testing.T) {
 func TestUnreadDataGoesOnlyWhereTheRuleSaysSo(t *testing.T) {
 	for _, deleteUnread := range []bool{false, true} {
 		w := smallDisk(t)
-		w.rules.Topics[0] = TopicRule{Topics: []string{"*"}, Reclaim: &ReclaimRule{DeleteUnread: deleteUnread}}
+		w.rules.Topics[0] = model.TopicRule{Topics: []string{"*"}, Reclaim: &model.ReclaimRule{DeleteUnread: deleteUnread}}
 		least := w.leastFree(day)
-		if (least > 0) != deleteUnread || w.did(ActionReclaim) != deleteUnread {
+		if (least > 0) != deleteUnread || w.did(model.ActionReclaim) != deleteUnread {
 			t.Errorf("delete_unread=%v: the least free space was %d", deleteUnread, least)
 		}
 	}
@@ -155,13 +159,13 @@ func TestUnreadDataGoesOnlyWhereTheRuleSaysSo(t *testing.T) {
 
 func TestOthersBytesAloneCauseAPageButNoAction(t *testing.T) {
 	w := smallDisk(t)
-	w.rules.Topics[0].Reclaim = &ReclaimRule{}
+	w.rules.Topics[0].Reclaim = &model.ReclaimRule{}
 	w.produce(9000, w.now)
 	w.producesPerTick = 0
 	w.catchUp()
 	w.run(30 * time.Minute)
 	w.wantActions()
-	w.wantPages(IncidentDiskReserve)
+	w.wantPages(report.IncidentDiskReserve)
 }
 
 func TestReclaimByHandTakesTheLeastHarmfulFirst(t *testing.T) {
@@ -181,15 +185,15 @@ func TestReclaimByHandTakesTheLeastHarmfulFirst(t *testing.T) {
 }
 
 func TestStuckDataIsFlaggedWithItsCause(t *testing.T) {
-	for want, overrides := range map[StuckCause][]string{
-		StuckFutureTimestamp: nil,
-		StuckCompactOnly:     {"cleanup.policy=compact"},
-		StuckCleaner:         {"cleanup.policy=compact,delete"},
-		StuckUpload:          {"remote.storage.enable=true"},
-		StuckCheck:           nil,
+	for want, overrides := range map[report.StuckCause][]string{
+		report.StuckFutureTimestamp: nil,
+		report.StuckCompactOnly:     {"cleanup.policy=compact"},
+		report.StuckCleaner:         {"cleanup.policy=compact,delete"},
+		report.StuckUpload:          {"remote.storage.enable=true"},
+		report.StuckCheck:           nil,
 	} {
 		w := newWorld(t, append(overrides, "retention.ms=1h")...)
-		if want == StuckFutureTimestamp {
+		if want == report.StuckFutureTimestamp {
 			w.produce(1, w.now.Add(365*day))
 		}
 		w.produce(25, w.now)
@@ -200,7 +204,7 @@ func TestStuckDataIsFlaggedWithItsCause(t *testing.T) {
 			w.now = w.now.Add(2 * time.Hour)
 			w.look()
 		}
-		if stuck := w.report.Disks[0].Stuck; len(stuck) != 1 || stuck[0].Cause != want || stuck[0].Bytes != w.log.sizeBytes() {
+		if stuck := w.report.Disks[0].Stuck; len(stuck) != 1 || stuck[0].Cause != want || stuck[0].Bytes != w.log.SizeBytes() {
 			t.Errorf("%s: got %+v", want, stuck)
 		}
 	}
@@ -209,9 +213,9 @@ func TestStuckDataIsFlaggedWithItsCause(t *testing.T) {
 func TestLeftoverOfADeletedTopicIsNamed(t *testing.T) {
 	w := newWorld(t)
 	w.produce(5, w.now)
-	w.tamper = func(s *Snapshot) { s.LogDirs[0].Replicas[0].TopicID = "an-earlier-one" }
+	w.tamper = func(s *model.Snapshot) { s.LogDirs[0].Replicas[0].TopicID = "an-earlier-one" }
 	w.look()
-	if got, want := w.report.Disks[0].Extras, []Extra{{Name: "orders-0", Kind: ExtraOrphan, Bytes: 5 * recordBytes}}; !slices.Equal(got, want) {
+	if got, want := w.report.Disks[0].Extras, []model.Extra{{Name: "orders-0", Kind: model.ExtraOrphan, Bytes: 5 * recordBytes}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -219,10 +223,10 @@ func TestLeftoverOfADeletedTopicIsNamed(t *testing.T) {
 func TestWorstCaseOfAHold(t *testing.T) {
 	w := smallDisk(t, "retention.bytes=100000")
 	for ceiling, fits := range map[int64]bool{5_000_000: true, 9_000_000: false} {
-		w.protect(HoldRule{MaxPartitionBytes: ceiling})
+		w.protect(model.HoldRule{MaxPartitionBytes: ceiling})
 		w.run(2 * time.Minute)
 		// On top come a segment, and the inflow of the delete delay.
-		want := DiskBytes{Path: "/data", Bytes: Known(ceiling + 60*recordBytes), Fits: fits}
+		want := report.DiskBytes{Path: "/data", Bytes: units.Known(ceiling + 60*recordBytes), Fits: fits}
 		if got := w.report.Plan.Topics[0].WorstCase[0]; got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
@@ -230,21 +234,21 @@ func TestWorstCaseOfAHold(t *testing.T) {
 }
 
 func TestReliefThatIsRefusedIsNotCountedOn(t *testing.T) {
-	for name, tamper := range map[string]func(*Snapshot){
-		"refused":       func(s *Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("denied")} },
-		"no ledger":     func(s *Snapshot) { s.CannotAct = "not enough replicas" },
+	for name, tamper := range map[string]func(*model.Snapshot){
+		"refused":       func(s *model.Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("denied")} },
+		"no ledger":     func(s *model.Snapshot) { s.CannotAct = "not enough replicas" },
 		"a deaf writer": nil,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := crowdedDisk(t, 10)
 			w.neighbour.set("retention.ms=4h")
 			if w.tamper = tamper; tamper == nil {
-				w.withPeer(1, func(*AgentReport) {})
+				w.withPeer(1, func(*model.AgentReport) {})
 			} else {
-				w.rules.Topics[0].Reclaim = &ReclaimRule{}
+				w.rules.Topics[0].Reclaim = &model.ReclaimRule{}
 			}
-			w.fails = func(action Action) bool { return action.Kind != ActionShed }
-			if least := w.leastFree(6 * time.Hour); least <= 0 || !w.did(ActionShed) {
+			w.fails = func(action model.Action) bool { return action.Kind != model.ActionShed }
+			if least := w.leastFree(6 * time.Hour); least <= 0 || !w.did(model.ActionShed) {
 				t.Errorf("the least free space was %d", least)
 			}
 		})
@@ -253,12 +257,12 @@ func TestReliefThatIsRefusedIsNotCountedOn(t *testing.T) {
 
 func TestGroupBetweenTwoCoordinatorsKeepsItsData(t *testing.T) {
 	w := smallDisk(t)
-	w.rules.Topics[0].Reclaim = &ReclaimRule{}
+	w.rules.Topics[0].Reclaim = &model.ReclaimRule{}
 	w.commits["slow"] = 0
 	w.catchUp()
 	w.run(13 * time.Hour)
 	delete(w.commits, "slow")
-	if took := w.until("the reclaim", func() bool { return w.did(ActionReclaim) }); took != (absentIntervals+1)*time.Minute {
+	if took := w.until("the reclaim", func() bool { return w.did(model.ActionReclaim) }); took != (11)*time.Minute {
 		t.Errorf("its data went after %v", took)
 	}
 }
@@ -270,19 +274,19 @@ func TestPinnedTopicIsNotTightened(t *testing.T) {
 	w.run(12 * time.Hour)
 	w.pins[0].From = map[int32]int64{0: w.log.EndOffset}
 	w.run(time.Hour)
-	w.wantActions(ActionHold)
+	w.wantActions(model.ActionHold)
 }
 
 func TestCopyingABacklogIsNoLastingInflow(t *testing.T) {
 	for backlog, fills := range map[int64]bool{6000: false, 12_000: true} {
 		w := smallDisk(t)
 		w.producesPerTick = 0
-		w.tamper = func(s *Snapshot) { s.Topics[testTopic].Partitions[0].HighWatermark = backlog }
+		w.tamper = func(s *model.Snapshot) { s.Topics[testTopic].Partitions[0].HighWatermark = backlog }
 		for range 10 {
 			w.produce(500, epoch.Add(-5*time.Hour))
 			w.tick()
 		}
-		if disk := w.report.Disks[0]; w.pages(IncidentDiskFilling) != fills || disk.InflowBytesPerSecond != Known(0.0) {
+		if disk := w.report.Disks[0]; w.pages(report.IncidentDiskFilling) != fills || disk.InflowBytesPerSecond != units.Known(0.0) {
 			t.Errorf("a backlog of %d: %+v", backlog, disk)
 		}
 	}

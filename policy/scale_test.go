@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
 )
 
 func TestPartitionsElsewhereCostAGroupNothing(t *testing.T) {
@@ -16,12 +18,12 @@ func TestPartitionsElsewhereCostAGroupNothing(t *testing.T) {
 		snapshot := w.snapshot()
 		topic := snapshot.Topics[testTopic]
 		for id := int32(1); id < partitions; id++ {
-			topic.Partitions = append(topic.Partitions, Partition{ID: id})
+			topic.Partitions = append(topic.Partitions, model.Partition{ID: id})
 		}
 		snapshot.Topics[testTopic] = topic
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		Evaluate(snapshot, w.rules, w.now)
+		Evaluate(snapshot, w.rules, w.now, w.memory)
 		runtime.ReadMemStats(&after)
 		return after.TotalAlloc - before.TotalAlloc
 	}
@@ -33,15 +35,15 @@ func TestPartitionsElsewhereCostAGroupNothing(t *testing.T) {
 func TestUnreadableReplicasTakeLinearTime(t *testing.T) {
 	// The best of three, and a ratio, so that a busy machine does not matter.
 	took := func(replicas, repeats int) time.Duration {
-		dir := LogDir{Path: "/data"}
+		dir := model.LogDir{Path: "/data"}
 		for index := range replicas {
-			dir.Replicas = append(dir.Replicas, Replica{TopicPartition: TopicPartition{Topic: fmt.Sprintf("topic-%05d", index)}, Problem: "permission denied"})
+			dir.Replicas = append(dir.Replicas, model.Replica{TopicPartition: model.TopicPartition{Topic: fmt.Sprintf("topic-%05d", index)}, Problem: "permission denied"})
 		}
 		best := time.Hour
 		for range 3 {
 			started := time.Now()
 			for range repeats {
-				Evaluate(Snapshot{LogDirs: []LogDir{dir}}, Rules{Interval: time.Minute}, epoch)
+				Evaluate(model.Snapshot{LogDirs: []model.LogDir{dir}}, model.Rules{Interval: time.Minute}, epoch, Memory{})
 			}
 			best = min(best, time.Since(started))
 		}

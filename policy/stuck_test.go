@@ -3,6 +3,8 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/report"
 )
 
 func TestWhatIsStuckDoesNotGoAtTheNextCheck(t *testing.T) {
@@ -17,7 +19,7 @@ func TestWhatIsStuckDoesNotGoAtTheNextCheck(t *testing.T) {
 	if disk := w.report.Disks[0]; disk.DeletableBytes > 0 || disk.Topics[0].DeletableBytes > 0 || len(disk.Stuck) != 1 {
 		t.Errorf("an hour later: %+v", disk)
 	}
-	explanation, err := Explain(w.snapshot(), w.rules, w.now, Question{Topic: testTopic})
+	explanation, err := Explain(w.snapshot(), w.rules, w.now, w.memory, report.Question{Topic: testTopic})
 	if err != nil {
 		t.Fatal(err)
 	}

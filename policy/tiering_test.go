@@ -3,6 +3,8 @@ package policy
 import (
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
 )
 
 func TestHotsetFreesTheDiskOnlyWhereTieringIsOn(t *testing.T) {
@@ -27,18 +29,18 @@ func TestNothingChangesOrTrimsAVendorsTieredTopic(t *testing.T) {
 	for name, tier := range map[string]func(*world){
 		"setting": func(w *world) { w.set("confluent.tier.enable=true") },
 		"file": func(w *world) {
-			w.tamper = func(s *Snapshot) {
+			w.tamper = func(s *model.Snapshot) {
 				s.LogDirs[0].Replicas[0].HasTierState = true
-				AddTierState(s.Topics, s.LogDirs)
+				model.AddTierState(s.Topics, s.LogDirs)
 			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.protect(HoldRule{MaxTime: 14 * day})
-			w.rules.Topics[0].Retention = &DeclaredRetention{Time: 3 * day}
-			w.rules.Topics[0].Reclaim = &ReclaimRule{DeleteUnread: true}
-			w.rules.Reserve, w.freeBytes = Reserve{Fraction: 0.5}, 1
+			w.protect(model.HoldRule{MaxTime: 14 * day})
+			w.rules.Topics[0].Retention = &model.DeclaredRetention{Time: 3 * day}
+			w.rules.Topics[0].Reclaim = &model.ReclaimRule{DeleteUnread: true}
+			w.rules.Reserve, w.freeBytes = model.Reserve{Fraction: 0.5}, 1
 			w.produce(50, w.now.Add(-2*day+30*time.Minute))
 			w.commits[testGroup] = 25
 			tier(w)

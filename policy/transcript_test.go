@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retaind/retaind/policy/internal/describe"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -85,8 +88,8 @@ func (w *world) inputs() map[string]fact {
 	put := func(subject, format string, values ...any) {
 		inputs[subject] = fact{state: fmt.Sprintf(format, values...)}
 	}
-	limits := func(settings Settings) string {
-		return settings.phrase(keyRetentionMs) + "; " + settings.phrase(keyRetentionBytes)
+	limits := func(settings retention.Settings) string {
+		return describe.Setting(settings, retention.KeyMs) + "; " + describe.Setting(settings, retention.KeyBytes)
 	}
 	put("agent", "enforces=%v, every %s", w.enforcing, units.ExactDuration(w.rules.Interval))
 	put("topic", "%s", limits(w.settings))
@@ -144,7 +147,7 @@ func (r *transcript) noteReport(w *world) {
 	r.outputs = outputs
 }
 
-func (r *transcript) noteAction(w *world, action Action) {
+func (r *transcript) noteAction(w *world, action model.Action) {
 	if r == nil {
 		return
 	}

@@ -1,6 +1,10 @@
 package policy
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/retaind/retaind/policy/model"
+)
 
 func TestAnotherWritersHoldIsNotInterruptedAtFirstSight(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -14,7 +18,7 @@ func TestAnotherWritersHoldIsNotInterruptedAtFirstSight(t *testing.T) {
 		"not written": {"broker-3", false, 2},
 	} {
 		w := stalledWorld(t)
-		w.withPeer(3, func(*AgentReport) {})
+		w.withPeer(3, func(*model.AgentReport) {})
 		w.enforcing = false
 		w.until("the need", func() bool { return len(w.report.Plan.Actions) > 0 })
 		theirs := w.report.Plan.Actions[0]

@@ -5,6 +5,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -21,11 +26,11 @@ var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 type world struct {
 	t     *testing.T
 	now   time.Time
-	rules Rules
+	rules model.Rules
 
-	inherited, settings Settings
+	inherited, settings retention.Settings
 	topicID             string
-	log                 Log
+	log                 retention.Log
 	firstTimestampMs    int64
 	commits             map[string]int64
 	// producesPerTick and readsPerTick are in records.
@@ -34,9 +39,9 @@ type world struct {
 	freeBytes       int64
 
 	enforcing bool
-	intents   map[string]Intent
-	pins      []Pin
-	freezes   []Freeze
+	intents   map[string]model.Intent
+	pins      []model.Pin
+	freezes   []model.Freeze
 	// diskBytes, if set, makes free space follow the log's size.
 	diskBytes int64
 	// neighbour is another topic on the same disk, with no rule and no reader.
@@ -44,29 +49,29 @@ type world struct {
 	// otherDiskBytes, if set, puts a second replica on a broker that has no agent and a disk of this size.
 	otherDiskBytes int64
 	// fails names the actions that the broker refuses.
-	fails func(Action) bool
+	fails func(model.Action) bool
 	// tamper changes the snapshot before it is evaluated.
-	tamper func(*Snapshot)
+	tamper func(*model.Snapshot)
 
 	memory  Memory
-	report  Report
-	applied []Action
+	report  report.Report
+	applied []model.Action
 	// transcript is nil unless the test is a scenario.
 	transcript *transcript
 }
 
 func newWorld(t *testing.T, overrides ...string) *world {
 	t.Helper()
-	inherited, err := InheritedSettings(func(key string) (string, bool) { return "48", key == "log.retention.hours" })
+	inherited, err := retention.InheritedSettings(func(key string) (string, bool) { return "48", key == "log.retention.hours" })
 	if err != nil {
 		t.Fatal(err)
 	}
 	inherited.SegmentBytes = 10 * recordBytes
 	w := &world{
 		t: t, now: epoch, inherited: inherited, settings: inherited, topicID: "id-1", freeBytes: 1 << 40,
-		rules:   Rules{Interval: time.Minute, WarnBefore: day, ActBefore: time.Hour},
-		log:     Log{Segments: []Segment{{ModifiedMs: epoch.UnixMilli()}}},
-		commits: map[string]int64{}, readsPerTick: map[string]int64{}, intents: map[string]Intent{},
+		rules:   model.Rules{Interval: time.Minute, WarnBefore: day, ActBefore: time.Hour},
+		log:     retention.Log{Segments: []retention.Segment{{ModifiedMs: epoch.UnixMilli()}}},
+		commits: map[string]int64{}, readsPerTick: map[string]int64{}, intents: map[string]model.Intent{},
 	}
 	w.set(overrides...)
 	return w
@@ -75,24 +80,28 @@ func newWorld(t *testing.T, overrides ...string) *world {
 func (w *world) set(overrides ...string) {
 	w.t.Helper()
 	for _, override := range overrides {
-		key, value, _ := strings.Cut(override, "=")
-		var err error
-		if w.settings, err = w.settings.With(key, withoutUnit(key, value), true); err != nil {
+		settings, err := w.settings.Previewing([]string{override})
+		if err != nil {
 			w.t.Fatal(err)
 		}
+		key, _, _ := strings.Cut(override, "=")
+		if limit := settings.Limit(key); limit != nil {
+			limit.Origin = "set on the topic"
+		}
+		w.settings = settings
 	}
 }
 
-func (w *world) protect(rule HoldRule) {
+func (w *world) protect(rule model.HoldRule) {
 	rule.Groups = []string{testGroup}
-	w.rules.Topics, w.enforcing = []TopicRule{{Topics: []string{"ord*"}, Hold: &rule}}, true
+	w.rules.Topics, w.enforcing = []model.TopicRule{{Topics: []string{"ord*"}, Hold: &rule}}, true
 }
 
 func (w *world) produce(records int, timestamp time.Time) {
 	segments := slices.Clone(w.log.Segments)
 	for range records {
 		if segments[len(segments)-1].SizeBytes+recordBytes > w.settings.SegmentBytes {
-			segments = append(segments, Segment{BaseOffset: w.log.EndOffset})
+			segments = append(segments, retention.Segment{BaseOffset: w.log.EndOffset})
 		}
 		active := &segments[len(segments)-1]
 		if active.SizeBytes == 0 {
@@ -106,35 +115,35 @@ func (w *world) produce(records int, timestamp time.Time) {
 }
 
 func (w *world) retain() {
-	w.log.Segments = w.log.Segments[len(Deletable(w.log, w.settings.retention(), w.now.UnixMilli())):]
+	w.log.Segments = w.log.Segments[len(retention.Deletable(w.log, w.settings.Limits(), w.now.UnixMilli())):]
 	if len(w.log.Segments) == 0 {
-		w.log.Segments = []Segment{{BaseOffset: w.log.EndOffset, ModifiedMs: w.now.UnixMilli()}}
+		w.log.Segments = []retention.Segment{{BaseOffset: w.log.EndOffset, ModifiedMs: w.now.UnixMilli()}}
 	}
 	w.log.StartOffset = max(w.log.StartOffset, w.log.Segments[0].BaseOffset)
 }
 
-func (w *world) snapshot() Snapshot {
-	partition := TopicPartition{Topic: testTopic}
+func (w *world) snapshot() model.Snapshot {
+	partition := model.TopicPartition{Topic: testTopic}
 	if w.diskBytes > 0 {
 		w.freeBytes = w.diskBytes - w.usedBytes()
 	}
-	snapshot := Snapshot{
-		GroupsListed: true, Enforcing: w.enforcing, Intents: w.intents, Memory: w.memory, OffsetsRetention: 7 * day,
-		BrokerID: Known[int64](2), Brokers: []int32{2}, Pins: w.pins, Freezes: w.freezes,
-		LogDirs: []LogDir{{
-			Path: "/data", Filesystem: Filesystem{ID: "1", UsedBytes: Known(w.usedBytes()), FreeBytes: Known(w.freeBytes)},
-			Replicas: []Replica{{
+	snapshot := model.Snapshot{
+		GroupsListed: true, Enforcing: w.enforcing, Intents: w.intents, OffsetsRetention: 7 * day,
+		BrokerID: units.Known[int64](2), Brokers: []int32{2}, Pins: w.pins, Freezes: w.freezes,
+		LogDirs: []model.LogDir{{
+			Path: "/data", Filesystem: model.Filesystem{ID: "1", UsedBytes: units.Known(w.usedBytes()), FreeBytes: units.Known(w.freeBytes)},
+			Replicas: []model.Replica{{
 				TopicPartition: partition, TopicID: w.topicID, Segments: w.log.Segments, EndOffset: w.log.EndOffset,
-				ActiveFirstTimestampMs: Known(w.firstTimestampMs),
+				ActiveFirstTimestampMs: units.Known(w.firstTimestampMs),
 			}},
 		}},
-		Topics: map[string]Topic{testTopic: {
-			ID: w.topicID, Settings: w.settings, Inherited: []Settings{w.inherited},
-			Partitions: []Partition{{Local: true, Leads: true, Replicas: []int32{2}, StartOffset: w.log.StartOffset, HighWatermark: w.log.HighWatermark}},
+		Topics: map[string]model.Topic{testTopic: {
+			ID: w.topicID, Settings: w.settings, Inherited: []retention.Settings{w.inherited},
+			Partitions: []model.Partition{{Local: true, Leads: true, Replicas: []int32{2}, StartOffset: w.log.StartOffset, HighWatermark: w.log.HighWatermark}},
 		}},
 	}
 	for name, commit := range w.commits {
-		snapshot.Groups = append(snapshot.Groups, Group{Name: name, Members: Known[int64](1), Commits: map[TopicPartition]int64{partition: commit}})
+		snapshot.Groups = append(snapshot.Groups, model.Group{Name: name, Members: units.Known[int64](1), Commits: map[model.TopicPartition]int64{partition: commit}})
 	}
 	if w.neighbour != nil {
 		other := w.neighbour.snapshot()
@@ -154,22 +163,22 @@ func (w *world) snapshot() Snapshot {
 
 func (w *world) usedBytes() int64 {
 	if w.neighbour == nil {
-		return w.log.sizeBytes()
+		return w.log.SizeBytes()
 	}
-	return w.log.sizeBytes() + w.neighbour.log.sizeBytes()
+	return w.log.SizeBytes() + w.neighbour.log.SizeBytes()
 }
 
-func (w *world) addBrokerWithoutAgent(snapshot *Snapshot) {
-	dir := RemoteDir{
-		Path: "/small", TotalBytes: Known(w.otherDiskBytes), FreeBytes: Known(w.otherDiskBytes - w.log.sizeBytes()),
-		SizeBytes: map[TopicPartition]int64{{Topic: testTopic}: w.log.sizeBytes()},
+func (w *world) addBrokerWithoutAgent(snapshot *model.Snapshot) {
+	dir := model.RemoteDir{
+		Path: "/small", TotalBytes: units.Known(w.otherDiskBytes), FreeBytes: units.Known(w.otherDiskBytes - w.log.SizeBytes()),
+		SizeBytes: map[model.TopicPartition]int64{{Topic: testTopic}: w.log.SizeBytes()},
 	}
 	snapshot.Brokers, snapshot.Topics[testTopic].Partitions[0].Replicas = []int32{2, 3}, []int32{2, 3}
-	snapshot.OtherBrokers = []RemoteBroker{{ID: 3, Inherited: w.inherited, Dirs: []RemoteDir{dir}}}
+	snapshot.OtherBrokers = []model.RemoteBroker{{ID: 3, Inherited: w.inherited, Dirs: []model.RemoteDir{dir}}}
 }
 
 func (w *world) look() {
-	w.report, w.memory = Evaluate(w.snapshot(), w.rules, w.now)
+	w.report, w.memory = Evaluate(w.snapshot(), w.rules, w.now, w.memory)
 	w.transcript.noteReport(w)
 }
 
@@ -200,7 +209,7 @@ func (w *world) tick() {
 	}
 }
 
-func (w *world) apply(action Action) {
+func (w *world) apply(action model.Action) {
 	w.transcript.noteInputs(w)
 	defer w.transcript.noteAction(w, action)
 	if w.write(action); action.Intent.Generation > 0 {
@@ -213,20 +222,22 @@ func (w *world) apply(action Action) {
 	if len(action.EndsPins) > 0 {
 		w.pins = nil
 	}
-	if action.Kind == ActionFreeze {
-		w.freezes = []Freeze{{Topic: action.Topic, Who: "broker-2", Reason: action.Reason, Outside: true}}
+	if action.Kind == model.ActionFreeze {
+		w.freezes = []model.Freeze{{Topic: action.Topic, Who: "broker-2", Reason: action.Reason, Outside: true}}
 	}
 }
 
-func (w *world) propose(action Action) { w.intents = map[string]Intent{testTopic: action.Intent} }
+func (w *world) propose(action model.Action) {
+	w.intents = map[string]model.Intent{testTopic: action.Intent}
+}
 
-func (w *world) write(action Action) {
+func (w *world) write(action model.Action) {
 	for _, change := range action.Changes {
-		limit := Limit{Value: change.To.Value, Override: true, Origin: originTopic}
+		limit := retention.Limit{Value: change.To.Value, Override: true, Origin: "set on the topic"}
 		if !change.To.Override {
-			limit = *w.inherited.limit(change.Key)
+			limit = *w.inherited.Limit(change.Key)
 		}
-		*w.settings.limit(change.Key) = limit
+		*w.settings.Limit(change.Key) = limit
 	}
 	w.applied = append(w.applied, action)
 }
@@ -234,7 +245,7 @@ func (w *world) write(action Action) {
 func (w *world) confirm() {
 	intent := w.intents[testTopic]
 	intent.ConfirmedAt = w.now
-	w.intents = map[string]Intent{testTopic: intent}
+	w.intents = map[string]model.Intent{testTopic: intent}
 }
 
 func (w *world) run(span time.Duration) {
@@ -256,16 +267,16 @@ func (w *world) until(what string, done func() bool) time.Duration {
 	return w.now.Sub(start)
 }
 
-func (w *world) reader() Reader {
+func (w *world) reader() report.Reader {
 	w.t.Helper()
-	index := slices.IndexFunc(w.report.Readers, func(reader Reader) bool { return reader.Name == testGroup })
+	index := slices.IndexFunc(w.report.Readers, func(reader report.Reader) bool { return reader.Name == testGroup })
 	if index < 0 {
 		w.t.Fatalf("%s is not among the readers %+v", testGroup, w.report.Readers)
 	}
 	return w.report.Readers[index]
 }
 
-func (w *world) wantState(want State) Reader {
+func (w *world) wantState(want report.State) report.Reader {
 	w.t.Helper()
 	reader := w.reader()
 	if reader.State != want {
@@ -274,9 +285,9 @@ func (w *world) wantState(want State) Reader {
 	return reader
 }
 
-func (w *world) wantPages(want ...IncidentKind) {
+func (w *world) wantPages(want ...report.IncidentKind) {
 	w.t.Helper()
-	var kinds []IncidentKind
+	var kinds []report.IncidentKind
 	for _, incident := range w.report.Incidents {
 		kinds = append(kinds, incident.Kind)
 	}
@@ -285,8 +296,8 @@ func (w *world) wantPages(want ...IncidentKind) {
 	}
 }
 
-func (w *world) pages(kind IncidentKind) bool {
-	return slices.ContainsFunc(w.report.Incidents, func(incident Incident) bool { return incident.Kind == kind })
+func (w *world) pages(kind report.IncidentKind) bool {
+	return slices.ContainsFunc(w.report.Incidents, func(incident report.Incident) bool { return incident.Kind == kind })
 }
 
 func (w *world) isHeld() bool { return len(w.report.Holds) > 0 }
@@ -300,7 +311,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func wantAbout(t *testing.T, what string, got Quantity[float64], want, tolerance time.Duration) {
+func wantAbout(t *testing.T, what string, got units.Quantity[float64], want, tolerance time.Duration) {
 	t.Helper()
 	if seconds, ok := got.Get(); !ok || seconds < (want-tolerance).Seconds() || seconds > (want+tolerance).Seconds() {
 		t.Errorf("%s is %+v s, want %v ± %v", what, got, want, tolerance)

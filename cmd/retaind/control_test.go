@@ -13,7 +13,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/retaind/retaind/disk/properties"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // cluster is a standalone log with one empty topic, orders.
@@ -44,7 +44,7 @@ func (c cluster) control(t *testing.T, args ...string) result {
 	return retaind(t, append(args, "--bootstrap", c.bootstrap, "--cluster-id", c.id)...)
 }
 
-func (c cluster) report(t *testing.T) (report policy.Report) {
+func (c cluster) report(t *testing.T) (report report.Report) {
 	t.Helper()
 	config := writeFile(t, filepath.Join(t.TempDir(), "r.yaml"), "interval: 100ms\nstate_dir: state")
 	got := retaind(t, "status", "--no-daemon", "-o", "json", "-c", config, "--log-dir", c.dataDir, "--bootstrap", c.bootstrap)
@@ -149,7 +149,7 @@ func TestHangupReloadsAndKeepsTheFlags(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		declared := func(topic policy.TopicReport) bool {
+		declared := func(topic report.TopicReport) bool {
 			return topic.Topic == "orders" && topic.RetentionMs.Or(0) == (30*24*time.Hour).Milliseconds()
 		}
 		for deadline := time.Now().Add(30 * time.Second); !slices.ContainsFunc(c.report(t).Topics, declared); {

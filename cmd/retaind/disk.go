@@ -9,7 +9,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 type diskOptions struct {
@@ -21,7 +21,7 @@ type diskOptions struct {
 
 type diskBody struct {
 	At      time.Time     `json:"at"`
-	Disks   []policy.Disk `json:"disks"`
+	Disks   []report.Disk `json:"disks"`
 	Unknown []string      `json:"unknown"`
 }
 
@@ -66,18 +66,18 @@ func (o *diskOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	var report policy.Report
+	var status report.Report
 	if o.offline {
-		report, err = agent.DiskOffline(command.Context(), agent.Offline{Config: query.Config, At: at})
+		status, err = agent.DiskOffline(command.Context(), agent.Offline{Config: query.Config, At: at})
 	} else {
-		report, err = agent.Status(command.Context(), query)
+		status, err = agent.Status(command.Context(), query)
 	}
 	if err != nil {
 		return err
 	}
-	body := diskBody{report.At, render.NotNull(report.Disks), render.NotNull(report.Unknown)}
-	err = show(command, o.output, body, func(options render.Options) string { return render.Disk(report, options) })
-	if err == nil && slices.ContainsFunc(report.Disks, func(disk policy.Disk) bool { return disk.InReserve || disk.FreeBytes.IsUnknown() }) {
+	body := diskBody{status.At, render.NotNull(status.Disks), render.NotNull(status.Unknown)}
+	err = show(command, o.output, body, func(options render.Options) string { return render.Disk(status, options) })
+	if err == nil && slices.ContainsFunc(status.Disks, func(disk report.Disk) bool { return disk.InReserve || disk.FreeBytes.IsUnknown() }) {
 		return errUnhealthy
 	}
 	return err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 type explainOptions struct {
@@ -70,8 +70,8 @@ func (o *explainOptions) run(command *cobra.Command, topic string) error {
 	if err != nil {
 		return err
 	}
-	question := policy.Question{Topic: topic, Set: o.set}
-	var explanation policy.Explanation
+	question := report.Question{Topic: topic, Set: o.set}
+	var explanation report.Explanation
 	if o.offline {
 		explanation, err = agent.ExplainOffline(command.Context(), agent.Offline{Config: query.Config, At: at, Readers: o.readers}, question)
 	} else {

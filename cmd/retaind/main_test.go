@@ -13,6 +13,9 @@ import (
 
 	"github.com/retaind/retaind/exporter"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 type result struct {
@@ -67,24 +70,24 @@ func writeFile(t *testing.T, path, text string) string {
 	return path
 }
 
-type fakeDaemon struct{ report policy.Report }
+type fakeDaemon struct{ report report.Report }
 
-func (d fakeDaemon) Report() (policy.Report, bool) { return d.report, true }
+func (d fakeDaemon) Report() (report.Report, bool) { return d.report, true }
 
-func (fakeDaemon) Explain(question policy.Question) (policy.Explanation, error) {
+func (fakeDaemon) Explain(question report.Question) (report.Explanation, error) {
 	if question.Topic != "orders-3" {
-		return policy.Explanation{}, policy.ErrNoSuchTopic
+		return report.Explanation{}, policy.ErrNoSuchTopic
 	}
-	return policy.Explanation{Partitions: []policy.PartitionExplanation{{Settings: question.Set}}}, nil
+	return report.Explanation{Partitions: []report.PartitionExplanation{{Settings: question.Set}}}, nil
 }
 
 // startDaemon serves a report whose one reader is in state, and returns a way to run commands against it.
-func startDaemon(t *testing.T, state policy.State, disk policy.Disk, incidents ...policy.Incident) func(args ...string) result {
+func startDaemon(t *testing.T, state report.State, disk report.Disk, incidents ...report.Incident) func(args ...string) result {
 	logDir := t.TempDir()
 	disk.Path, disk.LogDirs = logDir, []string{logDir}
-	server := httptest.NewServer(exporter.New(fakeDaemon{policy.Report{
-		At: time.Now(), Complete: true, Agent: &policy.AgentHealth{Version: "1.0", Mode: "observe"}, Disks: []policy.Disk{disk}, Incidents: incidents,
-		Readers: []policy.Reader{{Name: "billing", TopicPartition: policy.TopicPartition{Topic: "orders"}, State: state}},
+	server := httptest.NewServer(exporter.New(fakeDaemon{report.Report{
+		At: time.Now(), Complete: true, Agent: &report.AgentHealth{Version: "1.0", Mode: "observe"}, Disks: []report.Disk{disk}, Incidents: incidents,
+		Readers: []report.Reader{{Name: "billing", TopicPartition: model.TopicPartition{Topic: "orders"}, State: state}},
 	}}, exporter.Options{}))
 	t.Cleanup(server.Close)
 	address := server.Listener.Addr().String()
@@ -94,19 +97,19 @@ func startDaemon(t *testing.T, state policy.State, disk policy.Disk, incidents .
 }
 
 func TestExitStatusFollowsTheReport(t *testing.T) {
-	roomy := policy.Disk{FreeBytes: policy.Known[int64](1 << 40)}
-	tight := policy.Disk{FreeBytes: policy.Known[int64](1), InReserve: true}
+	roomy := report.Disk{FreeBytes: units.Known[int64](1 << 40)}
+	tight := report.Disk{FreeBytes: units.Known[int64](1), InReserve: true}
 	for _, test := range []struct {
-		state                policy.State
-		disk                 policy.Disk
+		state                report.State
+		disk                 report.Disk
 		statusExit, diskExit int
 		verdict              string
 	}{
-		{policy.StateSafe, roomy, 0, 0, "OK: "},
-		{policy.StateHeld, roomy, 0, 0, "OK: "},
-		{policy.StateAtRisk, roomy, 1, 0, "AT RISK: "},
-		{policy.StateSafe, tight, 1, 1, "DISK LOW: "},
-		{policy.StateUnknown, policy.Disk{}, 1, 1, "UNKNOWN: "},
+		{report.StateSafe, roomy, 0, 0, "OK: "},
+		{report.StateHeld, roomy, 0, 0, "OK: "},
+		{report.StateAtRisk, roomy, 1, 0, "AT RISK: "},
+		{report.StateSafe, tight, 1, 1, "DISK LOW: "},
+		{report.StateUnknown, report.Disk{}, 1, 1, "UNKNOWN: "},
 	} {
 		ask := startDaemon(t, test.state, test.disk)
 		ask("status").want(t, test.statusExit, test.verdict, "From the daemon")
@@ -117,17 +120,17 @@ func TestExitStatusFollowsTheReport(t *testing.T) {
 }
 
 func TestStatusIsNotOKWhileADiskIsFilling(t *testing.T) {
-	roomy := policy.Disk{FreeBytes: policy.Known[int64](1 << 40)}
-	ask := startDaemon(t, policy.StateSafe, roomy, policy.Incident{Kind: policy.IncidentDiskFilling, Path: "/data"})
+	roomy := report.Disk{FreeBytes: units.Known[int64](1 << 40)}
+	ask := startDaemon(t, report.StateSafe, roomy, report.Incident{Kind: report.IncidentDiskFilling, Path: "/data"})
 	ask("status").want(t, exitUnhealthy, "DISK FILLING: /data is filling up")
 	ask("status", "-o", "json").want(t, exitUnhealthy, `"disk_filling"`)
 
-	ask = startDaemon(t, policy.StateSafe, roomy, policy.Incident{Kind: policy.IncidentReverted, Topic: "orders"})
+	ask = startDaemon(t, report.StateSafe, roomy, report.Incident{Kind: report.IncidentReverted, Topic: "orders"})
 	ask("status").want(t, exitOK, "OK now: ")
 }
 
 func TestExplainAsksTheDaemon(t *testing.T) {
-	ask := startDaemon(t, policy.StateLost, policy.Disk{})
+	ask := startDaemon(t, report.StateLost, report.Disk{})
 	ask("explain", "orders-3", "--set", "cleanup.policy=compact,delete").want(t, exitOK, "  cleanup.policy=compact,delete\n")
 }
 

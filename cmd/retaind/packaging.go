@@ -9,7 +9,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // newPackagingCommand serves the packages' scripts, which always have this very version. It is no promise to users.
@@ -40,7 +40,7 @@ func newPackagingCommand() *cobra.Command {
 }
 
 // removalWarning is empty if no hold is in force. One of its ways out needs no retaind, which is about to go.
-func removalWarning(report policy.Report, config *agent.Config) (string, error) {
+func removalWarning(report report.Report, config *agent.Config) (string, error) {
 	if len(report.Holds) == 0 {
 		ledgerUnread := slices.ContainsFunc(report.Unknown, func(note string) bool { return strings.HasPrefix(note, "holds, pins") })
 		if !report.Complete || ledgerUnread {

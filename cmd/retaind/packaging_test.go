@@ -8,24 +8,26 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 func TestRemovalWarning(t *testing.T) {
 	config := &agent.Config{File: "/etc/r.yaml", Bootstrap: []string{"broker1:9092"}, ClientProperties: "/etc/c.properties"}
-	hold := policy.Hold{Topic: "orders", Changes: []policy.Change{
-		{Key: "retention.ms", From: policy.Limit{Value: 3600_000, Override: true}, To: policy.Limit{Value: -1, Override: true}},
+	hold := report.Hold{Topic: "orders", Changes: []model.Change{
+		{Key: "retention.ms", From: retention.Limit{Value: 3600_000, Override: true}, To: retention.Limit{Value: -1, Override: true}},
 	}}
-	warning, err := removalWarning(policy.Report{ClusterID: "abc", Holds: []policy.Hold{hold}}, config)
+	warning, err := removalWarning(report.Report{ClusterID: "abc", Holds: []report.Hold{hold}}, config)
 	for _, want := range []string{"orders: retention.ms 1h ->", "release --all --apply --config /etc/r.yaml --cluster-id abc\n", "--entity-name orders --add-config retention.ms=3600000\n", "--command-config /etc/c.properties\n"} {
 		if err != nil || !strings.Contains(warning, want) {
 			t.Errorf("want %q in %q, %v", want, warning, err)
 		}
 	}
-	if warning, err := removalWarning(policy.Report{Complete: true}, config); warning != "" || err != nil {
+	if warning, err := removalWarning(report.Report{Complete: true}, config); warning != "" || err != nil {
 		t.Errorf("with no hold: %q, %v", warning, err)
 	}
-	for _, blind := range []policy.Report{{}, {Complete: true, Unknown: []string{"holds, pins and freezes may be missing: refused"}}} {
+	for _, blind := range []report.Report{{}, {Complete: true, Unknown: []string{"holds, pins and freezes may be missing: refused"}}} {
 		if _, err := removalWarning(blind, config); err == nil {
 			t.Errorf("%+v passed for having no holds", blind.Unknown)
 		}

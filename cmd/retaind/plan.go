@@ -5,7 +5,8 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 type planOptions struct {
@@ -14,10 +15,10 @@ type planOptions struct {
 }
 
 type planBody struct {
-	Actions []policy.Action       `json:"actions"`
-	Topics  []policy.PlannedTopic `json:"topics"`
-	Freezes []policy.Freeze       `json:"freezes"`
-	Holds   []policy.Hold         `json:"holds"`
+	Actions []model.Action        `json:"actions"`
+	Topics  []report.PlannedTopic `json:"topics"`
+	Freezes []model.Freeze        `json:"freezes"`
+	Holds   []report.Hold         `json:"holds"`
 	Unknown []string              `json:"unknown"`
 }
 

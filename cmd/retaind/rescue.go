@@ -13,7 +13,7 @@ import (
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/disk/rescue"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -97,10 +97,10 @@ func (o *rescueOptions) run(command *cobra.Command, logDir string) (err error) {
 	}
 	request.LogDir, request.Server, request.BrokerDirs = logDir, config.Server, config.LogDirs
 	request.IgnoresGroup = config.Rules.Ignores
-	request.DecodePins = func(records iter.Seq[*segment.Record]) ([]policy.Pin, error) {
+	request.DecodePins = func(records iter.Seq[*segment.Record]) ([]model.Pin, error) {
 		return agent.DecodePins(config.DiskClusterID, records)
 	}
-	request.Cluster = func(ctx context.Context, topics []string) (policy.Snapshot, error) {
+	request.Cluster = func(ctx context.Context, topics []string) (model.Snapshot, error) {
 		return agent.Survey(ctx, config, topics)
 	}
 	report, err := rescue.Run(command.Context(), request)

@@ -11,7 +11,7 @@ import (
 	sd "github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // supervisor tells systemd how the daemon is doing. Its methods belong to one goroutine.
 type supervisor struct {
 	send   func(state string)
-	report func() (policy.Report, bool)
+	report func() (report.Report, bool)
 	log    *slog.Logger
 	// watchdog is the unit's WatchdogSec, or 0.
 	watchdog time.Duration
@@ -53,7 +53,7 @@ func notifySystemd(log *slog.Logger, state string) {
 	}
 }
 
-func newSupervisor(report func() (policy.Report, bool), log *slog.Logger) *supervisor {
+func newSupervisor(report func() (report.Report, bool), log *slog.Logger) *supervisor {
 	watchdog, err := sd.SdWatchdogEnabled(false)
 	if err != nil {
 		log.Warn("systemd's watchdog will not be fed", "error", err)
@@ -146,29 +146,29 @@ func statusState(text string) string {
 }
 
 // describeReport is the line that `systemctl status` shows.
-func describeReport(report policy.Report, reported bool) string {
+func describeReport(status report.Report, reported bool) string {
 	if !reported {
 		return "waiting for the first look at the broker"
 	}
-	if report.Agent.Stale {
-		return report.Agent.Mode + ": the loop is overdue; its last report is from " + report.At.UTC().Format(time.RFC3339)
+	if status.Agent.Stale {
+		return status.Agent.Mode + ": the loop is overdue; its last report is from " + status.At.UTC().Format(time.RFC3339)
 	}
-	states := map[policy.State]int{}
-	for _, reader := range report.Readers {
+	states := map[report.State]int{}
+	for _, reader := range status.Readers {
 		states[reader.State]++
 	}
-	text := fmt.Sprintf("%s: readers %d", report.Agent.Mode, len(report.Readers))
-	for _, state := range []policy.State{policy.StateLost, policy.StateAtRisk, policy.StateUnknown} {
+	text := fmt.Sprintf("%s: readers %d", status.Agent.Mode, len(status.Readers))
+	for _, state := range []report.State{report.StateLost, report.StateAtRisk, report.StateUnknown} {
 		if states[state] > 0 {
 			text += fmt.Sprintf(", %s %d", strings.ReplaceAll(string(state), "_", " "), states[state])
 		}
 	}
-	text += fmt.Sprintf(", holds %d, incidents %d", len(report.Holds), len(report.Incidents))
-	if problem := report.Agent.ReloadProblem; problem != "" {
+	text += fmt.Sprintf(", holds %d, incidents %d", len(status.Holds), len(status.Incidents))
+	if problem := status.Agent.ReloadProblem; problem != "" {
 		text += "; reload refused: " + problem
 	}
-	if !report.Complete && len(report.Unknown) > 0 {
-		text += "; cannot see: " + report.Unknown[0]
+	if !status.Complete && len(status.Unknown) > 0 {
+		text += "; cannot see: " + status.Unknown[0]
 	}
 	return text
 }

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // supervised is a supervisor with a report and a clock that the test sets.
 type supervised struct {
 	supervisor
-	latest *policy.Report
+	latest *report.Report
 	sent   []string
 }
 
@@ -22,9 +22,9 @@ func newSupervised(watchdog time.Duration) *supervised {
 	s.supervisor = supervisor{
 		watchdog: watchdog, log: slog.New(slog.DiscardHandler),
 		send: func(state string) { s.sent = append(s.sent, state) },
-		report: func() (policy.Report, bool) {
+		report: func() (report.Report, bool) {
 			if s.latest == nil {
-				return policy.Report{}, false
+				return report.Report{}, false
 			}
 			return *s.latest, true
 		},
@@ -48,7 +48,7 @@ func TestReadinessWaitsOnlyBrieflyForTheBroker(t *testing.T) {
 	silent.want(t, time.Minute, "WATCHDOG=1", false)
 
 	quick := newSupervised(0)
-	quick.latest = &policy.Report{Agent: &policy.AgentHealth{}}
+	quick.latest = &report.Report{Agent: &report.AgentHealth{}}
 	quick.want(t, time.Millisecond, "READY=1", true)
 }
 
@@ -59,7 +59,7 @@ func TestWatchdogIsFedByProgress(t *testing.T) {
 	s.want(t, 11*time.Minute, fed, false) // the first cycle never ends
 
 	// An incomplete report is progress, and one report lasts for a long interval.
-	s.latest = &policy.Report{Agent: &policy.AgentHealth{}, Unknown: []string{"the cluster did not answer"}}
+	s.latest = &report.Report{Agent: &report.AgentHealth{}, Unknown: []string{"the cluster did not answer"}}
 	s.want(t, 12*time.Minute, fed, true)
 	s.want(t, time.Hour, fed, true)
 
@@ -80,9 +80,9 @@ func TestReloadBeforeReadinessIsNotAnnounced(t *testing.T) {
 
 func TestStatusIsOneLine(t *testing.T) {
 	s := newSupervised(0)
-	s.latest = &policy.Report{
-		Agent: &policy.AgentHealth{Mode: "enforce"}, Holds: make([]policy.Hold, 1), Unknown: []string{"group a\nMAINPID=1"},
-		Readers: []policy.Reader{{State: policy.StateAtRisk}, {State: policy.StateSafe}},
+	s.latest = &report.Report{
+		Agent: &report.AgentHealth{Mode: "enforce"}, Holds: make([]report.Hold, 1), Unknown: []string{"group a\nMAINPID=1"},
+		Readers: []report.Reader{{State: report.StateAtRisk}, {State: report.StateSafe}},
 	}
 	const status = "STATUS=enforce: readers 2, at risk 1, holds 1, incidents 0; cannot see: group a; MAINPID=1"
 	s.want(t, 0, status, true)

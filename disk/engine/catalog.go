@@ -13,7 +13,7 @@ import (
 
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -59,10 +59,10 @@ func partitionDirName(topic string, index int32) string {
 	return topic + "-" + strconv.Itoa(int(index))
 }
 
-func parsePartitionDirName(name string) (policy.TopicPartition, bool) {
+func parsePartitionDirName(name string) (model.TopicPartition, bool) {
 	hyphen := strings.LastIndexByte(name, '-')
 	index, err := strconv.ParseUint(name[hyphen+1:], 10, 31)
-	parsed := policy.TopicPartition{Topic: name[:max(hyphen, 0)], Partition: int32(index)}
+	parsed := model.TopicPartition{Topic: name[:max(hyphen, 0)], Partition: int32(index)}
 	return parsed, err == nil && partitionDirName(parsed.Topic, parsed.Partition) == name
 }
 

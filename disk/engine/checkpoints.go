@@ -5,10 +5,10 @@ import (
 
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
-type partitionOffsets = map[policy.TopicPartition]int64
+type partitionOffsets = map[model.TopicPartition]int64
 
 // readCheckpoints gives the partitions their offsets, and reports whether the files need writing anew.
 func (s *Store) readCheckpoints() (stale bool, err error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Partition is one log.
@@ -19,7 +19,7 @@ import (
 type Partition struct {
 	store *Store
 	topic *Topic
-	name  policy.TopicPartition
+	name  model.TopicPartition
 	dir   string
 
 	// The locks are taken in the order in which they stand here.
@@ -63,7 +63,7 @@ func (t *Topic) newPartition(index int32) *Partition {
 	return &Partition{
 		store:     t.store,
 		topic:     t,
-		name:      policy.TopicPartition{Topic: t.name, Partition: index},
+		name:      model.TopicPartition{Topic: t.name, Partition: index},
 		dir:       t.store.path(partitionDirName(t.name, index)),
 		flushedMs: t.store.nowMs(),
 		producers: make(producers),

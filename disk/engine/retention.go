@@ -8,7 +8,7 @@ import (
 
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // DeleteRecords durably raises the log start to offset, or to the end if that
@@ -83,21 +83,21 @@ func (p *Partition) retain() error {
 }
 
 // planRetention returns the rule for each leading segment that goes, and rolls if all do.
-func (p *Partition) planRetention() ([]policy.DeletionRule, error) {
+func (p *Partition) planRetention() ([]retention.DeletionRule, error) {
 	settings, nowMs := p.settings(), p.store.nowMs()
-	limits := policy.Retention{Ms: -1, Bytes: -1}
+	limits := retention.Limits{Ms: -1, Bytes: -1}
 	if settings.deletes {
-		limits = policy.Retention{Ms: settings.retentionMs, Bytes: settings.retentionBytes}
+		limits = retention.Limits{Ms: settings.retentionMs, Bytes: settings.retentionBytes}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.producers.expire(nowMs - p.store.settings.producerExpiryMs)
 	p.newcomers.expire(nowMs - p.store.settings.producerExpiryMs)
-	log := policy.Log{StartOffset: p.startOffset, HighWatermark: p.active().endOffset, EndOffset: p.active().endOffset}
+	log := retention.Log{StartOffset: p.startOffset, HighWatermark: p.active().endOffset, EndOffset: p.active().endOffset}
 	for _, seg := range p.segments {
 		log.Segments = append(log.Segments, seg.describe())
 	}
-	rules := policy.Deletable(log, limits, nowMs)
+	rules := retention.Deletable(log, limits, nowMs)
 	if len(rules) == len(p.segments) {
 		if err := p.store.reserve.lend(p.roll); err != nil {
 			return rules[:len(rules)-1], err
@@ -107,7 +107,7 @@ func (p *Partition) planRetention() ([]policy.DeletionRule, error) {
 }
 
 // deleteOldest is the first phase of a deletion.
-func (p *Partition) deleteOldest(rule policy.DeletionRule) error {
+func (p *Partition) deleteOldest(rule retention.DeletionRule) error {
 	s := p.store
 	if err := p.interrupted(); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // pendingIndexBytes is how much of the offset index waits in memory, so that an
@@ -155,8 +155,8 @@ func (s *logSegment) shouldRoll(next segment.Header, settings *settings, nowMs i
 		next.LastOffset-s.baseOffset > math.MaxInt32)
 }
 
-func (s *logSegment) describe() policy.Segment {
-	described := policy.Segment{BaseOffset: s.baseOffset, SizeBytes: s.sizeBytes, LargestTimestampMs: s.latest.TimestampMs, ModifiedMs: s.modifiedMs}
+func (s *logSegment) describe() retention.Segment {
+	described := retention.Segment{BaseOffset: s.baseOffset, SizeBytes: s.sizeBytes, LargestTimestampMs: s.latest.TimestampMs, ModifiedMs: s.modifiedMs}
 	if described.LargestTimestampMs < 0 {
 		described.LargestTimestampMs = s.modifiedMs
 	}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -45,8 +45,8 @@ type VerifyReport struct {
 type Finding struct {
 	File string `json:"file"`
 	// Position is in bytes, and unknown for a finding about the whole file.
-	Position policy.Quantity[int64] `json:"position"`
-	Problem  string                 `json:"problem"`
+	Position units.Quantity[int64] `json:"position"`
+	Problem  string                `json:"problem"`
 }
 
 func (r *VerifyReport) add(other VerifyReport) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -140,7 +140,7 @@ func (w *verifyWorker) cutPadding(index *verifyIndex, ext string, entryBytes int
 		w.indexDamage(index, usedBytes, "a closed segment's time index ends in zeros, so after a restart the broker dates the segment to 1970 and deletes it")
 		return
 	default:
-		w.result.Warnings = append(w.result.Warnings, Finding{index.path, policy.Known(int64(usedBytes)), "a closed segment's index ends in zeros, which slows lookups after a restart"})
+		w.result.Warnings = append(w.result.Warnings, Finding{index.path, units.Known(int64(usedBytes)), "a closed segment's index ends in zeros, which slows lookups after a restart"})
 	}
 	index.data = index.data[:usedBytes]
 }

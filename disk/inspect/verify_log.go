@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -75,7 +75,7 @@ func (w *verifyWorker) open(path string) (pacedFile, error) {
 }
 
 func (w *verifyWorker) damage(path string, position int64, problem string) {
-	w.result.Damage = append(w.result.Damage, Finding{path, policy.Known(position), problem})
+	w.result.Damage = append(w.result.Damage, Finding{path, units.Known(position), problem})
 }
 
 func (w *verifyWorker) unchecked(path string, err error) {
@@ -176,7 +176,7 @@ func (w *verifyWorker) checkLog(file pacedFile) {
 		position += int64(len(entry))
 		w.result.Batches, w.result.Bytes = w.result.Batches+1, position
 	}
-	w.result.Warnings = append(w.result.Warnings, Finding{path, policy.Known(position), "after so much damage the rest of the file was not read"})
+	w.result.Warnings = append(w.result.Warnings, Finding{path, units.Known(position), "after so much damage the rest of the file was not read"})
 }
 
 // logDamage also ends the checks of the indexes, which would only echo it.
@@ -209,7 +209,7 @@ func (w *verifyWorker) skipDamage(entries *segment.BatchReader, position, nextOf
 	corrupt, isCorrupt := errors.AsType[*segment.CorruptError](err)
 	tail, isTail := errors.AsType[*segment.TailError](err)
 	if !isCorrupt && !isTail {
-		w.result.Unchecked = append(w.result.Unchecked, Finding{w.job.path(), policy.Known(position), verifyReason(err)})
+		w.result.Unchecked = append(w.result.Unchecked, Finding{w.job.path(), units.Known(position), verifyReason(err)})
 		return -1
 	}
 	// Most likely this batch is being written into preallocated zeros, which are not worth a search before the second reading.

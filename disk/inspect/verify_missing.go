@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // markedDirSuffix follows the name of a partition that is deleted, set aside or moving.
@@ -99,7 +99,7 @@ func readLogDirRecords(logDir string, isCompacted func(topic string) bool) logDi
 	return records
 }
 
-func readVerifyCheckpoint(path string) (map[policy.TopicPartition]int64, error) {
+func readVerifyCheckpoint(path string) (map[model.TopicPartition]int64, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err

@@ -3,14 +3,14 @@ package properties
 import (
 	"path/filepath"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Meta is a log directory's meta.properties: whose data the directory holds.
 type Meta struct {
 	// ClusterID may be empty under ZooKeeper.
 	ClusterID string
-	BrokerID  policy.Quantity[int64]
+	BrokerID  units.Quantity[int64]
 	// DirectoryID is empty before Kafka 3.7.
 	DirectoryID string
 }
@@ -39,7 +39,7 @@ func LoadMeta(logDir string) (Meta, error) {
 			return Meta{}, err
 		}
 		if id >= 0 {
-			meta.BrokerID = policy.Known(id)
+			meta.BrokerID = units.Known(id)
 		}
 	}
 	return meta, nil

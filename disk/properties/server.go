@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const defaultLogDir = "/tmp/kafka-logs"
@@ -25,7 +25,7 @@ type Server struct {
 	// MetadataLogDir holds the KRaft log. It is empty under ZooKeeper, or if the file does not tell.
 	MetadataLogDir string
 	// BrokerID is unknown if the broker generates it; meta.properties then has it.
-	BrokerID policy.Quantity[int64]
+	BrokerID units.Quantity[int64]
 	// Listeners are those that clients can use, PLAINTEXT ones first. If there
 	// are none, a warning says why.
 	Listeners []Listener
@@ -163,8 +163,8 @@ func (r *serverReader) warnOfRepeats() {
 	}
 }
 
-func (r *serverReader) brokerID() policy.Quantity[int64] {
-	var id, unknown policy.Quantity[int64]
+func (r *serverReader) brokerID() units.Quantity[int64] {
+	var id, unknown units.Quantity[int64]
 	for _, key := range []string{"node.id", "broker.id"} {
 		if !r.has(key) || r.fromProvider(key) {
 			continue
@@ -181,7 +181,7 @@ func (r *serverReader) brokerID() policy.Quantity[int64] {
 			r.keep(r.refuse(key, "the broker needs it to equal node.id; remove one of the two"))
 			return unknown
 		}
-		id = policy.Known(value)
+		id = units.Known(value)
 	}
 	return id
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func save(t *testing.T, name, text string) string {
@@ -139,8 +139,8 @@ func TestServerWarnings(t *testing.T) {
 
 func TestMeta(t *testing.T) {
 	for text, want := range map[string]Meta{
-		"#\nbroker.id=0\n": {BrokerID: policy.Known[int64](0)},
-		"version=1\nnode.id=2\ncluster.id=c\ndirectory.id=d": {"c", policy.Known[int64](2), "d"},
+		"#\nbroker.id=0\n": {BrokerID: units.Known[int64](0)},
+		"version=1\nnode.id=2\ncluster.id=c\ndirectory.id=d": {"c", units.Known[int64](2), "d"},
 	} {
 		if got, err := LoadMeta(filepath.Dir(save(t, "meta.properties", text))); err != nil || got != want {
 			t.Errorf("%q: got %+v, %v", text, got, err)

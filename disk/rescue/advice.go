@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -33,7 +34,7 @@ func (p *plan) unknown() []string {
 func (p *plan) advice(report Report) []string {
 	advice := []string{}
 	for _, leftover := range p.leftovers {
-		if leftover.Kind == policy.ExtraForeign {
+		if leftover.Kind == model.ExtraForeign {
 			advice = append(advice, fmt.Sprintf("Move %s out of the log dir: Kafka does not start beside a directory that is not its own.", units.Text(leftover.Name)))
 		}
 	}
@@ -82,13 +83,13 @@ func (e *evidence) advice(topic string) string {
 	return fmt.Sprintf(" (%s, %s per partition): lower one of them as soon as a broker answers", describeTime(t.settings.RetentionMs), describeSize(t.settings.RetentionBytes))
 }
 
-func describeTime(limit policy.Limit) string {
+func describeTime(limit retention.Limit) string {
 	if limit.Value < 0 {
 		return "no time limit known"
 	}
 	return "retention.ms=" + units.FormatSeconds(float64(limit.Value)/float64(time.Second/time.Millisecond))
 }
 
-func describeSize(limit policy.Limit) string {
+func describeSize(limit retention.Limit) string {
 	return "retention.bytes=" + units.FormatBytes(limit.Value)
 }

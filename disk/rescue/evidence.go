@@ -15,13 +15,14 @@ import (
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/disk/stored"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // evidence is all that is known of the directory, its topics and their readers.
 type evidence struct {
-	dir    policy.LogDir
+	dir    model.LogDir
 	broker *broker
 	server *properties.Server
 	disk   *stored.Broker
@@ -54,7 +55,7 @@ type topicFacts struct {
 	internal bool
 	replicas map[int32][]int32
 	// settings prove a deletion only if hasSettings. A limit that is not proven is off.
-	settings    policy.Settings
+	settings    retention.Settings
 	hasSettings bool
 	// hasPolicy is false while cleanup.policy is inherited from a file that was not given.
 	hasPolicy bool
@@ -66,7 +67,7 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 		return nil, fmt.Errorf("read %s: %s", broker.dir, e.dir.Problem)
 	}
 	// Given a mount point, the advice would be to move the real log dir away.
-	isKafkas := func(extra policy.Extra) bool { return extra.Kind != policy.ExtraForeign }
+	isKafkas := func(extra model.Extra) bool { return extra.Kind != model.ExtraForeign }
 	if _, err := os.Stat(filepath.Join(broker.dir, metaFile)); err != nil && len(e.dir.Replicas) == 0 && !slices.ContainsFunc(e.dir.Extras, isKafkas) {
 		return nil, fmt.Errorf("%s has no partitions and no %s: name one of the broker's log.dirs, and check that its disk is mounted", broker.dir, metaFile)
 	}
@@ -91,7 +92,7 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 		e.unknown = append(e.unknown, "the metadata log cannot be relied on: "+e.disk.MetadataErr.Error())
 	}
 
-	var cluster policy.Snapshot
+	var cluster model.Snapshot
 	if request.Cluster != nil {
 		var err error
 		if cluster, err = request.Cluster(ctx, topics); err != nil {
@@ -127,7 +128,7 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 func (e *evidence) readCleanerCheckpoint() {
 	path := filepath.Join(e.broker.dir, segment.CleanerOffsetFile)
 	data, err := os.ReadFile(path)
-	var offsets map[policy.TopicPartition]int64
+	var offsets map[model.TopicPartition]int64
 	if err == nil {
 		offsets, err = segment.ParseCheckpoint(data)
 	}
@@ -141,14 +142,14 @@ func (e *evidence) readCleanerCheckpoint() {
 }
 
 // takeClusterSettings allows for the answer being another broker's, whose defaults may differ from this one's.
-func (e *evidence) takeClusterSettings(cluster policy.Snapshot) {
+func (e *evidence) takeClusterSettings(cluster model.Snapshot) {
 	e.settingsFrom, e.listsTopics = "the cluster", true
 	own, err := e.provenSettings("")
 	if err != nil {
 		e.unknown = append(e.unknown, "this broker's defaults: "+err.Error())
-		own.RetentionMs, own.RetentionBytes = policy.Limit{Value: -1}, policy.Limit{Value: -1}
+		own.RetentionMs, own.RetentionBytes = retention.Limit{Value: -1}, retention.Limit{Value: -1}
 	}
-	longer := func(theirs, ours policy.Limit) policy.Limit {
+	longer := func(theirs, ours retention.Limit) retention.Limit {
 		if theirs.Override || theirs.Value < 0 || ours.Value >= 0 && ours.Value <= theirs.Value {
 			return theirs
 		}
@@ -202,9 +203,9 @@ func (e *evidence) takeMetadataSettings(topics []string) {
 }
 
 // provenSettings turns off a limit that only the missing server.properties could tell.
-func (e *evidence) provenSettings(topic string) (policy.Settings, error) {
+func (e *evidence) provenSettings(topic string) (retention.Settings, error) {
 	settings, err := e.disk.Settings(topic)
-	for _, limit := range []*policy.Limit{&settings.RetentionMs, &settings.RetentionBytes} {
+	for _, limit := range []*retention.Limit{&settings.RetentionMs, &settings.RetentionBytes} {
 		if e.server == nil && limit.IsKafkasDefault() {
 			limit.Value = -1
 		}

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // markedDirName is stricter than the scanner, so that somebody's "orders-1.old-delete" stays.
@@ -83,10 +83,10 @@ func makePlan(ctx context.Context, request Request, known *evidence, freeBytes i
 		for _, next := range marked {
 			p.take(next)
 		}
-		p.takeDirs(policy.ExtraDeleted, step{class: ClassMarked, reason: "Kafka had removed this replica"})
+		p.takeDirs(model.ExtraDeleted, step{class: ClassMarked, reason: "Kafka had removed this replica"})
 	}
 	if request.Strays {
-		p.takeDirs(policy.ExtraStray, step{class: ClassStray, reason: "Kafka had set this replica aside"})
+		p.takeDirs(model.ExtraStray, step{class: ClassStray, reason: "Kafka had set this replica aside"})
 	}
 	p.takeSegments()
 	p.listExtras()
@@ -94,7 +94,7 @@ func makePlan(ctx context.Context, request Request, known *evidence, freeBytes i
 }
 
 // addReplica returns the replica's files that Kafka has given up.
-func (p *plan) addReplica(ctx context.Context, replica policy.Replica) []file {
+func (p *plan) addReplica(ctx context.Context, replica model.Replica) []file {
 	log := &replicaPlan{Replica: replica, named: slices.Contains(p.request.Topics, replica.Topic), hasSettings: p.known.topics[replica.Topic].hasSettings}
 	if replica.Future {
 		log.barrier = "it is a copy on its way from another log dir"
@@ -113,7 +113,7 @@ func (p *plan) addReplica(ctx context.Context, replica policy.Replica) []file {
 		log.barrier = "it has .swap files, which may be the only copy of compacted data"
 	case orphan != "":
 		marked, log.barrier = files.marked(replica.Segments[0].BaseOffset), "it is a leftover: "+orphan
-		p.leftovers = append(p.leftovers, Leftover{policy.Extra{Name: replica.String(), Kind: policy.ExtraOrphan, Bytes: sizeOf(replica)},
+		p.leftovers = append(p.leftovers, Leftover{model.Extra{Name: replica.String(), Kind: model.ExtraOrphan, Bytes: sizeOf(replica)},
 			orphan + "; if that is right, move the directory away yourself"})
 	default:
 		marked = files.marked(replica.Segments[0].BaseOffset)
@@ -145,9 +145,9 @@ func (p *plan) listOwn(name string) (listing, error) {
 	return list(path)
 }
 
-func (p *plan) takeDirs(kind policy.ExtraKind, template step) {
+func (p *plan) takeDirs(kind model.ExtraKind, template step) {
 	for _, extra := range p.known.dir.Extras {
-		if extra.Kind != kind || !markedDirName.MatchString(extra.Name) || kind == policy.ExtraStray && p.missingBytes() == 0 {
+		if extra.Kind != kind || !markedDirName.MatchString(extra.Name) || kind == model.ExtraStray && p.missingBytes() == 0 {
 			continue
 		}
 		files, err := p.listOwn(extra.Name)
@@ -210,11 +210,11 @@ func (p *plan) listExtras() {
 			continue
 		}
 		switch isKafkas := markedDirName.MatchString(extra.Name); {
-		case extra.Kind == policy.ExtraStray && isKafkas && !p.request.Strays:
+		case extra.Kind == model.ExtraStray && isKafkas && !p.request.Strays:
 			p.leftovers = append(p.leftovers, Leftover{extra, "Kafka set it aside and never deletes it; --strays takes it"})
-		case extra.Kind == policy.ExtraStray || extra.Kind == policy.ExtraDeleted:
+		case extra.Kind == model.ExtraStray || extra.Kind == model.ExtraDeleted:
 			p.leftovers = append(p.leftovers, Leftover{extra, "not needed, or not as Kafka leaves it"})
-		case extra.Kind == policy.ExtraForeign:
+		case extra.Kind == model.ExtraForeign:
 			p.leftovers = append(p.leftovers, Leftover{extra, "not Kafka's; it stops the broker from starting"})
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 var orders = []string{"orders"}
@@ -40,7 +41,7 @@ func TestEachFlagOpensOneMoreClass(t *testing.T) {
 		t.Errorf("the shortfall is not explained: %+v", report)
 	}
 	report := r.takes(Request{Topics: orders, AcceptLoss: true}, marked, expired, read, "orders-0 unread 40")
-	if want := (Loss{"billing", policy.TopicPartition{Topic: "orders"}, 25, 40}); len(report.Losses) != 1 || report.Losses[0] != want {
+	if want := (Loss{"billing", model.TopicPartition{Topic: "orders"}, 25, 40}); len(report.Losses) != 1 || report.Losses[0] != want {
 		t.Errorf("losses are %+v, want %+v", report.Losses, want)
 	}
 }
@@ -154,19 +155,19 @@ func TestWhatCountsAsRead(t *testing.T) {
 func TestTheClusterOverrulesTheDisk(t *testing.T) {
 	r := ordersRig(t)
 	r.commit("billing", "orders", 0, 0)
-	cluster := policy.Snapshot{
+	cluster := model.Snapshot{
 		Brokers: []int32{2}, GroupsListed: true,
-		Topics: map[string]policy.Topic{"orders": {Settings: policy.Settings{Delete: true, RetentionMs: policy.Limit{Value: -1}, RetentionBytes: policy.Limit{Value: 0}}}},
-		Groups: []policy.Group{{Name: "billing", Commits: map[policy.TopicPartition]int64{{Topic: "orders"}: 900}}},
+		Topics: map[string]model.Topic{"orders": {Settings: retention.Settings{Delete: true, RetentionMs: retention.Limit{Value: -1}, RetentionBytes: retention.Limit{Value: 0}}}},
+		Groups: []model.Group{{Name: "billing", Commits: map[model.TopicPartition]int64{{Topic: "orders"}: 900}}},
 	}
-	request := Request{FreeBytes: everything, Topics: orders, Cluster: func(context.Context, []string) (policy.Snapshot, error) { return cluster, nil }}
+	request := Request{FreeBytes: everything, Topics: orders, Cluster: func(context.Context, []string) (model.Snapshot, error) { return cluster, nil }}
 	r.takes(request) // the commit is past the end
 	topic := cluster.Topics["orders"]
-	topic.Partitions = []policy.Partition{{Replicas: []int32{1, 2}, HighWatermark: 900}}
+	topic.Partitions = []model.Partition{{Replicas: []int32{1, 2}, HighWatermark: 900}}
 	cluster.Topics["orders"] = topic
 	// The size limit is only the other broker's default.
 	r.takes(request, "orders-0 read 40")
-	cluster.Pins = []policy.Pin{{Name: "backfill", Topic: "orders", Until: now, From: map[int32]int64{0: 12}}}
+	cluster.Pins = []model.Pin{{Name: "backfill", Topic: "orders", Until: now, From: map[int32]int64{0: 12}}}
 	r.takes(request, "orders-0 read 10")
 	cluster.GroupsListed = false
 	r.takes(request)

@@ -10,7 +10,7 @@ import (
 	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/disk/stored"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -29,10 +29,10 @@ type readers struct {
 	// notes say what else is not seen.
 	notes []string
 	// ends are the cluster's high watermarks, which may have gone past this replica's end.
-	ends map[policy.TopicPartition]int64
+	ends map[model.TopicPartition]int64
 }
 
-func (r *readers) add(reader string, partition policy.TopicPartition, offset int64) {
+func (r *readers) add(reader string, partition model.TopicPartition, offset int64) {
 	if r.offsets == nil {
 		r.offsets = map[string]map[string]map[int32]int64{}
 	}
@@ -45,21 +45,21 @@ func (r *readers) add(reader string, partition policy.TopicPartition, offset int
 	r.offsets[partition.Topic][reader][partition.Partition] = offset
 }
 
-func (r *readers) addPins(pins []policy.Pin, now time.Time) {
+func (r *readers) addPins(pins []model.Pin, now time.Time) {
 	for _, pin := range pins {
 		if pin.Until.Before(now) {
 			continue
 		}
-		r.add("pin:"+pin.Name, policy.TopicPartition{Topic: pin.Topic}, 0)
+		r.add("pin:"+pin.Name, model.TopicPartition{Topic: pin.Topic}, 0)
 		for partition, offset := range pin.From {
-			r.add("pin:"+pin.Name, policy.TopicPartition{Topic: pin.Topic, Partition: partition}, offset)
+			r.add("pin:"+pin.Name, model.TopicPartition{Topic: pin.Topic, Partition: partition}, offset)
 		}
 	}
 }
 
 // positions returns where each reader of the topic goes on in a replica. One
 // with no commit there is at the start, and so is one whose commit makes no sense.
-func (r *readers) positions(replica policy.Replica, startOffset int64) map[string]int64 {
+func (r *readers) positions(replica model.Replica, startOffset int64) map[string]int64 {
 	positions := map[string]int64{}
 	for reader, offsets := range r.offsets[replica.Topic] {
 		offset := offsets[replica.Partition]
@@ -71,11 +71,11 @@ func (r *readers) positions(replica policy.Replica, startOffset int64) map[strin
 	return positions
 }
 
-func readersInCluster(cluster policy.Snapshot, now time.Time) readers {
-	r := readers{from: "the cluster", ends: map[policy.TopicPartition]int64{}, gaps: cluster.Problems}
+func readersInCluster(cluster model.Snapshot, now time.Time) readers {
+	r := readers{from: "the cluster", ends: map[model.TopicPartition]int64{}, gaps: cluster.Problems}
 	for name, topic := range cluster.Topics {
 		for _, partition := range topic.Partitions {
-			r.ends[policy.TopicPartition{Topic: name, Partition: partition.ID}] = partition.HighWatermark
+			r.ends[model.TopicPartition{Topic: name, Partition: partition.ID}] = partition.HighWatermark
 		}
 	}
 	if !cluster.GroupsListed && len(r.gaps) == 0 {
@@ -141,7 +141,7 @@ func (e *evidence) exists(topic string) bool {
 	return recorded || e.disk.Find(topic+"-0") != ""
 }
 
-func (e *evidence) pinsOnDisk(ctx context.Context, request Request) ([]policy.Pin, error) {
+func (e *evidence) pinsOnDisk(ctx context.Context, request Request) ([]model.Pin, error) {
 	dir := e.disk.Find(ledgerTopic + "-0")
 	if dir == "" || request.DecodePins == nil {
 		return nil, errors.New("the ledger " + ledgerTopic + " cannot be read on this broker")

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // companionExts are the files that go with a .log. Snapshots stay: producer
@@ -19,7 +20,7 @@ var companionExts = []string{segment.OffsetIndexExt, segment.TimeIndexExt, ".txn
 
 // replicaPlan is what could go from one replica.
 type replicaPlan struct {
-	policy.Replica
+	model.Replica
 	named       bool
 	hasSettings bool
 	// barrier says why no segment may go.
@@ -87,7 +88,7 @@ func (l listing) segment(baseOffset int64) (files []file) {
 }
 
 // orphanReason says why a replica is no longer this broker's, or is empty.
-func (e *evidence) orphanReason(replica policy.Replica) string {
+func (e *evidence) orphanReason(replica model.Replica) string {
 	topic, exists := e.topics[replica.Topic]
 	id, hasID := e.broker.meta.BrokerID.Get()
 	replicas := topic.replicas[replica.Partition]
@@ -105,7 +106,7 @@ func (e *evidence) orphanReason(replica policy.Replica) string {
 }
 
 // barrier says why a replica may lose no segment, or is empty.
-func (e *evidence) barrier(ctx context.Context, replica policy.Replica, files listing, assumePlain bool) string {
+func (e *evidence) barrier(ctx context.Context, replica model.Replica, files listing, assumePlain bool) string {
 	const orAssume = "; if you know that it is neither compacted nor tiered, add --assume-plain"
 	topic, tiering := e.topics[replica.Topic], e.tiering(replica.Topic)
 	switch {
@@ -141,13 +142,13 @@ func (e *evidence) tiering(name string) string {
 		settings, _ = e.disk.Settings(name)
 	}
 	if e.hasTierState[name] {
-		settings.VendorTiering = max(settings.VendorTiering, policy.VendorTieringStateFile)
+		settings.VendorTiering = max(settings.VendorTiering, retention.VendorTieringStateFile)
 	}
 	return settings.TieringEvidence()
 }
 
 // mayBeTiered goes by the broker's switch, which cannot be set dynamically, and else by what tiering leaves on disk.
-func (e *evidence) mayBeTiered(replica policy.Replica) bool {
+func (e *evidence) mayBeTiered(replica model.Replica) bool {
 	if e.server != nil {
 		return slices.ContainsFunc([]string{"remote.log.storage.system.enable", "confluent.tier.feature"}, func(key string) bool {
 			enabled, isSet := e.disk.Static(key)
@@ -162,7 +163,7 @@ func (e *evidence) mayBeTiered(replica policy.Replica) bool {
 func (r *replicaPlan) classify(e *evidence, files listing) {
 	startOffset := max(r.Segments[0].BaseOffset, r.CheckpointedStartOffset.Or(0))
 	r.positions = e.readers.positions(r.Replica, startOffset)
-	log := policy.Log{Segments: slices.Clone(r.Segments), StartOffset: startOffset, EndOffset: r.EndOffset,
+	log := retention.Log{Segments: slices.Clone(r.Segments), StartOffset: startOffset, EndOffset: r.EndOffset,
 		HighWatermark: max(startOffset, r.CheckpointedHighWatermark.Or(0))}
 	slowest := int64(math.MaxInt64)
 	for _, position := range r.positions {
@@ -202,7 +203,7 @@ func (r *replicaPlan) classify(e *evidence, files listing) {
 }
 
 // writtenBy hides the segments written after a time, which a size limit of that time never met.
-func writtenBy(log policy.Log, timeMs int64) policy.Log {
+func writtenBy(log retention.Log, timeMs int64) retention.Log {
 	for at := range log.Segments {
 		if later := &log.Segments[at]; later.ModifiedMs > timeMs {
 			later.SizeBytes, log.HighWatermark = 0, min(log.HighWatermark, max(log.StartOffset, later.BaseOffset))
@@ -212,13 +213,13 @@ func writtenBy(log policy.Log, timeMs int64) policy.Log {
 }
 
 // expire replays Kafka's rule until every segment that it takes by time has had its age checked in the log itself.
-func expire(dir string, log policy.Log, topic topicFacts, nowMs int64) []policy.DeletionRule {
-	retention := policy.Retention{Ms: -1, Bytes: -1}
+func expire(dir string, log retention.Log, topic topicFacts, nowMs int64) []retention.DeletionRule {
+	kept := retention.Limits{Ms: -1, Bytes: -1}
 	if topic.hasSettings {
-		retention = policy.Retention{Ms: topic.settings.RetentionMs.Value, Bytes: topic.settings.RetentionBytes.Value}
+		kept = retention.Limits{Ms: topic.settings.RetentionMs.Value, Bytes: topic.settings.RetentionBytes.Value}
 	}
-	for at, rule := range policy.Deletable(log, retention, nowMs) {
-		if rule != policy.RuleTime || at == len(log.Segments)-1 {
+	for at, rule := range retention.Deletable(log, kept, nowMs) {
+		if rule != retention.RuleTime || at == len(log.Segments)-1 {
 			continue
 		}
 		candidate := &log.Segments[at]
@@ -231,14 +232,14 @@ func expire(dir string, log policy.Log, topic topicFacts, nowMs int64) []policy.
 			candidate.LargestTimestampMs = max(candidate.LargestTimestampMs, greatestMs)
 		}
 	}
-	return policy.Deletable(log, retention, nowMs)
+	return retention.Deletable(log, kept, nowMs)
 }
 
-func expiryReason(rule policy.DeletionRule, settings policy.Settings) string {
+func expiryReason(rule retention.DeletionRule, settings retention.Settings) string {
 	switch rule {
-	case policy.RuleTime:
+	case retention.RuleTime:
 		return describeTime(settings.RetentionMs) + ", " + settings.RetentionMs.Origin
-	case policy.RuleSize:
+	case retention.RuleSize:
 		return describeSize(settings.RetentionBytes) + ", " + settings.RetentionBytes.Origin
 	}
 	return "below the log start offset"

@@ -5,7 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Class says why something may go.
@@ -64,16 +65,16 @@ type Removal struct {
 	Bytes int64  `json:"bytes"`
 	Files int    `json:"files"`
 	// Segments is 0, and the offsets are unknown, for what is not part of a live log. ToOffset is exclusive.
-	Segments   int                    `json:"segments"`
-	FromOffset policy.Quantity[int64] `json:"from_offset"`
-	ToOffset   policy.Quantity[int64] `json:"to_offset"`
-	Reason     string                 `json:"reason"`
+	Segments   int                   `json:"segments"`
+	FromOffset units.Quantity[int64] `json:"from_offset"`
+	ToOffset   units.Quantity[int64] `json:"to_offset"`
+	Reason     string                `json:"reason"`
 }
 
 // Loss is a range that a reader has not read and that this replica loses. ToOffset is exclusive.
 type Loss struct {
 	Name string `json:"name"`
-	policy.TopicPartition
+	model.TopicPartition
 	FromOffset int64 `json:"from_offset"`
 	ToOffset   int64 `json:"to_offset"`
 }
@@ -97,7 +98,7 @@ type Skipped struct {
 
 // Leftover is a directory that is no live replica, and that the plan leaves.
 type Leftover struct {
-	policy.Extra
+	model.Extra
 	Advice string `json:"advice"`
 }
 
@@ -135,7 +136,7 @@ func removalsOf(steps []step) []Removal {
 		removal.Files += len(next.files)
 		if next.isSegment {
 			removal.Segments++
-			removal.FromOffset, removal.ToOffset = policy.Known(removal.FromOffset.Or(next.baseOffset)), policy.Known(next.endOffset)
+			removal.FromOffset, removal.ToOffset = units.Known(removal.FromOffset.Or(next.baseOffset)), units.Known(next.endOffset)
 		}
 	}
 	slices.SortStableFunc(removals, func(a, b Removal) int {
@@ -203,7 +204,7 @@ func (p *plan) skipped() []Skipped {
 	return skipped
 }
 
-func sizeOf(replica policy.Replica) int64 {
+func sizeOf(replica model.Replica) int64 {
 	total := replica.OtherBytes
 	for _, segment := range replica.Segments {
 		total += segment.SizeBytes

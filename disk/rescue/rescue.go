@@ -16,7 +16,7 @@ import (
 
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Request says what to free, and what may go for it.
@@ -43,11 +43,11 @@ type Request struct {
 	BrokerDirs []string
 	// Cluster, unless nil, asks the other brokers about topics. A snapshot with
 	// nil Topics means no answer; an error ends the rescue.
-	Cluster func(ctx context.Context, topics []string) (policy.Snapshot, error)
+	Cluster func(ctx context.Context, topics []string) (model.Snapshot, error)
 	// IgnoresGroup, unless nil, names the groups that do not count as readers.
 	IgnoresGroup func(group string) bool
 	// DecodePins, unless nil, finds the pins in the records of retaind's ledger.
-	DecodePins func(records iter.Seq[*segment.Record]) ([]policy.Pin, error)
+	DecodePins func(records iter.Seq[*segment.Record]) ([]model.Pin, error)
 }
 
 // Run makes a plan, and carries it out if the request says so. A report whose

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 var be = binary.BigEndian
@@ -114,7 +114,7 @@ func TestIndexesOfEverySize(t *testing.T) {
 }
 
 func TestCheckpoint(t *testing.T) {
-	want := map[policy.TopicPartition]int64{{Topic: "a-b", Partition: 1}: 5, {Topic: "c"}: 1 << 40}
+	want := map[model.TopicPartition]int64{{Topic: "a-b", Partition: 1}: 5, {Topic: "c"}: 1 << 40}
 	for _, text := range []string{"0\n2\na-b 1 5\nc 0 1099511627776\n", "0\r\n2\r\na-b 1 5\r\nc 0 1099511627776"} {
 		if got, err := ParseCheckpoint([]byte(text)); err != nil || !maps.Equal(got, want) {
 			t.Errorf("%q: got %v, %v", text, got, err)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // The names of a broker's text files.
@@ -23,9 +23,9 @@ const (
 
 // ParseCheckpoint reads a checkpoint file that holds an offset per partition.
 // An empty file has no entries.
-func ParseCheckpoint(data []byte) (map[policy.TopicPartition]int64, error) {
+func ParseCheckpoint(data []byte) (map[model.TopicPartition]int64, error) {
 	if len(data) == 0 {
-		return map[policy.TopicPartition]int64{}, nil
+		return map[model.TopicPartition]int64{}, nil
 	}
 	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
 	if strings.TrimSpace(lines[0]) != "0" {
@@ -34,7 +34,7 @@ func ParseCheckpoint(data []byte) (map[policy.TopicPartition]int64, error) {
 	if len(lines) < 2 || strings.TrimSpace(lines[1]) != strconv.Itoa(len(lines)-2) {
 		return nil, fmt.Errorf("line 2: the count does not match the %d entries that follow", max(len(lines)-2, 0))
 	}
-	offsets := make(map[policy.TopicPartition]int64, len(lines)-2)
+	offsets := make(map[model.TopicPartition]int64, len(lines)-2)
 	for at, line := range lines[2:] {
 		topic, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		partitionText, offsetText, _ := strings.Cut(rest, " ")
@@ -43,7 +43,7 @@ func ParseCheckpoint(data []byte) (map[policy.TopicPartition]int64, error) {
 		if partitionErr != nil || offsetErr != nil {
 			return nil, fmt.Errorf("line %d: not a topic, a partition and an offset", at+3)
 		}
-		offsets[policy.TopicPartition{Topic: topic, Partition: int32(partition)}] = offset
+		offsets[model.TopicPartition{Topic: topic, Partition: int32(partition)}] = offset
 	}
 	return offsets, nil
 }
@@ -66,7 +66,7 @@ func ParsePartitionMetadata(data []byte) (topicID string, err error) {
 }
 
 // FormatCheckpoint returns the bytes that [ParseCheckpoint] reads.
-func FormatCheckpoint(offsets map[policy.TopicPartition]int64) []byte {
+func FormatCheckpoint(offsets map[model.TopicPartition]int64) []byte {
 	lines := make([]string, 0, len(offsets))
 	for partition, offset := range offsets {
 		lines = append(lines, fmt.Sprintf("%s %d %d\n", partition.Topic, partition.Partition, offset))

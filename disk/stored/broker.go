@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/disk/properties"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // Source says where one broker's files are.
@@ -136,7 +136,7 @@ func (b *Broker) recorded(resource byte, owner, key string) (string, bool) {
 // Settings returns a topic's settings, or with no name those that topics
 // inherit. What no file records is Kafka's default. With an error, only the
 // setting that it names is unknown.
-func (b *Broker) Settings(topic string) (policy.Settings, error) {
+func (b *Broker) Settings(topic string) (retention.Settings, error) {
 	own := func(key string) (string, bool) { return b.recorded(topicResource, topic, key) }
 	inherited := func(key string) (string, bool) {
 		// Even a number, such as a retention of 0, is no value if no broker can have run with it.
@@ -145,8 +145,8 @@ func (b *Broker) Settings(topic string) (policy.Settings, error) {
 		}
 		return b.Lookup(key)
 	}
-	settings, err := policy.TopicSettings(own, inherited)
-	if unread, ok := errors.AsType[policy.BrokerKeyError](err); ok {
+	settings, err := retention.TopicSettings(own, inherited)
+	if unread, ok := errors.AsType[retention.BrokerKeyError](err); ok {
 		err = cmp.Or(b.refused(unread.Key), err)
 	}
 	return settings, err

@@ -12,7 +12,7 @@ import (
 	"github.com/retaind/retaind/disk/internal/commits"
 	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // OffsetsTopic holds the groups' commits.
@@ -27,7 +27,7 @@ const (
 // Commits is what this broker's partitions of [OffsetsTopic] hold.
 type Commits struct {
 	// Groups has each group's next offset by partition.
-	Groups map[string]map[policy.TopicPartition]int64
+	Groups map[string]map[model.TopicPartition]int64
 	// Found of the topic's Total partitions are here. TotalIsGuess marks Kafka's default count.
 	Found, Total int
 	TotalIsGuess bool
@@ -37,7 +37,7 @@ type Commits struct {
 
 // Commits replays every partition of [OffsetsTopic] that is in the broker's directories.
 func (b *Broker) Commits(ctx context.Context) Commits {
-	found := Commits{Groups: map[string]map[policy.TopicPartition]int64{}}
+	found := Commits{Groups: map[string]map[model.TopicPartition]int64{}}
 	found.Total, found.TotalIsGuess = b.offsetsPartitions()
 	for partition := range found.Total {
 		dir := b.Find(OffsetsTopic + "-" + strconv.Itoa(partition))
@@ -56,9 +56,9 @@ func (b *Broker) Commits(ctx context.Context) Commits {
 				commit.Offset = 0
 			}
 			if found.Groups[commit.Group] == nil {
-				found.Groups[commit.Group] = map[policy.TopicPartition]int64{}
+				found.Groups[commit.Group] = map[model.TopicPartition]int64{}
 			}
-			found.Groups[commit.Group][policy.TopicPartition{Topic: commit.Topic, Partition: commit.Partition}] = commit.Offset
+			found.Groups[commit.Group][model.TopicPartition{Topic: commit.Topic, Partition: commit.Partition}] = commit.Offset
 		}
 	}
 	return found

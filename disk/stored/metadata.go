@@ -13,7 +13,7 @@ import (
 
 	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const metadataDirName = "__cluster_metadata-0"
@@ -45,7 +45,7 @@ type metadata struct {
 	// lastMs is the time of the newest record. The controller writes twice a second.
 	lastMs int64
 	// soleVoter is the id of the only controller, or -1 if there are several. A snapshot of a static quorum does not tell.
-	soleVoter policy.Quantity[int64]
+	soleVoter units.Quantity[int64]
 }
 
 type metadataTopic struct {
@@ -182,9 +182,9 @@ func (m *metadata) applyControl(key, fields *cursor) {
 	if fields.take(2); kind == leaderChangeControl {
 		fields.int32()
 	}
-	m.soleVoter = policy.Known[int64](-1)
+	m.soleVoter = units.Known[int64](-1)
 	if count, first := fields.uvarint()-1, fields.int32(); count == 1 && !fields.failed {
-		m.soleVoter = policy.Known(int64(first))
+		m.soleVoter = units.Known(int64(first))
 	}
 }
 

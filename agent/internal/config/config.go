@@ -12,7 +12,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/login"
 	"github.com/retaind/retaind/disk/properties"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -66,7 +66,7 @@ type Config struct {
 	Server           *properties.Server
 	LogDirs          []string
 	// BrokerID is from server.properties or meta.properties.
-	BrokerID policy.Quantity[int64]
+	BrokerID units.Quantity[int64]
 	// DiskClusterID is from meta.properties, and empty where none could be read.
 	DiskClusterID string
 
@@ -88,7 +88,7 @@ type Config struct {
 	Metrics   Metrics
 	Notify    []Webhook
 	Doctor    Doctor
-	Rules     policy.Rules
+	Rules     model.Rules
 
 	// Warnings name what is allowed but probably not meant.
 	Warnings []string
@@ -167,12 +167,12 @@ func defaults() Config {
 		Listen:           defaultListen,
 		Metrics:          Metrics{MaxSeries: defaultMaxSeries},
 		Doctor:           Doctor{Schedule: defaultDoctorSchedule},
-		Rules: policy.Rules{
+		Rules: model.Rules{
 			Interval:     defaultInterval,
 			LookAhead:    defaultLookAhead,
 			WarnBefore:   defaultWarnBefore,
 			ActBefore:    defaultActBefore,
-			Reserve:      policy.Reserve{Fraction: defaultReserve},
+			Reserve:      model.Reserve{Fraction: defaultReserve},
 			IgnoreGroups: []string{defaultIgnored},
 		},
 	}

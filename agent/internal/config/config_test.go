@@ -11,7 +11,8 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const day = 24 * time.Hour
@@ -81,21 +82,21 @@ rules:
 	groups := []string{"billing", "no"}
 	want := &Config{
 		File:    filepath.Join(dir, "r.yaml"),
-		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: policy.Known[int64](7), DiskClusterID: "abc",
+		LogDirs: []string{filepath.Join(dir, "data")}, BrokerID: units.Known[int64](7), DiskClusterID: "abc",
 		Bootstrap: []string{"a:1", "b:2"}, ClusterID: "abc", Enforce: true, MaxWritesPerHour: 50,
 		StateDir: filepath.Join(dir, "state"), Listen: ":0", Metrics: Metrics{PerPartition: true, MaxSeries: 500},
 		WebConfig: filepath.Join(dir, "web.yml"), Doctor: Doctor{Schedule: "0 3 * * *"},
 		Notify: []Webhook{{URL: "http://a/b"}, {URL: "https://c/d", Slack: true}},
-		Rules: policy.Rules{
-			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, LookAhead: 20 * time.Minute, ActBefore: 90 * time.Minute, Reserve: policy.Reserve{Bytes: 2e9},
-			Topics: []policy.TopicRule{
+		Rules: model.Rules{
+			Interval: 100 * time.Millisecond, WarnBefore: 2 * time.Hour, LookAhead: 20 * time.Minute, ActBefore: 90 * time.Minute, Reserve: model.Reserve{Bytes: 2e9},
+			Topics: []model.TopicRule{
 				{Topics: []string{"orders-test"}},
 				{
-					Topics: []string{"logs"}, Priority: -5, Reclaim: &policy.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
-					Retention: &policy.DeclaredRetention{Time: -1, TopicBytes: 3 << 30},
+					Topics: []string{"logs"}, Priority: -5, Reclaim: &model.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
+					Retention: &model.DeclaredRetention{Time: -1, TopicBytes: 3 << 30},
 				},
-				{Topics: []string{"orders-*", "010"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 14 * day}},
-				{Topics: []string{"audit"}, Hold: &policy.HoldRule{Groups: groups, MaxTime: 2 * day, MaxPartitionBytes: 3 << 29, GiveUpAfter: day}},
+				{Topics: []string{"orders-*", "010"}, Hold: &model.HoldRule{Groups: groups, MaxTime: 14 * day}},
+				{Topics: []string{"audit"}, Hold: &model.HoldRule{Groups: groups, MaxTime: 2 * day, MaxPartitionBytes: 3 << 29, GiveUpAfter: day}},
 			},
 		},
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const defaultDoctorSchedule = "17 * * * *"
@@ -34,7 +34,7 @@ type Silences []Silence
 func (s Silences) Cover(topic, check, family string) bool {
 	return slices.ContainsFunc(s, func(silence Silence) bool {
 		named := len(silence.Checks) == 0 || slices.Contains(silence.Checks, check) || slices.Contains(silence.Checks, family)
-		return named && policy.MatchesAny(silence.Topics, topic)
+		return named && model.MatchesAny(silence.Topics, topic)
 	})
 }
 

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
-func readRetention(v value) *policy.DeclaredRetention {
-	var declared policy.DeclaredRetention
+func readRetention(v value) *model.DeclaredRetention {
+	var declared model.DeclaredRetention
 	problems := len(v.found.problems)
 	given := v.mapping(
 		field{"time", scalar(&declared.Time, "a duration such as 72h, or unlimited", limit(durationFrom(time.Millisecond)))},
@@ -52,7 +52,7 @@ func limit[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
 
 // warnLowCeilings names the ceilings to which a hold could raise nothing.
 // With topic_bytes that depends on the number of partitions, so plan tells.
-func warnLowCeilings(found *findings, at place, rule policy.TopicRule) {
+func warnLowCeilings(found *findings, at place, rule model.TopicRule) {
 	hold, declared := rule.Hold, rule.Retention
 	if hold == nil || declared == nil {
 		return

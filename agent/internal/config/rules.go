@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -22,11 +22,11 @@ type glob struct {
 	at   place
 }
 
-func readRules(list value) []policy.TopicRule {
-	var rules []policy.TopicRule
+func readRules(list value) []model.TopicRule {
+	var rules []model.TopicRule
 	var earlier []glob
 	for _, item := range list.items() {
-		var rule policy.TopicRule
+		var rule model.TopicRule
 		var topics []glob
 		problems := len(item.found.problems)
 		given := item.mapping(
@@ -48,8 +48,8 @@ func readRules(list value) []policy.TopicRule {
 	return rules
 }
 
-func readHold(v value) *policy.HoldRule {
-	var hold policy.HoldRule
+func readHold(v value) *model.HoldRule {
+	var hold model.HoldRule
 	problems := len(v.found.problems)
 	v.mapping(
 		field{"groups", func(v value) { hold.Groups = globsOf(readGlobs(v, groupGlobProblem)) }},
@@ -70,12 +70,12 @@ func readHold(v value) *policy.HoldRule {
 	return &hold
 }
 
-func readReclaim(v value) *policy.ReclaimRule {
+func readReclaim(v value) *model.ReclaimRule {
 	// A key whose lines were commented out must not allow deletion.
 	if isNull(v.node) {
 		v.fail("is empty, yet would allow deleting data: write what you mean, as in reclaim: {min_age: 6h}, or remove it")
 	}
-	var reclaim policy.ReclaimRule
+	var reclaim model.ReclaimRule
 	v.mapping(
 		field{"min_age", duration(&reclaim.MinAge, 0)},
 		field{"delete_unread", boolean(&reclaim.DeleteUnread)},

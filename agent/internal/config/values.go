@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -130,19 +130,19 @@ func parseMode(text string) (enforce bool, err error) {
 	return strings.EqualFold(text, "enforce"), nil
 }
 
-func parseReserve(text string) (policy.Reserve, error) {
+func parseReserve(text string) (model.Reserve, error) {
 	if match := percentage.FindStringSubmatch(text); match != nil {
 		percent, err := strconv.ParseFloat(match[1], 64)
-		return policy.Reserve{Fraction: percent / 100}, err
+		return model.Reserve{Fraction: percent / 100}, err
 	}
 	if strings.Contains(text, "%") {
-		return policy.Reserve{}, fmt.Errorf("%q is not a share of a disk: write 0%% up to below 100%%, as in 15%% or 7.5%%", text)
+		return model.Reserve{}, fmt.Errorf("%q is not a share of a disk: write 0%% up to below 100%%, as in 15%% or 7.5%%", text)
 	}
 	if number, err := strconv.ParseFloat(text, 64); err == nil && number > 0 && number <= 100 {
-		return policy.Reserve{}, fmt.Errorf("%s could be a share or a size: write it as in 15%% or 50GiB", text)
+		return model.Reserve{}, fmt.Errorf("%s could be a share or a size: write it as in 15%% or 50GiB", text)
 	}
 	bytes, err := units.ParseBytes(text)
-	return policy.Reserve{Bytes: bytes}, err
+	return model.Reserve{Bytes: bytes}, err
 }
 
 // pathFrom resolves relative paths against dir, or against the working directory if dir is empty.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -23,7 +23,7 @@ type schedule struct {
 	spec       *cron.SpecSchedule
 }
 
-func readWindow(v value) *policy.Window {
+func readWindow(v value) *model.Window {
 	var (
 		opens  schedule
 		length time.Duration
@@ -50,7 +50,7 @@ func readWindow(v value) *policy.Window {
 		v.found.fail(given["cron"], "%q never comes, so nothing would ever be lowered: check its day and month", opens.expression)
 		return nil
 	}
-	return &policy.Window{Schedule: fmt.Sprintf("%q in %s", opens.expression, opens.spec.Location), For: length, Next: opens.spec.Next}
+	return &model.Window{Schedule: fmt.Sprintf("%q in %s", opens.expression, opens.spec.Location), For: length, Next: opens.spec.Next}
 }
 
 func parseSchedule(text string) (parsed schedule, err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -29,7 +30,7 @@ func (o *Operator) Freeze(ctx context.Context, topic, reason string) (Outcome, e
 			o.warn(fmt.Sprintf("the hold on %s is below its ceiling, for lack of disk space, and is not renewed while frozen: its readers may lose data", name))
 		}
 	}
-	err = o.apply(ctx, view, policy.Action{Kind: policy.ActionFreeze, Topic: topic, Reason: cmp.Or(reason, "frozen by hand")})
+	err = o.apply(ctx, view, model.Action{Kind: model.ActionFreeze, Topic: topic, Reason: cmp.Or(reason, "frozen by hand")})
 	return o.outcome, err
 }
 
@@ -69,7 +70,7 @@ func (o *Operator) Thaw(ctx context.Context, topic string) (Outcome, error) {
 	if err := o.ledger.Thaw(ctx, topic); err != nil {
 		return o.outcome, err
 	}
-	o.record(ctx, view, policy.Action{Kind: journal.KindThaw, Topic: topic, Reason: "thawed by hand"})
+	o.record(ctx, view, model.Action{Kind: journal.KindThaw, Topic: topic, Reason: "thawed by hand"})
 	return o.outcome, nil
 }
 
@@ -88,5 +89,5 @@ func (o *Operator) acceptOutsideChanges(ctx context.Context, view observe.View, 
 }
 
 func isFrozen(view observe.View, topic string) bool {
-	return slices.ContainsFunc(view.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == topic })
+	return slices.ContainsFunc(view.Freezes, func(freeze model.Freeze) bool { return freeze.Topic == topic })
 }

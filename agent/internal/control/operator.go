@@ -18,6 +18,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -31,12 +33,12 @@ type Outcome struct {
 	// ClusterID is the cluster that answered.
 	ClusterID string `json:"cluster_id"`
 	// Applied is false for a plan that was only shown.
-	Applied bool            `json:"applied"`
-	Actions []policy.Action `json:"actions"`
+	Applied bool           `json:"applied"`
+	Actions []model.Action `json:"actions"`
 	// Pin is the pin that was set.
-	Pin *policy.Pin `json:"pin,omitempty"`
+	Pin *model.Pin `json:"pin,omitempty"`
 	// Endangered are the readers that a release may cost data.
-	Endangered []policy.Endangered `json:"endangered"`
+	Endangered []report.Endangered `json:"endangered"`
 	Warnings   []string            `json:"warnings"`
 }
 
@@ -58,7 +60,7 @@ func New(cfg *config.Config, cluster kafka.API, scanner observe.Scanner, hostClo
 		observer: &observe.Observer{Config: cfg, Kafka: cluster, Ledger: book, Scanner: scanner, Clock: hostClock},
 		enforcer: &enforce.Enforcer{Kafka: cluster, Ledger: book, Clock: hostClock},
 		config:   cfg, ledger: book, clock: hostClock, who: who,
-		outcome: Outcome{Actions: []policy.Action{}, Endangered: []policy.Endangered{}, Warnings: []string{}},
+		outcome: Outcome{Actions: []model.Action{}, Endangered: []report.Endangered{}, Warnings: []string{}},
 	}
 }
 
@@ -102,16 +104,16 @@ func (o *Operator) control(view observe.View) policy.Control {
 	return policy.Control{Snapshot: view.Snapshot, Rules: o.config.Rules, Now: o.clock.Now()}
 }
 
-func (o *Operator) apply(ctx context.Context, view observe.View, action policy.Action) error {
-	return o.enforcer.Apply(ctx, enforce.Order{Action: action, View: view, Who: o.who, ByHand: true, Landed: func(done policy.Action) {
+func (o *Operator) apply(ctx context.Context, view observe.View, action model.Action) error {
+	return o.enforcer.Apply(ctx, enforce.Order{Action: action, View: view, Who: o.who, ByHand: true, Landed: func(done model.Action) {
 		o.record(ctx, view, done)
 	}})
 }
 
 // record adds a change to the outcome and to the cluster's history.
-func (o *Operator) record(ctx context.Context, view observe.View, done policy.Action) {
+func (o *Operator) record(ctx context.Context, view observe.View, done model.Action) {
 	if done.Changes == nil {
-		done.Changes = []policy.Change{}
+		done.Changes = []model.Change{}
 	}
 	o.outcome.Applied, o.outcome.Actions = true, append(o.outcome.Actions, done)
 	entry := journal.Change(done, o.who, view.ClusterID, o.config.Bootstrap, o.clock.Now())
@@ -135,5 +137,5 @@ func (o *Operator) untilNotOvertaken(ctx context.Context, attempt func() error) 
 }
 
 func (o *Operator) hasAgent(view observe.View) bool {
-	return slices.ContainsFunc(view.Agents, func(agent policy.AgentReport) bool { return agent.IsFresh(0) })
+	return slices.ContainsFunc(view.Agents, func(agent model.AgentReport) bool { return agent.IsFresh(0) })
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -65,22 +66,22 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 	}
 	o.outcome.Pin = &pin
 	reason := fmt.Sprintf("pin %s from %s for %s", pin.Name, cmp.Or(request.From, "earliest"), units.FormatDuration(request.For))
-	o.record(ctx, view, policy.Action{Kind: journal.KindPin, Topic: pin.Topic, Reason: strings.TrimSuffix(reason+": "+pin.Reason, ": ")})
+	o.record(ctx, view, model.Action{Kind: journal.KindPin, Topic: pin.Topic, Reason: strings.TrimSuffix(reason+": "+pin.Reason, ": ")})
 	if err := o.untilNotOvertaken(ctx, func() error { return o.holdForPin(ctx, pin) }); err != nil {
 		return o.outcome, fmt.Errorf("%s is NOT protected: %w. The pin is in the ledger; run this again, or unpin", pin.Topic, err)
 	}
 
 	if !o.hasAgent(view) {
 		o.warn(fmt.Sprintf("no enforcing agent reports, so nothing will end this pin or watch the disks: start one, or run `retaind release %s` when done", pin.Topic))
-	} else if slices.ContainsFunc(view.Freezes, func(freeze policy.Freeze) bool { return freeze.Covers(pin.Topic) }) {
+	} else if slices.ContainsFunc(view.Freezes, func(freeze model.Freeze) bool { return freeze.Covers(pin.Topic) }) {
 		o.warn("the agents are frozen for this topic, so nothing will end this pin before `retaind thaw`")
 	}
 	return o.outcome, nil
 }
 
-func (o *Operator) newPin(request PinRequest) (policy.Pin, error) {
+func (o *Operator) newPin(request PinRequest) (model.Pin, error) {
 	now := o.clock.Now()
-	pin := policy.Pin{
+	pin := model.Pin{
 		Name: cmp.Or(request.Name, defaultPinName), Topic: request.Topic, Who: o.who, Reason: request.Reason, At: now, Until: now.Add(request.For),
 		MaxTimeMs: cmp.Or(request.MaxTime.Milliseconds(), -1), MaxPartitionBytes: cmp.Or(request.MaxPartitionBytes, -1), UntilGroup: request.UntilGroup,
 		From: map[int32]int64{}, Earliest: request.From == "" || request.From == "earliest",
@@ -106,8 +107,8 @@ func (o *Operator) newPin(request PinRequest) (policy.Pin, error) {
 }
 
 // placePin completes the pin from the cluster, and refuses one whose data is gone or would not be kept.
-func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *policy.Pin) error {
-	view.Pins = append(slices.DeleteFunc(view.Pins, func(other policy.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }), *pin)
+func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *model.Pin) error {
+	view.Pins = append(slices.DeleteFunc(view.Pins, func(other model.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }), *pin)
 	o.observer.LookAtDisks(ctx, view, pin.Topic)
 	hold, limits, err := o.control(*view).Hold(pin.Topic)
 	if err != nil {
@@ -127,7 +128,7 @@ func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *policy
 			return fmt.Errorf("offset %d is outside partition %d, which runs from %d to %d", offset, partition.ID, partition.StartOffset, partition.HighWatermark)
 		}
 		if pin.UntilGroup != "" {
-			pin.GroupFrom[partition.ID] = cmp.Or(commitOf(*view, *pin, partition.ID), policy.Known(partition.StartOffset)).Or(0)
+			pin.GroupFrom[partition.ID] = cmp.Or(commitOf(*view, *pin, partition.ID), units.Known(partition.StartOffset)).Or(0)
 		}
 	}
 	if highest := slices.Max(slices.Collect(maps.Keys(pin.From))); int(highest) >= len(topic.Partitions) {
@@ -138,10 +139,10 @@ func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *policy
 	endangered, _ := o.control(*view).Endangered(pin.Topic, limits) // groups that cannot be seen are not this pin's concern
 	for _, reader := range endangered {
 		if flag := "--max-time"; reader.Name == "pin:"+pin.Name {
-			if reader.Rule == policy.RuleSize {
+			if reader.Rule == retention.RuleSize {
 				flag = "--max-partition-bytes"
 			}
-			if reader.Rule == policy.RuleSize && limits.Bytes != pin.MaxPartitionBytes && hold.SizedBy != "" {
+			if reader.Rule == retention.RuleSize && limits.Bytes != pin.MaxPartitionBytes && hold.SizedBy != "" {
 				return fmt.Errorf("partition %d is at or near the size limit that the pin would get: %s. Free space there, or pin less with --from", reader.Partition, hold.SizedBy)
 			}
 			return fmt.Errorf("offset %d of partition %d is at or near what %s allows already: raise it, or leave it out", reader.Offset, reader.Partition, flag)
@@ -150,17 +151,17 @@ func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *policy
 	return nil
 }
 
-func commitOf(view observe.View, pin policy.Pin, partition int32) policy.Quantity[int64] {
+func commitOf(view observe.View, pin model.Pin, partition int32) units.Quantity[int64] {
 	for _, group := range view.Groups {
-		if commit, ok := group.Commits[policy.TopicPartition{Topic: pin.Topic, Partition: partition}]; ok && commit >= 0 && group.Name == pin.UntilGroup {
-			return policy.Known(commit)
+		if commit, ok := group.Commits[model.TopicPartition{Topic: pin.Topic, Partition: partition}]; ok && commit >= 0 && group.Name == pin.UntilGroup {
+			return units.Known(commit)
 		}
 	}
-	return policy.Quantity[int64]{}
+	return units.Quantity[int64]{}
 }
 
 // holdForPin takes the next generation even if nothing changes, so that an agent's release planned before the pin cannot win.
-func (o *Operator) holdForPin(ctx context.Context, pin policy.Pin) error {
+func (o *Operator) holdForPin(ctx context.Context, pin model.Pin) error {
 	var (
 		view observe.View
 		err  error
@@ -175,7 +176,7 @@ func (o *Operator) holdForPin(ctx context.Context, pin policy.Pin) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(view.Pins, func(other policy.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }) {
+	if !slices.ContainsFunc(view.Pins, func(other model.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }) {
 		return errors.New("somebody has just ended the pin")
 	}
 	o.observer.LookAtDisks(ctx, &view, pin.Topic)
@@ -206,7 +207,7 @@ func (o *Operator) Unpin(ctx context.Context, topic, name string) (Outcome, erro
 	if err = cmp.Or(err, o.checkClusterID(view)); err != nil {
 		return o.outcome, err
 	}
-	action := policy.Action{Kind: policy.ActionUnpin, Topic: topic}
+	action := model.Action{Kind: model.ActionUnpin, Topic: topic}
 	var names []string
 	for _, pin := range view.Pins {
 		if pin.Topic == topic && (name == "" || pin.Name == name) {

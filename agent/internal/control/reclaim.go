@@ -6,7 +6,8 @@ import (
 	"fmt"
 
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // ReclaimRequest asks to free a filesystem by DeleteRecords.
@@ -22,7 +23,7 @@ type ReclaimRequest struct {
 
 // ReclaimOutcome is the plan, and whether it was carried out.
 type ReclaimOutcome struct {
-	policy.ReclaimPlan
+	report.ReclaimPlan
 	Applied  bool     `json:"applied"`
 	Warnings []string `json:"warnings"`
 }
@@ -48,7 +49,7 @@ func (o *Operator) Reclaim(ctx context.Context, request ReclaimRequest) (Reclaim
 	return ReclaimOutcome{ReclaimPlan: plan, Applied: o.outcome.Applied, Warnings: o.outcome.Warnings}, err
 }
 
-func (o *Operator) applyAll(ctx context.Context, view observe.View, actions []policy.Action) error {
+func (o *Operator) applyAll(ctx context.Context, view observe.View, actions []model.Action) error {
 	var failures []error
 	for _, action := range actions {
 		if err := o.apply(ctx, view, action); err != nil {

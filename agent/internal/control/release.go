@@ -9,7 +9,8 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // ErrWouldLose means that a release was refused, and nothing changed, because unread data could go.
@@ -35,7 +36,7 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 	if err != nil {
 		return o.outcome, err
 	}
-	freeze := policy.Action{Kind: policy.ActionFreeze, Topic: request.Topic, Reason: "so that a release by hand is not undone", Changes: []policy.Change{}}
+	freeze := model.Action{Kind: model.ActionFreeze, Topic: request.Topic, Reason: "so that a release by hand is not undone", Changes: []model.Change{}}
 	if !isFrozen(view, request.Topic) {
 		planned = slices.Insert(planned, 0, freeze)
 	}
@@ -74,7 +75,7 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 }
 
 // planRelease reports safe only if it is known that no reader loses data.
-func (o *Operator) planRelease(ctx context.Context, view *observe.View, topic string) (actions []policy.Action, safe bool, err error) {
+func (o *Operator) planRelease(ctx context.Context, view *observe.View, topic string) (actions []model.Action, safe bool, err error) {
 	names := []string{topic}
 	if topic == "" {
 		if err := o.observer.CheckLedgerTopicsVisible(ctx, view); err != nil {
@@ -82,7 +83,7 @@ func (o *Operator) planRelease(ctx context.Context, view *observe.View, topic st
 		}
 		names = slices.Sorted(maps.Keys(view.Topics))
 	}
-	safe, o.outcome.Endangered = true, []policy.Endangered{}
+	safe, o.outcome.Endangered = true, []report.Endangered{}
 	for _, name := range names {
 		action, limits, err := o.control(*view).Release(name)
 		if err != nil {

@@ -1,7 +1,7 @@
 package doctor
 
 import (
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -21,7 +21,7 @@ func compactionStopped(f *Facts) (findings []Finding) {
 				Subject: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + units.Plural(stuck.Replicas, "replica"), Where: disk.Path,
 				Message: stuck.Reason, Fix: "Remove the cause. A cleaner that has died, or has given a partition up, tries again once the broker restarts.",
 			}
-			if stuck.Cause == policy.StuckTransaction {
+			if stuck.Cause == report.StuckTransaction {
 				finding.Fix = "Let the producer commit or abort. If it is gone and the transaction has not timed out, find it with " +
 					"kafka-transactions.sh find-hanging, and abort it."
 			}

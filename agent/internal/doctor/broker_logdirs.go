@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -109,9 +110,9 @@ func sharedDevice(f *Facts) (findings []Finding) {
 }
 
 // eachExtra judges the directories of one kind that are no live replica, largest first in each log dir.
-func (f *Facts) eachExtra(kind policy.ExtraKind, judge func(path string, extra policy.Extra) *Finding) (findings []Finding) {
+func (f *Facts) eachExtra(kind model.ExtraKind, judge func(path string, extra model.Extra) *Finding) (findings []Finding) {
 	for _, dir := range f.LogDirs {
-		for _, extra := range slices.SortedStableFunc(slices.Values(dir.Extras), func(a, b policy.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
+		for _, extra := range slices.SortedStableFunc(slices.Values(dir.Extras), func(a, b model.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
 			if extra.Kind != kind {
 				continue
 			}
@@ -125,7 +126,7 @@ func (f *Facts) eachExtra(kind policy.ExtraKind, judge func(path string, extra p
 }
 
 func foreignDirectory(f *Facts) []Finding {
-	return f.eachExtra(policy.ExtraForeign, func(_ string, extra policy.Extra) *Finding {
+	return f.eachExtra(model.ExtraForeign, func(_ string, extra model.Extra) *Finding {
 		finding := Finding{Message: "it is in a log dir, and is not named as a partition", Fix: "Move it out of the log dir before the broker restarts."}
 		if extra.Name == "lost+found" {
 			finding.Fix = "Stop the broker, and move its data to a directory below the mount point. Name that in log.dirs."
@@ -135,7 +136,7 @@ func foreignDirectory(f *Facts) []Finding {
 }
 
 func leftovers(f *Facts) []Finding {
-	findings := f.eachExtra(policy.ExtraStray, func(_ string, extra policy.Extra) *Finding {
+	findings := f.eachExtra(model.ExtraStray, func(_ string, extra model.Extra) *Finding {
 		return &Finding{
 			Severity: Warning, Message: "the broker has set aside this replica of " + units.FormatBytes(extra.Bytes),
 			Fix: "Make sure that its topic is deleted, or whole on other brokers, and then remove the directory.",
@@ -144,7 +145,7 @@ func leftovers(f *Facts) []Finding {
 	mayBeHidden := f.Broker == nil || f.Broker["authorizer.class.name"].Value != ""
 	for _, disk := range f.Report.Disks {
 		for _, extra := range disk.Extras {
-			if extra.Kind != policy.ExtraOrphan {
+			if extra.Kind != model.ExtraOrphan {
 				continue
 			}
 			finding := Finding{
@@ -163,7 +164,7 @@ func leftovers(f *Facts) []Finding {
 
 func stuckDeletion(f *Facts) []Finding {
 	delayMs, _, _ := f.Broker.Int("log.segment.delete.delay.ms", 60_000)
-	findings := f.eachExtra(policy.ExtraDeleted, func(path string, extra policy.Extra) *Finding {
+	findings := f.eachExtra(model.ExtraDeleted, func(path string, extra model.Extra) *Finding {
 		since, known := f.DeletedAt[path]
 		if waited := f.Now.Sub(since); known && (waited-eraseGrace).Milliseconds() > delayMs {
 			return &Finding{
@@ -176,7 +177,7 @@ func stuckDeletion(f *Facts) []Finding {
 	for _, disk := range f.Report.Disks {
 		for _, stuck := range disk.Stuck {
 			// The other causes have checks of their own.
-			if stuck.Cause != policy.StuckFutureTimestamp && stuck.Cause != policy.StuckCompactOnly && !stuck.Cause.IsOfCompaction() {
+			if stuck.Cause != report.StuckFutureTimestamp && stuck.Cause != report.StuckCompactOnly && !stuck.Cause.IsOfCompaction() {
 				findings = append(findings, Finding{
 					Subject: stuck.Topic, Topic: stuck.Topic, Value: units.FormatBytes(stuck.Bytes) + " in " + units.Plural(stuck.Replicas, "replica"), Where: disk.Path,
 					Message: "expired segments stay: " + stuck.Reason, Fix: "Find the cause in the broker's logs.", Command: explainCommand(stuck.Topic),

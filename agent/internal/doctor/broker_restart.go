@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/disk/properties"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -30,7 +30,7 @@ func needNextDefaults(f *Facts) string {
 	if f.ServerProblem != nil && (f.Server == nil || slices.ContainsFunc(f.Server.Refusals, isOfRetention)) {
 		return "the broker would not start with this server.properties"
 	}
-	if _, err := policy.InheritedSettings(f.afterRestart().Lookup); err != nil {
+	if _, err := retention.InheritedSettings(f.afterRestart().Lookup); err != nil {
 		return "the file's retention settings cannot be read: " + err.Error()
 	}
 	return ""

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 func replicationCases(t *testing.T) []checkCase {
@@ -47,7 +49,7 @@ func partitionCases(t *testing.T) []checkCase {
 	wide := func(partitions int, file ...string) *Facts {
 		return world{file: file, topics: []testTopic{{name: "orders", partitions: partitions}}}.facts(t)
 	}
-	onDisk := &Facts{LogDirs: []policy.LogDir{{Replicas: make([]policy.Replica, 4001)}}}
+	onDisk := &Facts{LogDirs: []model.LogDir{{Replicas: make([]model.Replica, 4001)}}}
 	return []checkCase{
 		{perBroker, "4001", wide(4001), Warning, says("broker 4", "4001 replicas")},
 		{perBroker, "4001 in the log dirs", onDisk, Warning, says("its log dirs")},
@@ -76,22 +78,22 @@ func logDirCases(t *testing.T) []checkCase {
 	const temporary, key, single, shared = "broker.temporary-log-dir", "broker.log-dir-key", "broker.single-log-dir", "broker.shared-device"
 	const foreign, left, stuck = "broker.foreign-directory", "broker.leftovers", "broker.stuck-deletion"
 	secondDirOn := func(filesystem string) *Facts {
-		return world{moreDirs: []policy.LogDir{{Path: "/data/my logs", Filesystem: policy.Filesystem{ID: filesystem}}}}.facts(t)
+		return world{moreDirs: []model.LogDir{{Path: "/data/my logs", Filesystem: model.Filesystem{ID: filesystem}}}}.facts(t)
 	}
-	extra := func(name string, kind policy.ExtraKind) *Facts {
-		return world{extras: []policy.Extra{{Name: name, Kind: kind, Bytes: gib}}}.facts(t)
+	extra := func(name string, kind model.ExtraKind) *Facts {
+		return world{extras: []model.Extra{{Name: name, Kind: kind, Bytes: gib}}}.facts(t)
 	}
 	orphan := func(file ...string) *Facts {
 		return changed(world{file: file}.facts(t), func(f *Facts) {
-			f.Report.Disks[0].Extras = []policy.Extra{{Name: "old-0", Kind: policy.ExtraOrphan, Bytes: gib}}
+			f.Report.Disks[0].Extras = []model.Extra{{Name: "old-0", Kind: model.ExtraOrphan, Bytes: gib}}
 		})
 	}
 	removed := func(ago time.Duration) *Facts {
-		return changed(extra("old-0.1-delete", policy.ExtraDeleted), func(f *Facts) { f.DeletedAt["/data/kafka/old-0.1-delete"] = testNow.Add(-ago) })
+		return changed(extra("old-0.1-delete", model.ExtraDeleted), func(f *Facts) { f.DeletedAt["/data/kafka/old-0.1-delete"] = testNow.Add(-ago) })
 	}
-	expired := func(cause policy.StuckCause) *Facts {
+	expired := func(cause report.StuckCause) *Facts {
 		return changed(topicFacts(t), func(f *Facts) {
-			f.Report.Disks[0].Stuck = []policy.Stuck{{Topic: "orders", Cause: cause, Replicas: 2, Bytes: gib, Reason: "no check has taken them"}}
+			f.Report.Disks[0].Stuck = []report.Stuck{{Topic: "orders", Cause: cause, Replicas: 2, Bytes: gib, Reason: "no check has taken them"}}
 		})
 	}
 	return []checkCase{
@@ -110,19 +112,19 @@ func logDirCases(t *testing.T) []checkCase {
 		{shared, "one filesystem", secondDirOn("disk1"), Warning, says("df -h /data/kafka '/data/my logs'")},
 		{shared, "two", secondDirOn("disk2"), silent, nil},
 
-		{foreign, "a backup", extra("backup", policy.ExtraForeign), Critical, says("/data/kafka/backup")},
-		{foreign, "a mount point", extra("lost+found", policy.ExtraForeign), Critical, says("below the mount point")},
-		{foreign, "KRaft's log", extra("__cluster_metadata-0", policy.ExtraMetadata), silent, nil},
+		{foreign, "a backup", extra("backup", model.ExtraForeign), Critical, says("/data/kafka/backup")},
+		{foreign, "a mount point", extra("lost+found", model.ExtraForeign), Critical, says("below the mount point")},
+		{foreign, "KRaft's log", extra("__cluster_metadata-0", model.ExtraMetadata), silent, nil},
 
-		{left, "a stray", extra("old-0.1-stray", policy.ExtraStray), Warning, says("1GiB")},
+		{left, "a stray", extra("old-0.1-stray", model.ExtraStray), Warning, says("1GiB")},
 		{left, "an orphan", orphan(), Warning, says("old-0")},
 		{left, "an orphan, or a hidden topic", orphan("authorizer.class.name=x"), Info, says("may not describe")},
 		{left, "about to be erased", removed(time.Minute), silent, nil},
 
 		{stuck, "removed an hour ago", removed(time.Hour), Warning, says("1h ago")},
-		{stuck, "expired segments", expired(policy.StuckCheck), Warning, says("no check has taken them")},
+		{stuck, "expired segments", expired(report.StuckCheck), Warning, says("no check has taken them")},
 		{stuck, "removed five minutes ago", removed(5 * time.Minute), silent, nil},
-		{stuck, "another check's cause", expired(policy.StuckFutureTimestamp), silent, nil},
+		{stuck, "another check's cause", expired(report.StuckFutureTimestamp), silent, nil},
 	}
 }
 
@@ -174,8 +176,8 @@ func TestAWellRunBrokerGetsNoWarning(t *testing.T) {
 		file:    []string{"log.dirs=/data/kafka", "listeners=SASL_SSL://:9092", "default.replication.factor=3", "min.insync.replicas=2", "log.retention.hours=72"},
 		topics: []testTopic{
 			busy("", 3*day, mib, mib/2, mib),
-			{name: "users", config: "cleanup.policy=compact", logs: [][]policy.Segment{steadyLog(kib, 90*day)}},
-			{name: "audit", config: "retention.ms=2592000000", logs: [][]policy.Segment{steadyLog(kib, 30*day)}},
+			{name: "users", config: "cleanup.policy=compact", logs: [][]retention.Segment{steadyLog(kib, 90*day)}},
+			{name: "audit", config: "retention.ms=2592000000", logs: [][]retention.Segment{steadyLog(kib, 30*day)}},
 			{name: "__consumer_offsets", config: "cleanup.policy=compact", internal: true, partitions: 50},
 		},
 	}.facts(t))

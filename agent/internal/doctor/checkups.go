@@ -9,7 +9,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/loop"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // maxLoggedFindings bounds one run's log lines, since a bad default can touch thousands of topics.
@@ -20,7 +20,7 @@ const firstCheckupCycle = 10
 
 // Checkups runs doctor's retention family between the daemon's cycles, on the evidence of the last one.
 type Checkups struct {
-	latest atomic.Pointer[policy.Checkup]
+	latest atomic.Pointer[report.Checkup]
 
 	// The rest belongs to the daemon's loop.
 	schedule string
@@ -35,7 +35,7 @@ type findingKey struct {
 }
 
 // Latest is nil until a run has finished. It may be called at any time.
-func (c *Checkups) Latest() *policy.Checkup { return c.latest.Load() }
+func (c *Checkups) Latest() *report.Checkup { return c.latest.Load() }
 
 // IsDue puts a run off until the cluster answers and rates are measured, so that an outage does not clear the findings.
 func (c *Checkups) IsDue(cfg *config.Config, last loop.Result, now time.Time) bool {

@@ -9,7 +9,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/loop"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func TestCheckupsFollowTheSchedule(t *testing.T) {
@@ -34,11 +35,11 @@ func TestCheckupsFollowTheSchedule(t *testing.T) {
 	} {
 		var cfg config.Config
 		cfg.Doctor.Schedule = step.schedule
-		last := loop.Result{Report: policy.Report{Agent: &policy.AgentHealth{Cycles: step.cycles}}}
+		last := loop.Result{Report: report.Report{Agent: &report.AgentHealth{Cycles: step.cycles}}}
 		if !step.outage {
-			last.View.Topics = map[string]policy.Topic{}
+			last.View.Topics = map[string]model.Topic{}
 		}
-		c.latest.Store(&policy.Checkup{})
+		c.latest.Store(&report.Checkup{})
 		if got := c.IsDue(&cfg, last, midnight.Add(time.Duration(step.minute)*time.Minute)); got != step.want {
 			t.Errorf("%s: due is %t", step.why, got)
 		}
@@ -52,8 +53,8 @@ func TestTheFirstCheckupDoesNotWaitForTheSchedule(t *testing.T) {
 	var cfg config.Config
 	cfg.Doctor.Schedule = "0 0 1 1 *"
 	for cycles, want := range map[int64]bool{firstCheckupCycle - 1: false, firstCheckupCycle: true} {
-		last := loop.Result{Report: policy.Report{Agent: &policy.AgentHealth{Cycles: cycles}}}
-		last.View.Topics = map[string]policy.Topic{}
+		last := loop.Result{Report: report.Report{Agent: &report.AgentHealth{Cycles: cycles}}}
+		last.View.Topics = map[string]model.Topic{}
 		if got := new(Checkups).IsDue(&cfg, last, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)); got != want {
 			t.Errorf("after %d cycles, due is %t", cycles, got)
 		}

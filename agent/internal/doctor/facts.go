@@ -8,7 +8,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/disk/properties"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Facts are all that checks know. Any part may be missing; a [Need] says so.
@@ -34,7 +35,7 @@ type Facts struct {
 	Topics []Topic
 
 	// LogDirs has an entry for each that is configured; one that could not be read has a Problem.
-	LogDirs []policy.LogDir
+	LogDirs []model.LogDir
 
 	// DeletedAt says since when each removed replica, by its path, waits to be erased.
 	DeletedAt map[string]time.Time
@@ -42,10 +43,10 @@ type Facts struct {
 	Cores int
 
 	// Rules and Silences are retaind's own.
-	Rules    policy.Rules
+	Rules    model.Rules
 	Silences config.Silences
 	// Report is policy's evaluation at the present rates, and History that at the rates by the segments' timestamps.
-	Report, History policy.Report
+	Report, History report.Report
 	Rates           RateSource
 	// Bootstrap is the address for the commands in findings, or empty.
 	Bootstrap string
@@ -71,7 +72,7 @@ const (
 // Topic is a topic whose settings are known.
 type Topic struct {
 	Name string
-	policy.Topic
+	model.Topic
 	// Config has the keys that policy has no use for, such as min.insync.replicas and max.message.bytes. It is nil without a cluster.
 	Config Settings
 }
@@ -91,8 +92,8 @@ func (f *Facts) Segments() int {
 func (f *Facts) Indexes() int { return 2 * f.Segments() }
 
 // readableDirs returns the log dirs that were scanned.
-func (f *Facts) readableDirs() []policy.LogDir {
-	return slices.DeleteFunc(slices.Clone(f.LogDirs), func(dir policy.LogDir) bool { return dir.Problem != "" })
+func (f *Facts) readableDirs() []model.LogDir {
+	return slices.DeleteFunc(slices.Clone(f.LogDirs), func(dir model.LogDir) bool { return dir.Problem != "" })
 }
 
 func needServerFile(f *Facts) string {

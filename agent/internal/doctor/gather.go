@@ -19,6 +19,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -66,7 +68,7 @@ func (f *Facts) addLogDirs(ctx context.Context, cfg *config.Config, reason strin
 		f.Unknown = append(f.Unknown, "the log dirs: "+err.Error())
 		return
 	}
-	f.Report, _ = policy.Evaluate(snapshot, f.Rules, f.Now)
+	f.Report, _ = policy.Evaluate(snapshot, f.Rules, f.Now, policy.Memory{})
 	f.History = f.Report
 	f.addDirs(snapshot.LogDirs)
 	if cfg.Server == nil || len(snapshot.Topics) == 0 {
@@ -96,10 +98,10 @@ func (f *Facts) addLook(ctx context.Context, client kafka.API, look loop.Result,
 	case RatesFromWatch:
 		f.Sources = append(f.Sources, "rates from two looks and the segments' timestamps")
 	}
-	f.History, _ = policy.Evaluate(policy.Snapshot{Offline: true, LogDirs: view.LogDirs, Topics: view.Topics, CheckInterval: view.CheckInterval}, f.Rules, f.Now)
+	f.History, _ = policy.Evaluate(model.Snapshot{Offline: true, LogDirs: view.LogDirs, Topics: view.Topics, CheckInterval: view.CheckInterval}, f.Rules, f.Now, policy.Memory{})
 }
 
-func (f *Facts) addDirs(dirs []policy.LogDir) {
+func (f *Facts) addDirs(dirs []model.LogDir) {
 	f.LogDirs, f.DeletedAt = dirs, map[string]time.Time{}
 	readable := f.readableDirs()
 	if len(readable) == 0 {
@@ -117,7 +119,7 @@ func (f *Facts) addDirs(dirs []policy.LogDir) {
 			}
 		}
 		for _, extra := range dir.Extras {
-			if path := filepath.Join(dir.Path, extra.Name); extra.Kind == policy.ExtraDeleted {
+			if path := filepath.Join(dir.Path, extra.Name); extra.Kind == model.ExtraDeleted {
 				if at, ok := renamedAt(path); ok {
 					f.DeletedAt[path] = at
 				}
@@ -127,7 +129,7 @@ func (f *Facts) addDirs(dirs []policy.LogDir) {
 	f.noteUnknown("the segments", "replica", unread)
 }
 
-func (f *Facts) addTopics(topics map[string]policy.Topic) {
+func (f *Facts) addTopics(topics map[string]model.Topic) {
 	var unread []string
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
 		if topic := topics[name]; topic.Problem == "" {
@@ -151,15 +153,15 @@ func (f *Facts) addEveryTopic(ctx context.Context, client kafka.API, view observ
 	for _, topic := range f.Cluster.Topics {
 		names = append(names, topic.Name)
 	}
-	keys, _ := policy.SettingKeys()
+	keys, _ := retention.SettingKeys()
 	configs := client.TopicConfigs(ctx, view.Asked, names, slices.Concat(keys, configKeys))
-	defaults, _ := policy.InheritedSettings(f.Broker.Lookup)
+	defaults, _ := retention.InheritedSettings(f.Broker.Lookup)
 	f.Topics = nil
 	for _, described := range f.Cluster.Topics {
 		answer := configs[described.Name]
 		topic, seen := view.Topics[described.Name]
 		if !seen {
-			topic = policy.Topic{ID: described.ID, Internal: described.Internal, Settings: defaults}
+			topic = model.Topic{ID: described.ID, Internal: described.Internal, Settings: defaults}
 			err := cmp.Or(described.Err, answer.Err)
 			for _, key := range keys {
 				if value, ok := answer.Values[key]; ok && err == nil {

@@ -13,7 +13,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/brokerproc"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 func localCases(t *testing.T) []checkCase {
@@ -115,7 +116,7 @@ func hostCases(t *testing.T) []checkCase {
 		return &Facts{Local: Local{host: &host{mounts: []mount{{"/data 1", kind, strings.Split(options, ","), 1000, inodesUsed}}}}}
 	}
 	withSegments := func(facts *Facts, count int) *Facts {
-		facts.LogDirs = []policy.LogDir{{Replicas: []policy.Replica{{Segments: make([]policy.Segment, count)}}}}
+		facts.LogDirs = []model.LogDir{{Replicas: []model.Replica{{Segments: make([]retention.Segment, count)}}}}
 		return facts
 	}
 	limited := func(open, limit int64) *Facts {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -70,7 +70,7 @@ func logDirsAsRedundancy(f *Facts) []Finding {
 	if f.Cluster != nil {
 		var alone []string
 		for _, topic := range f.Topics {
-			if slices.ContainsFunc(topic.Partitions, func(p policy.Partition) bool { return p.Local && len(p.Replicas) == 1 }) {
+			if slices.ContainsFunc(topic.Partitions, func(p model.Partition) bool { return p.Local && len(p.Replicas) == 1 }) {
 				alone = append(alone, topic.Name)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -63,7 +63,7 @@ func noLimit(f *Facts) []Finding {
 	usages := f.usages()
 	return f.eachScope(func(s scope) *Finding {
 		// Kafka Streams trims its repartition topics itself.
-		if s.diskLimits() != (policy.Retention{Ms: -1, Bytes: -1}) || s.Settings.Compact || s.isHeld() ||
+		if s.diskLimits() != (retention.Limits{Ms: -1, Bytes: -1}) || s.Settings.Compact || s.isHeld() ||
 			mustKeepAll(s.Name) != nil || strings.HasSuffix(s.Name, "-repartition") {
 			return nil
 		}
@@ -86,7 +86,7 @@ func severalTimeKeys(f *Facts) (findings []Finding) {
 		var set []Setting
 		var spans []string
 		for _, brokerKey := range inheritedFrom[key] {
-			alone, err := policy.InheritedSettings(Settings{brokerKey: f.Broker[brokerKey]}.Lookup)
+			alone, err := retention.InheritedSettings(Settings{brokerKey: f.Broker[brokerKey]}.Lookup)
 			if err != nil || !f.Broker[brokerKey].Set {
 				continue
 			}

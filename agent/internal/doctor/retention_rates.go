@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -182,7 +183,7 @@ func (u usage) skew(limitBytes int64, f *Facts) (kept, othersKeep float64, parti
 	}
 	report := u.trusted(f.Rates)
 	kept = keptBySize(report)
-	fullest := slices.MaxFunc(u.replicas, func(a, b *policy.Replica) int { return cmp.Compare(a.EndOffset, b.EndOffset) })
+	fullest := slices.MaxFunc(u.replicas, func(a, b *model.Replica) int { return cmp.Compare(a.EndOffset, b.EndOffset) })
 	return kept, limit * others / max(0, report.InflowBytesPerSecond.Or(0)-limit/kept), fullest.Partition
 }
 
@@ -193,7 +194,7 @@ type peak struct {
 	usualBytes, worstBytes float64
 }
 
-func (s scope) peak(share policy.DiskTopic, use usage) peak {
+func (s scope) peak(share report.DiskTopic, use usage) peak {
 	var (
 		limits   = s.diskLimits()
 		replicas = float64(share.Replicas)

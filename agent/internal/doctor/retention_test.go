@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -19,15 +22,15 @@ func rateCases(t *testing.T) []checkCase {
 	const both = "retention.both-limits"
 	burst := func(rates RateSource) *Facts {
 		return changed(topicFacts(t, busy(threeDays+tenHours, 2*day, 10*kib)), func(f *Facts) {
-			f.Rates, f.Report.Topics[0].Rule, f.Report.Topics[0].KeepsSeconds = rates, policy.RuleSize, policy.Known(600.0)
+			f.Rates, f.Report.Topics[0].Rule, f.Report.Topics[0].KeepsSeconds = rates, retention.RuleSize, units.Known(600.0)
 		})
 	}
 	fillsIn := func(span time.Duration) *Facts {
 		return changed(topicFacts(t, busy(threeDays, 3*day, kib)), func(f *Facts) {
-			f.Report.Disks[0].FullInSeconds, f.Report.Disks[0].Reason = policy.Known(span.Seconds()), "it fills at this rate"
+			f.Report.Disks[0].FullInSeconds, f.Report.Disks[0].Reason = units.Known(span.Seconds()), "it fills at this rate"
 		})
 	}
-	held := func(f *Facts) { f.Report.Holds = []policy.Hold{{Topic: "orders"}} }
+	held := func(f *Facts) { f.Report.Holds = []report.Hold{{Topic: "orders"}} }
 	return []checkCase{
 		{bites, "ten hours of three days", topicFacts(t, busy(threeDays+tenHours, 10*time.Hour, mib)), Warning,
 			says("really keeps 10h, not 3d", "1MiB/s", "--entity-name=orders --add-config retention.bytes=339738624000")},
@@ -53,7 +56,7 @@ func rateCases(t *testing.T) []checkCase {
 		{worst, "the limits fit but for a segment", world{freeBytes: 21 * gib, topics: []testTopic{busy(threeDays+" retention.bytes=10737418240", 2*time.Hour, kib, kib)}}.facts(t), Warning, says("grow to 22GiB")},
 		{worst, "the limits fit", world{freeBytes: 23 * gib, topics: []testTopic{busy(threeDays+" retention.bytes=10737418240", 2*time.Hour, kib, kib)}}.facts(t), silent, nil},
 		// 10 GiB + 1 GiB fit, but not the 10.6 GiB that come during a check interval of 3 hours and the delete delay.
-		{worst, "the limits fit but for the wait", world{freeBytes: 12 * gib, topics: []testTopic{{name: "orders", config: "retention.bytes=10737418240", logs: [][]policy.Segment{steadyLog(mib, 2*time.Hour)}}}, file: []string{"log.retention.check.interval.ms=10800000"}}.facts(t), Critical, says("grow to 21.6GiB")},
+		{worst, "the limits fit but for the wait", world{freeBytes: 12 * gib, topics: []testTopic{{name: "orders", config: "retention.bytes=10737418240", logs: [][]retention.Segment{steadyLog(mib, 2*time.Hour)}}}, file: []string{"log.retention.check.interval.ms=10800000"}}.facts(t), Critical, says("grow to 21.6GiB")},
 		{worst, "full today at the present rate", fillsIn(time.Hour), Critical, says("it fills at this rate")},
 		{worst, "full next week at the present rate", fillsIn(7 * day), Info, nil},
 
@@ -84,7 +87,7 @@ func limitCases(t *testing.T) []checkCase {
 	)
 	guarded := world{
 		topics: []testTopic{{name: "orders", config: "retention.ms=60000"}},
-		rules:  []policy.TopicRule{{Topics: []string{"orders"}, Hold: &policy.HoldRule{Groups: []string{"billing"}, MaxTime: day}}},
+		rules:  []model.TopicRule{{Topics: []string{"orders"}, Hold: &model.HoldRule{Groups: []string{"billing"}, MaxTime: day}}},
 	}
 	return []checkCase{
 		{none, "the default", fileFacts(t, "log.retention.hours=-1"), Warning, says("log.retention.hours=-1", "server.properties:1")},

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -35,7 +36,7 @@ func timestampChecks() []Check {
 }
 
 // eachTimedTopic judges the replicas of the topics that have a time limit, and reports each topic's worst.
-func eachTimedTopic(judge func(scope, *policy.Replica, usage) *Finding) func(*Facts) []Finding {
+func eachTimedTopic(judge func(scope, *model.Replica, usage) *Finding) func(*Facts) []Finding {
 	return func(f *Facts) (findings []Finding) {
 		usages := f.usages()
 		for _, topic := range f.topicScopes() {
@@ -62,16 +63,16 @@ func eachTimedTopic(judge func(scope, *policy.Replica, usage) *Finding) func(*Fa
 	}
 }
 
-func stamped(severity Severity, replica *policy.Replica, in policy.Segment) *Finding {
+func stamped(severity Severity, replica *model.Replica, in retention.Segment) *Finding {
 	return &Finding{
 		Severity: severity, Value: "timestamp " + strconv.FormatInt(in.LargestTimestampMs, 10),
 		Where: fmt.Sprintf("%s/%020d.log", replica, in.BaseOffset),
 	}
 }
 
-func futureTimestamps(topic scope, replica *policy.Replica, _ usage) *Finding {
+func futureTimestamps(topic scope, replica *model.Replica, _ usage) *Finding {
 	nowMs := topic.facts.Now.UnixMilli()
-	first := slices.IndexFunc(replica.Segments, func(segment policy.Segment) bool { return segment.LargestTimestampMs > nowMs+hourMs })
+	first := slices.IndexFunc(replica.Segments, func(segment retention.Segment) bool { return segment.LargestTimestampMs > nowMs+hourMs })
 	if first < 0 {
 		return nil
 	}
@@ -97,8 +98,8 @@ func futureTimestamps(topic scope, replica *policy.Replica, _ usage) *Finding {
 
 func isSeconds(timestamp int64) bool { return timestamp >= leastSeconds && timestamp <= mostSeconds }
 
-func secondsAsMilliseconds(_ scope, replica *policy.Replica, _ usage) *Finding {
-	at := slices.IndexFunc(replica.Segments, func(segment policy.Segment) bool { return isSeconds(segment.LargestTimestampMs) })
+func secondsAsMilliseconds(_ scope, replica *model.Replica, _ usage) *Finding {
+	at := slices.IndexFunc(replica.Segments, func(segment retention.Segment) bool { return isSeconds(segment.LargestTimestampMs) })
 	if at < 0 {
 		return nil
 	}
@@ -108,7 +109,7 @@ func secondsAsMilliseconds(_ scope, replica *policy.Replica, _ usage) *Finding {
 	return finding
 }
 
-func backDated(topic scope, replica *policy.Replica, use usage) *Finding {
+func backDated(topic scope, replica *model.Replica, use usage) *Finding {
 	newest := replica.Segments[len(replica.Segments)-1]
 	if newest.SizeBytes == 0 && len(replica.Segments) > 1 {
 		newest = replica.Segments[len(replica.Segments)-2]
@@ -120,7 +121,7 @@ func backDated(topic scope, replica *policy.Replica, use usage) *Finding {
 	}
 	// A replica that was copied, by hand or from its leader, has young files too.
 	written := false
-	if at := slices.IndexFunc(topic.Partitions, func(p policy.Partition) bool { return p.ID == replica.Partition }); at >= 0 && topic.facts.Cluster != nil {
+	if at := slices.IndexFunc(topic.Partitions, func(p model.Partition) bool { return p.ID == replica.Partition }); at >= 0 && topic.facts.Cluster != nil {
 		partition := topic.Partitions[at]
 		if replica.EndOffset < partition.HighWatermark {
 			return nil

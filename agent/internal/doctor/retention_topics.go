@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 func topicChecks() []Check {
@@ -46,7 +46,7 @@ func mustKeepAll(topic string) *stateTopic {
 func stateTopicExpires(f *Facts) (findings []Finding) {
 	for _, topic := range f.topicScopes() {
 		kind, limits := mustKeepAll(topic.Name), topic.limits()
-		if kind == nil || topic.Assumed || limits == (policy.Retention{Ms: -1, Bytes: -1}) {
+		if kind == nil || topic.Assumed || limits == (retention.Limits{Ms: -1, Bytes: -1}) {
 			continue
 		}
 		finding, limit := topic.finding(Warning, keyRetentionMs), "after "+spanOfMs(limits.Ms)

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -48,12 +49,12 @@ func TestFindingsAreWorstFirst(t *testing.T) {
 
 func TestCheckupCountsOnlyChecksThatRan(t *testing.T) {
 	counts := Run(Scheduled(), fileFacts(t, "log.retention.hours=-1")).Checkup(Scheduled()).Counts
-	for _, want := range []policy.FindingCount{{Check: "retention.no-limit", Severity: "warning", Count: 1}, {Check: "retention.no-limit", Severity: "info"}} {
+	for _, want := range []report.FindingCount{{Check: "retention.no-limit", Severity: "warning", Count: 1}, {Check: "retention.no-limit", Severity: "info"}} {
 		if !slices.Contains(counts, want) {
 			t.Errorf("no %v in %v", want, counts)
 		}
 	}
-	if slices.ContainsFunc(counts, func(count policy.FindingCount) bool { return count.Check == "retention.size-bites-first" }) {
+	if slices.ContainsFunc(counts, func(count report.FindingCount) bool { return count.Check == "retention.size-bites-first" }) {
 		t.Errorf("a skipped check has a count: %v", counts)
 	}
 }
@@ -75,9 +76,9 @@ func TestExtremeFactsGiveOrdinaryFindings(t *testing.T) {
 		topic := testTopic{name: "orders", config: fmt.Sprintf("retention.ms=%d retention.bytes=%d segment.ms=%d segment.bytes=%d",
 			limit(), limit(), max(1, limit()), pick(mib, math.MaxInt32))}
 		for range 1 + random.IntN(3) {
-			var log []policy.Segment
+			var log []retention.Segment
 			for base := range int64(1 + random.IntN(3)) {
-				log = append(log, policy.Segment{
+				log = append(log, retention.Segment{
 					BaseOffset: base, SizeBytes: pick(0, 100, gib), ModifiedMs: nowMs - pick(0, 1000, dayMs),
 					LargestTimestampMs: pick(0, nowMs/1000, nowMs-dayMs, nowMs-1000, nowMs, nowMs+1, math.MaxInt64),
 				})

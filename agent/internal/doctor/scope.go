@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 const (
@@ -36,14 +38,14 @@ var inheritedFrom = map[string][]string{
 type scope struct {
 	Topic
 	facts    *Facts
-	defaults *policy.Settings
+	defaults *retention.Settings
 }
 
 func needDefaults(f *Facts) string {
 	if reason := needBrokerSettings(f); reason != "" {
 		return reason
 	}
-	if _, err := policy.InheritedSettings(f.Broker.Lookup); err != nil {
+	if _, err := retention.InheritedSettings(f.Broker.Lookup); err != nil {
 		return "the broker's retention settings cannot be read: " + err.Error()
 	}
 	return ""
@@ -69,9 +71,9 @@ func needLimits(f *Facts) string {
 // scopes returns the broker's default, if it is known, and then each topic that is not Kafka's own.
 func (f *Facts) scopes() []scope {
 	var scopes []scope
-	defaults, err := policy.InheritedSettings(f.Broker.Lookup)
+	defaults, err := retention.InheritedSettings(f.Broker.Lookup)
 	if err == nil && f.Broker != nil {
-		scopes = append(scopes, scope{Topic{Topic: policy.Topic{Settings: defaults}}, f, &defaults})
+		scopes = append(scopes, scope{Topic{Topic: model.Topic{Settings: defaults}}, f, &defaults})
 	}
 	for _, topic := range f.Topics {
 		if !topic.Internal {
@@ -109,13 +111,13 @@ func (s scope) isDefault() bool { return s.Name == "" }
 
 // isHeld is true while retaind has raised the topic's limits, which are then nobody's mistake.
 func (s scope) isHeld() bool {
-	return slices.ContainsFunc(s.facts.Report.Holds, func(hold policy.Hold) bool { return hold.Topic == s.Name })
+	return slices.ContainsFunc(s.facts.Report.Holds, func(hold report.Hold) bool { return hold.Topic == s.Name })
 }
 
 // limits are those at which readers lose data; -1 is none.
-func (s scope) limits() policy.Retention {
+func (s scope) limits() retention.Limits {
 	if !s.Settings.Delete {
-		return policy.Retention{Ms: -1, Bytes: -1}
+		return retention.Limits{Ms: -1, Bytes: -1}
 	}
 	return finite(s.Settings.RetentionMs.Value, s.Settings.RetentionBytes.Value)
 }
@@ -131,19 +133,19 @@ func (s scope) isCapped() bool {
 }
 
 // diskLimits are those that free the broker's disk.
-func (s scope) diskLimits() policy.Retention {
+func (s scope) diskLimits() retention.Limits {
 	limits := s.Settings.DiskRetention()
 	return finite(limits.Ms, limits.Bytes)
 }
 
-func finite(ms, bytes int64) policy.Retention {
+func finite(ms, bytes int64) retention.Limits {
 	if ms >= centuryMs {
 		ms = -1
 	}
 	if bytes == math.MaxInt64 {
 		bytes = -1
 	}
-	return policy.Retention{Ms: ms, Bytes: bytes}
+	return retention.Limits{Ms: ms, Bytes: bytes}
 }
 
 // setting returns one of the keys of inheritedFrom as it was written: on the topic, or on the broker.
@@ -164,16 +166,16 @@ func (s scope) setting(key string) Setting {
 	return Setting{Key: inheritedFrom[key][0], Value: strconv.FormatInt(value.Value, 10), Where: kafkaDefault}
 }
 
-func valueOf(settings policy.Settings, key string) policy.Limit {
+func valueOf(settings retention.Settings, key string) retention.Limit {
 	switch key {
 	case keyRetentionMs:
 		return settings.RetentionMs
 	case keyRetentionBytes:
 		return settings.RetentionBytes
 	case keySegmentMs:
-		return policy.Limit{Value: settings.SegmentMs}
+		return retention.Limit{Value: settings.SegmentMs}
 	}
-	return policy.Limit{Value: settings.SegmentBytes}
+	return retention.Limit{Value: settings.SegmentBytes}
 }
 
 // key is the name under which to change a topic key in this scope.

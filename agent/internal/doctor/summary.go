@@ -3,7 +3,7 @@ package doctor
 import (
 	"slices"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Summary is a check without its code.
@@ -29,18 +29,18 @@ func Scheduled() []Check {
 }
 
 // Checkup counts the findings of those checks that ran. One that was skipped has no count, rather than a 0.
-func (d Diagnosis) Checkup(checks []Check) *policy.Checkup {
-	found := map[policy.FindingCount]int{}
+func (d Diagnosis) Checkup(checks []Check) *report.Checkup {
+	found := map[report.FindingCount]int{}
 	for _, finding := range d.Findings {
-		found[policy.FindingCount{Check: finding.Check, Severity: string(finding.Severity)}]++
+		found[report.FindingCount{Check: finding.Check, Severity: string(finding.Severity)}]++
 	}
-	checkup := &policy.Checkup{At: d.At, Counts: []policy.FindingCount{}, Topics: d.troubledTopics()}
+	checkup := &report.Checkup{At: d.At, Counts: []report.FindingCount{}, Topics: d.troubledTopics()}
 	for _, check := range checks {
 		if !slices.Contains(d.Ran, check.ID) {
 			continue
 		}
 		for _, severity := range check.Severities {
-			count := policy.FindingCount{Check: check.ID, Severity: string(severity)}
+			count := report.FindingCount{Check: check.ID, Severity: string(severity)}
 			count.Count = found[count]
 			checkup.Counts = append(checkup.Counts, count)
 		}
@@ -52,10 +52,10 @@ func (d Diagnosis) Checkup(checks []Check) *policy.Checkup {
 const maxTopicsPerCheck = 10
 
 // troubledTopics names the worst topics of each check.
-func (d Diagnosis) troubledTopics() []policy.TopicFinding {
-	topics, named := []policy.TopicFinding{}, map[string]int{}
+func (d Diagnosis) troubledTopics() []report.TopicFinding {
+	topics, named := []report.TopicFinding{}, map[string]int{}
 	for _, finding := range d.Findings {
-		topic := policy.TopicFinding{Check: finding.Check, Severity: string(finding.Severity), Topic: finding.Topic}
+		topic := report.TopicFinding{Check: finding.Check, Severity: string(finding.Severity), Topic: finding.Topic}
 		if finding.Topic != "" && finding.Severity != Info && named[finding.Check] < maxTopicsPerCheck && !slices.Contains(topics, topic) {
 			topics = append(topics, topic)
 			named[finding.Check]++

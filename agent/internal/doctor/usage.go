@@ -3,14 +3,16 @@ package doctor
 import (
 	"math"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // usage is what this broker's disks and policy's reports say about one topic.
 type usage struct {
-	replicas []*policy.Replica
+	replicas []*model.Replica
 	// present is at the rates just measured, and past at those by the segments' timestamps.
-	present, past policy.TopicReport
+	present, past report.TopicReport
 	// aged is true if the log is an hour old, from when policy trusts its history.
 	aged bool
 }
@@ -45,7 +47,7 @@ func (f *Facts) usages() map[string]usage {
 }
 
 // lasting is the report that a burst does not move, where the log is old enough to give one.
-func (u usage) lasting() policy.TopicReport {
+func (u usage) lasting() report.TopicReport {
 	if u.aged {
 		return u.past
 	}
@@ -53,7 +55,7 @@ func (u usage) lasting() policy.TopicReport {
 }
 
 // trusted is the daemon's report, which spans minutes, or else the lasting one.
-func (u usage) trusted(rates RateSource) policy.TopicReport {
+func (u usage) trusted(rates RateSource) report.TopicReport {
 	if rates == RatesFromDaemon {
 		return u.present
 	}
@@ -61,8 +63,8 @@ func (u usage) trusted(rates RateSource) policy.TopicReport {
 }
 
 // keptBySize is how long the size limit keeps a record in the busiest partition, if that limit comes first.
-func keptBySize(report policy.TopicReport) float64 {
-	if report.Rule != policy.RuleSize {
+func keptBySize(report report.TopicReport) float64 {
+	if report.Rule != retention.RuleSize {
 		return math.Inf(1)
 	}
 	return report.KeepsSeconds.Or(math.Inf(1))
@@ -71,7 +73,7 @@ func keptBySize(report policy.TopicReport) float64 {
 // turnover is a replica that has filled its size limit within the last hour,
 // too short a history for policy to take a rate from.
 type turnover struct {
-	replica *policy.Replica
+	replica *model.Replica
 	// sinceMs is when its oldest segment closed, and bytes what it has taken since.
 	sinceMs, bytes int64
 	keptSeconds    float64
@@ -95,7 +97,7 @@ func (u usage) fastestTurnover(limitBytes, nowMs int64) turnover {
 	return fastest
 }
 
-func bytesIn(segments []policy.Segment) (total int64) {
+func bytesIn(segments []retention.Segment) (total int64) {
 	for _, segment := range segments {
 		total += segment.SizeBytes
 	}

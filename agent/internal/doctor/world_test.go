@@ -12,6 +12,9 @@ import (
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -31,10 +34,10 @@ type world struct {
 	topics  []testTopic
 	// freeBytes defaults to 10 TiB.
 	freeBytes int64
-	extras    []policy.Extra
+	extras    []model.Extra
 	// moreDirs follow the one that has the replicas.
-	moreDirs []policy.LogDir
-	rules    []policy.TopicRule
+	moreDirs []model.LogDir
+	rules    []model.TopicRule
 }
 
 type testTopic struct {
@@ -45,16 +48,16 @@ type testTopic struct {
 	// replicas defaults to 3, and partitions to one for each log.
 	replicas, partitions int
 	// logs are those of the first partitions, which are on broker 1. The others are not.
-	logs [][]policy.Segment
+	logs [][]retention.Segment
 }
 
 // steadyLog has taken a rate up to testNow, in ten segments.
-func steadyLog(bytesPerSecond int64, span time.Duration) []policy.Segment {
+func steadyLog(bytesPerSecond int64, span time.Duration) []retention.Segment {
 	const count = 10
-	segments := make([]policy.Segment, count)
+	segments := make([]retention.Segment, count)
 	for index := range segments {
 		closedMs := testNow.Add(-span / count * time.Duration(count-1-index)).UnixMilli()
-		segments[index] = policy.Segment{
+		segments[index] = retention.Segment{
 			BaseOffset: int64(index) * bytesPerSecond, SizeBytes: bytesPerSecond * span.Milliseconds() / 1000 / count,
 			LargestTimestampMs: closedMs, ModifiedMs: closedMs,
 		}
@@ -110,11 +113,11 @@ func edited(t *testing.T, w world, file ...string) *Facts {
 	t.Helper()
 	f := fileFacts(t, file...)
 	f.Bootstrap = "broker1:9092"
-	f.Rules = policy.Rules{Interval: 30 * time.Second, WarnBefore: day, ActBefore: time.Hour, LookAhead: time.Hour, Topics: w.rules}
+	f.Rules = model.Rules{Interval: 30 * time.Second, WarnBefore: day, ActBefore: time.Hour, LookAhead: time.Hour, Topics: w.rules}
 	view := w.view(t)
 	snapshot := view.Snapshot
 	snapshot.Offline = true // for rates from one look
-	report, _ := policy.Evaluate(snapshot, f.Rules, testNow)
+	report, _ := policy.Evaluate(snapshot, f.Rules, testNow, policy.Memory{})
 	f.addLook(t.Context(), w, loop.Result{View: view, Report: report}, RatesFromWatch)
 	f.addEveryTopic(t.Context(), w, view)
 	f.Cores = 8
@@ -123,21 +126,21 @@ func edited(t *testing.T, w world, file ...string) *Facts {
 
 func (w world) view(t *testing.T) observe.View {
 	t.Helper()
-	defaults, err := policy.InheritedSettings(fileFacts(t, slices.Concat(w.file, w.dynamic)...).Broker.Lookup)
+	defaults, err := retention.InheritedSettings(fileFacts(t, slices.Concat(w.file, w.dynamic)...).Broker.Lookup)
 	if err != nil {
 		t.Fatal(err)
 	}
-	view := observe.View{Asked: 1, Snapshot: policy.Snapshot{
-		ClusterID: "c1", BrokerID: policy.Known[int64](1), Topics: map[string]policy.Topic{}, GroupsListed: true, CheckInterval: 5 * time.Minute,
+	view := observe.View{Asked: 1, Snapshot: model.Snapshot{
+		ClusterID: "c1", BrokerID: units.Known[int64](1), Topics: map[string]model.Topic{}, GroupsListed: true, CheckInterval: 5 * time.Minute,
 	}}
 	for id := range int32(cmp.Or(w.brokers, 6)) {
 		view.Cluster.Brokers = append(view.Cluster.Brokers, id+1)
 	}
-	dir, used := policy.LogDir{Path: "/data/kafka", Extras: w.extras}, int64(0)
+	dir, used := model.LogDir{Path: "/data/kafka", Extras: w.extras}, int64(0)
 	for _, topic := range w.topics {
 		described := kafka.Topic{Name: topic.name, Internal: topic.internal}
-		seen := policy.Topic{Internal: topic.internal, Settings: defaults}
-		keys, _ := policy.SettingKeys()
+		seen := model.Topic{Internal: topic.internal, Settings: defaults}
+		keys, _ := retention.SettingKeys()
 		for pair := range strings.FieldsSeq(topic.config) {
 			if key, value, _ := strings.Cut(pair, "="); slices.Contains(keys, key) {
 				if seen.Settings, err = seen.Settings.With(key, value, true); err != nil {
@@ -147,12 +150,12 @@ func (w world) view(t *testing.T) observe.View {
 		}
 		for id := range max(topic.partitions, len(topic.logs), 1) {
 			replicas, local := view.Cluster.Brokers[len(view.Cluster.Brokers)-cmp.Or(topic.replicas, 3):], id < len(topic.logs)
-			partition := policy.Partition{ID: int32(id), Local: local, Leads: local}
+			partition := model.Partition{ID: int32(id), Local: local, Leads: local}
 			if local {
 				log := topic.logs[id]
 				replicas, partition.HighWatermark = view.Cluster.Brokers[:len(replicas)], log[len(log)-1].BaseOffset+1
-				dir.Replicas = append(dir.Replicas, policy.Replica{
-					TopicPartition: policy.TopicPartition{Topic: topic.name, Partition: partition.ID}, Segments: log, EndOffset: partition.HighWatermark,
+				dir.Replicas = append(dir.Replicas, model.Replica{
+					TopicPartition: model.TopicPartition{Topic: topic.name, Partition: partition.ID}, Segments: log, EndOffset: partition.HighWatermark,
 				})
 				used += bytesIn(log)
 			}
@@ -164,8 +167,8 @@ func (w world) view(t *testing.T) observe.View {
 			view.Topics[topic.name] = seen
 		}
 	}
-	dir.Filesystem = policy.Filesystem{ID: "disk1", UsedBytes: policy.Known(used), FreeBytes: policy.Known(cmp.Or(w.freeBytes, 10*tib))}
-	view.LogDirs, view.Brokers = append([]policy.LogDir{dir}, w.moreDirs...), view.Cluster.Brokers
+	dir.Filesystem = model.Filesystem{ID: "disk1", UsedBytes: units.Known(used), FreeBytes: units.Known(cmp.Or(w.freeBytes, 10*tib))}
+	view.LogDirs, view.Brokers = append([]model.LogDir{dir}, w.moreDirs...), view.Cluster.Brokers
 	return view
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Each of these needs a broker of its own, so they take turns on one.
@@ -40,11 +40,11 @@ func TestAdapterOnItsOwnBroker(t *testing.T) {
 
 func adapterCreatesNothing(t *testing.T, broker *kafkatest.Broker) {
 	adapter, _ := newAdapter(t, broker.Cluster)
-	ctx, ghost := t.Context(), policy.TopicPartition{Topic: "ghost"}
+	ctx, ghost := t.Context(), model.TopicPartition{Topic: "ghost"}
 	_, appendErr := adapter.Append(ctx, ghost.Topic, []kafka.Record{{Key: []byte("k")}})
 	_, _, readErr := readAll(ctx, adapter, ghost.Topic, 0)
 	for call, err := range map[string]error{
-		"StartOffsets": adapter.StartOffsets(ctx, []policy.TopicPartition{ghost})[ghost].Err,
+		"StartOffsets": adapter.StartOffsets(ctx, []model.TopicPartition{ghost})[ghost].Err,
 		"TopicConfigs": adapter.TopicConfigs(ctx, broker.ID, []string{ghost.Topic}, nil)[ghost.Topic].Err,
 		"AlterTopic":   adapter.AlterTopic(ctx, ghost.Topic, []kafka.Alteration{{Key: "retention.ms", Value: "1"}}),
 		"Append":       appendErr,
@@ -71,7 +71,7 @@ func adapterCreatesNothing(t *testing.T, broker *kafkatest.Broker) {
 }
 
 func adapterOutlastsOutages(t *testing.T, broker *kafkatest.Broker) {
-	admin, orders := broker.Cluster.Client(t), policy.TopicPartition{Topic: "orders"}
+	admin, orders := broker.Cluster.Client(t), model.TopicPartition{Topic: "orders"}
 	admin.CreateTopics(kafkatest.Topic{Name: orders.Topic})
 	admin.Produce(orders.Topic, 0, kafkatest.Record{Value: []byte("v")})
 	adapter, _ := newAdapter(t, broker.Cluster)
@@ -79,7 +79,7 @@ func adapterOutlastsOutages(t *testing.T, broker *kafkatest.Broker) {
 		if _, err := adapter.Metadata(t.Context()); err != nil {
 			return err
 		}
-		if end := adapter.HighWatermarks(t.Context(), []policy.TopicPartition{orders})[orders]; end != (kafka.OffsetResult{Offset: 1}) {
+		if end := adapter.HighWatermarks(t.Context(), []model.TopicPartition{orders})[orders]; end != (kafka.OffsetResult{Offset: 1}) {
 			return fmt.Errorf("high watermark %v, want 1", end)
 		}
 		return nil

@@ -17,7 +17,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const adapterPatience = time.Minute
@@ -71,12 +71,12 @@ func TestAdapterReadsMetadataAndOffsets(t *testing.T) {
 			t.Errorf("no %+v among %+v", want, metadata.Topics)
 		}
 
-		empty, full := policy.TopicPartition{Topic: topic}, policy.TopicPartition{Topic: topic, Partition: 1}
-		both := []policy.TopicPartition{empty, full}
-		if got := adapter.StartOffsets(t.Context(), both); !maps.Equal(got, map[policy.TopicPartition]kafka.OffsetResult{empty: {}, full: {Offset: 2}}) {
+		empty, full := model.TopicPartition{Topic: topic}, model.TopicPartition{Topic: topic, Partition: 1}
+		both := []model.TopicPartition{empty, full}
+		if got := adapter.StartOffsets(t.Context(), both); !maps.Equal(got, map[model.TopicPartition]kafka.OffsetResult{empty: {}, full: {Offset: 2}}) {
 			t.Errorf("start offsets %v, want 0 and 2", got)
 		}
-		if got := adapter.HighWatermarks(t.Context(), both); !maps.Equal(got, map[policy.TopicPartition]kafka.OffsetResult{empty: {}, full: {Offset: 5}}) {
+		if got := adapter.HighWatermarks(t.Context(), both); !maps.Equal(got, map[model.TopicPartition]kafka.OffsetResult{empty: {}, full: {Offset: 5}}) {
 			t.Errorf("high watermarks %v, want 0 and 5", got)
 		}
 	})
@@ -159,10 +159,10 @@ func TestAdapterReadsGroupsAndCommits(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, broker *kafkatest.Broker) {
 		admin, topic := broker.Cluster.Client(t), uniqueName(t)
 		admin.CreateTopics(kafkatest.Topic{Name: topic, Partitions: 2})
-		first, second := policy.TopicPartition{Topic: topic}, policy.TopicPartition{Topic: topic, Partition: 1}
+		first, second := model.TopicPartition{Topic: topic}, model.TopicPartition{Topic: topic, Partition: 1}
 		want := map[string]kafka.Commits{
-			topic + "-billing": {Offsets: map[policy.TopicPartition]int64{first: 7, second: -1}},
-			topic + "-audit":   {Offsets: map[policy.TopicPartition]int64{second: 3}},
+			topic + "-billing": {Offsets: map[model.TopicPartition]int64{first: 7, second: -1}},
+			topic + "-audit":   {Offsets: map[model.TopicPartition]int64{second: 3}},
 		}
 		for group, commits := range want {
 			for tp, offset := range commits.Offsets {
@@ -188,7 +188,7 @@ func TestAdapterReadsGroupsAndCommits(t *testing.T) {
 		if !slices.Equal(groups, wantGroups) {
 			t.Fatalf("groups %+v, want %+v", groups, wantGroups)
 		}
-		want[topic+"-absent"] = kafka.Commits{Offsets: map[policy.TopicPartition]int64{}}
+		want[topic+"-absent"] = kafka.Commits{Offsets: map[model.TopicPartition]int64{}}
 		if got := adapter.Commits(t.Context(), append(groups, kafka.Group{Name: topic + "-absent", Coordinator: 1})); !reflect.DeepEqual(got, want) {
 			t.Errorf("commits %v, want %v", got, want)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const guardRule = `- topics: ["*-guarded"]
@@ -99,11 +99,11 @@ func TestGuardedGroupLosesNothing(t *testing.T) {
 			w.admin.Commit(w.unguarded, w.unguarded, 0, 0)
 			w.produce(12)
 			w.consume(3)
-			if _, report := w.daemon.awaitReader(w.unguarded, w.unguarded, 3, policy.StateAtRisk); len(lossesIn(report, w.unguarded)) > 0 {
+			if _, report := w.daemon.awaitReader(w.unguarded, w.unguarded, 3, report.StateAtRisk); len(lossesIn(report, w.unguarded)) > 0 {
 				t.Errorf("the warning came after the loss: %s", asJSON(report.Losses))
 			}
 			awaitStartOffset(t, w.admin, w.unguarded, 12)
-			w.daemon.awaitReader(w.unguarded, w.unguarded, 3, policy.StateLost)
+			w.daemon.awaitReader(w.unguarded, w.unguarded, 3, report.StateLost)
 			// Something to read after the reset, that will not expire meanwhile.
 			w.admin.SetConfigs(w.unguarded, settings{"retention.ms": unlimited})
 			awaitRetentionPasses(t, broker, "delete", 0)
@@ -119,7 +119,7 @@ func (w *twins) verify(commit, start int64, limit string) {
 	awaitStartOffset(t, w.admin, w.unguarded, start)
 	awaitRetentionPasses(t, w.broker, "delete", 1)
 	d.fresh()
-	d.awaitReader(w.unguarded, w.unguarded, commit, policy.StateLost)
+	d.awaitReader(w.unguarded, w.unguarded, commit, report.StateLost)
 	w.wantLoss(commit, start, limit)
 	if holds := holdsIn(d.fresh(), w.guarded); len(holds) != 1 {
 		t.Fatalf("holds %+v, want one", holds)
@@ -129,7 +129,7 @@ func (w *twins) verify(commit, start int64, limit string) {
 	w.consume(w.end)
 	w.wantRead(w.guarded, offsets(0, w.end))
 	w.wantRead(w.unguarded, slices.Concat(offsets(0, commit), offsets(start, w.end)))
-	d.awaitReader(w.unguarded, w.unguarded, w.end, policy.StateSafe)
+	d.awaitReader(w.unguarded, w.unguarded, w.end, report.StateSafe)
 	w.wantLoss(commit, start, limit)
 
 	// Released, the broker deletes what the hold had kept.
@@ -153,7 +153,7 @@ func (w *twins) wantLoss(from, to int64, limit string) {
 	if len(losses) != 1 || losses[0].Name != w.unguarded || losses[0].FromOffset != from || losses[0].ToOffset != to {
 		t.Fatalf("losses %s, want one from %d to %d", asJSON(losses), from, to)
 	}
-	wantPhrases(t, d.awaitIncident(policy.IncidentLoss, w.unguarded).Message, limit)
+	wantPhrases(t, d.awaitIncident(report.IncidentLoss, w.unguarded).Message, limit)
 	series := fmt.Sprintf("retaind_reader_lost_offsets_total{consumergroup=%q,topic=%[1]q}", w.unguarded)
 	if got := d.metric(series); got != strconv.FormatInt(to-from, 10) {
 		t.Errorf("%s is %q, want %d", series, got, to-from)

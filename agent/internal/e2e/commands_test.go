@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // A first day with retaind: look, paste the suggested rule, enforce.
@@ -29,17 +29,17 @@ func TestSuggestedRuleProtectsTheReader(t *testing.T) {
 		return retaind(t, append(arguments, "--server-properties", broker.PropertiesPath, "--no-daemon")...)
 	}
 	bare("status").exits(1).says("AT RISK", group, topic, "retention.ms=2d, inherited from log.retention.hours")
-	report := decode[policy.Report](retaind(t, "status", "--config", agentConfig{}.write(t, broker), "--no-daemon", "-o", "json").exits(1))
-	if len(report.Advice) != 1 || report.Advice[0].RuleYAML == "" {
-		t.Fatalf("advice %+v, want a rule", report.Advice)
+	status := decode[report.Report](retaind(t, "status", "--config", agentConfig{}.write(t, broker), "--no-daemon", "-o", "json").exits(1))
+	if len(status.Advice) != 1 || status.Advice[0].RuleYAML == "" {
+		t.Fatalf("advice %+v, want a rule", status.Advice)
 	}
 
-	config := agentConfig{enforce: true, actBefore: 2 * time.Hour, rules: report.Advice[0].RuleYAML}
+	config := agentConfig{enforce: true, actBefore: 2 * time.Hour, rules: status.Advice[0].RuleYAML}
 	if checked := retaind(t, "check-config", config.write(t, broker)).exits(0).says(topic, group); checked.stderr != "" {
 		t.Errorf("complaints from %s", checked)
 	}
 	d := startDaemon(t, broker, config)
-	d.awaitReader(group, topic, 2, policy.StateHeld)
+	d.awaitReader(group, topic, 2, report.StateHeld)
 	d.ask("status").exits(0).says("held")
 
 	// Lowering the broker's default stands in for the hour that the records have left.
@@ -64,11 +64,11 @@ func TestCommandsAgreeWithTheDaemon(t *testing.T) {
 	admin.Commit("ahead", topic, 0, 99)
 	d := startDaemon(t, broker, agentConfig{enforce: true, rules: guardRule})
 	l.awaitHold(d, l.held())
-	d.awaitReader(l.name, l.name, laggardCommit, policy.StateHeld)
-	_, served := d.awaitReader("behind", topic, 3, policy.StateAtRisk)
+	d.awaitReader(l.name, l.name, laggardCommit, report.StateHeld)
+	_, served := d.awaitReader("behind", topic, 3, report.StateAtRisk)
 
-	asked := decode[policy.Report](d.ask("status", "-o", "json").exits(1))
-	alone := decode[policy.Report](d.ask("status", "-o", "json", "--no-daemon").exits(1))
+	asked := decode[report.Report](d.ask("status", "-o", "json").exits(1))
+	alone := decode[report.Report](d.ask("status", "-o", "json", "--no-daemon").exits(1))
 	if asked.Agent == nil || alone.Agent != nil {
 		t.Errorf("the agent is %+v with the daemon and %+v without, want it only in the first", asked.Agent, alone.Agent)
 	}
@@ -77,11 +77,11 @@ func TestCommandsAgreeWithTheDaemon(t *testing.T) {
 
 	// With no config, the daemon's rules are known only to the daemon.
 	bare := retaind(t, "status", "--server-properties", broker.PropertiesPath, "--listen", d.address, "-o", "json")
-	wantSameVerdicts(t, decode[policy.Report](bare.exits(1)), served)
+	wantSameVerdicts(t, decode[report.Report](bare.exits(1)), served)
 
 	want := segmentFacts(d.explain(topic))
 	for _, flags := range [][]string{nil, {"--no-daemon"}} {
-		got := segmentFacts(decode[policy.Explanation](d.ask(append([]string{"explain", topic, "-o", "json"}, flags...)...).exits(0)))
+		got := segmentFacts(decode[report.Explanation](d.ask(append([]string{"explain", topic, "-o", "json"}, flags...)...).exits(0)))
 		if !slices.Equal(got, want) {
 			t.Errorf("explain %v: %q, but the daemon has %q", flags, got, want)
 		}
@@ -91,7 +91,7 @@ func TestCommandsAgreeWithTheDaemon(t *testing.T) {
 	retaind(t, "history", "--config", d.configPath).exits(0).says(l.name, "--delete-config retention.ms,retention.bytes")
 }
 
-func wantSameVerdicts(t *testing.T, got, want policy.Report) {
+func wantSameVerdicts(t *testing.T, got, want report.Report) {
 	t.Helper()
 	if len(got.Readers) != len(want.Readers) || len(got.Holds) != 1 || !reflect.DeepEqual(got.Holds[0].Changes, want.Holds[0].Changes) {
 		t.Fatalf("readers %s and holds %+v, want %s and %+v", asJSON(got.Readers), got.Holds, asJSON(want.Readers), want.Holds)
@@ -106,7 +106,7 @@ func wantSameVerdicts(t *testing.T, got, want policy.Report) {
 }
 
 // segmentFacts leaves out what changes as time passes.
-func segmentFacts(explanation policy.Explanation) (facts []string) {
+func segmentFacts(explanation report.Explanation) (facts []string) {
 	for _, partition := range explanation.Partitions {
 		for _, s := range partition.Segments {
 			facts = append(facts, fmt.Sprint(partition.TopicPartition, s.BaseOffset, s.EndOffset, s.Bytes, s.LargestTimestampMs, s.DeletableNow, s.Rule))
@@ -131,14 +131,14 @@ func TestOfflineExplainOfACopy(t *testing.T) {
 		now, tomorrow := time.Now(), time.Now().Add(day)
 		explain(now, "text").says("billing", "retention.ms=2d")
 		for at, wantDeletable := range map[time.Time]int{now: 1, tomorrow: 2} {
-			explanation := decode[policy.Explanation](explain(at, "json"))
+			explanation := decode[report.Explanation](explain(at, "json"))
 			partition := explanation.Partitions[0]
-			deletable := only(partition.Segments, func(segment policy.SegmentExplanation) bool { return segment.DeletableNow })
+			deletable := only(partition.Segments, func(segment report.SegmentExplanation) bool { return segment.DeletableNow })
 			if len(partition.Segments) != 3 || len(deletable) != wantDeletable || partition.EndOffset != 10 {
 				t.Errorf("at %s: %s, want %d of 3 segments deletable", at, asJSON(partition), wantDeletable)
 			}
 			wantMargin := max(18*time.Hour-at.Sub(now), 0).Seconds()
-			if reader := partition.Readers[0]; reader.State != policy.StateAtRisk || math.Abs(reader.MarginSeconds.Or(-1e9)-wantMargin) > patience.Seconds() {
+			if reader := partition.Readers[0]; reader.State != report.StateAtRisk || math.Abs(reader.MarginSeconds.Or(-1e9)-wantMargin) > patience.Seconds() {
 				t.Errorf("at %s: %s, want it at risk with a margin of %.0f s", at, asJSON(reader), wantMargin)
 			}
 			wantPhrases(t, fmt.Sprint(explanation.Unknown), "overrides")

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // In each case the group has the name of its topic.
@@ -32,14 +32,14 @@ func TestKindsOfCommit(t *testing.T) {
 	}
 }
 
-func wantUnread(t *testing.T, reader policy.Reader, offsets, bytes int64) {
+func wantUnread(t *testing.T, reader report.Reader, offsets, bytes int64) {
 	t.Helper()
 	if reader.UnreadOffsets.Or(-1) != offsets || reader.UnreadBytes.Or(-1) != bytes {
 		t.Errorf("%s, want %d offsets and %d bytes unread", asJSON(reader), offsets, bytes)
 	}
 }
 
-func wantNoAlarm(t *testing.T, report policy.Report, topic string) {
+func wantNoAlarm(t *testing.T, report report.Report, topic string) {
 	t.Helper()
 	if losses, incidents := lossesIn(report, topic), incidentsIn(report, topic); len(losses)+len(incidents) > 0 {
 		t.Errorf("losses %s and incidents %+v, want none", asJSON(losses), incidents)
@@ -59,7 +59,7 @@ func commitOfMinusOneCountsFromLogStart(t *testing.T, broker *kafkatest.Broker, 
 	admin.DeleteRecords(topic, 0, 5)
 	d.fresh() // A cycle reads log starts before commits, so one could pair the old start with this commit.
 	admin.Commit(topic, topic, 0, -1)
-	reader, report := d.awaitReader(topic, topic, -1, policy.StateSafe)
+	reader, report := d.awaitReader(topic, topic, -1, report.StateSafe)
 	wantUnread(t, reader, 5, 5*recordBytes)
 	wantNoAlarm(t, report, topic)
 }
@@ -68,10 +68,10 @@ func commitPastTheEndIsUnknown(t *testing.T, broker *kafkatest.Broker, d *daemon
 	admin, topic := newTopic(t, broker, nil)
 	end := admin.Produce(topic, 0, aged(3, 0)...)
 	admin.Commit(topic, topic, 0, end+1)
-	reader, _ := d.awaitReader(topic, topic, end+1, policy.StateUnknown)
+	reader, _ := d.awaitReader(topic, topic, end+1, report.StateUnknown)
 	wantPhrases(t, reader.Reason, "commit 4 is past the log end 3")
 	admin.Commit(topic, topic, 0, end)
-	_, report := d.awaitReader(topic, topic, end, policy.StateSafe)
+	_, report := d.awaitReader(topic, topic, end, report.StateSafe)
 	wantNoAlarm(t, report, topic)
 }
 
@@ -80,15 +80,15 @@ func trailingMarkerIsNothingUnread(t *testing.T, broker *kafkatest.Broker, d *da
 	end := admin.ProduceTransaction(topic, 0, true, aged(2, 0)...)
 	readAsGroup(t, broker, topic, topic, end-1)
 	d.afterCycles(cyclesForRelease)
-	reader, report := d.awaitReader(topic, topic, end-1, policy.StateSafe)
+	reader, status := d.awaitReader(topic, topic, end-1, report.StateSafe)
 	wantUnread(t, reader, 0, 0)
-	wantNoAlarm(t, report, topic)
+	wantNoAlarm(t, status, topic)
 
 	expireAll(t, admin, topic, end)
 	d.fresh()
-	reader, report = d.awaitReader(topic, topic, end-1, policy.StateSafe)
+	reader, status = d.awaitReader(topic, topic, end-1, report.StateSafe)
 	wantUnread(t, reader, 0, 0)
-	wantNoAlarm(t, report, topic)
+	wantNoAlarm(t, status, topic)
 }
 
 func oneRealRecordIsUnread(t *testing.T, broker *kafkatest.Broker, d *daemon) {
@@ -97,15 +97,15 @@ func oneRealRecordIsUnread(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	end := admin.Produce(topic, 0, aged(1, 0)...)
 	// It stands before the marker, with the record behind that.
 	readAsGroup(t, broker, topic, topic, end-2)
-	reader, _ := d.awaitReader(topic, topic, end-2, policy.StateAtRisk)
+	reader, _ := d.awaitReader(topic, topic, end-2, report.StateAtRisk)
 	wantUnread(t, reader, 1, recordBytes)
 
 	expireAll(t, admin, topic, end)
-	_, report := d.awaitReader(topic, topic, end-2, policy.StateLost)
-	if losses := lossesIn(report, topic); len(losses) != 1 || losses[0].FromOffset != end-1 || losses[0].ToOffset != end {
+	_, status := d.awaitReader(topic, topic, end-2, report.StateLost)
+	if losses := lossesIn(status, topic); len(losses) != 1 || losses[0].FromOffset != end-1 || losses[0].ToOffset != end {
 		t.Errorf("losses %s, want the record at %d", asJSON(losses), end-1)
 	}
-	d.awaitIncident(policy.IncidentLoss, topic)
+	d.awaitIncident(report.IncidentLoss, topic)
 }
 
 func compactionIsNoLoss(t *testing.T, broker *kafkatest.Broker, d *daemon) {
@@ -117,7 +117,7 @@ func compactionIsNoLoss(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 		admin.Produce(topic, 0, kafkatest.Record{Key: []byte("same"), Value: make([]byte, 900), Time: time.Now().Add(-time.Hour)})
 	}
 	admin.Commit(topic, topic, 0, 2)
-	d.awaitReader(topic, topic, 2, policy.StateSafe)
+	d.awaitReader(topic, topic, 2, report.StateSafe)
 
 	admin.SetConfigs(topic, settings{"min.cleanable.dirty.ratio": "0.0"})
 	d.eventually(func() error {
@@ -126,10 +126,10 @@ func compactionIsNoLoss(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 		}
 		return nil
 	})
-	d.await(func(report policy.Report) error {
-		reader := readerIn(report, topic, topic, 0)
-		wantNoAlarm(t, report, topic)
-		if want := int64(2 * (900 + 74)); reader.State != policy.StateSafe || reader.UnreadBytes.Or(-1) != want || !reader.MarginSeconds.IsUnknown() {
+	d.await(func(status report.Report) error {
+		reader := readerIn(status, topic, topic, 0)
+		wantNoAlarm(t, status, topic)
+		if want := int64(2 * (900 + 74)); reader.State != report.StateSafe || reader.UnreadBytes.Or(-1) != want || !reader.MarginSeconds.IsUnknown() {
 			return fmt.Errorf("%s, want it safe for ever with two records, %d bytes, unread", asJSON(reader), want)
 		}
 		return nil
@@ -144,15 +144,15 @@ func staleGroupIsReportedOnce(t *testing.T, broker *kafkatest.Broker, _ *daemon)
 
 	config := agentConfig{stateDir: t.TempDir()}
 	d := startDaemon(t, broker, config)
-	d.awaitReader(topic, topic, 0, policy.StateLost)
+	d.awaitReader(topic, topic, 0, report.StateLost)
 	admin.Produce(topic, 0, aged(4, 0)...)
 	awaitStartOffset(t, admin, topic, 12)
 	d.fresh()
 	d.stop()
 
 	d = startDaemon(t, broker, config)
-	_, report := d.awaitReader(topic, topic, 0, policy.StateLost)
-	if losses := lossesIn(report, topic); len(losses) != 1 || losses[0].Evidence != policy.LossOld {
+	_, status := d.awaitReader(topic, topic, 0, report.StateLost)
+	if losses := lossesIn(status, topic); len(losses) != 1 || losses[0].Evidence != report.LossOld {
 		t.Errorf("losses %s, want one old one", asJSON(losses))
 	}
 	if losses, pages := d.history("loss", topic), d.history("incident_opened", topic); len(losses) != 1 || len(pages) > 0 {
@@ -164,7 +164,7 @@ func recreatedTopicStartsAfresh(t *testing.T, broker *kafkatest.Broker, d *daemo
 	admin, topic := newTopic(t, broker, nil)
 	admin.Produce(topic, 0, aged(10, 0)...)
 	admin.Commit(topic, topic, 0, 6)
-	d.awaitReader(topic, topic, 6, policy.StateSafe)
+	d.awaitReader(topic, topic, 6, report.StateSafe)
 
 	admin.DeleteTopic(topic)
 	admin.CreateTopics(kafkatest.Topic{Name: topic})
@@ -179,7 +179,7 @@ func recreatedTopicStartsAfresh(t *testing.T, broker *kafkatest.Broker, d *daemo
 	})
 	d.fresh() // A cycle reads topics before commits, so one could pair the old topic with this commit.
 	admin.Commit(topic, topic, 0, 1)
-	reader, report := d.awaitReader(topic, topic, 1, policy.StateAtRisk)
+	reader, report := d.awaitReader(topic, topic, 1, report.StateAtRisk)
 	wantUnread(t, reader, 3, 3*recordBytes)
 	if losses := lossesIn(report, topic); len(losses) > 0 {
 		t.Errorf("losses %s, want none", asJSON(losses))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/doctor"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // openTransaction writes one record in a transaction, and returns the way to commit it.
@@ -65,11 +65,11 @@ func TestStoppedCompactionIsNamedAndIdleTopicsAreNot(t *testing.T) {
 		ask := func(arguments ...string) outcome {
 			return retaind(t, append(arguments, "--no-daemon", "--server-properties", broker.PropertiesPath, "-o", "json")...)
 		}
-		awaitStuck := func(want map[string]policy.StuckCause, flags ...string) {
+		awaitStuck := func(want map[string]report.StuckCause, flags ...string) {
 			t.Helper()
 			kafkatest.Eventually(t, patience, func() error {
-				got := map[string]policy.StuckCause{}
-				for _, stuck := range decode[policy.Report](ask(append([]string{"disk"}, flags...)...)).Disks[0].Stuck {
+				got := map[string]report.StuckCause{}
+				for _, stuck := range decode[report.Report](ask(append([]string{"disk"}, flags...)...)).Disks[0].Stuck {
 					if slices.Contains(topics, stuck.Topic) || stuck.Topic == idle {
 						got[stuck.Topic] = stuck.Cause
 					}
@@ -80,7 +80,7 @@ func TestStoppedCompactionIsNamedAndIdleTopicsAreNot(t *testing.T) {
 				return nil
 			})
 		}
-		stuck := map[string]policy.StuckCause{blocked: "open_transaction", never: "compaction"}
+		stuck := map[string]report.StuckCause{blocked: "open_transaction", never: "compaction"}
 		if broker.Cluster.Version != kafkatest.Kafka2 { // ZooKeeper has the settings
 			awaitStuck(stuck, "--offline")
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // awaitPinned waits for what a pin with no ceilings sets: no time limit, and the size that the host's disk can take.
@@ -44,12 +44,12 @@ func TestControls(t *testing.T) {
 	awaitOverrides(t, admin, forgotten, tinySegments(broker))
 	t.Run("a second pin moves the first", func(t *testing.T) {
 		d := d.in(t)
-		d.awaitReader("pin:default", pinned, 0, policy.StateHeld)
+		d.awaitReader("pin:default", pinned, 0, report.StateHeld)
 		again := decode[agent.Outcome](operate(t, broker.Cluster, "pin", pinned, "--for", "30d", "--from", "0:5", "-o", "json").exits(0))
 		if len(again.Warnings) != 1 || !strings.Contains(again.Warnings[0], "has no room for") {
 			t.Errorf("an agent runs, so want only the warning that the disk limits the pin: %q", again.Warnings)
 		}
-		d.awaitReader("pin:default", pinned, 5, policy.StateHeld)
+		d.awaitReader("pin:default", pinned, 5, report.StateHeld)
 		d.awaitPins(pinned, 1)
 		operate(t, broker.Cluster, "unpin", pinned).exits(0)
 		awaitOverrides(t, broker.Cluster.Client(t), pinned, tinySegments(broker))
@@ -70,7 +70,7 @@ func nobodyReleasesThePin(t *testing.T, broker *kafkatest.Broker, topic string) 
 	operate(t, broker.Cluster, "pin", topic, "--for", "1h").exits(0)
 	d.awaitWaiting(topic, "nobody will release it")
 	pin := decode[agent.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "6s", "-o", "json").exits(0)).Pin
-	incident := d.awaitIncident(policy.IncidentReleaseBlocked, topic)
+	incident := d.awaitIncident(report.IncidentReleaseBlocked, topic)
 	if incident.Since.Before(pin.Until) {
 		t.Errorf("the pin lasts until %s, and the incident is %+v", pin.Until, incident)
 	}
@@ -118,7 +118,7 @@ func pinOutlastsOrdinaryCommits(t *testing.T, broker *kafkatest.Broker, d *daemo
 	awaitPinned(t, admin, topic)
 
 	admin.Commit(topic, topic, 0, 0)
-	d.awaitReader(topic, topic, 0, policy.StateHeld)
+	d.awaitReader(topic, topic, 0, report.StateHeld)
 	admin.Commit(topic, topic, 0, end)
 	awaitOverrides(t, admin, topic, tinySegments(broker))
 	d.awaitPins(topic, 0)
@@ -131,7 +131,7 @@ func freezeStopsEveryWrite(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	operate(t, broker.Cluster, "freeze").exits(0)
 	held.catchUp()
 	late.fallBehind()
-	d.awaitReader(late.name, late.name, laggardCommit, policy.StateAtRisk)
+	d.awaitReader(late.name, late.name, laggardCommit, report.StateAtRisk)
 	d.afterCycles(cyclesForRelease)
 	d.awaitWaiting(held.name, "frozen by")
 	wantOverrides(t, held.admin, held.name, held.held())

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -169,7 +169,7 @@ func TestCostAtFullSize(t *testing.T) {
 				}
 			})
 			cpu := own.cpuSecondsPerRound(t)
-			if readers := len(own.await(func(policy.Report) error { return nil }).Readers); readers != 2*partitions {
+			if readers := len(own.await(func(report.Report) error { return nil }).Readers); readers != 2*partitions {
 				t.Fatalf("/api/v1/status has %d readers, not %d", readers, 2*partitions)
 			}
 			peak := processPeakMiB(t, own.daemon)

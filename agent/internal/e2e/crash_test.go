@@ -10,30 +10,31 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // crash is one moment at which to kill the daemon.
 type crash struct {
 	name string
 	// during is the write that is under way, if any, and landed whether the broker has it.
-	during policy.ActionKind
+	during model.ActionKind
 	landed bool
 	// caughtUp is true when the reader needs no hold by the time of the restart.
 	caughtUp bool
 }
 
 var crashes = []crash{
-	{name: "between intent and hold", during: policy.ActionHold},
-	{name: "between intent and hold, reader catches up", during: policy.ActionHold, caughtUp: true},
-	{name: "between hold and read-back", during: policy.ActionHold, landed: true},
-	{name: "between hold and read-back, reader catches up", during: policy.ActionHold, landed: true, caughtUp: true},
+	{name: "between intent and hold", during: model.ActionHold},
+	{name: "between intent and hold, reader catches up", during: model.ActionHold, caughtUp: true},
+	{name: "between hold and read-back", during: model.ActionHold, landed: true},
+	{name: "between hold and read-back, reader catches up", during: model.ActionHold, landed: true, caughtUp: true},
 	{name: "during a hold"},
 	{name: "during a hold, reader catches up", caughtUp: true},
-	{name: "between intent and release", during: policy.ActionRelease, caughtUp: true},
-	{name: "between intent and release, reader rewinds", during: policy.ActionRelease},
-	{name: "between release and read-back", during: policy.ActionRelease, landed: true, caughtUp: true},
-	{name: "between release and read-back, reader rewinds", during: policy.ActionRelease, landed: true},
+	{name: "between intent and release", during: model.ActionRelease, caughtUp: true},
+	{name: "between intent and release, reader rewinds", during: model.ActionRelease},
+	{name: "between release and read-back", during: model.ActionRelease, landed: true, caughtUp: true},
+	{name: "between release and read-back, reader rewinds", during: model.ActionRelease, landed: true},
 }
 
 // The cases take turns, since a second daemon would finish the dead one's work.
@@ -81,7 +82,7 @@ func (c crash) run(t *testing.T, broker *kafkatest.Broker, gate *proxy, override
 	if incidents := incidentsIn(d.fresh(), l.name); len(incidents) > 0 {
 		t.Errorf("the crash left the incidents %+v", incidents)
 	}
-	if everHeld := c.during != policy.ActionHold || c.landed || !c.caughtUp; keepState && everHeld {
+	if everHeld := c.during != model.ActionHold || c.landed || !c.caughtUp; keepState && everHeld {
 		holds, releases := d.history("hold", l.name), d.history("release", l.name)
 		if len(holds) == 0 || len(releases) == 0 {
 			t.Errorf("the journal has the holds %+v and the releases %+v, want both", holds, releases)
@@ -92,7 +93,7 @@ func (c crash) run(t *testing.T, broker *kafkatest.Broker, gate *proxy, override
 // kill brings the daemon to the moment, and checks what it leaves on the topic.
 func (c crash) kill(l laggard, d *daemon, gate *proxy) {
 	step := l.fallBehind
-	if c.during != policy.ActionHold {
+	if c.during != model.ActionHold {
 		l.fallBehind()
 		l.awaitHold(d, l.held())
 		step = l.catchUp
@@ -104,13 +105,13 @@ func (c crash) kill(l laggard, d *daemon, gate *proxy) {
 	}
 	d.kill()
 	left := l.held()
-	if (c.during == policy.ActionHold && !c.landed) || (c.during == policy.ActionRelease && c.landed) {
+	if (c.during == model.ActionHold && !c.landed) || (c.during == model.ActionRelease && c.landed) {
 		left = l.baseline
 	}
 	awaitOverrides(l.t, l.admin, l.name, left)
 }
 
-func wantBaseline(t *testing.T, hold policy.Hold, overrides settings) {
+func wantBaseline(t *testing.T, hold report.Hold, overrides settings) {
 	t.Helper()
 	inherited := settings{"retention.ms": millis(2 * day), "retention.bytes": "1048576"}
 	if len(hold.Changes) != len(inherited) {
@@ -138,7 +139,7 @@ func TestHoldOutlivesDaemonAndGroup(t *testing.T) {
 
 	d = startDaemon(t, broker, config)
 	d.afterCycles(cyclesForRelease)
-	d.awaitReader(l.name, l.name, laggardCommit, policy.StateHeld)
+	d.awaitReader(l.name, l.name, laggardCommit, report.StateHeld)
 	wantOverrides(t, l.admin, l.name, l.held())
 	if series := fmt.Sprintf("retaind_hold_start_timestamp_seconds{topic=%q}", l.name); d.metric(series) == "" {
 		t.Errorf("no %s", series)

@@ -21,7 +21,8 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // agentConfig is the part of a config file that tests vary.
@@ -78,7 +79,7 @@ type daemon struct {
 func startDaemon(t *testing.T, broker *kafkatest.Broker, config agentConfig) *daemon {
 	t.Helper()
 	d := launchDaemon(t, config.write(t, broker))
-	d.await(func(policy.Report) error { return nil })
+	d.await(func(report.Report) error { return nil })
 	return d
 }
 
@@ -206,16 +207,16 @@ func awaitJSON[T any](d *daemon, route string, check func(T) error) (accepted T)
 }
 
 // await returns the first report that check accepts.
-func (d *daemon) await(check func(policy.Report) error) policy.Report {
+func (d *daemon) await(check func(report.Report) error) report.Report {
 	d.t.Helper()
 	return awaitJSON(d, "/api/v1/status", check)
 }
 
 // afterCycles returns a report that is at least count cycles newer than the present one.
-func (d *daemon) afterCycles(count int64) policy.Report {
+func (d *daemon) afterCycles(count int64) report.Report {
 	d.t.Helper()
 	first := int64(-1)
-	return d.await(func(report policy.Report) error {
+	return d.await(func(report report.Report) error {
 		if first < 0 {
 			first = report.Agent.Cycles
 		}
@@ -227,16 +228,16 @@ func (d *daemon) afterCycles(count int64) policy.Report {
 }
 
 // fresh returns a report from a cycle that began after the call.
-func (d *daemon) fresh() policy.Report {
+func (d *daemon) fresh() report.Report {
 	d.t.Helper()
 	return d.afterCycles(2)
 }
 
 // awaitReader waits until a group's reader of partition 0 is in a state, at an offset.
-func (d *daemon) awaitReader(group, topic string, offset int64, state policy.State) (policy.Reader, policy.Report) {
+func (d *daemon) awaitReader(group, topic string, offset int64, state report.State) (report.Reader, report.Report) {
 	d.t.Helper()
-	var reader policy.Reader
-	report := d.await(func(report policy.Report) error {
+	var reader report.Reader
+	report := d.await(func(report report.Report) error {
 		if reader = readerIn(report, group, topic, 0); reader.State != state || reader.Offset.Or(-1) != offset {
 			return fmt.Errorf("want %s %s at offset %d of %s, but it is %s", group, state, offset, topic, asJSON(reader))
 		}
@@ -246,9 +247,9 @@ func (d *daemon) awaitReader(group, topic string, offset int64, state policy.Sta
 }
 
 // awaitIncident returns an incident about a topic once it is open.
-func (d *daemon) awaitIncident(kind policy.IncidentKind, topic string) (found policy.Incident) {
+func (d *daemon) awaitIncident(kind report.IncidentKind, topic string) (found report.Incident) {
 	d.t.Helper()
-	d.await(func(report policy.Report) error {
+	d.await(func(report report.Report) error {
 		for _, found = range incidentsIn(report, topic) {
 			if found.Kind == kind {
 				return nil
@@ -260,10 +261,10 @@ func (d *daemon) awaitIncident(kind policy.IncidentKind, topic string) (found po
 }
 
 // explain answers from the last cycle; set previews settings, each as key=value.
-func (d *daemon) explain(topic string, set ...string) policy.Explanation {
+func (d *daemon) explain(topic string, set ...string) report.Explanation {
 	d.t.Helper()
 	query := url.Values{"topic": {topic}, "set": set}
-	return awaitJSON(d, "/api/v1/explain?"+query.Encode(), func(policy.Explanation) error { return nil })
+	return awaitJSON(d, "/api/v1/explain?"+query.Encode(), func(report.Explanation) error { return nil })
 }
 
 // metric returns the value of a series, written as /metrics does, or "" if there is none.
@@ -312,7 +313,7 @@ func (d *daemon) awaitHistory(kind, topic string, count int) (events []agent.Eve
 // awaitWaiting waits until a topic's hold stays for a reason that has the phrase.
 func (d *daemon) awaitWaiting(topic, phrase string) {
 	d.t.Helper()
-	d.await(func(report policy.Report) error {
+	d.await(func(report report.Report) error {
 		if holds := holdsIn(report, topic); len(holds) != 1 || !strings.Contains(holds[0].Waiting, phrase) {
 			return fmt.Errorf("no hold waits for %q: %s", phrase, asJSON(holds))
 		}
@@ -320,11 +321,11 @@ func (d *daemon) awaitWaiting(topic, phrase string) {
 	})
 }
 
-func (d *daemon) awaitPins(topic string, count int) (pins []policy.Pin) {
+func (d *daemon) awaitPins(topic string, count int) (pins []model.Pin) {
 	d.t.Helper()
 	d.fresh()
-	d.await(func(report policy.Report) error {
-		if pins = only(report.Pins, func(pin policy.Pin) bool { return pin.Topic == topic }); len(pins) != count {
+	d.await(func(report report.Report) error {
+		if pins = only(report.Pins, func(pin model.Pin) bool { return pin.Topic == topic }); len(pins) != count {
 			return fmt.Errorf("want %d pins: %s", count, asJSON(pins))
 		}
 		return nil

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // reload edits the config file, and sends SIGHUP.
@@ -31,11 +31,11 @@ func (d *daemon) reload(old, replacement string) {
 
 func (d *daemon) awaitNote(topic, phrase string) {
 	d.t.Helper()
-	d.await(func(report policy.Report) error {
-		if !slices.ContainsFunc(report.Plan.Topics, func(planned policy.PlannedTopic) bool {
+	d.await(func(status report.Report) error {
+		if !slices.ContainsFunc(status.Plan.Topics, func(planned report.PlannedTopic) bool {
 			return planned.Topic == topic && strings.Contains(planned.Note, phrase)
 		}) {
-			return fmt.Errorf("no %q for %s in %s", phrase, topic, asJSON(report.Plan.Topics))
+			return fmt.Errorf("no %q for %s in %s", phrase, topic, asJSON(status.Plan.Topics))
 		}
 		return nil
 	})
@@ -60,7 +60,7 @@ func TestDeclaredRetentionAndReload(t *testing.T) {
 	const reloaded = "retaind_config_last_reload_successful"
 	before := d.fresh().Agent.RulesFingerprint
 	d.reload(closed, "every night")
-	d.await(func(report policy.Report) error {
+	d.await(func(report report.Report) error {
 		if !strings.Contains(report.Agent.ReloadProblem, "cron") || report.Agent.RulesFingerprint != before {
 			return fmt.Errorf("after a bad file: %s", asJSON(report.Agent))
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -64,7 +64,7 @@ func (s *smallDisk) produce(topic string, count int) (end int64) {
 }
 
 // pace waits a cycle, and returns the report of the small disk's agent.
-func (s *smallDisk) pace() policy.Report {
+func (s *smallDisk) pace() report.Report {
 	s.t.Helper()
 	s.cycles(1)
 	if !s.Broker(3).Running() {
@@ -80,7 +80,7 @@ func (s *smallDisk) remove(topics ...string) {
 		s.awaitInSync(topic)
 		s.admin.DeleteTopic(topic)
 	}
-	s.agents[3].await(func(report policy.Report) error {
+	s.agents[3].await(func(report report.Report) error {
 		if report.Disks[0].FreeBytes.Or(0) < smallDiskBytes*3/4 {
 			return errors.New("the space has not come back: " + asJSON(report.Disks))
 		}
@@ -126,7 +126,7 @@ func (s *smallDisk) holdsAreShedInOrder() {
 	s.create(settings{"retention.bytes": strconv.Itoa(4 * mebibyte)}, "minor", "vital")
 	var end int64
 	produceUntilShed := func(topic string, minor, vital int) {
-		for !slices.ContainsFunc(incidentsIn(s.pace(), topic), func(incident policy.Incident) bool { return incident.Kind == policy.IncidentShed }) {
+		for !slices.ContainsFunc(incidentsIn(s.pace(), topic), func(incident report.Incident) bool { return incident.Kind == report.IncidentShed }) {
 			if end > diskRecords {
 				t.Fatalf("the hold on %s was never shed: %s", topic, asJSON(d.events("--topic", topic)))
 			}
@@ -148,14 +148,14 @@ func (s *smallDisk) holdsAreShedInOrder() {
 		case event.Kind == "shed":
 			story = append(story, "shed "+event.Topic)
 			wantPhrases(t, event.Reason, "on broker 3 would fill", event.Topic+" loses")
-		case event.Kind == "incident_opened" && event.Incident == policy.IncidentDiskFilling && strings.Contains(event.Reason, "shed the hold on minor"):
+		case event.Kind == "incident_opened" && event.Incident == report.IncidentDiskFilling && strings.Contains(event.Reason, "shed the hold on minor"):
 			story = append(story, "page")
 		}
 	}
 	if len(story) < 3 || story[0] != "page" || story[len(story)-1] != "shed vital" || !slices.Contains(story, "shed minor") {
 		t.Errorf("the history goes %q, want a page, then the minor hold shed, then the vital one", story)
 	}
-	d.awaitIncident(policy.IncidentLoss, "minor")
+	d.awaitIncident(report.IncidentLoss, "minor")
 	t.Logf("nothing read: %q, with at least %.1f MiB free", story, float64(s.leastFreeBytes)/mebibyte)
 	s.remove("minor", "vital")
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -102,7 +102,7 @@ func drillLoneAgent(t *testing.T) {
 		if all, inSync := c.admin.Replicas(c.topic); len(inSync) < len(all) {
 			t.Errorf("only %v of %v are in sync", inSync, all)
 		}
-		d.awaitIncident(policy.IncidentLoss, c.topic)
+		d.awaitIncident(report.IncidentLoss, c.topic)
 	})
 }
 
@@ -114,7 +114,7 @@ func holdIsTakenFromTheLastCommit(t *testing.T, cluster *kafkatest.Cluster, d *d
 		admin.CreateTopics(kafkatest.Topic{Name: topic, On: []int32{broker.ID}, Configs: limits})
 		admin.Commit(group, topic, 0, 0)
 	}
-	d.awaitReader(group, guarded, 0, policy.StateSafe)
+	d.awaitReader(group, guarded, 0, report.StateSafe)
 
 	cluster.Broker(2).Stop(t)
 	var end int64
@@ -151,7 +151,7 @@ func drillOutsideChange(t *testing.T) {
 	c, d := startCramped(t)
 	c.pourUntilHeld(d)
 	c.admin.SetConfigs(c.topic, settings{"retention.ms": millis(day)})
-	d.awaitIncident(policy.IncidentOutsideChange, c.topic)
+	d.awaitIncident(report.IncidentOutsideChange, c.topic)
 	c.pour(c.topic, crampedDiskBytes, crampedTick)
 	held := c.retentionBytes()
 

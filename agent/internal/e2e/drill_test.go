@@ -15,7 +15,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Each drill has brokers of its own: the first seven have three, with an agent each.
@@ -184,7 +184,7 @@ func drillReverts(t *testing.T) {
 		f.cycles(1)
 	}
 	for _, d := range f.agents {
-		wantPhrases(t, d.awaitIncident(policy.IncidentReverted, w.guarded).Message, "after 3 retakes", "retaind has stopped", "retention.ms="+held["retention.ms"])
+		wantPhrases(t, d.awaitIncident(report.IncidentReverted, w.guarded).Message, "after 3 retakes", "retaind has stopped", "retention.ms="+held["retention.ms"])
 		holds := d.history("hold", w.guarded)
 		if retakes := only(holds, func(hold agent.Event) bool { return strings.HasPrefix(hold.Reason, "somebody reverted") }); len(retakes) != 3 {
 			t.Errorf("want three retakes: %s", asJSON(holds))
@@ -193,7 +193,7 @@ func drillReverts(t *testing.T) {
 			t.Errorf("the agents took each other's writes for interrupted ones: %s", asJSON(holds))
 		}
 	}
-	w.daemon.awaitReader(w.guarded, w.guarded, 1, policy.StateAtRisk)
+	w.daemon.awaitReader(w.guarded, w.guarded, 1, report.StateAtRisk)
 
 	operate(t, f.Cluster, "thaw", w.guarded).exits(0)
 	awaitOverrides(t, w.admin, w.guarded, held)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // On any other topic this rule would hold, reclaim and declare.
@@ -41,23 +41,23 @@ func drillTiered(t *testing.T) {
 			}
 			return nil
 		})
-		reader, _ := d.awaitReader(young.guarded, young.guarded, commit, policy.StateUnknown)
+		reader, _ := d.awaitReader(young.guarded, young.guarded, commit, report.StateUnknown)
 		wantPhrases(t, reader.Reason, "only in remote storage", "nothing is lost")
 		// Its total retention is a real risk, and still no reason to change the topic.
-		d.awaitReader(old.guarded, old.guarded, commit, policy.StateAtRisk)
+		d.awaitReader(old.guarded, old.guarded, commit, report.StateAtRisk)
 	}
 	operate(t, f.Cluster, "pin", old.guarded, "--for", "1h").exits(2).says("tiered")
 
 	for _, w := range []*twins{young, old} {
 		wantOffsets(t, readAsGroup(t, w.broker, w.guarded, w.guarded, records), commit, records)
-		w.daemon.awaitReader(w.guarded, w.guarded, records, policy.StateSafe)
+		w.daemon.awaitReader(w.guarded, w.guarded, records, report.StateSafe)
 		f.wantNoLoss(w.guarded)
 		wantOverrides(t, w.admin, w.guarded, w.baseline)
 		wantStartOffset(t, w.admin, w.guarded, 0)
 	}
 	for _, d := range f.agents {
 		if events := only(d.events(), func(event agent.Event) bool {
-			return event.Who != "" || event.Loss != nil || event.Incident == policy.IncidentLoss
+			return event.Who != "" || event.Loss != nil || event.Incident == report.IncidentLoss
 		}); len(events) > 0 {
 			t.Errorf("the history has changes or losses: %s", asJSON(events))
 		}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // alwaysPressed is a reserve that any disk is inside of, so that all growth is pressure.
@@ -60,12 +60,12 @@ func (f *fleet) awaitAgreement() {
 	f.t.Helper()
 	running := slices.Sorted(maps.Keys(f.agents))
 	for _, d := range f.agents {
-		d.await(func(report policy.Report) error {
-			fresh := only(report.Agents, func(status policy.AgentStatus) bool { return status.State == policy.AgentFresh })
-			if !slices.EqualFunc(fresh, running, func(status policy.AgentStatus, id int32) bool {
+		d.await(func(outcome report.Report) error {
+			fresh := only(outcome.Agents, func(status report.AgentStatus) bool { return status.State == report.AgentFresh })
+			if !slices.EqualFunc(fresh, running, func(status report.AgentStatus, id int32) bool {
 				return status.BrokerID == id && status.Writer == (id == running[0])
 			}) {
-				return fmt.Errorf("the agents of %v run, but one of them sees %s", running, asJSON(report.Agents))
+				return fmt.Errorf("the agents of %v run, but one of them sees %s", running, asJSON(outcome.Agents))
 			}
 			return nil
 		})
@@ -81,7 +81,7 @@ func (f *fleet) cycles(count int64) {
 		targets[d] = d.afterCycles(0).Agent.Cycles + count
 	}
 	for d, target := range targets {
-		d.await(func(report policy.Report) error {
+		d.await(func(report report.Report) error {
 			if report.Agent.Cycles < target {
 				return fmt.Errorf("an agent is at cycle %d, not yet %d", report.Agent.Cycles, target)
 			}

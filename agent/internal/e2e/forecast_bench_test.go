@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 var forecastSeeds = flag.Int("forecast-seeds", 0, "readers in TestForecastBesideTheTruth, which does not run without")
@@ -140,7 +140,7 @@ func TestForecastBesideTheTruth(t *testing.T) {
 		}
 		left -= noteLosses(t, client, byTopic)
 		if time.Since(lastReport) > forecastInterval {
-			report := d.await(func(policy.Report) error { return nil })
+			report := d.await(func(report.Report) error { return nil })
 			lastReport = report.At
 			for _, reader := range report.Readers {
 				byTopic[reader.Topic].lossAtByReportAt[report.At] = reader.LossInSeconds.Or(math.Inf(1))

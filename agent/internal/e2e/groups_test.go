@@ -14,7 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // newShortLivedTopic has three partitions, and in the first eight records with an hour to live.
@@ -28,7 +30,7 @@ func newShortLivedTopic(t *testing.T, broker *kafkatest.Broker) (admin *kafkates
 
 func (d *daemon) awaitAdvice(topic, phrase string) {
 	d.t.Helper()
-	d.await(func(report policy.Report) error {
+	d.await(func(report report.Report) error {
 		if advice := adviceIn(report, topic); len(advice) != 1 || !strings.Contains(strings.Join(advice[0].Steps, " "), phrase) {
 			return fmt.Errorf("no %q in the advice %+v", phrase, advice)
 		}
@@ -55,17 +57,17 @@ func TestKindsOfGroup(t *testing.T) {
 		d := watcher.in(t)
 		admin, topic := newShortLivedTopic(t, broker)
 		admin.Commit(topic, topic, 0, 3)
-		reader, _ := d.awaitReader(topic, topic, 3, policy.StateAtRisk)
-		if reader.Pace != policy.PaceStalled || reader.Rule != policy.RuleTime || reader.UnreadOffsets.Or(-1) != 5 || reader.UnreadBytes.Or(-1) != 5*recordBytes {
+		reader, _ := d.awaitReader(topic, topic, 3, report.StateAtRisk)
+		if reader.Pace != report.PaceStalled || reader.Rule != retention.RuleTime || reader.UnreadOffsets.Or(-1) != 5 || reader.UnreadBytes.Or(-1) != 5*recordBytes {
 			t.Errorf("%s, want it stalled under the time rule with five records unread", asJSON(reader))
 		}
-		for _, seconds := range []policy.Quantity[float64]{reader.MarginSeconds, reader.LossInSeconds} {
+		for _, seconds := range []units.Quantity[float64]{reader.MarginSeconds, reader.LossInSeconds} {
 			if left := seconds.Or(0); left > 3600 || left < 3600-patience.Seconds() {
 				t.Errorf("%s, want margin and loss a little under an hour away", asJSON(reader))
 			}
 		}
 		d.awaitAdvice(topic, "The group has no members")
-		d.awaitIncident(policy.IncidentAtRisk, topic)
+		d.awaitIncident(report.IncidentAtRisk, topic)
 	})
 
 	for groupType, options := range map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer()}} {
@@ -74,7 +76,7 @@ func TestKindsOfGroup(t *testing.T) {
 			admin, topic := newShortLivedTopic(t, broker)
 			joinGroup(t, broker, topic, topic, options...).readUpTo(3)
 			wantGroupType(t, admin, topic, groupType)
-			d.awaitReader(topic, topic, 3, policy.StateAtRisk)
+			d.awaitReader(topic, topic, 3, report.StateAtRisk)
 			d.awaitAdvice(topic, "It has 1 consumer for 3 partitions, so up to 2 more could help")
 			joinGroup(t, broker, topic, topic, options...)
 			joinGroup(t, broker, topic, topic, options...)
@@ -87,7 +89,7 @@ func TestKindsOfGroup(t *testing.T) {
 		admin, topic := newShortLivedTopic(t, broker)
 		member := newConsumer(t, broker, topic, kgo.ShareGroup(topic))
 		go member.PollFetches(t.Context())
-		report := d.await(func(report policy.Report) error {
+		report := d.await(func(report report.Report) error {
 			if !slices.ContainsFunc(report.Unknown, func(line string) bool { return strings.Contains(line, "share groups") && strings.Contains(line, topic) }) {
 				return fmt.Errorf("the share group is not named in %q", report.Unknown)
 			}
@@ -112,18 +114,18 @@ func TestCommitExpiresWhenForecast(t *testing.T) {
 	d := startDaemon(t, broker, agentConfig{interval: 500 * time.Millisecond, rules: fmt.Sprintf("- {topics: [%s], hold: {groups: [%s], max_time: 14d}}\n", topic, group)})
 	admin.Produce(topic, 0, aged(4, 0)...)
 	admin.Commit(group, topic, 0, 0)
-	d.awaitReader(group, topic, 0, policy.StateSafe)
+	d.awaitReader(group, topic, 0, report.StateSafe)
 	admin.Commit(group, topic, 0, 1)
-	if _, report := d.awaitReader(group, topic, 1, policy.StateSafe); len(report.Incidents) > 0 {
+	if _, report := d.awaitReader(group, topic, 1, report.StateSafe); len(report.Incidents) > 0 {
 		t.Errorf("incidents %+v for a fresh commit", report.Incidents)
 	}
 
-	wantPhrases(t, d.awaitIncident(policy.IncidentCommitExpiring, topic).Message, group, "offsets.retention.minutes=1")
-	reader, report := d.awaitReader(group, topic, 1, policy.StateSafe)
+	wantPhrases(t, d.awaitIncident(report.IncidentCommitExpiring, topic).Message, group, "offsets.retention.minutes=1")
+	reader, status := d.awaitReader(group, topic, 1, report.StateSafe)
 	if admin.Committed(group, topic, 0) != 1 {
 		t.Fatal("the warning came after the commit had expired")
 	}
-	due := report.At.Add(time.Duration(reader.CommitExpiresInSeconds.Or(0) * float64(time.Second)))
+	due := status.At.Add(time.Duration(reader.CommitExpiresInSeconds.Or(0) * float64(time.Second)))
 	d.eventually(func() error {
 		if commit := admin.Committed(group, topic, 0); commit >= 0 {
 			time.Sleep(200 * time.Millisecond)
@@ -136,6 +138,6 @@ func TestCommitExpiresWhenForecast(t *testing.T) {
 	}
 
 	d.fresh()
-	reader, _ = d.awaitReader(group, topic, 1, policy.StateSafe)
+	reader, _ = d.awaitReader(group, topic, 1, report.StateSafe)
 	wantPhrases(t, reader.Reason, "Kafka no longer has this commit")
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -81,7 +81,7 @@ func TestHoldsDoNoHarm(t *testing.T) {
 
 func quietTopicIsHeldBeforeItsBatch(c crowded, broker *kafkatest.Broker, d *daemon) {
 	c.awaitHold(d, c.held())
-	d.awaitReader(c.name, c.name, 0, policy.StateHeld)
+	d.awaitReader(c.name, c.name, 0, report.StateHeld)
 	end := c.overflow()
 	awaitRetentionPasses(c.t, broker, "delete", 1)
 	wantOffsets(c.t, readAsGroup(c.t, broker, c.name, c.name, end), 0, end)
@@ -92,12 +92,12 @@ func bystanderIsWarnedAndDelaysTheRelease(c crowded, broker *kafkatest.Broker, d
 	const audit = "audit"
 	end := c.overflow()
 	readAsGroup(c.t, broker, audit, c.name, 1)
-	reader, _ := d.awaitReader(audit, c.name, 1, policy.StateAtRisk)
+	reader, _ := d.awaitReader(audit, c.name, 1, report.StateAtRisk)
 	wantPhrases(c.t, reader.Reason, "no rule protects it")
-	isWarning := func(incident policy.Incident) bool {
-		return incident.Kind == policy.IncidentAtRisk && incident.Group == audit
+	isWarning := func(incident report.Incident) bool {
+		return incident.Kind == report.IncidentAtRisk && incident.Group == audit
 	}
-	d.await(func(report policy.Report) error {
+	d.await(func(report report.Report) error {
 		return unless(slices.ContainsFunc(report.Incidents, isWarning), "no warning to %s among %+v", audit, report.Incidents)
 	})
 
@@ -120,7 +120,7 @@ func operatorsValueStaysAfterRelease(c crowded, broker *kafkatest.Broker, d *dae
 	c.admin.Produce(c.name, sparePartition, aged(8, 5*day)...)
 	awaitRetentionPasses(c.t, broker, "delete", 1)
 	c.wantWhole(sparePartition)
-	wantPhrases(c.t, d.awaitIncident(policy.IncidentOutsideChange, c.name).Message, "retention.ms=14d", "It stays")
+	wantPhrases(c.t, d.awaitIncident(report.IncidentOutsideChange, c.name).Message, "retention.ms=14d", "It stays")
 }
 
 func holdRisesWithTheDefault(c crowded, broker *kafkatest.Broker, d *daemon) {

@@ -12,7 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // ceilings are those of guardRule.
@@ -55,7 +56,7 @@ func (l laggard) catchUp()    { l.admin.Commit(l.name, l.name, 0, laggardEnd) }
 func (l laggard) held() settings { return merged(l.baseline, ceilings) }
 
 // awaitHold returns once the daemon has finished taking it.
-func (l laggard) awaitHold(d *daemon, want settings) policy.Hold {
+func (l laggard) awaitHold(d *daemon, want settings) report.Hold {
 	l.t.Helper()
 	awaitOverrides(l.t, l.admin, l.name, want)
 	return l.awaitSettled(d, 1)[0]
@@ -69,11 +70,11 @@ func (l laggard) awaitRelease(d *daemon) {
 	wantOverrides(l.t, l.admin, l.name, l.baseline)
 }
 
-func (l laggard) awaitSettled(d *daemon, holds int) []policy.Hold {
+func (l laggard) awaitSettled(d *daemon, holds int) []report.Hold {
 	l.t.Helper()
 	d.fresh()
-	return holdsIn(d.await(func(report policy.Report) error {
-		planned := only(report.Plan.Actions, func(action policy.Action) bool { return action.Topic == l.name })
+	return holdsIn(d.await(func(report report.Report) error {
+		planned := only(report.Plan.Actions, func(action model.Action) bool { return action.Topic == l.name })
 		if got := holdsIn(report, l.name); len(got) != holds || len(planned) > 0 {
 			return fmt.Errorf("holds %+v and plan %+v, want %d and nothing planned", got, planned, holds)
 		}
@@ -105,7 +106,7 @@ func TestHolds(t *testing.T) {
 			l := newLaggard(t, broker, merged(others, limits.before))
 			l.fallBehind()
 			l.awaitHold(d, merged(l.baseline, limits.raised))
-			d.awaitReader(l.name, l.name, laggardCommit, policy.StateHeld)
+			d.awaitReader(l.name, l.name, laggardCommit, report.StateHeld)
 			l.catchUp()
 			l.awaitRelease(d)
 		})
@@ -146,7 +147,7 @@ func deletedGroupKeepsItsHold(t *testing.T, broker *kafkatest.Broker, d *daemon)
 	l.awaitHold(d, l.held())
 	deleteGroup(t, l.admin, l.name)
 	d.afterCycles(cyclesForRelease)
-	reader, _ := d.awaitReader(l.name, l.name, laggardCommit, policy.StateHeld)
+	reader, _ := d.awaitReader(l.name, l.name, laggardCommit, report.StateHeld)
 	wantPhrases(t, reader.Reason, "Kafka no longer has this commit")
 	wantOverrides(t, l.admin, l.name, l.held())
 	l.catchUp()
@@ -159,8 +160,8 @@ func outsideChangeWins(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	l.awaitHold(d, l.held())
 	theirs := settings{"retention.ms": millis(3 * day)}
 	l.admin.SetConfigs(l.name, theirs)
-	wantPhrases(t, d.awaitIncident(policy.IncidentOutsideChange, l.name).Message, "retention.ms=3d")
-	d.awaitReader(l.name, l.name, laggardCommit, policy.StateAtRisk)
+	wantPhrases(t, d.awaitIncident(report.IncidentOutsideChange, l.name).Message, "retention.ms=3d")
+	d.awaitReader(l.name, l.name, laggardCommit, report.StateAtRisk)
 	l.catchUp()
 	d.afterCycles(cyclesForRelease)
 	wantOverrides(t, l.admin, l.name, merged(l.held(), theirs))
@@ -201,11 +202,11 @@ func revertedHoldIsRetakenThreeTimes(t *testing.T, broker *kafkatest.Broker, d *
 		if err := kerr.ErrorForCode(l.admin.Request(revert).(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode); err != nil {
 			t.Fatal(err)
 		}
-		wantPhrases(t, d.awaitIncident(policy.IncidentReverted, l.name).Message, "retention.ms="+ceilings["retention.ms"])
+		wantPhrases(t, d.awaitIncident(report.IncidentReverted, l.name).Message, "retention.ms="+ceilings["retention.ms"])
 	}
-	d.awaitReader(l.name, l.name, laggardCommit, policy.StateAtRisk)
+	d.awaitReader(l.name, l.name, laggardCommit, report.StateAtRisk)
 	d.fresh()
-	wantPhrases(t, d.awaitIncident(policy.IncidentReverted, l.name).Message, "retaind has stopped")
+	wantPhrases(t, d.awaitIncident(report.IncidentReverted, l.name).Message, "retaind has stopped")
 	wantOverrides(t, l.admin, l.name, l.baseline)
 }
 
@@ -216,9 +217,9 @@ func recreatedTopicGetsNoOldBaseline(t *testing.T, broker *kafkatest.Broker, d *
 	l.awaitHold(d, l.held())
 	l.admin.DeleteTopic(l.name)
 	l.admin.CreateTopics(kafkatest.Topic{Name: l.name, Configs: l.held()})
-	report := d.afterCycles(cyclesForRelease)
+	status := d.afterCycles(cyclesForRelease)
 	wantOverrides(t, l.admin, l.name, l.held())
-	if len(holdsIn(report, l.name)) > 0 || slices.ContainsFunc(report.Readers, func(reader policy.Reader) bool { return reader.Topic == l.name }) {
-		t.Errorf("the new topic has the old one's hold or reader: %+v, %s", holdsIn(report, l.name), asJSON(readerIn(report, l.name, l.name, 0)))
+	if len(holdsIn(status, l.name)) > 0 || slices.ContainsFunc(status.Readers, func(reader report.Reader) bool { return reader.Topic == l.name }) {
+		t.Errorf("the new topic has the old one's hold or reader: %+v, %s", holdsIn(status, l.name), asJSON(readerIn(status, l.name, l.name, 0)))
 	}
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // ledgerRig is an enforcing agent on broker 1, and a client that writes to its ledger from outside.
@@ -41,7 +41,7 @@ func TestLedgerOutlastsItsSurroundings(t *testing.T) {
 	broker := cluster.Broker(1)
 	cluster.Broker(2).Stop(t)
 	d := startDaemon(t, broker, agentConfig{enforce: true})
-	d.await(func(report policy.Report) error { return unless(report.Agent.CanAct, "it cannot act") })
+	d.await(func(report report.Report) error { return unless(report.Agent.CanAct, "it cannot act") })
 	writer := newLedgerWriter(t, broker, kgo.GzipCompression())
 	for _, step := range []struct {
 		name string
@@ -89,11 +89,11 @@ func (r ledgerRig) control(arguments ...string) {
 	retaind(r.t, append(arguments, "--config", r.configPath)...).exits(0)
 }
 
-func (r ledgerRig) awaitNoIncident(kind policy.IncidentKind) {
+func (r ledgerRig) awaitNoIncident(kind report.IncidentKind) {
 	r.t.Helper()
-	r.await(func(report policy.Report) error {
-		open := slices.ContainsFunc(report.Incidents, func(incident policy.Incident) bool { return incident.Kind == kind })
-		return unless(!open, "still open: %+v", report.Incidents)
+	r.await(func(status report.Report) error {
+		open := slices.ContainsFunc(status.Incidents, func(incident report.Incident) bool { return incident.Kind == kind })
+		return unless(!open, "still open: %+v", status.Incidents)
 	})
 }
 
@@ -114,7 +114,7 @@ func (r ledgerRig) straysBlockNothing() {
 		}
 	}
 	r.ask("status").says(fmt.Sprintf(`"stray-key" at offset %d`, offset), fmt.Sprintf(`"" at offset %d (snappy`, keylessAt), `"large-0"`, "limit is 8")
-	r.awaitNoIncident(policy.IncidentReleaseBlocked)
+	r.awaitNoIncident(report.IncidentReleaseBlocked)
 
 	r.admin.CreateTopics(kafkatest.Topic{Name: "orders", On: []int32{1}, Configs: merged(tinySegments(r.broker), settings{"retention.ms": millis(time.Hour)})})
 	r.control("pin", "orders", "--for", "1h")
@@ -136,10 +136,10 @@ func (r ledgerRig) peakMiB() int {
 func (r ledgerRig) laterVersionOpensAnIncident() {
 	offset := r.write(kgo.KeyStringRecord("lease/orders", `{"version":2,"body":{}}`))
 	named := fmt.Sprintf(`"lease/orders" at offset %d`, offset)
-	wantPhrases(r.t, r.awaitIncident(policy.IncidentReleaseBlocked, ledger.Topic).Message, named, "upgrade")
+	wantPhrases(r.t, r.awaitIncident(report.IncidentReleaseBlocked, ledger.Topic).Message, named, "upgrade")
 	r.ask("status").exits(1).says("lease/orders")
 	r.write(&kgo.Record{Key: []byte("lease/orders")})
-	r.awaitNoIncident(policy.IncidentReleaseBlocked)
+	r.awaitNoIncident(report.IncidentReleaseBlocked)
 }
 
 func (r ledgerRig) mirroredRecordsAreIgnored() {
@@ -163,16 +163,16 @@ func (r ledgerRig) mirroredRecordsAreIgnored() {
 	})
 	r.admin.DeleteConfigs(ledger.Topic, "segment.ms")
 	// With no state_dir of the daemon's, all it knows is from the ledger.
-	report := decode[policy.Report](r.ask("status", "--no-daemon", "--state-dir", r.t.TempDir(), "-o", "json"))
+	report := decode[report.Report](r.ask("status", "--no-daemon", "--state-dir", r.t.TempDir(), "-o", "json"))
 	if len(report.Freezes) > 0 || len(report.Pins) != 1 {
 		r.t.Errorf("after compaction: freezes %+v, pins %+v", report.Freezes, report.Pins)
 	}
 }
 
 func (r ledgerRig) oneReplicaOpensAnIncident() {
-	r.awaitNoIncident(policy.IncidentLedgerFragile)
+	r.awaitNoIncident(report.IncidentLedgerFragile)
 	r.broker.Cluster.Broker(2).Restart(r.t)
-	message := r.awaitIncident(policy.IncidentLedgerFragile, ledger.Topic).Message
+	message := r.awaitIncident(report.IncidentLedgerFragile, ledger.Topic).Message
 	fix := regexp.MustCompile("Save (.*) as ledger.json, and run `kafka-reassign-partitions.sh (.*)`").FindStringSubmatch(message)
 	if fix == nil {
 		r.t.Fatalf("no fix in %q", message)
@@ -183,7 +183,7 @@ func (r ledgerRig) oneReplicaOpensAnIncident() {
 	}
 	arguments := strings.Fields(strings.NewReplacer("BROKER", r.broker.Address, "ledger.json", path).Replace(fix[2]))
 	r.broker.Cluster.Tool(r.t, "kafka-reassign-partitions", arguments...)
-	r.awaitNoIncident(policy.IncidentLedgerFragile)
+	r.awaitNoIncident(report.IncidentLedgerFragile)
 	if replicas, _ := r.admin.Replicas(ledger.Topic); len(replicas) != 2 {
 		r.t.Errorf("the ledger is on %v", replicas)
 	}

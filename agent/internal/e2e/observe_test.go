@@ -16,7 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func TestObservingChangesNothing(t *testing.T) {
@@ -44,8 +45,8 @@ func TestObservingChangesNothing(t *testing.T) {
 
 	config := agentConfig{rules: guardRule + "- {topics: [absent], hold: {groups: [nobody], max_time: 14d}}\n"}
 	d := startDaemon(t, broker, config)
-	d.awaitReader(l.name, l.name, laggardCommit, policy.StateAtRisk)
-	if actions := d.afterCycles(cyclesForRelease).Plan.Actions; len(actions) != 1 || actions[0].Kind != policy.ActionHold {
+	d.awaitReader(l.name, l.name, laggardCommit, report.StateAtRisk)
+	if actions := d.afterCycles(cyclesForRelease).Plan.Actions; len(actions) != 1 || actions[0].Kind != model.ActionHold {
 		t.Fatalf("plan %+v, want the hold that enforce mode would take", actions)
 	}
 	d.ask("status").exits(1)

@@ -10,7 +10,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/doctor"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 func TestOfflineCommandsReadTheMetadataLogAndTheCommits(t *testing.T) {
@@ -33,22 +34,22 @@ func TestOfflineCommandsReadTheMetadataLogAndTheCommits(t *testing.T) {
 			limited := topics[2]
 			for _, topic := range topics {
 				// The checkpoint of the high watermarks is a few seconds behind, and nothing above it is deletable anyway.
-				var partition policy.PartitionExplanation
+				var partition report.PartitionExplanation
 				kafkatest.Eventually(t, patience, func() error {
-					partition = decode[policy.Explanation](offline("explain", topic).exits(0)).Partitions[0]
+					partition = decode[report.Explanation](offline("explain", topic).exits(0)).Partitions[0]
 					if partition.HighWatermark != 2 {
 						return fmt.Errorf("the high watermark is %d", partition.HighWatermark)
 					}
 					return nil
 				})
-				if segment := partition.Segments[0]; segment.DeletableNow || (segment.Rule == policy.RuleTime) != (topic == limited) {
+				if segment := partition.Segments[0]; segment.DeletableNow || (segment.Rule == retention.RuleTime) != (topic == limited) {
 					t.Errorf("explain has %s", asJSON(partition))
 				}
 				if readers := partition.Readers; len(readers) != 1 || readers[0].Name != topic || readers[0].Offset.Or(-1) != 1 {
 					t.Errorf("the readers are %s, want %s at 1", asJSON(readers), topic)
 				}
 			}
-			listed := only(decode[policy.Report](offline("disk")).Disks[0].Topics, func(topic policy.DiskTopic) bool {
+			listed := only(decode[report.Report](offline("disk")).Disks[0].Topics, func(topic report.DiskTopic) bool {
 				return slices.Contains(topics, topic.Topic) && topic.DeletableBytes == 0
 			})
 			if len(listed) != len(topics) {
@@ -57,7 +58,7 @@ func TestOfflineCommandsReadTheMetadataLogAndTheCommits(t *testing.T) {
 			if ran := decode[doctor.Diagnosis](offline("doctor", "--only", "retention")).Ran; !slices.Contains(ran, "retention.state-topic-expires") {
 				t.Errorf("doctor ran only %v", ran)
 			}
-			later := decode[policy.Explanation](offline("explain", limited, "--at", time.Now().Add(11*day).Format(time.RFC3339)).exits(0))
+			later := decode[report.Explanation](offline("explain", limited, "--at", time.Now().Add(11*day).Format(time.RFC3339)).exits(0))
 			if !later.Partitions[0].Segments[0].DeletableNow {
 				t.Errorf("past its limit: %s", asJSON(later))
 			}

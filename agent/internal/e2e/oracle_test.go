@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 var oracleSeed = flag.Uint64("oracle-seed", 1, "seed of the partitions in TestBrokerDeletesExactlyWhatWasForecast")
@@ -23,7 +24,7 @@ func TestBrokerDeletesExactlyWhatWasForecast(t *testing.T) {
 		topics := seeder{rand.New(rand.NewPCG(*oracleSeed, 0)), t, broker, admin}.seedTopics()
 
 		d := startDaemon(t, broker, agentConfig{interval: time.Second})
-		forecasts := map[string][]policy.PartitionExplanation{}
+		forecasts := map[string][]report.PartitionExplanation{}
 		for _, topic := range topics {
 			var set []string
 			for key, value := range topic.settings {
@@ -63,9 +64,9 @@ func TestBrokerDeletesExactlyWhatWasForecast(t *testing.T) {
 	})
 }
 
-func compareWithBroker(t *testing.T, forecast policy.PartitionExplanation, before, after []segmentFile) {
+func compareWithBroker(t *testing.T, forecast report.PartitionExplanation, before, after []segmentFile) {
 	t.Helper()
-	if !slices.EqualFunc(forecast.Segments, before, func(segment policy.SegmentExplanation, file segmentFile) bool {
+	if !slices.EqualFunc(forecast.Segments, before, func(segment report.SegmentExplanation, file segmentFile) bool {
 		return segment.BaseOffset == file.baseOffset && segment.Bytes == file.bytes
 	}) {
 		t.Errorf("%s: retaind lists %+v, but the files are %+v", forecast.TopicPartition, forecast.Segments, before)
@@ -88,7 +89,7 @@ var oracleCases = []string{
 	"no timestamps, goes by file time", "no timestamps, stays by file time",
 }
 
-func countCases(seen map[string]int, topic seededTopic, forecast policy.PartitionExplanation) {
+func countCases(seen map[string]int, topic seededTopic, forecast report.PartitionExplanation) {
 	cleanup := topic.settings["cleanup.policy"]
 	limitMs, _ := strconv.ParseInt(topic.settings["retention.ms"], 10, 64)
 	limitBytes, _ := strconv.ParseInt(topic.settings["retention.bytes"], 10, 64)
@@ -104,7 +105,7 @@ func countCases(seen map[string]int, topic seededTopic, forecast policy.Partitio
 		expired := limitMs >= 0 && nowMs-segment.LargestTimestampMs > limitMs && segment.Bytes > 0
 		unstamped := topic.unstamped[forecast.Partition] && segment.Bytes > 0
 		if segment.DeletableNow {
-			byTime, bySize := segment.Rule == policy.RuleTime, segment.Rule == policy.RuleSize
+			byTime, bySize := segment.Rule == retention.RuleTime, segment.Rule == retention.RuleSize
 			note("goes by "+string(segment.Rule), true)
 			note("goes under "+cleanup, true)
 			note("goes at exactly the size limit", bySize && !expired && limitBytes > 0 && following == limitBytes)
@@ -140,9 +141,9 @@ func TestClassicSizeExample(t *testing.T) {
 		t.Helper()
 		before := segmentFiles(t, broker, topic, 0)
 		d.fresh()
-		forecast := decode[policy.Explanation](d.ask("explain", topic+"-0", "--set", "retention.bytes="+limit, "-o", "json").exits(0)).Partitions[0]
-		if !slices.EqualFunc(forecast.Segments, wantDeletable, func(segment policy.SegmentExplanation, want bool) bool {
-			return segment.DeletableNow == want && (!want || segment.Rule == policy.RuleSize)
+		forecast := decode[report.Explanation](d.ask("explain", topic+"-0", "--set", "retention.bytes="+limit, "-o", "json").exits(0)).Partitions[0]
+		if !slices.EqualFunc(forecast.Segments, wantDeletable, func(segment report.SegmentExplanation, want bool) bool {
+			return segment.DeletableNow == want && (!want || segment.Rule == retention.RuleSize)
 		}) {
 			t.Errorf("segments %+v, want deletable by size: %v", forecast.Segments, wantDeletable)
 		}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func (d *daemon) wantRoute(route string, want int) {
@@ -35,14 +35,14 @@ func TestOutageMakesReadersUnknown(t *testing.T) {
 
 	seesAll := func() {
 		t.Helper()
-		d.awaitReader(idle, idle, 0, policy.StateSafe)
-		d.awaitReader(l.name, l.name, laggardCommit, policy.StateHeld)
+		d.awaitReader(idle, idle, 0, report.StateSafe)
+		d.awaitReader(l.name, l.name, laggardCommit, report.StateHeld)
 		d.wantRoute("/-/ready", http.StatusOK)
 	}
 	seesNothing := func() {
 		t.Helper()
-		d.awaitReader(idle, idle, 0, policy.StateUnknown)
-		_, report := d.awaitReader(l.name, l.name, laggardCommit, policy.StateUnknown)
+		d.awaitReader(idle, idle, 0, report.StateUnknown)
+		_, report := d.awaitReader(l.name, l.name, laggardCommit, report.StateUnknown)
 		if report.Complete || len(report.Unknown) == 0 || len(report.Holds) != 1 {
 			t.Errorf("%s, want an incomplete report that says why, with the hold in it", asJSON(report))
 		}
@@ -61,10 +61,10 @@ func TestOutageMakesReadersUnknown(t *testing.T) {
 	broker.Kill(t)
 	seesNothing()
 	d.wantRoute("/-/healthy", http.StatusOK)
-	d.awaitIncident(policy.IncidentBlind, "")
+	d.awaitIncident(report.IncidentBlind, "")
 	d.ask("status").exits(1).says(idle, "unknown")
-	alone := decode[policy.Report](d.ask("status", "--no-daemon", "-o", "json").exits(1))
-	if alone.Complete || slices.ContainsFunc(alone.Readers, func(reader policy.Reader) bool { return reader.State != policy.StateUnknown }) {
+	alone := decode[report.Report](d.ask("status", "--no-daemon", "-o", "json").exits(1))
+	if alone.Complete || slices.ContainsFunc(alone.Readers, func(reader report.Reader) bool { return reader.State != report.StateUnknown }) {
 		t.Errorf("without the daemon: %s, want an incomplete report and only unknown readers", asJSON(alone))
 	}
 	broker.Restart(t)
@@ -97,7 +97,7 @@ func TestDaemonWaitsForItsBroker(t *testing.T) {
 	l.fallBehind()
 	broker.Kill(t)
 	d := startDaemon(t, broker, agentConfig{enforce: true, rules: guardRule})
-	d.awaitIncident(policy.IncidentCannotAct, "")
+	d.awaitIncident(report.IncidentCannotAct, "")
 	broker.Restart(t)
 	l.admin = broker.Cluster.Client(t)
 	l.awaitHold(d, l.held())

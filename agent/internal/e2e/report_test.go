@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // asJSON is for failure messages: fmt prints only the partition of a reader or a loss.
@@ -23,27 +23,27 @@ func only[T any](all []T, keep func(T) bool) []T {
 }
 
 // readerIn returns the zero Reader if the report has none such.
-func readerIn(report policy.Report, group, topic string, partition int32) policy.Reader {
-	for _, reader := range report.Readers {
+func readerIn(status report.Report, group, topic string, partition int32) report.Reader {
+	for _, reader := range status.Readers {
 		if reader.Name == group && reader.Topic == topic && reader.Partition == partition {
 			return reader
 		}
 	}
-	return policy.Reader{}
+	return report.Reader{}
 }
 
-func lossesIn(report policy.Report, topic string) []policy.Loss {
-	return only(report.Losses, func(loss policy.Loss) bool { return loss.Topic == topic })
+func lossesIn(status report.Report, topic string) []report.Loss {
+	return only(status.Losses, func(loss report.Loss) bool { return loss.Topic == topic })
 }
 
-func holdsIn(report policy.Report, topic string) []policy.Hold {
-	return only(report.Holds, func(hold policy.Hold) bool { return hold.Topic == topic })
+func holdsIn(status report.Report, topic string) []report.Hold {
+	return only(status.Holds, func(hold report.Hold) bool { return hold.Topic == topic })
 }
 
-func incidentsIn(report policy.Report, topic string) []policy.Incident {
-	return only(report.Incidents, func(incident policy.Incident) bool { return incident.Topic == topic })
+func incidentsIn(status report.Report, topic string) []report.Incident {
+	return only(status.Incidents, func(incident report.Incident) bool { return incident.Topic == topic })
 }
 
-func adviceIn(report policy.Report, topic string) []policy.Advice {
-	return only(report.Advice, func(advice policy.Advice) bool { return advice.Topic == topic })
+func adviceIn(status report.Report, topic string) []report.Advice {
+	return only(status.Advice, func(advice report.Advice) bool { return advice.Topic == topic })
 }

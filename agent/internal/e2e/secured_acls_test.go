@@ -14,7 +14,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // The name needs quoting in a shell, and escaping in SCRAM.
@@ -131,7 +131,7 @@ func (g *grantee) observe(l laggard) {
 	g.undenied(func() {
 		d := launchDaemon(g.t, configPath)
 		defer d.stop()
-		if _, report := d.awaitReader(l.name, l.name, laggardCommit, policy.StateAtRisk); !report.Complete || len(report.Freezes) != 1 {
+		if _, report := d.awaitReader(l.name, l.name, laggardCommit, report.StateAtRisk); !report.Complete || len(report.Freezes) != 1 {
 			g.t.Errorf("want a whole report, with the freeze: %s", asJSON(report))
 		}
 		g.run("status", "--no-daemon").exits(1).says(l.name)
@@ -214,10 +214,10 @@ func (g *grantee) refusedHoldIsNotCountedOn(d *daemon) {
 	g.admin.Produce(topic, 0, aged(2, 2*day-2*time.Hour)...)
 	g.admin.Commit(topic, topic, 0, 0)
 	want := lacks(`AlterConfigs on Topic "` + topic + `"`)
-	if _, report := d.awaitReader(topic, topic, 0, policy.StateAtRisk); report.Agent.CanAct {
+	if _, report := d.awaitReader(topic, topic, 0, report.StateAtRisk); report.Agent.CanAct {
 		g.t.Errorf("the agent says that it can act: %s", asJSON(report.Agent))
 	}
-	wantPhrases(g.t, d.awaitIncident(policy.IncidentCannotAct, "").Message, want)
+	wantPhrases(g.t, d.awaitIncident(report.IncidentCannotAct, "").Message, want)
 	g.run("plan", "--config", d.configPath, "--no-daemon").exits(0).says(want)
 	g.run("init", "--dry-run").exits(0).says("would refuse a hold", "AlterConfigs on Topic")
 	g.admin.DeleteTopic(topic)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // wantLogins relies on the principal being a super user: anybody else fails init's check of the ACLs.
@@ -165,9 +165,9 @@ func (s secured) testRotation(t *testing.T) {
 }
 
 // awaitMention waits for a report that has the phrase anywhere.
-func (d *daemon) awaitMention(phrase string) policy.Report {
+func (d *daemon) awaitMention(phrase string) report.Report {
 	d.t.Helper()
-	return d.await(func(report policy.Report) error {
+	return d.await(func(report report.Report) error {
 		if text := asJSON(report); !strings.Contains(text, strings.Trim(asJSON(phrase), `"`)) {
 			return fmt.Errorf("no %q in %s", phrase, text)
 		}
@@ -177,7 +177,7 @@ func (d *daemon) awaitMention(phrase string) policy.Report {
 
 func (d *daemon) awaitComplete() {
 	d.t.Helper()
-	d.await(func(report policy.Report) error {
+	d.await(func(report report.Report) error {
 		if !report.Complete {
 			return fmt.Errorf("unknown: %q", report.Unknown)
 		}

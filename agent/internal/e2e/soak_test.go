@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 var soakFor = flag.Duration("soak", 0, "how long TestSoak runs; it does not run without")
@@ -104,7 +104,7 @@ func startSoak(t *testing.T) *soak {
 		enforce: true, interval: 500 * time.Millisecond, actBefore: soakLead, rules: guardRule,
 		more: "max_writes_per_hour: 100000\n" + notifyKey(s.receiver),
 	})
-	s.daemon.awaitReader(soakLosing, soakLosing, 0, policy.StateSafe)
+	s.daemon.awaitReader(soakLosing, soakLosing, 0, report.StateSafe)
 	return s
 }
 
@@ -153,7 +153,7 @@ func (s *soak) fillHistory(topicAtRisk string) (groups []string) {
 		groups = append(groups, fmt.Sprintf("filler-group%d", index))
 		s.admin.Commit(groups[index], topicAtRisk, 0, 0)
 	}
-	s.daemon.awaitReader(groups[keptIncidents-1], topicAtRisk, 0, policy.StateAtRisk)
+	s.daemon.awaitReader(groups[keptIncidents-1], topicAtRisk, 0, report.StateAtRisk)
 
 	changes := only(s.admin.Consume("_retaind", 0, 0, s.admin.HighWatermark("_retaind", 0)), func(record kafkatest.Record) bool {
 		return bytes.HasPrefix(record.Key, []byte("event/"))
@@ -170,7 +170,7 @@ func (s *soak) fillHistory(topicAtRisk string) (groups []string) {
 
 func (s *soak) awaitHolds(count int) {
 	s.t.Helper()
-	s.daemon.await(func(report policy.Report) error {
+	s.daemon.await(func(report report.Report) error {
 		if !report.Complete || !report.Agent.CanAct || len(report.Holds) != count {
 			return fmt.Errorf("want %d holds by an agent that can act: %s; unknown: %s", count, asJSON(report.Holds), asJSON(report.Unknown))
 		}
@@ -198,9 +198,9 @@ func (s *soak) depart(topics, groups []string) {
 	}
 
 	s.awaitHolds(0)
-	s.daemon.await(func(report policy.Report) error {
-		if len(report.Readers) != 1 || len(report.Incidents) != 1 || report.Incidents[0].Kind != policy.IncidentLoss {
-			return fmt.Errorf("want one reader and its loss: %s, %s", asJSON(report.Readers), asJSON(report.Incidents))
+	s.daemon.await(func(status report.Report) error {
+		if len(status.Readers) != 1 || len(status.Incidents) != 1 || status.Incidents[0].Kind != report.IncidentLoss {
+			return fmt.Errorf("want one reader and its loss: %s, %s", asJSON(status.Readers), asJSON(status.Incidents))
 		}
 		open := map[string]heardEvent{}
 		for _, event := range s.receiver.heard() {
@@ -217,7 +217,7 @@ func (s *soak) depart(topics, groups []string) {
 
 func (s *soak) outage(end func(testing.TB)) {
 	end(s.t)
-	s.daemon.awaitIncident(policy.IncidentBlind, "")
+	s.daemon.awaitIncident(report.IncidentBlind, "")
 	s.broker.Restart(s.t)
 	s.admin = s.broker.Cluster.Client(s.t) // the old one would produce on a dead connection
 }
@@ -238,7 +238,7 @@ func (s *soak) hangConnections() {
 func (s *soak) hangWebhook() {
 	s.receiver.hangs.Store(true)
 	s.daemon.reload(webhookToken, webhookToken+"+")
-	s.daemon.await(func(report policy.Report) error {
+	s.daemon.await(func(report report.Report) error {
 		if !strings.Contains(report.Agent.Webhooks[0].Problem, "no answer") {
 			return fmt.Errorf("the webhook does not time out: %+v", report.Agent.Webhooks)
 		}

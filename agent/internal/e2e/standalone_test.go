@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // ownLog is one `retaind standalone`.
@@ -164,7 +164,7 @@ func TestStandaloneGuardsItsOwnLog(t *testing.T) {
 	awaitOverrides(t, admin, "orders", settings{"retention.ms": millis(14 * day)})
 
 	status := retaind(t, "status", "--log-dir", dataDir, "--bootstrap", log.bootstrap, "--no-daemon", "-o", "json")
-	if report := decode[policy.Report](status); len(holdsIn(report, "orders")) != 1 || !report.Complete {
+	if report := decode[report.Report](status); len(holdsIn(report, "orders")) != 1 || !report.Complete {
 		t.Errorf("no hold, or an incomplete look, in %s", status)
 	}
 	retaind(t, "standalone", "--data-dir", dataDir, "--kafka-listen", "127.0.0.1:0", "--listen", "127.0.0.1:0").exits(2).says(dataDir)

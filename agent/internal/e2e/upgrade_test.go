@@ -11,7 +11,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // The first release wrote this ledger on a lazy broker, under guardRule. A line is a key and its
@@ -47,7 +47,7 @@ func TestUpgradeFinishesWhatTheFirstReleaseBegan(t *testing.T) {
 	expired.awaitRelease(d)
 	d.afterCycles(cyclesForRelease)
 	wantBaseline(t, held.awaitHold(d, held.held()), nil)
-	d.awaitReader(held.name, held.name, laggardCommit, policy.StateHeld)
+	d.awaitReader(held.name, held.name, laggardCommit, report.StateHeld)
 	d.awaitWaiting(frozen.name, "frozen by")
 	wantOverrides(t, admin, frozen.name, frozen.held())
 	d.awaitPins(pinned.name, 1)

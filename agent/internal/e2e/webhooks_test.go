@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // pagedIncidents are two readers at risk, as steps of TestManyAgents.
@@ -31,7 +31,7 @@ func openIncidentsOnce(t *testing.T, f *fleet, pager, picky *receiver) pagedInci
 		f.admin.Produce(topic, 0, aged(laggardEnd, 5*day)...)
 		f.admin.Commit(topic, topic, 0, laggardCommit)
 		for _, id := range brokers {
-			f.agents[id].awaitIncident(policy.IncidentAtRisk, topic)
+			f.agents[id].awaitIncident(report.IncidentAtRisk, topic)
 		}
 	}
 	p.await(pager, p.shared, "open")
@@ -42,7 +42,7 @@ func openIncidentsOnce(t *testing.T, f *fleet, pager, picky *receiver) pagedInci
 func (p pagedIncidents) resolveOnce() {
 	t, f := p.t, p.fleet
 	// Agent 3 has come back, and sees the incident anew.
-	f.agents[3].awaitIncident(policy.IncidentAtRisk, p.shared)
+	f.agents[3].awaitIncident(report.IncidentAtRisk, p.shared)
 	f.cycles(2)
 	p.await(p.picky, p.shared, "open")
 	if relayed := p.await(p.picky, p.lone, "open")[0]; relayed.SentBy == 2 {
@@ -86,7 +86,7 @@ func (p pagedIncidents) await(r *receiver, topic string, statuses ...string) (ev
 	p.t.Helper()
 	kafkatest.Eventually(p.t, patience, func() error {
 		events = only(r.heard(), func(event heardEvent) bool {
-			return event.Topic == topic && event.Kind == string(policy.IncidentAtRisk)
+			return event.Topic == topic && event.Kind == string(report.IncidentAtRisk)
 		})
 		if len(events) < len(statuses) {
 			return fmt.Errorf("the webhook has heard %+v, want %v", events, statuses)

@@ -14,7 +14,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // evidenceLasts is how old the commits behind a deletion may be when it is sent.
@@ -36,30 +36,30 @@ type Enforcer struct {
 	// goneSince holds when each topic with an intent was first found deleted.
 	goneSince map[string]time.Duration
 	// late are the intents whose writes may have landed late, until the ledger knows.
-	late []policy.Intent
+	late []model.Intent
 }
 
 // Order is an action with what it was planned from.
 type Order struct {
-	policy.Action
+	model.Action
 	View observe.View
 	// Who goes into the ledger. ByHand marks an operator's order, which no freeze stops.
 	Who    string
 	ByHand bool
 	// Landed is called with what was done once the brokers show it, and before
 	// the ledger says so, so that a crash cannot hide a change.
-	Landed func(policy.Action)
+	Landed func(model.Action)
 }
 
 // Apply carries out one order.
 func (e *Enforcer) Apply(ctx context.Context, order Order) error {
 	var err error
 	switch {
-	case order.Kind == policy.ActionReclaim:
+	case order.Kind == model.ActionReclaim:
 		return e.reclaim(ctx, order)
 	case order.Intent.Generation > 0:
 		return e.change(ctx, order)
-	case order.Kind == policy.ActionFreeze:
+	case order.Kind == model.ActionFreeze:
 		err = e.freeze(ctx, order)
 	default:
 		err = e.Ledger.RemovePins(ctx, order.EndsPins)
@@ -78,12 +78,12 @@ func (e *Enforcer) freeze(ctx context.Context, order Order) error {
 			return err
 		}
 	}
-	err := e.Ledger.Freeze(ctx, policy.Freeze{Topic: order.Topic, Who: order.Who, Reason: order.Reason, At: e.Clock.Now(), Outside: !order.ByHand})
+	err := e.Ledger.Freeze(ctx, model.Freeze{Topic: order.Topic, Who: order.Who, Reason: order.Reason, At: e.Clock.Now(), Outside: !order.ByHand})
 	if err != nil || order.ByHand {
 		return err
 	}
 	judged := order.View.Intents[order.Topic]
-	if !slices.ContainsFunc(e.Ledger.Intents(), func(intent policy.Intent) bool {
+	if !slices.ContainsFunc(e.Ledger.Intents(), func(intent model.Intent) bool {
 		return intent.Topic == order.Topic && intent.TopicID == judged.TopicID && intent.Generation > judged.Generation
 	}) {
 		return nil
@@ -138,7 +138,7 @@ func (e *Enforcer) change(ctx context.Context, order Order) error {
 	switch {
 	case errors.Is(ledgerErr, ledger.ErrOutbid):
 		return fmt.Errorf("%w: %w", ErrOvertaken, ledgerErr)
-	case ledgerErr != nil && order.Kind != policy.ActionShed:
+	case ledgerErr != nil && order.Kind != model.ActionShed:
 		return ledgerErr
 	case ledgerErr != nil:
 		// A full disk takes the broker down, so a shed goes ahead, and is recorded later.
@@ -160,9 +160,9 @@ func (e *Enforcer) change(ctx context.Context, order Order) error {
 }
 
 // isStoppedBy lets an order pass the agents' own freeze if it sheds, or was planned under it.
-func (o Order) isStoppedBy(freeze policy.Freeze) bool {
-	isKnown := slices.ContainsFunc(o.View.Freezes, func(seen policy.Freeze) bool { return seen.Topic == freeze.Topic })
-	return freeze.Covers(o.Topic) && (!freeze.Outside || (!isKnown && o.Kind != policy.ActionShed))
+func (o Order) isStoppedBy(freeze model.Freeze) bool {
+	isKnown := slices.ContainsFunc(o.View.Freezes, func(seen model.Freeze) bool { return seen.Topic == freeze.Topic })
+	return freeze.Covers(o.Topic) && (!freeze.Outside || (!isKnown && o.Kind != model.ActionShed))
 }
 
 // lastCheck comes right before a request that changes a topic, with the ledger just read.
@@ -170,11 +170,11 @@ func (e *Enforcer) lastCheck(order Order) error {
 	if !order.ByHand && slices.ContainsFunc(e.Ledger.Freezes(), order.isStoppedBy) {
 		return fmt.Errorf("%w: somebody has just frozen the topic", ErrOvertaken)
 	}
-	if !order.Deletes && order.Kind != policy.ActionShed {
+	if !order.Deletes && order.Kind != model.ActionShed {
 		return nil
 	}
 	for _, pin := range e.Ledger.Pins() {
-		if pin.Topic == order.Topic && !slices.ContainsFunc(order.View.Pins, func(seen policy.Pin) bool {
+		if pin.Topic == order.Topic && !slices.ContainsFunc(order.View.Pins, func(seen model.Pin) bool {
 			return seen.Topic == pin.Topic && seen.Name == pin.Name && seen.At.Equal(pin.At)
 		}) {
 			return fmt.Errorf("%w: somebody has just pinned the topic", ErrOvertaken)
@@ -204,7 +204,7 @@ func (e *Enforcer) reclaim(ctx context.Context, order Order) error {
 		return err
 	}
 
-	startOffsets := map[policy.TopicPartition]int64{}
+	startOffsets := map[model.TopicPartition]int64{}
 	for _, trim := range order.Trims {
 		startOffsets[trim.TopicPartition] = trim.ToOffset
 	}
@@ -216,7 +216,7 @@ func (e *Enforcer) reclaim(ctx context.Context, order Order) error {
 		err := outcomes[trim.TopicPartition]
 		if errors.Is(err, kafka.ErrOutcomeUnknown) {
 			// A slow follower makes the request time out without undoing it.
-			start := e.Kafka.StartOffsets(ctx, []policy.TopicPartition{trim.TopicPartition})[trim.TopicPartition]
+			start := e.Kafka.StartOffsets(ctx, []model.TopicPartition{trim.TopicPartition})[trim.TopicPartition]
 			if start.Err == nil && start.Offset >= trim.ToOffset {
 				err = nil
 			}

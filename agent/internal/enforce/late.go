@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // A request that was held up can land after other agents have finished its hold
@@ -18,7 +18,7 @@ import (
 const promptly = time.Second
 
 // checkStillWins is for an order that has waited since its intent won.
-func (e *Enforcer) checkStillWins(ctx context.Context, intent policy.Intent, wonAt time.Duration) error {
+func (e *Enforcer) checkStillWins(ctx context.Context, intent model.Intent, wonAt time.Duration) error {
 	if e.Clock.Elapsed()-wonAt <= promptly || e.Ledger.Refresh(ctx) != nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (e *Enforcer) checkStillWins(ctx context.Context, intent policy.Intent, won
 }
 
 // noteIfLate follows a write of a hold's values that may have landed, and that took so long.
-func (e *Enforcer) noteIfLate(ctx context.Context, intent policy.Intent, took time.Duration) {
+func (e *Enforcer) noteIfLate(ctx context.Context, intent model.Intent, took time.Duration) {
 	landedAt := e.Clock.Elapsed()
 	err := e.Ledger.Refresh(ctx)
 	// After a prompt write and a long pause, a newer intent says nothing about the write.

@@ -11,7 +11,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -71,14 +71,14 @@ func (e *Enforcer) Check(ctx context.Context, view observe.View) error {
 }
 
 // Tidy erases the records that can no longer matter, which bounds the ledger's size.
-func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules policy.Rules) error {
+func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules model.Rules) error {
 	goneSince := map[string]time.Duration{}
 	defer func() { e.goneSince = goneSince }()
 	intents := e.Ledger.Intents()
 	unlisted := e.askUnlisted(ctx, view, intents)
 	for _, intent := range intents {
-		retire := intent.Kind != policy.ActionHold && !intent.ConfirmedAt.IsZero() &&
-			e.Clock.Now().Sub(intent.ConfirmedAt) > policy.ReleaseRememberedFor && !rules.Declares(intent.Topic)
+		retire := intent.Kind != model.ActionHold && !intent.ConfirmedAt.IsZero() &&
+			e.Clock.Now().Sub(intent.ConfirmedAt) > model.ReleaseRememberedFor && !rules.Declares(intent.Topic)
 		if !retire && isGone(view, intent, unlisted) {
 			key := intent.Topic + "/" + intent.TopicID
 			since, known := e.goneSince[key]
@@ -104,7 +104,7 @@ func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules policy.Rul
 }
 
 // askUnlisted asks by name for the topics that are not in the list, because an ACL can hide one from it.
-func (e *Enforcer) askUnlisted(ctx context.Context, view observe.View, intents []policy.Intent) map[string]kafka.Config {
+func (e *Enforcer) askUnlisted(ctx context.Context, view observe.View, intents []model.Intent) map[string]kafka.Config {
 	var names []string
 	for _, intent := range intents {
 		if _, listed := findTopic(view.Cluster, intent.Topic); !listed {
@@ -118,7 +118,7 @@ func (e *Enforcer) askUnlisted(ctx context.Context, view observe.View, intents [
 	return e.Kafka.TopicConfigs(ctx, view.Asked, slices.Compact(names), []string{"retention.ms"})
 }
 
-func isGone(view observe.View, intent policy.Intent, unlisted map[string]kafka.Config) bool {
+func isGone(view observe.View, intent model.Intent, unlisted map[string]kafka.Config) bool {
 	if topic, listed := findTopic(view.Cluster, intent.Topic); listed {
 		return topic.ID != "" && topic.ID != intent.TopicID && (intent.TopicID != "" || view.Intents[intent.Topic].TopicID == topic.ID)
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // sparseCluster has a ledger, and no other topic but "hidden", which it refuses to describe.
@@ -57,8 +58,8 @@ func TestDeletedTopicsCostOneRequestAndAreForgottenAfterAnHour(t *testing.T) {
 	enforcer := &Enforcer{Kafka: cluster, Ledger: ledger.New(cluster, cluster), Clock: cluster}
 	all := []string{"listed", "hidden", "deleted-1", "deleted-2"}
 	for _, topic := range all {
-		held := []policy.HeldSetting{{Key: "retention.ms", Baseline: policy.Limit{Value: 1000}, Raised: []int64{2000}}}
-		if err := enforcer.Ledger.Propose(t.Context(), policy.Intent{Kind: policy.ActionHold, Topic: topic, TopicID: "id-" + topic, Generation: 1, Settings: held}); err != nil {
+		held := []model.HeldSetting{{Key: "retention.ms", Baseline: retention.Limit{Value: 1000}, Raised: []int64{2000}}}
+		if err := enforcer.Ledger.Propose(t.Context(), model.Intent{Kind: model.ActionHold, Topic: topic, TopicID: "id-" + topic, Generation: 1, Settings: held}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -68,7 +69,7 @@ func TestDeletedTopicsCostOneRequestAndAreForgottenAfterAnHour(t *testing.T) {
 		left []string
 	}{{0, all}, {goneFor, all}, {goneFor + time.Second, all[:2]}} {
 		cluster.elapsed, cluster.describes = step.at, 0
-		if err := enforcer.Tidy(t.Context(), view, policy.Rules{}); err != nil {
+		if err := enforcer.Tidy(t.Context(), view, model.Rules{}); err != nil {
 			t.Fatal(err)
 		}
 		var left []string

@@ -12,7 +12,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 const (
@@ -41,7 +42,7 @@ func (e *Enforcer) write(ctx context.Context, order Order) error {
 	if writeErr != nil && !errors.Is(writeErr, kafka.ErrOutcomeUnknown) {
 		return writeErr
 	}
-	if order.Intent.Kind == policy.ActionHold {
+	if order.Intent.Kind == model.ActionHold {
 		e.noteIfLate(ctx, order.Intent, e.Clock.Elapsed()-sentAt)
 	}
 	if err := e.readBack(ctx, order.View, order.Action); err != nil {
@@ -50,7 +51,7 @@ func (e *Enforcer) write(ctx context.Context, order Order) error {
 	return nil
 }
 
-func (e *Enforcer) overrides(ctx context.Context, brokerID int32, action policy.Action) kafka.Config {
+func (e *Enforcer) overrides(ctx context.Context, brokerID int32, action model.Action) kafka.Config {
 	keys := make([]string, len(action.Changes))
 	for index, change := range action.Changes {
 		keys[index] = change.Key
@@ -58,7 +59,7 @@ func (e *Enforcer) overrides(ctx context.Context, brokerID int32, action policy.
 	return e.Kafka.TopicConfigs(ctx, brokerID, []string{action.Topic}, keys)[action.Topic]
 }
 
-func shows(config kafka.Config, key string, limit policy.Limit) bool {
+func shows(config kafka.Config, key string, limit retention.Limit) bool {
 	value := config.Values[key]
 	if !limit.Override {
 		return value.Source != kafka.SourceTopic
@@ -68,7 +69,7 @@ func shows(config kafka.Config, key string, limit policy.Limit) bool {
 }
 
 // readBack waits for every live broker with a replica, and for the one that this agent asks: each applies the change in its own time.
-func (e *Enforcer) readBack(ctx context.Context, view observe.View, action policy.Action) error {
+func (e *Enforcer) readBack(ctx context.Context, view observe.View, action model.Action) error {
 	topic, _ := findTopic(view.Cluster, action.Topic)
 	waiting := slices.DeleteFunc(slices.Clone(view.Cluster.Brokers), func(id int32) bool {
 		return id != view.Asked && !slices.ContainsFunc(topic.Partitions, func(partition kafka.Partition) bool { return slices.Contains(partition.Replicas, id) })
@@ -76,7 +77,7 @@ func (e *Enforcer) readBack(ctx context.Context, view observe.View, action polic
 	return clock.Poll(ctx, e.Clock, readBackPause, readBackTimeout, func() error {
 		waiting = slices.DeleteFunc(waiting, func(id int32) bool {
 			config := e.overrides(ctx, id, action)
-			return config.Err == nil && !slices.ContainsFunc(action.Changes, func(change policy.Change) bool { return !shows(config, change.Key, change.To) })
+			return config.Err == nil && !slices.ContainsFunc(action.Changes, func(change model.Change) bool { return !shows(config, change.Key, change.To) })
 		})
 		if len(waiting) > 0 {
 			return fmt.Errorf("broker %d does not show the new settings after %s", waiting[0], readBackTimeout)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -23,24 +25,24 @@ const (
 )
 
 // Entry is one event in the journal.
-type Entry = policy.Event
+type Entry = report.Event
 
 // Change returns the entry for an action that who has just carried out.
-func Change(action policy.Action, who, clusterID string, bootstrap []string, now time.Time) Entry {
+func Change(action model.Action, who, clusterID string, bootstrap []string, now time.Time) Entry {
 	entry := Entry{
 		ID: rand.Text(), At: now, Kind: string(action.Kind), ClusterID: clusterID, Topic: action.Topic, Who: who,
 		Reason: action.Reason, Changes: action.Changes, Trims: action.Trims, Undo: UndoCommand(bootstrap, action.Topic, action.Changes),
 	}
 	switch action.Kind {
-	case policy.ActionFreeze:
+	case model.ActionFreeze:
 		entry.Undo = Command("thaw", action.Topic, "")
 	case KindThaw:
 		entry.Undo = Command("freeze", action.Topic, "")
-	case policy.ActionHold:
+	case model.ActionHold:
 		if action.ForPin {
 			entry.Undo = Command("unpin", action.Topic, "")
 		}
-	case policy.ActionUnpin:
+	case model.ActionUnpin:
 		entry.Undo = pinCommands(action.EndsPins, now)
 	default:
 	}
@@ -53,10 +55,10 @@ func withSafeUndo(entry Entry) Entry {
 	if !isKafkaCommand(entry.Undo) {
 		return entry
 	}
-	switch policy.ActionKind(entry.Kind) {
-	case policy.ActionHold:
+	switch model.ActionKind(entry.Kind) {
+	case model.ActionHold:
 		entry.Undo = Command("release", entry.Topic, "")
-	case policy.ActionRelease, policy.ActionTighten, policy.ActionShed:
+	case model.ActionRelease, model.ActionTighten, model.ActionShed:
 		entry.Undo = Command("pin", entry.Topic, "--for 1d")
 	default:
 	}
@@ -75,7 +77,7 @@ func Command(verb, topic, flags string) string {
 }
 
 // pinCommands returns what sets the pins again for the time they had left.
-func pinCommands(pins []policy.Pin, now time.Time) string {
+func pinCommands(pins []model.Pin, now time.Time) string {
 	var commands []string
 	for _, pin := range pins {
 		if !pin.Until.After(now) {
@@ -116,7 +118,7 @@ func Merge(entries, changes []Entry) []Entry {
 }
 
 // UndoCommand returns the command that reverses changes to a topic.
-func UndoCommand(bootstrap []string, topic string, changes []policy.Change) string {
+func UndoCommand(bootstrap []string, topic string, changes []model.Change) string {
 	if len(changes) == 0 {
 		return ""
 	}
@@ -153,12 +155,12 @@ func ForDisplay(entries []Entry, clientProperties string) []Entry {
 
 type lossKey struct {
 	group string
-	policy.TopicPartition
+	model.TopicPartition
 	topicID    string
 	fromOffset int64
 }
 
-func keyOf(loss policy.Loss) lossKey {
+func keyOf(loss report.Loss) lossKey {
 	return lossKey{loss.Name, loss.TopicPartition, loss.TopicID, loss.FromOffset}
 }
 
@@ -171,12 +173,12 @@ func Differences(before, after policy.Memory, now time.Time) []Entry {
 	}
 	for _, loss := range after.Losses {
 		// A group that was long lost when first seen is reported once, however far the log moves on.
-		if toOffset, seen := recorded[keyOf(loss)]; !seen || (toOffset != loss.ToOffset && loss.Evidence != policy.LossOld) {
+		if toOffset, seen := recorded[keyOf(loss)]; !seen || (toOffset != loss.ToOffset && loss.Evidence != report.LossOld) {
 			entries = append(entries, Entry{At: loss.At, Kind: KindLoss, Topic: loss.Topic, Group: loss.Name, Reason: loss.Reason, Loss: &loss})
 		}
 	}
-	onlyIn := func(kind string, incidents, others []policy.Incident) {
-		subjects := make(map[policy.Incident]bool, len(others))
+	onlyIn := func(kind string, incidents, others []report.Incident) {
+		subjects := make(map[report.Incident]bool, len(others))
 		for _, other := range others {
 			subjects[other.Subject()] = true
 		}

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 var now = time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)
@@ -39,8 +42,8 @@ func reasons(t *testing.T, dir string) []string {
 	return reasons
 }
 
-func withLoss(evidence policy.LossEvidence, toOffset int64) policy.Memory {
-	return policy.Memory{Losses: []policy.Loss{{Name: "etl", FromOffset: 40, ToOffset: toOffset, Evidence: evidence, At: now, Reason: "lost"}}}
+func withLoss(evidence report.LossEvidence, toOffset int64) policy.Memory {
+	return policy.Memory{Losses: []report.Loss{{Name: "etl", FromOffset: 40, ToOffset: toOffset, Evidence: evidence, At: now, Reason: "lost"}}}
 }
 
 func TestFormatVersion1OpensWhole(t *testing.T) {
@@ -76,15 +79,15 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 func TestGrowingLossIsOneEntry(t *testing.T) {
 	dir := t.TempDir()
 	journal := open(t, dir)
-	must(t, journal.Append(Differences(policy.Memory{}, withLoss(policy.LossSeen, 50), now)...))
+	must(t, journal.Append(Differences(policy.Memory{}, withLoss(report.LossSeen, 50), now)...))
 	must(t, journal.Append(Entry{Kind: "hold", Reason: "held"}))
-	must(t, journal.Append(Differences(withLoss(policy.LossSeen, 50), withLoss(policy.LossSeen, 90), now)...))
+	must(t, journal.Append(Differences(withLoss(report.LossSeen, 50), withLoss(report.LossSeen, 90), now)...))
 	memory, err := Recall(dir, "")
 	must(t, err)
 	if got := reasons(t, dir); !slices.Equal(got, []string{"lost", "held"}) || memory.Memory.Losses[0].ToOffset != 90 {
 		t.Errorf("entries %q, losses %+v", got, memory.Memory.Losses)
 	}
-	if again := Differences(withLoss(policy.LossOld, 50), withLoss(policy.LossOld, 90), now); len(again) > 0 {
+	if again := Differences(withLoss(report.LossOld, 50), withLoss(report.LossOld, 90), now); len(again) > 0 {
 		t.Errorf("an abandoned group was reported again: %+v", again)
 	}
 }
@@ -117,7 +120,7 @@ func TestSizeIsBoundedAndLossesGoLast(t *testing.T) {
 	dir := t.TempDir()
 	journal := open(t, dir)
 	journal.maxBytes = 4096
-	must(t, journal.Append(Differences(policy.Memory{}, withLoss(policy.LossSeen, 50), now)...))
+	must(t, journal.Append(Differences(policy.Memory{}, withLoss(report.LossSeen, 50), now)...))
 	for range 20 {
 		must(t, journal.Append(slices.Repeat([]Entry{{Kind: KindIncidentOpened, Reason: "noise"}}, 10)...))
 	}
@@ -141,8 +144,8 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestUndoCommand(t *testing.T) {
-	got := UndoCommand([]string{"[::1]:9092"}, "orders", []policy.Change{
-		{Key: "retention.ms", From: policy.Limit{Value: 5}}, {Key: "retention.bytes", From: policy.Limit{Value: 7, Override: true}},
+	got := UndoCommand([]string{"[::1]:9092"}, "orders", []model.Change{
+		{Key: "retention.ms", From: retention.Limit{Value: 5}}, {Key: "retention.bytes", From: retention.Limit{Value: 7, Override: true}},
 	})
 	if want := "kafka-configs.sh --bootstrap-server '[::1]:9092' --alter --entity-type topics --entity-name orders --add-config retention.bytes=7 --delete-config retention.ms"; got != want {
 		t.Errorf("got %s", got)
@@ -151,44 +154,44 @@ func TestUndoCommand(t *testing.T) {
 
 // Earlier versions stored a kafka-configs.sh line for each of these.
 func TestStepsOfAHoldAreUndoneByRetaindsOwnCommands(t *testing.T) {
-	changes := []policy.Change{{Key: "retention.ms", From: policy.Limit{Value: 5}, To: policy.Limit{Value: 9, Override: true}}}
+	changes := []model.Change{{Key: "retention.ms", From: retention.Limit{Value: 5}, To: retention.Limit{Value: 9, Override: true}}}
 	bootstrap := []string{"a:1"}
-	for kind, want := range map[policy.ActionKind]string{
-		policy.ActionHold:    "retaind release orders",
-		policy.ActionRelease: "retaind pin orders --for 1d",
-		policy.ActionTighten: "retaind pin orders --for 1d",
-		policy.ActionShed:    "retaind pin orders --for 1d",
+	for kind, want := range map[model.ActionKind]string{
+		model.ActionHold:    "retaind release orders",
+		model.ActionRelease: "retaind pin orders --for 1d",
+		model.ActionTighten: "retaind pin orders --for 1d",
+		model.ActionShed:    "retaind pin orders --for 1d",
 	} {
-		fresh := Change(policy.Action{Kind: kind, Topic: "orders", Changes: changes}, "broker-1", "c1", bootstrap, now)
+		fresh := Change(model.Action{Kind: kind, Topic: "orders", Changes: changes}, "broker-1", "c1", bootstrap, now)
 		stored := Entry{Kind: string(kind), Topic: "orders", Undo: UndoCommand(bootstrap, "orders", changes)}
 		if shown := ForDisplay([]Entry{stored}, "client.properties")[0]; fresh.Undo != want || shown.Undo != want {
 			t.Errorf("%s: %q when new and %q when stored, want %q", kind, fresh.Undo, shown.Undo, want)
 		}
 	}
-	pinned := policy.Action{Kind: policy.ActionHold, Topic: "orders", Changes: changes, ForPin: true}
+	pinned := model.Action{Kind: model.ActionHold, Topic: "orders", Changes: changes, ForPin: true}
 	if got := Change(pinned, "ops", "c1", bootstrap, now).Undo; got != "retaind unpin orders" {
 		t.Errorf("a pin's hold: %q", got)
 	}
 }
 
 func TestUnpinIsUndoneBySettingWhatWasLeft(t *testing.T) {
-	pins := []policy.Pin{
+	pins := []model.Pin{
 		{Topic: "orders", Name: "expired", Until: now},
 		{Topic: "orders", Name: "replay", Until: now.Add(90 * time.Second), From: map[int32]int64{1: 7, 0: 5}, MaxTimeMs: -1, MaxPartitionBytes: 1 << 30, UntilGroup: "a b"},
 	}
-	got := Change(policy.Action{Kind: policy.ActionUnpin, Topic: "orders", EndsPins: pins}, "ops", "c1", nil, now).Undo
+	got := Change(model.Action{Kind: model.ActionUnpin, Topic: "orders", EndsPins: pins}, "ops", "c1", nil, now).Undo
 	if want := "retaind pin orders --name replay --for 2m --from 0:5,1:7 --max-partition-bytes 1GiB --until-group 'a b'"; got != want {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestUndoKeepsATopicFromPassingForAFlag(t *testing.T) {
-	pins := []policy.Pin{{Topic: "-x", Name: "replay", Until: now.Add(time.Second), Earliest: true}}
-	for want, action := range map[string]policy.Action{
-		"retaind thaw":                             {Kind: policy.ActionFreeze},
-		"retaind thaw -- -x":                       {Kind: policy.ActionFreeze, Topic: "-x"},
+	pins := []model.Pin{{Topic: "-x", Name: "replay", Until: now.Add(time.Second), Earliest: true}}
+	for want, action := range map[string]model.Action{
+		"retaind thaw":                             {Kind: model.ActionFreeze},
+		"retaind thaw -- -x":                       {Kind: model.ActionFreeze, Topic: "-x"},
 		"retaind freeze -- -x":                     {Kind: KindThaw, Topic: "-x"},
-		"retaind pin --name replay --for 1m -- -x": {Kind: policy.ActionUnpin, Topic: "-x", EndsPins: pins},
+		"retaind pin --name replay --for 1m -- -x": {Kind: model.ActionUnpin, Topic: "-x", EndsPins: pins},
 	} {
 		if got := Change(action, "ops", "c1", nil, now).Undo; got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Alteration sets one of a topic's overrides, or deletes it so that the topic
@@ -23,7 +23,7 @@ type Alteration struct {
 }
 
 // Alterations returns the request that makes the changes.
-func Alterations(changes []policy.Change) []Alteration {
+func Alterations(changes []model.Change) []Alteration {
 	alterations := make([]Alteration, len(changes))
 	for index, change := range changes {
 		alterations[index] = Alteration{Key: change.Key, Value: strconv.FormatInt(change.To.Value, 10), Delete: !change.To.Override}

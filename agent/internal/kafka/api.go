@@ -3,7 +3,7 @@ package kafka
 import (
 	"context"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // API is all that the agent asks of a cluster. Client documents the methods;
@@ -11,11 +11,11 @@ import (
 type API interface {
 	Metadata(ctx context.Context) (Cluster, error)
 	HiddenTopics(ctx context.Context, topics []string) ([]Topic, error)
-	StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
-	HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult
-	OffsetsAt(ctx context.Context, timestampsMs map[policy.TopicPartition]int64) map[policy.TopicPartition]OffsetResult
-	LogDirs(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) ([]policy.RemoteDir, error)
-	DeleteRecords(ctx context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error
+	StartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
+	HighWatermarks(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
+	OffsetsAt(ctx context.Context, timestampsMs map[model.TopicPartition]int64) map[model.TopicPartition]OffsetResult
+	LogDirs(ctx context.Context, brokerID int32, partitions []model.TopicPartition) ([]model.RemoteDir, error)
+	DeleteRecords(ctx context.Context, startOffsets map[model.TopicPartition]int64) map[model.TopicPartition]error
 
 	TopicConfigs(ctx context.Context, brokerID int32, topics, keys []string) map[string]Config
 	BrokerConfig(ctx context.Context, brokerID int32, keys []string) Config

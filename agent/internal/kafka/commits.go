@@ -7,7 +7,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 // Commits is a group's committed offsets, or why they are not known. Topics
 // that the principal may not describe are missing without an error.
 type Commits struct {
-	Offsets map[policy.TopicPartition]int64 // -1 where Kafka gives -1
+	Offsets map[model.TopicPartition]int64 // -1 where Kafka gives -1
 	Err     error
 }
 
@@ -109,10 +109,10 @@ func (c *Client) newCommits(group string, code sarama.KError, blocks map[string]
 	for _, partitions := range blocks {
 		count += len(partitions)
 	}
-	offsets := make(map[policy.TopicPartition]int64, count)
+	offsets := make(map[model.TopicPartition]int64, count)
 	for topic, partitions := range blocks {
 		for partition, block := range partitions {
-			tp := policy.TopicPartition{Topic: topic, Partition: partition}
+			tp := model.TopicPartition{Topic: topic, Partition: partition}
 			if block.Err != sarama.ErrNoError {
 				acl := groupACL
 				if block.Err == sarama.ErrTopicAuthorizationFailed {

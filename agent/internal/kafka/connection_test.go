@@ -15,7 +15,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // serve listens on loopback and sends reply, if any, to whoever speaks first.
@@ -114,7 +114,7 @@ func TestTimedOutConnectionIsReplaced(t *testing.T) {
 	f := newFake(t)
 	client := f.client(shortTimeout)
 	f.hangOnce(kmsg.ListOffsets)
-	one := []policy.TopicPartition{orders0}
+	one := []model.TopicPartition{orders0}
 	wantError(t, client.StartOffsets(t.Context(), one)[orders0].Err, context.DeadlineExceeded, "broker 0", "no answer")
 	wantNoError(t, client.StartOffsets(t.Context(), one)[orders0].Err)
 }

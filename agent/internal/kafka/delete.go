@@ -8,7 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 var apiDeleteRecords = api{"DeleteRecords", 21, 0, 1, "0.11"}
@@ -16,10 +16,10 @@ var apiDeleteRecords = api{"DeleteRecords", 21, 0, 1, "0.11"}
 // DeleteRecords raises log starts, with one request per leader that is never
 // repeated. Every partition is in the result, with nil for success. After
 // ErrOutcomeUnknown the records may well be gone.
-func (c *Client) DeleteRecords(ctx context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error {
-	results := make(map[policy.TopicPartition]error, len(startOffsets))
-	fail := func(tp policy.TopicPartition, err error) { results[tp] = err }
-	partitions := slices.DeleteFunc(slices.Collect(maps.Keys(startOffsets)), func(tp policy.TopicPartition) bool {
+func (c *Client) DeleteRecords(ctx context.Context, startOffsets map[model.TopicPartition]int64) map[model.TopicPartition]error {
+	results := make(map[model.TopicPartition]error, len(startOffsets))
+	fail := func(tp model.TopicPartition, err error) { results[tp] = err }
+	partitions := slices.DeleteFunc(slices.Collect(maps.Keys(startOffsets)), func(tp model.TopicPartition) bool {
 		// To Kafka, -1 means "everything". Here it could only be a missing commit.
 		if startOffsets[tp] < 0 {
 			fail(tp, fmt.Errorf("offset %d is not a log start", startOffsets[tp]))
@@ -27,7 +27,7 @@ func (c *Client) DeleteRecords(ctx context.Context, startOffsets map[policy.Topi
 		return startOffsets[tp] < 0
 	})
 	routes, byLeader := c.byLeader(ctx, partitions, fail)
-	perBroker(byLeader, results, func(leader int32, led []policy.TopicPartition) map[policy.TopicPartition]error {
+	perBroker(byLeader, results, func(leader int32, led []model.TopicPartition) map[model.TopicPartition]error {
 		// The leader waits this long for its followers.
 		request := &sarama.DeleteRecordsRequest{Timeout: c.options.Timeout / 2, Topics: map[string]*sarama.DeleteRecordsRequestTopic{}}
 		for _, tp := range led {
@@ -42,7 +42,7 @@ func (c *Client) DeleteRecords(ctx context.Context, startOffsets map[policy.Topi
 			response, err = broker.DeleteRecords(request)
 			return err
 		})
-		outcomes := make(map[policy.TopicPartition]error, len(led))
+		outcomes := make(map[model.TopicPartition]error, len(led))
 		for _, tp := range led {
 			switch {
 			case err != nil:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	orders0   = policy.TopicPartition{Topic: orders}
+	orders0   = model.TopicPartition{Topic: orders}
 	raise     = []kafka.Alteration{{Key: "retention.ms", Value: "-1"}}
 	oneRecord = []kafka.Record{{Key: []byte("k"), Value: []byte("v")}}
 )
@@ -52,10 +52,10 @@ func newFake(t *testing.T, options ...kfake.Opt) fake {
 	return fake{cluster, t}
 }
 
-func allOrders() []policy.TopicPartition {
-	partitions := make([]policy.TopicPartition, orderPartitions)
+func allOrders() []model.TopicPartition {
+	partitions := make([]model.TopicPartition, orderPartitions)
 	for i := range partitions {
-		partitions[i] = policy.TopicPartition{Topic: orders, Partition: int32(i)}
+		partitions[i] = model.TopicPartition{Topic: orders, Partition: int32(i)}
 	}
 	return partitions
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -133,6 +133,6 @@ func checkCoordinators(cluster Cluster) error {
 func (c *Client) CheckClusterDescribe(ctx context.Context, brokerID int32) error {
 	// DescribeLogDirs needs the same right, and does refuse. Naming one
 	// partition, which need not exist, keeps the answer small.
-	_, err := c.LogDirs(ctx, brokerID, []policy.TopicPartition{{Topic: offsetsTopic}})
+	_, err := c.LogDirs(ctx, brokerID, []model.TopicPartition{{Topic: offsetsTopic}})
 	return err
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // LogDirs describes a broker's log dirs that are online, with those of the partitions that it has. No partitions means all.
-func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) ([]policy.RemoteDir, error) {
+func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []model.TopicPartition) ([]model.RemoteDir, error) {
 	const firstVersionWithErrorCode = 3
 	byTopic := map[string][]int32{}
 	for _, tp := range partitions {
@@ -32,7 +33,7 @@ func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []polic
 	if response.Version < firstVersionWithErrorCode && len(response.LogDirs) == 0 {
 		return nil, denied(c.needs(aclClusterDescribe))
 	}
-	var dirs []policy.RemoteDir
+	var dirs []model.RemoteDir
 	for _, dir := range response.LogDirs {
 		if dir.ErrorCode == sarama.ErrNoError {
 			dirs = append(dirs, newRemoteDir(dir))
@@ -41,15 +42,15 @@ func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []polic
 	return dirs, refusal(response.ErrorCode, "", c.needs(aclClusterDescribe))
 }
 
-func newRemoteDir(described sarama.DescribeLogDirsResponseDirMetadata) policy.RemoteDir {
-	dir := policy.RemoteDir{Path: described.Path, SizeBytes: map[policy.TopicPartition]int64{}}
+func newRemoteDir(described sarama.DescribeLogDirsResponseDirMetadata) model.RemoteDir {
+	dir := model.RemoteDir{Path: described.Path, SizeBytes: map[model.TopicPartition]int64{}}
 	// Brokers before 3.3 give no capacity.
 	if described.TotalBytes > 0 && described.UsableBytes >= 0 {
-		dir.TotalBytes, dir.FreeBytes = policy.Known(described.TotalBytes), policy.Known(described.UsableBytes)
+		dir.TotalBytes, dir.FreeBytes = units.Known(described.TotalBytes), units.Known(described.UsableBytes)
 	}
 	for _, topic := range described.Topics {
 		for _, partition := range topic.Partitions {
-			dir.SizeBytes[policy.TopicPartition{Topic: topic.Topic, Partition: partition.PartitionID}] = partition.Size
+			dir.SizeBytes[model.TopicPartition{Topic: topic.Topic, Partition: partition.PartitionID}] = partition.Size
 		}
 	}
 	return dir

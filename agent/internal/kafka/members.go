@@ -8,7 +8,8 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 var (
@@ -18,9 +19,9 @@ var (
 
 // Membership is who is in a group, or why that is not known.
 type Membership struct {
-	Count policy.Quantity[int64]
+	Count units.Quantity[int64]
 	// Assigned are the partitions that members have. Settled is false if that may not be all.
-	Assigned []policy.TopicPartition
+	Assigned []model.TopicPartition
 	Settled  bool
 	Err      error
 }
@@ -87,7 +88,7 @@ func (c *Client) classicMembership(group *sarama.GroupDescription) Membership {
 	if group.State == "Dead" {
 		return Membership{} // deleted since the list, or now of the newer kind
 	}
-	membership := Membership{Count: policy.Known(int64(len(group.Members))), Settled: true}
+	membership := Membership{Count: units.Known(int64(len(group.Members))), Settled: true}
 	if group.ProtocolType != "consumer" {
 		return membership // Connect's workers and the like share out other things
 	}
@@ -122,7 +123,7 @@ func (c *Client) describeConsumer(conn *connection, groups []string, described m
 			described[group.GroupID] = Membership{Err: err}
 			continue
 		}
-		membership := Membership{Count: policy.Known(int64(len(group.Members))), Settled: true}
+		membership := Membership{Count: units.Known(int64(len(group.Members))), Settled: true}
 		for _, member := range group.Members {
 			for _, topic := range append(member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions...) {
 				membership.assign(topic.TopicName, topic.Partitions)
@@ -135,7 +136,7 @@ func (c *Client) describeConsumer(conn *connection, groups []string, described m
 
 func (m *Membership) assign(topic string, partitions []int32) {
 	for _, id := range partitions {
-		m.Assigned = append(m.Assigned, policy.TopicPartition{Topic: topic, Partition: id})
+		m.Assigned = append(m.Assigned, model.TopicPartition{Topic: topic, Partition: id})
 	}
 }
 

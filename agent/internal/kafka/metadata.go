@@ -11,7 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const noLeader = -1
@@ -48,7 +48,7 @@ type routes struct {
 	leaders map[string][]int32
 }
 
-func (r *routes) leader(tp policy.TopicPartition) (brokerID int32, found bool) {
+func (r *routes) leader(tp model.TopicPartition) (brokerID int32, found bool) {
 	leaders := r.leaders[tp.Topic]
 	if tp.Partition < 0 || int(tp.Partition) >= len(leaders) {
 		return noLeader, false

@@ -9,7 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const partitionsPerRequest = 5000
@@ -22,26 +22,26 @@ type OffsetResult struct {
 
 // StartOffsets returns each partition's log start offset, from its leader.
 // Every partition asked for is in the result.
-func (c *Client) StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, partitions, func(policy.TopicPartition) int64 { return sarama.OffsetOldest })
+func (c *Client) StartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult {
+	return c.listOffsets(ctx, partitions, func(model.TopicPartition) int64 { return sarama.OffsetOldest })
 }
 
 // HighWatermarks returns each partition's high watermark, from its leader.
 // Every partition asked for is in the result.
-func (c *Client) HighWatermarks(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, partitions, func(policy.TopicPartition) int64 { return sarama.OffsetNewest })
+func (c *Client) HighWatermarks(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult {
+	return c.listOffsets(ctx, partitions, func(model.TopicPartition) int64 { return sarama.OffsetNewest })
 }
 
 // OffsetsAt returns each partition's first offset whose timestamp is not before
 // the given one, or -1 if there is none. Every partition asked for is in the result.
-func (c *Client) OffsetsAt(ctx context.Context, timestampsMs map[policy.TopicPartition]int64) map[policy.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, slices.Collect(maps.Keys(timestampsMs)), func(tp policy.TopicPartition) int64 { return max(0, timestampsMs[tp]) })
+func (c *Client) OffsetsAt(ctx context.Context, timestampsMs map[model.TopicPartition]int64) map[model.TopicPartition]OffsetResult {
+	return c.listOffsets(ctx, slices.Collect(maps.Keys(timestampsMs)), func(tp model.TopicPartition) int64 { return max(0, timestampsMs[tp]) })
 }
 
 // byLeader groups partitions by their leader, and calls fail for each that has none.
-func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartition, fail func(policy.TopicPartition, error)) (*routes, map[int32][]policy.TopicPartition) {
+func (c *Client) byLeader(ctx context.Context, partitions []model.TopicPartition, fail func(model.TopicPartition, error)) (*routes, map[int32][]model.TopicPartition) {
 	routes, err := c.currentRoutes(ctx)
-	led := make(map[int32][]policy.TopicPartition)
+	led := make(map[int32][]model.TopicPartition)
 	for _, tp := range partitions {
 		if err != nil {
 			fail(tp, err)
@@ -54,7 +54,7 @@ func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartitio
 			fail(tp, errNoLeader)
 		default:
 			if len(led) == 0 {
-				led[leader] = make([]policy.TopicPartition, 0, len(partitions)/len(routes.addresses))
+				led[leader] = make([]model.TopicPartition, 0, len(partitions)/len(routes.addresses))
 			}
 			led[leader] = append(led[leader], tp)
 		}
@@ -62,9 +62,9 @@ func (c *Client) byLeader(ctx context.Context, partitions []policy.TopicPartitio
 	return routes, led
 }
 
-func (c *Client) listOffsets(ctx context.Context, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) map[policy.TopicPartition]OffsetResult {
-	results := make(map[policy.TopicPartition]OffsetResult, len(partitions))
-	_, byLeader := c.byLeader(ctx, partitions, func(tp policy.TopicPartition, err error) { results[tp] = OffsetResult{Err: err} })
+func (c *Client) listOffsets(ctx context.Context, partitions []model.TopicPartition, which func(model.TopicPartition) int64) map[model.TopicPartition]OffsetResult {
+	results := make(map[model.TopicPartition]OffsetResult, len(partitions))
+	_, byLeader := c.byLeader(ctx, partitions, func(tp model.TopicPartition, err error) { results[tp] = OffsetResult{Err: err} })
 	var (
 		mutex   sync.Mutex
 		leaders sync.WaitGroup
@@ -84,9 +84,9 @@ func (c *Client) listOffsets(ctx context.Context, partitions []policy.TopicParti
 }
 
 // leaderOffsets answers in the order of partitions.
-func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []policy.TopicPartition, which func(policy.TopicPartition) int64) []OffsetResult {
+func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []model.TopicPartition, which func(model.TopicPartition) int64) []OffsetResult {
 	results := make([]OffsetResult, 0, len(partitions))
-	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []policy.TopicPartition) error {
+	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []model.TopicPartition) error {
 		return c.ask(ctx, leader, func(conn *connection) error {
 			version, err := conn.version(apiListOffsets)
 			if err != nil {
@@ -109,7 +109,7 @@ func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []p
 	return append(results[:len(partitions)-len(unanswered)], slices.Repeat([]OffsetResult{{Err: err}}, len(unanswered))...)
 }
 
-func (c *Client) offsetResult(tp policy.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {
+func (c *Client) offsetResult(tp model.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {
 	switch {
 	case block == nil:
 		return OffsetResult{Err: errOmitted}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 func TestObservesEveryKafkaVersion(t *testing.T) {
@@ -71,10 +71,10 @@ func TestObservesEveryKafkaVersion(t *testing.T) {
 
 func TestNeverCreatesATopic(t *testing.T) {
 	f := newFake(t, kfake.AllowAutoTopicCreation())
-	client, ctx, ghost := f.client(patience), t.Context(), policy.TopicPartition{Topic: "ghost"}
+	client, ctx, ghost := f.client(patience), t.Context(), model.TopicPartition{Topic: "ghost"}
 	lookups := f.count(kmsg.FindCoordinator)
 
-	wantError(t, client.StartOffsets(ctx, []policy.TopicPartition{ghost})[ghost].Err, kafka.ErrUnknownTopic)
+	wantError(t, client.StartOffsets(ctx, []model.TopicPartition{ghost})[ghost].Err, kafka.ErrUnknownTopic)
 	wantError(t, client.TopicConfigs(ctx, 0, []string{ghost.Topic}, nil)[ghost.Topic].Err, kafka.ErrUnknownTopic)
 	wantError(t, client.AlterTopic(ctx, ghost.Topic, raise), kafka.ErrUnknownTopic)
 	_, err := client.Append(ctx, ghost.Topic, oneRecord)

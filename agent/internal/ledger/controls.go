@@ -9,7 +9,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // maxEvents bounds the shared history. Each agent copies it into its own journal, which keeps more.
@@ -39,24 +39,24 @@ type freezeRecord struct {
 	Outside bool      `json:"outside,omitempty"`
 }
 
-func pinKey(pin policy.Pin) string { return kindPin + "/" + pin.Topic + "/" + pin.Name }
+func pinKey(pin model.Pin) string { return kindPin + "/" + pin.Topic + "/" + pin.Name }
 
 func freezeKey(topic string) string { return kindFreeze + "/" + topic }
 
 // Pins returns all pins, expired ones too.
-func (l *Ledger) Pins() []policy.Pin {
-	var pins []policy.Pin
+func (l *Ledger) Pins() []model.Pin {
+	var pins []model.Pin
 	for _, record := range inKeyOrder(l.orphans.pins, l.state.pins) {
-		pins = append(pins, policy.Pin(record))
+		pins = append(pins, model.Pin(record))
 	}
 	return pins
 }
 
 // Freezes returns the freezes in force, the cluster's first.
-func (l *Ledger) Freezes() []policy.Freeze {
-	var freezes []policy.Freeze
+func (l *Ledger) Freezes() []model.Freeze {
+	var freezes []model.Freeze
 	for _, record := range inKeyOrder(l.orphans.freezes, l.state.freezes) {
-		freezes = append(freezes, policy.Freeze(record))
+		freezes = append(freezes, model.Freeze(record))
 	}
 	return freezes
 }
@@ -72,12 +72,12 @@ func inKeyOrder[T pinRecord | freezeRecord](orphans, live map[string]T) []T {
 }
 
 // SetPin adds a pin, or replaces the topic's pin of that name.
-func (l *Ledger) SetPin(ctx context.Context, pin policy.Pin) error {
+func (l *Ledger) SetPin(ctx context.Context, pin model.Pin) error {
 	return put(ctx, l, pinKey(pin), pinRecord(pin))
 }
 
 // RemovePins erases pins, except one that has been set again since it was read.
-func (l *Ledger) RemovePins(ctx context.Context, pins []policy.Pin) error {
+func (l *Ledger) RemovePins(ctx context.Context, pins []model.Pin) error {
 	var tombstones []kafka.Record
 	for _, pin := range pins {
 		if stored, ok := l.state.pins[pinKey(pin)]; !ok || stored.At.Equal(pin.At) {
@@ -88,7 +88,7 @@ func (l *Ledger) RemovePins(ctx context.Context, pins []policy.Pin) error {
 }
 
 // Freeze stops the agents' writes to a topic, or to all.
-func (l *Ledger) Freeze(ctx context.Context, freeze policy.Freeze) error {
+func (l *Ledger) Freeze(ctx context.Context, freeze model.Freeze) error {
 	return put(ctx, l, freezeKey(freeze.Topic), freezeRecord(freeze))
 }
 

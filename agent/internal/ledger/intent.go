@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // recordKey is "intent/TOPIC/GENERATION/ATTEMPT" or "confirmed/TOPIC/GENERATION".
@@ -21,7 +22,7 @@ type recordKey struct {
 }
 
 // subjectOf names a topic by its id, and by its name on brokers that have no ids.
-func subjectOf(intent policy.Intent) string { return cmp.Or(intent.TopicID, "name:"+intent.Topic) }
+func subjectOf(intent model.Intent) string { return cmp.Or(intent.TopicID, "name:"+intent.Topic) }
 
 func (k recordKey) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s/%s/%d/%s", k.kind, k.subject, k.generation, k.attempt), "/")
@@ -92,7 +93,7 @@ type claimRecord struct {
 	Offset    int64  `json:"offset"`
 }
 
-func recordOf(intent policy.Intent) intentRecord {
+func recordOf(intent model.Intent) intentRecord {
 	record := intentRecord{
 		Action: string(intent.Kind), Topic: intent.Topic, TopicID: intent.TopicID, Writer: intent.Writer,
 		HeldSince: intent.HeldSince, Reason: intent.Reason, Rule: ruleRecordOf(intent.Rule), Claims: claimRecords(intent.Claims),
@@ -117,57 +118,57 @@ func recordOf(intent policy.Intent) intentRecord {
 func (r intentRecord) valid() bool {
 	ours := func(key string) bool { return key == "retention.ms" || key == "retention.bytes" }
 	return r.Topic != "" &&
-		slices.Contains([]policy.ActionKind{policy.ActionHold, policy.ActionRelease, policy.ActionDeclare}, policy.ActionKind(r.Action)) &&
+		slices.Contains([]model.ActionKind{model.ActionHold, model.ActionRelease, model.ActionDeclare}, model.ActionKind(r.Action)) &&
 		!slices.ContainsFunc(r.Settings, func(setting settingRecord) bool { return len(setting.Raised) == 0 || !ours(setting.Key) }) &&
 		!slices.ContainsFunc(r.Untouched, func(untouched untouchedRecord) bool { return !ours(untouched.Key) }) &&
 		!slices.ContainsFunc(r.Declared, func(declared declaredRecord) bool { return !ours(declared.Key) })
 }
 
-func (r intentRecord) intent(generation int64) policy.Intent {
-	intent := policy.Intent{
-		Kind: policy.ActionKind(r.Action), Topic: r.Topic, TopicID: r.TopicID, Generation: generation, Writer: r.Writer,
+func (r intentRecord) intent(generation int64) model.Intent {
+	intent := model.Intent{
+		Kind: model.ActionKind(r.Action), Topic: r.Topic, TopicID: r.TopicID, Generation: generation, Writer: r.Writer,
 		HeldSince: r.HeldSince, Reason: r.Reason, Rule: r.Rule.rule(), Claims: claimsOf(r.Claims),
 		Reverts: r.Reverts, BystandersSince: r.BystandersSince, Tight: r.Tight, ShedAt: r.ShedAt, ShedReason: r.ShedReason,
 	}
 	for _, setting := range r.Settings {
-		intent.Settings = append(intent.Settings, policy.HeldSetting{
+		intent.Settings = append(intent.Settings, model.HeldSetting{
 			Key: setting.Key, Raised: setting.Raised, Superseded: setting.Superseded,
-			Baseline: policy.Limit{Value: setting.Baseline, Override: setting.BaselineOverride, Origin: setting.BaselineOrigin},
+			Baseline: retention.Limit{Value: setting.Baseline, Override: setting.BaselineOverride, Origin: setting.BaselineOrigin},
 		})
 	}
 	for _, declared := range r.Declared {
-		intent.Declared = append(intent.Declared, policy.DeclaredSetting(declared))
+		intent.Declared = append(intent.Declared, model.DeclaredSetting(declared))
 	}
 	for _, untouched := range r.Untouched {
-		intent.Untouched = append(intent.Untouched, policy.UntouchedSetting(untouched))
+		intent.Untouched = append(intent.Untouched, model.UntouchedSetting(untouched))
 	}
 	return intent
 }
 
-func ruleRecordOf(rule policy.HoldRule) ruleRecord {
+func ruleRecordOf(rule model.HoldRule) ruleRecord {
 	return ruleRecord{
 		Groups: rule.Groups, MaxTimeMs: rule.MaxTime.Milliseconds(),
 		MaxPartitionBytes: rule.MaxPartitionBytes, GiveUpAfterMs: rule.GiveUpAfter.Milliseconds(),
 	}
 }
 
-func (r ruleRecord) rule() policy.HoldRule {
-	return policy.HoldRule{
+func (r ruleRecord) rule() model.HoldRule {
+	return model.HoldRule{
 		Groups: r.Groups, MaxTime: time.Duration(r.MaxTimeMs) * time.Millisecond,
 		MaxPartitionBytes: r.MaxPartitionBytes, GiveUpAfter: time.Duration(r.GiveUpAfterMs) * time.Millisecond,
 	}
 }
 
-func claimRecords(claims []policy.Claim) (records []claimRecord) {
+func claimRecords(claims []model.Claim) (records []claimRecord) {
 	for _, claim := range claims {
 		records = append(records, claimRecord(claim))
 	}
 	return records
 }
 
-func claimsOf(records []claimRecord) (claims []policy.Claim) {
+func claimsOf(records []claimRecord) (claims []model.Claim) {
 	for _, record := range records {
-		claims = append(claims, policy.Claim(record))
+		claims = append(claims, model.Claim(record))
 	}
 	return claims
 }

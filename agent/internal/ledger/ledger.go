@@ -19,11 +19,11 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Topic is the ledger's topic.
-const Topic = policy.LedgerTopic
+const Topic = model.LedgerTopic
 
 // ErrOutbid means that another intent came first, so this one must not be carried out.
 var ErrOutbid = errors.New("another agent's intent came first")
@@ -33,7 +33,7 @@ type Log interface {
 	CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []kafka.Alteration) error
 	Append(ctx context.Context, topic string, records []kafka.Record) (int64, error)
 	Read(ctx context.Context, topic string, from int64, visit func(kafka.Record)) (int64, error)
-	StartOffsets(ctx context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]kafka.OffsetResult
+	StartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]kafka.OffsetResult
 }
 
 // Ledger is one agent's copy of the ledger. It is not safe for concurrent use.
@@ -98,8 +98,8 @@ func (l *Ledger) Sync(ctx context.Context, clusterID, topicID string) error {
 }
 
 func (l *Ledger) readFromStart(ctx context.Context) error {
-	partition := policy.TopicPartition{Topic: Topic}
-	start := l.log.StartOffsets(ctx, []policy.TopicPartition{partition})[partition]
+	partition := model.TopicPartition{Topic: Topic}
+	start := l.log.StartOffsets(ctx, []model.TopicPartition{partition})[partition]
 	if start.Err != nil {
 		return start.Err
 	}
@@ -150,9 +150,9 @@ func (l *Ledger) takeIn(into state, record kafka.Record) {
 
 // Intents returns each topic's winning intent, oldest first. A name comes up
 // twice if the topic has been created again.
-func (l *Ledger) Intents() []policy.Intent {
+func (l *Ledger) Intents() []model.Intent {
 	winners := l.state.winners()
-	var intents []policy.Intent
+	var intents []model.Intent
 	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
 		if orphan := reconcile(l.orphans.intents[subject], winners[subject].intent); orphan.Generation > winners[subject].key.generation {
 			intents = append(intents, orphan)
@@ -166,7 +166,7 @@ func (l *Ledger) Intents() []policy.Intent {
 }
 
 // Propose appends an intent and returns nil only if it won its generation.
-func (l *Ledger) Propose(ctx context.Context, intent policy.Intent) error {
+func (l *Ledger) Propose(ctx context.Context, intent model.Intent) error {
 	key := recordKey{kind: kindIntent, subject: subjectOf(intent), generation: intent.Generation, attempt: rand.Text()[:12]}
 	if err := put(ctx, l, key.String(), recordOf(intent)); err != nil {
 		return err
@@ -184,7 +184,7 @@ func (l *Ledger) Propose(ctx context.Context, intent policy.Intent) error {
 
 // Correct is Propose for an intent that names values as ours which the last one did not. An agent
 // may have taken them for a stranger's. If a stranger's are there after all, it freezes the topic again.
-func (l *Ledger) Correct(ctx context.Context, intent policy.Intent) error {
+func (l *Ledger) Correct(ctx context.Context, intent model.Intent) error {
 	err := l.Propose(ctx, intent)
 	if err == nil && l.state.freezes[freezeKey(intent.Topic)].Outside {
 		return l.Thaw(ctx, intent.Topic)
@@ -193,17 +193,17 @@ func (l *Ledger) Correct(ctx context.Context, intent policy.Intent) error {
 }
 
 // Latest returns the winning intent for the topic of another, with generation 0 if there is none.
-func (l *Ledger) Latest(of policy.Intent) policy.Intent {
+func (l *Ledger) Latest(of model.Intent) model.Intent {
 	return l.state.winners()[subjectOf(of)].intent
 }
 
 // Confirm records that the intent's write was read back.
-func (l *Ledger) Confirm(ctx context.Context, intent policy.Intent, at time.Time) error {
+func (l *Ledger) Confirm(ctx context.Context, intent model.Intent, at time.Time) error {
 	return put(ctx, l, confirmationKey(intent).String(), confirmedRecord{At: at})
 }
 
 // Retire erases a topic's records, up to the intent's generation.
-func (l *Ledger) Retire(ctx context.Context, intent policy.Intent) error {
+func (l *Ledger) Retire(ctx context.Context, intent model.Intent) error {
 	delete(l.orphans.intents, subjectOf(intent))
 	return l.append(ctx, l.state.tombstones(subjectOf(intent), func(key recordKey) bool { return key.generation > intent.Generation }))
 }

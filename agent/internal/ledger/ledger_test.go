@@ -10,7 +10,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // memoryLog is a one-partition topic that several ledgers can share.
@@ -46,8 +47,8 @@ func (m *memoryLog) Read(_ context.Context, _ string, from int64, visit func(kaf
 	return m.end, nil
 }
 
-func (m *memoryLog) StartOffsets(_ context.Context, partitions []policy.TopicPartition) map[policy.TopicPartition]kafka.OffsetResult {
-	return map[policy.TopicPartition]kafka.OffsetResult{partitions[0]: {}}
+func (m *memoryLog) StartOffsets(_ context.Context, partitions []model.TopicPartition) map[model.TopicPartition]kafka.OffsetResult {
+	return map[model.TopicPartition]kafka.OffsetResult{partitions[0]: {}}
 }
 
 func (m *memoryLog) compact() {
@@ -62,16 +63,16 @@ func (m *memoryLog) compact() {
 
 var heldSince = time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)
 
-func holdIntent(generation int64, writer string) policy.Intent {
-	return policy.Intent{
-		Kind: policy.ActionHold, Topic: "orders", TopicID: "q1Sh-9_ISia_zwGINzRvyQ", Generation: generation, Writer: writer,
+func holdIntent(generation int64, writer string) model.Intent {
+	return model.Intent{
+		Kind: model.ActionHold, Topic: "orders", TopicID: "q1Sh-9_ISia_zwGINzRvyQ", Generation: generation, Writer: writer,
 		HeldSince: heldSince, Reason: "billing is behind",
-		Settings: []policy.HeldSetting{
-			{Key: "retention.ms", Baseline: policy.Limit{Value: 172_800_000, Origin: "inherited from log.retention.hours"}, Raised: []int64{604_800_000, 1_209_600_000}},
-			{Key: "retention.bytes", Baseline: policy.Limit{Value: 1 << 30, Override: true, Origin: "set on the topic"}, Raised: []int64{8 << 30}},
+		Settings: []model.HeldSetting{
+			{Key: "retention.ms", Baseline: retention.Limit{Value: 172_800_000, Origin: "inherited from log.retention.hours"}, Raised: []int64{604_800_000, 1_209_600_000}},
+			{Key: "retention.bytes", Baseline: retention.Limit{Value: 1 << 30, Override: true, Origin: "set on the topic"}, Raised: []int64{8 << 30}},
 		},
-		Rule:    policy.HoldRule{Groups: []string{"billing", "audit-*"}, MaxTime: 336 * time.Hour, MaxPartitionBytes: 8 << 30, GiveUpAfter: 168 * time.Hour},
-		Claims:  []policy.Claim{{Group: "billing", Partition: 2, Offset: 4200}},
+		Rule:    model.HoldRule{Groups: []string{"billing", "audit-*"}, MaxTime: 336 * time.Hour, MaxPartitionBytes: 8 << 30, GiveUpAfter: 168 * time.Hour},
+		Claims:  []model.Claim{{Group: "billing", Partition: 2, Offset: 4200}},
 		Reverts: []time.Time{heldSince.Add(time.Minute)},
 	}
 }
@@ -84,7 +85,7 @@ func must(t *testing.T, err error) {
 }
 
 // wantIntents reads the log as an agent with an empty disk would.
-func wantIntents(t *testing.T, log *memoryLog, want ...policy.Intent) *Ledger {
+func wantIntents(t *testing.T, log *memoryLog, want ...model.Intent) *Ledger {
 	t.Helper()
 	fresh := New(log, clock.System())
 	must(t, fresh.Sync(t.Context(), "c1", "ledger-1"))
@@ -145,7 +146,7 @@ func TestDeletedLedgerIsWrittenBack(t *testing.T) {
 
 		*log = memoryLog{}
 		must(t, book.Sync(t.Context(), "c1", ids[1]))
-		if got := book.Intents(); !reflect.DeepEqual(got, []policy.Intent{want}) {
+		if got := book.Intents(); !reflect.DeepEqual(got, []model.Intent{want}) {
 			t.Fatalf("it remembers %+v", got)
 		}
 		must(t, book.Restore(t.Context()))

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 func openAs(t *testing.T, log Log, clusterID string) *Ledger {
@@ -21,9 +21,9 @@ func openAs(t *testing.T, log Log, clusterID string) *Ledger {
 func shadowSamples(t *testing.T, log *memoryLog) {
 	t.Helper()
 	other := openAs(t, log, "c2")
-	must(t, other.Freeze(t.Context(), policy.Freeze{Topic: sampleFreeze.Topic, Who: "somebody else"}))
-	must(t, other.RemovePins(t.Context(), []policy.Pin{samplePin}))
-	must(t, other.Announce(t.Context(), policy.AgentReport{BrokerID: sampleReport.BrokerID, Version: "other"}))
+	must(t, other.Freeze(t.Context(), model.Freeze{Topic: sampleFreeze.Topic, Who: "somebody else"}))
+	must(t, other.RemovePins(t.Context(), []model.Pin{samplePin}))
+	must(t, other.Announce(t.Context(), model.AgentReport{BrokerID: sampleReport.BrokerID, Version: "other"}))
 }
 
 func TestAnotherClustersRecordsAreIgnored(t *testing.T) {
@@ -31,7 +31,7 @@ func TestAnotherClustersRecordsAreIgnored(t *testing.T) {
 	writeSamples(t, log)
 	shadowSamples(t, log)
 	other := openAs(t, log, "c2")
-	must(t, other.Freeze(t.Context(), policy.Freeze{}))
+	must(t, other.Freeze(t.Context(), model.Freeze{}))
 	must(t, other.Propose(t.Context(), holdIntent(9, "broker-7")))
 	_, err := log.Append(t.Context(), Topic, []kafka.Record{{Key: []byte("pin/x/y"), Value: []byte(`{"version":2}`), ClusterID: "c2"}})
 	must(t, err)
@@ -82,10 +82,10 @@ func TestCopyDoesNotUndoWhatAnOperatorHasJustDone(t *testing.T) {
 	longer.Reason = "for longer"
 	for name, test := range map[string]struct {
 		act  func(*Ledger) error
-		want []policy.Pin
+		want []model.Pin
 	}{
-		"unpin":     {func(l *Ledger) error { return l.RemovePins(t.Context(), []policy.Pin{samplePin}) }, nil},
-		"pin again": {func(l *Ledger) error { return l.SetPin(t.Context(), longer) }, []policy.Pin{longer}},
+		"unpin":     {func(l *Ledger) error { return l.RemovePins(t.Context(), []model.Pin{samplePin}) }, nil},
+		"pin again": {func(l *Ledger) error { return l.SetPin(t.Context(), longer) }, []model.Pin{longer}},
 	} {
 		log := &memoryLog{}
 		operator := writeSamples(t, log)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // backupLasts is the age beyond which a backup says too little about the cluster.
@@ -18,13 +18,13 @@ const backupLasts = 24 * time.Hour
 // deleted, or could not be written. They count until Restore has written them,
 // or else a raised value would pass for a baseline.
 type orphans struct {
-	intents map[string]policy.Intent
+	intents map[string]model.Intent
 	pins    map[string]pinRecord
 	freezes map[string]freezeRecord
 }
 
 func newOrphans() orphans {
-	return orphans{intents: map[string]policy.Intent{}, pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}}
+	return orphans{intents: map[string]model.Intent{}, pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}}
 }
 
 // forget drops a pin or a freeze.
@@ -46,7 +46,7 @@ func (l *Ledger) Reset() {
 }
 
 // Remember keeps an intent that was carried out although it could not be appended.
-func (l *Ledger) Remember(intent policy.Intent) { l.orphans.intents[subjectOf(intent)] = intent }
+func (l *Ledger) Remember(intent model.Intent) { l.orphans.intents[subjectOf(intent)] = intent }
 
 // Restore writes the orphans to the ledger, unless it has moved past them,
 // and the records that compaction would remove in favour of another cluster's.
@@ -87,7 +87,7 @@ func (l *Ledger) Restore(ctx context.Context) error {
 // reconcile returns the later of an orphan and the ledger's winner, with what only
 // the other knows. Whoever wrote to a new ledger without a copy of the old one has
 // taken its raised values for baselines. A winner that needs no repair keeps its generation.
-func reconcile(orphan, winner policy.Intent) policy.Intent {
+func reconcile(orphan, winner model.Intent) model.Intent {
 	later, other := winner, orphan
 	if orphan.Generation > winner.Generation {
 		later, other = orphan, winner
@@ -95,15 +95,15 @@ func reconcile(orphan, winner policy.Intent) policy.Intent {
 	repaired := false
 	later.Settings = slices.Clone(later.Settings)
 	for _, known := range other.Settings {
-		index := slices.IndexFunc(later.Settings, func(held policy.HeldSetting) bool { return held.Key == known.Key })
+		index := slices.IndexFunc(later.Settings, func(held model.HeldSetting) bool { return held.Key == known.Key })
 		if index < 0 {
-			if known.Superseded = true; other.Kind == policy.ActionHold {
+			if known.Superseded = true; other.Kind == model.ActionHold {
 				later.Settings, repaired = append(later.Settings, known), true
 			}
 			continue
 		}
 		held := &later.Settings[index]
-		isDeclared := slices.Contains(later.Declared, policy.DeclaredSetting{Key: held.Key, Value: held.Baseline.Value})
+		isDeclared := slices.Contains(later.Declared, model.DeclaredSetting{Key: held.Key, Value: held.Baseline.Value})
 		if held.Baseline.Override && slices.Contains(known.Raised, held.Baseline.Value) && !isDeclared {
 			held.Baseline, repaired = known.Baseline, true
 		}

@@ -11,7 +11,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 type fakeClock struct {
@@ -26,20 +27,20 @@ func (c *fakeClock) Sleep(_ context.Context, duration time.Duration) error {
 }
 
 var (
-	samplePin = policy.Pin{
+	samplePin = model.Pin{
 		Name: "backfill", Topic: "orders", TopicID: "id-1", Who: "ops@host", Reason: "replay", At: heldSince, Until: heldSince.Add(time.Hour),
 		From: map[int32]int64{0: 5}, Earliest: true, MaxTimeMs: -1, MaxPartitionBytes: 1 << 30, UntilGroup: "billing", GroupFrom: map[int32]int64{0: 7},
 	}
-	sampleFreeze = policy.Freeze{Topic: "orders", Who: "broker-1", Reason: "somebody set retention.ms=1h", At: heldSince, Outside: true}
-	sampleEvent  = journal.Entry{ID: "E1", At: heldSince, Kind: "reclaim", Topic: "orders", Who: "broker-1", Reason: "pressure", Trims: []policy.Trim{{
-		TopicPartition: policy.TopicPartition{Topic: "orders"}, ToOffset: 9, Bytes: 4096, Losses: []policy.PreviewLoss{{Name: "etl", FromOffset: 3, ToOffset: 9}},
+	sampleFreeze = model.Freeze{Topic: "orders", Who: "broker-1", Reason: "somebody set retention.ms=1h", At: heldSince, Outside: true}
+	sampleEvent  = journal.Entry{ID: "E1", At: heldSince, Kind: "reclaim", Topic: "orders", Who: "broker-1", Reason: "pressure", Trims: []model.Trim{{
+		TopicPartition: model.TopicPartition{Topic: "orders"}, ToOffset: 9, Bytes: 4096, Losses: []model.PreviewLoss{{Name: "etl", FromOffset: 3, ToOffset: 9}},
 	}}}
-	sampleReport = policy.AgentReport{BrokerID: 3, Version: "1.0", Rules: "f1", Interval: 30 * time.Second, At: heldSince, Blind: true, Stopped: true, Verdicts: []policy.Verdict{{
-		Topic: "orders", TopicID: "id-1", Generation: 2, Raised: true, Wants: "behind", Claims: []policy.Claim{{Group: "billing", Offset: 7}},
-		Rule: policy.HoldRule{Groups: []string{"billing"}, MaxTime: time.Hour}, Lingers: "near", BackDated: true, LeadSeconds: 900, Excused: []string{"old"},
-		Room:      policy.Room{Fit: policy.Retention{Ms: -1, Bytes: -1}, Most: policy.Retention{Ms: -1, Bytes: -1}, Pressed: true},
-		Protected: policy.Need{Unknown: "hung", AgeMs: 1, Bytes: 2, BytesPerSecond: 3, Floors: map[int32]int64{0: 7}},
-		All:       policy.Need{Floors: map[int32]int64{0: -1}},
+	sampleReport = model.AgentReport{BrokerID: 3, Version: "1.0", Rules: "f1", Interval: 30 * time.Second, At: heldSince, Blind: true, Stopped: true, Verdicts: []model.Verdict{{
+		Topic: "orders", TopicID: "id-1", Generation: 2, Raised: true, Wants: "behind", Claims: []model.Claim{{Group: "billing", Offset: 7}},
+		Rule: model.HoldRule{Groups: []string{"billing"}, MaxTime: time.Hour}, Lingers: "near", BackDated: true, LeadSeconds: 900, Excused: []string{"old"},
+		Room:      model.Room{Fit: retention.Limits{Ms: -1, Bytes: -1}, Most: retention.Limits{Ms: -1, Bytes: -1}, Pressed: true},
+		Protected: model.Need{Unknown: "hung", AgeMs: 1, Bytes: 2, BytesPerSecond: 3, Floors: map[int32]int64{0: 7}},
+		All:       model.Need{Floors: map[int32]int64{0: -1}},
 	}}}
 )
 
@@ -51,11 +52,11 @@ var (
 	samplePage     = Page{Webhook: "w1", By: 2, At: heldSince, Closing: true, Incident: sampleIncident}
 )
 
-func fullIntent() policy.Intent {
+func fullIntent() model.Intent {
 	intent := holdIntent(2, "broker-1")
 	intent.Tight, intent.ShedAt, intent.ShedReason = true, heldSince.Add(-time.Minute), "/data would fill"
-	intent.Untouched = []policy.UntouchedSetting{{Key: "retention.bytes", Value: -1, Override: true}}
-	intent.Declared, intent.ConfirmedAt = []policy.DeclaredSetting{{Key: "retention.bytes", Value: 1 << 30}}, heldSince.Add(time.Hour)
+	intent.Untouched = []model.UntouchedSetting{{Key: "retention.bytes", Value: -1, Override: true}}
+	intent.Declared, intent.ConfirmedAt = []model.DeclaredSetting{{Key: "retention.bytes", Value: 1 << 30}}, heldSince.Add(time.Hour)
 	return intent
 }
 
@@ -74,7 +75,7 @@ func writeSamples(t *testing.T, log *memoryLog) *Ledger {
 
 func wantControls(t *testing.T, book *Ledger) {
 	t.Helper()
-	if !reflect.DeepEqual(book.Pins(), []policy.Pin{samplePin}) || !reflect.DeepEqual(book.Freezes(), []policy.Freeze{sampleFreeze}) {
+	if !reflect.DeepEqual(book.Pins(), []model.Pin{samplePin}) || !reflect.DeepEqual(book.Freezes(), []model.Freeze{sampleFreeze}) {
 		t.Errorf("pins %+v, freezes %+v", book.Pins(), book.Freezes())
 	}
 }
@@ -98,7 +99,7 @@ func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
 	wantControls(t, book)
 	reports := book.Reports()
 	reports[0].Age = 0
-	if !reflect.DeepEqual(reports, []policy.AgentReport{sampleReport}) || !reflect.DeepEqual(book.Events(), []journal.Entry{sampleEvent}) || len(book.Unreadable()) > 0 {
+	if !reflect.DeepEqual(reports, []model.AgentReport{sampleReport}) || !reflect.DeepEqual(book.Events(), []journal.Entry{sampleEvent}) || len(book.Unreadable()) > 0 {
 		t.Errorf("reports %+v, events %+v", reports, book.Events())
 	}
 	if notice := book.Notices()["w1"]["i1"]; !reflect.DeepEqual(notice, Notice{Sightings: []*Sighting{&sampleSighting}, Page: &samplePage}) {
@@ -117,12 +118,12 @@ func TestFormatVersion1OpensWholeAndIsStillWritten(t *testing.T) {
 func TestRoomAndBystandersReachOtherAgents(t *testing.T) {
 	verdict := sampleReport.Verdicts[0]
 	verdict.Nearing, verdict.Bystander, verdict.Unwarned, verdict.PinsUsed = true, "audit on partition 0", true, []string{"backfill@1"}
-	verdict.Room = policy.Room{
-		Brokers: []int32{3, 4}, Fit: policy.Retention{Ms: 1, Bytes: 2}, Most: policy.Retention{Ms: 3, Bytes: 4},
+	verdict.Room = model.Room{
+		Brokers: []int32{3, 4}, Fit: retention.Limits{Ms: 1, Bytes: 2}, Most: retention.Limits{Ms: 3, Bytes: 4},
 		Disk: "/data on broker 4", Unknown: "broker 5 is down",
 	}
 	report, intent := sampleReport, holdIntent(1, "broker-1")
-	report.Verdicts, intent.BystandersSince = []policy.Verdict{verdict}, heldSince.Add(time.Minute)
+	report.Verdicts, intent.BystandersSince = []model.Verdict{verdict}, heldSince.Add(time.Minute)
 
 	log := &memoryLog{}
 	writer := New(log, &fakeClock{})
@@ -202,9 +203,9 @@ func TestPinThatWasSetAgainIsNotErasedAsExpired(t *testing.T) {
 	book := writeSamples(t, &memoryLog{})
 	earlier := samplePin
 	earlier.At = earlier.At.Add(-time.Hour)
-	must(t, book.RemovePins(t.Context(), []policy.Pin{earlier}))
+	must(t, book.RemovePins(t.Context(), []model.Pin{earlier}))
 	wantControls(t, book)
-	if must(t, book.RemovePins(t.Context(), []policy.Pin{samplePin})); len(book.Pins()) > 0 {
+	if must(t, book.RemovePins(t.Context(), []model.Pin{samplePin})); len(book.Pins()) > 0 {
 		t.Errorf("pins: %+v", book.Pins())
 	}
 }

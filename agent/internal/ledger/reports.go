@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 type reportRecord struct {
@@ -55,7 +56,7 @@ type roomRecord struct {
 	Unknown   string  `json:"unknown,omitempty"`
 }
 
-func roomRecordOf(room policy.Room) *roomRecord {
+func roomRecordOf(room model.Room) *roomRecord {
 	return &roomRecord{
 		Brokers: room.Brokers, Disk: room.Disk, Unknown: room.Unknown,
 		FitMs: room.Fit.Ms, FitBytes: room.Fit.Bytes, MostMs: room.Most.Ms, MostBytes: room.Most.Bytes,
@@ -63,11 +64,11 @@ func roomRecordOf(room policy.Room) *roomRecord {
 }
 
 // room speaks for no broker, and cuts nothing, if the verdict has none.
-func (v verdictRecord) room() policy.Room {
+func (v verdictRecord) room() model.Room {
 	r := cmp.Or(v.Room, &roomRecord{FitMs: -1, FitBytes: -1, MostMs: -1, MostBytes: -1})
-	return policy.Room{
+	return model.Room{
 		Brokers: r.Brokers, Disk: r.Disk, Unknown: r.Unknown, Pressed: v.Tighten,
-		Fit: policy.Retention{Ms: r.FitMs, Bytes: r.FitBytes}, Most: policy.Retention{Ms: r.MostMs, Bytes: r.MostBytes},
+		Fit: retention.Limits{Ms: r.FitMs, Bytes: r.FitBytes}, Most: retention.Limits{Ms: r.MostMs, Bytes: r.MostBytes},
 	}
 }
 
@@ -80,7 +81,7 @@ type needRecord struct {
 }
 
 type storedReport struct {
-	report policy.AgentReport
+	report model.AgentReport
 	// notBefore is when the read began that did not yet have the report, or the first read if there was none.
 	notBefore time.Duration
 }
@@ -88,7 +89,7 @@ type storedReport struct {
 func reportKey(brokerID int32) string { return kindReport + "/" + strconv.Itoa(int(brokerID)) }
 
 // Announce publishes an agent's report.
-func (l *Ledger) Announce(ctx context.Context, report policy.AgentReport) error {
+func (l *Ledger) Announce(ctx context.Context, report model.AgentReport) error {
 	record := reportRecord{
 		BrokerID: report.BrokerID, Agent: report.Version, Rules: report.Rules, IntervalMs: report.Interval.Milliseconds(),
 		At: report.At, Blind: report.Blind, Stopped: report.Stopped,
@@ -104,25 +105,25 @@ func (l *Ledger) Announce(ctx context.Context, report policy.AgentReport) error 
 	return put(ctx, l, reportKey(report.BrokerID), record)
 }
 
-func (r reportRecord) report() policy.AgentReport {
-	report := policy.AgentReport{
+func (r reportRecord) report() model.AgentReport {
+	report := model.AgentReport{
 		BrokerID: r.BrokerID, Version: r.Agent, Rules: r.Rules, Interval: time.Duration(r.IntervalMs) * time.Millisecond,
 		At: r.At, Blind: r.Blind, Stopped: r.Stopped,
 	}
 	for _, v := range r.Verdicts {
-		report.Verdicts = append(report.Verdicts, policy.Verdict{
+		report.Verdicts = append(report.Verdicts, model.Verdict{
 			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimsOf(v.Claims),
 			Rule: v.Rule.rule(), Lingers: v.Lingers, BackDated: v.BackDated, LeadSeconds: v.LeadSeconds,
 			Nearing: v.Nearing, Bystander: v.Bystander, Unwarned: v.Unwarned, PinsUsed: v.PinsUsed, Room: v.room(),
-			Protected: policy.Need(v.Protected), All: policy.Need(v.All), Excused: v.Excused,
+			Protected: model.Need(v.Protected), All: model.Need(v.All), Excused: v.Excused,
 		})
 	}
 	return report
 }
 
 // Reports returns every agent's latest report, with its age.
-func (l *Ledger) Reports() []policy.AgentReport {
-	var reports []policy.AgentReport
+func (l *Ledger) Reports() []model.AgentReport {
+	var reports []model.AgentReport
 	for _, key := range slices.Sorted(maps.Keys(l.state.reports)) {
 		stored := l.state.reports[key]
 		report := stored.report

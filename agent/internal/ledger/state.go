@@ -10,7 +10,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // formatVersion is that of every record written. The records have types of
@@ -76,7 +76,7 @@ type state struct {
 type storedIntent struct {
 	key    recordKey
 	offset int64
-	intent policy.Intent
+	intent model.Intent
 }
 
 func newState() state {
@@ -177,7 +177,7 @@ func (s state) winners() map[string]storedIntent {
 	return winners
 }
 
-func confirmationKey(intent policy.Intent) recordKey {
+func confirmationKey(intent model.Intent) recordKey {
 	return recordKey{kind: kindConfirmed, subject: subjectOf(intent), generation: intent.Generation}
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Cycle looks, reports and acts. The error is the context's, or a refusal of
@@ -124,7 +124,7 @@ func (l *Loop) assess(ctx context.Context, groups Groups) (Result, error) {
 	result := l.watcher.Judge(view)
 	l.recorder.evaluated(result, l.watcher.Memory)
 	maps.DeleteFunc(l.refusals, func(topic string, _ error) bool {
-		return len(ownActions(result, func(action policy.Action) bool { return action.Topic == topic })) == 0
+		return len(ownActions(result, func(action model.Action) bool { return action.Topic == topic })) == 0
 	})
 	return result, nil
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Parts is all that a loop touches.
@@ -42,7 +43,7 @@ type Loop struct {
 	watcher  *Watcher
 	enforcer *enforce.Enforcer
 	recorder *recorder
-	health   policy.AgentHealth
+	health   report.AgentHealth
 
 	// refusals holds, by topic, why the last write failed.
 	refusals map[string]error
@@ -51,7 +52,7 @@ type Loop struct {
 	// announceErr is why the last report did not reach the ledger.
 	announceErr error
 	// announced is the last report that did.
-	announced *policy.AgentReport
+	announced *model.AgentReport
 	// staleLooks counts the looks in a row that were too old to delete anything on.
 	staleLooks int
 	// wroteAt holds the elapsed times of the last hour's writes.
@@ -73,7 +74,7 @@ func New(parts Parts) *Loop {
 		watcher:  &Watcher{Observer: &observe.Observer{Kafka: parts.Kafka, Ledger: book, Scanner: parts.Scanner, Clock: parts.Clock}, Memory: parts.Recalled.Memory},
 		enforcer: &enforce.Enforcer{Kafka: parts.Kafka, Ledger: book, Clock: parts.Clock},
 		recorder: &recorder{store: parts.Store, ledger: book, clock: parts.Clock, log: parts.Log, journalled: map[string]bool{}},
-		health:   policy.AgentHealth{Version: parts.Version, StartedAt: parts.Clock.Now()},
+		health:   report.AgentHealth{Version: parts.Version, StartedAt: parts.Clock.Now()},
 	}
 	for _, id := range parts.Recalled.ChangeIDs {
 		l.recorder.journalled[id] = true

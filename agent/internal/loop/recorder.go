@@ -12,6 +12,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // saveEvery bounds both the writes to state_dir and what a crash forgets.
@@ -45,7 +46,7 @@ func (r *recorder) evaluated(result Result, memory policy.Memory) {
 	if result.View.LedgerExists && result.View.LedgerErr == nil {
 		entries = r.othersChanges()
 	}
-	r.record(slices.Concat(entries, journal.Differences(result.View.Memory, memory, result.Report.At))...)
+	r.record(slices.Concat(entries, journal.Differences(result.past, memory, result.Report.At))...)
 	if r.clock.Elapsed() >= r.saveAt || r.memoryErr != nil {
 		r.save(memory)
 	}
@@ -107,7 +108,7 @@ func (r *recorder) problem() string {
 
 func (r *recorder) logEntry(entry journal.Entry) {
 	level := slog.LevelInfo
-	isNewLoss := entry.Loss != nil && entry.Loss.Evidence != policy.LossOld
+	isNewLoss := entry.Loss != nil && entry.Loss.Evidence != report.LossOld
 	if isNewLoss || entry.Kind == journal.KindIncidentOpened || entry.Kind == journal.KindWriteFailed {
 		level = slog.LevelWarn
 	}

@@ -5,12 +5,14 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Watcher evaluates one look after another, for the daemon and for a command alike.
 type Watcher struct {
 	Observer *observe.Observer
-	Rules    policy.Rules
+	Rules    model.Rules
 	Memory   policy.Memory
 	// ForHolds is true if the holds that it plans may be taken or shown; see observe.Request.
 	ForHolds bool
@@ -22,8 +24,10 @@ type Watcher struct {
 // Result is a report with the evidence behind it.
 type Result struct {
 	View   observe.View
-	Rules  policy.Rules
-	Report policy.Report
+	Rules  model.Rules
+	Report report.Report
+	// past is the memory that the report was made from.
+	past policy.Memory
 }
 
 // Groups says whose commits a look fetches.
@@ -47,13 +51,13 @@ func (w *Watcher) Look(ctx context.Context, groups Groups) (observe.View, error)
 
 // Judge evaluates a snapshot, and keeps what the next one needs.
 func (w *Watcher) Judge(view observe.View) Result {
-	view.Memory = w.Memory
-	report, memory := policy.Evaluate(view.Snapshot, w.Rules, w.Observer.Clock.Now())
+	past := w.Memory
+	report, memory := policy.Evaluate(view.Snapshot, w.Rules, w.Observer.Clock.Now(), past)
 	w.Memory, w.follower = memory, view.Enforcing && view.CannotAct == "" && !report.Plan.Writer
-	return Result{View: view, Rules: w.Rules, Report: report}
+	return Result{View: view, Rules: w.Rules, Report: report, past: past}
 }
 
 // Explain answers from the snapshot behind the report.
-func (r Result) Explain(question policy.Question) (policy.Explanation, error) {
-	return policy.Explain(r.View.Snapshot, r.Rules, r.Report.At, question)
+func (r Result) Explain(question report.Question) (report.Explanation, error) {
+	return policy.Explain(r.View.Snapshot, r.Rules, r.Report.At, r.past, question)
 }

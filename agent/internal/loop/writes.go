@@ -10,17 +10,17 @@ import (
 	"github.com/retaind/retaind/agent/internal/enforce"
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // freshLookTries is how many looks in a row may be too slow to delete on before that pages.
 const freshLookTries = 3
 
-func deletes(action policy.Action) bool { return action.Deletes }
+func deletes(action model.Action) bool { return action.Deletes }
 
-func keeps(action policy.Action) bool { return !action.Deletes }
+func keeps(action model.Action) bool { return !action.Deletes }
 
-func ownActions(result Result, wanted func(policy.Action) bool) (own []policy.Action) {
+func ownActions(result Result, wanted func(model.Action) bool) (own []model.Action) {
 	for _, action := range result.Report.Plan.Actions {
 		if action.Mine && wanted(action) {
 			own = append(own, action)
@@ -30,9 +30,9 @@ func ownActions(result Result, wanted func(policy.Action) bool) (own []policy.Ac
 }
 
 // carryOut applies actions that were planned from view, and reports whether it tried any.
-func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []policy.Action) (tried bool) {
+func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.Action) (tried bool) {
 	who := fmt.Sprintf("broker-%d", view.BrokerID.Or(-1))
-	landed := func(done policy.Action) {
+	landed := func(done model.Action) {
 		l.health.Writes++
 		if isCapped(done) {
 			l.wroteAt = append(l.wroteAt, l.parts.Clock.Elapsed())
@@ -41,7 +41,7 @@ func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []policy
 	}
 	for _, action := range actions {
 		// A shed saves the broker, so it needs no ledger.
-		allowed := l.mayWrite || action.Kind == policy.ActionShed
+		allowed := l.mayWrite || action.Kind == model.ActionShed
 		if !allowed || ctx.Err() != nil {
 			continue
 		}
@@ -68,7 +68,7 @@ func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []policy
 
 // checkCap holds writes to settings under the hourly cap. What lowers may use
 // only half of it, so that it cannot starve a hold. What saves a disk is exempt.
-func (l *Loop) checkCap(action policy.Action) error {
+func (l *Loop) checkCap(action model.Action) error {
 	if !isCapped(action) {
 		return nil
 	}
@@ -80,11 +80,11 @@ func (l *Loop) checkCap(action policy.Action) error {
 	return nil
 }
 
-func isCapped(action policy.Action) bool {
+func isCapped(action model.Action) bool {
 	return len(action.Changes) > 0 && !action.SavesDisk
 }
 
-func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string, err error) {
+func (l *Loop) noteOutcome(ctx context.Context, action model.Action, who string, err error) {
 	switch {
 	case err == nil:
 		delete(l.refusals, action.Topic)
@@ -95,7 +95,7 @@ func (l *Loop) noteOutcome(ctx context.Context, action policy.Action, who string
 	}
 }
 
-func (l *Loop) noteFailure(action policy.Action, who string, err error) {
+func (l *Loop) noteFailure(action model.Action, who string, err error) {
 	l.health.FailedWrites++
 	if l.refusals[action.Topic] == nil {
 		l.recorder.record(journal.Entry{

@@ -12,14 +12,14 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
 	// settlingCycles pass after a start, or on a new ledger, before an incident's absence means anything.
 	settlingCycles = 2
 	// kindOverflow stands for the incidents that there is no room to follow.
-	kindOverflow policy.IncidentKind = "overflow"
+	kindOverflow report.IncidentKind = "overflow"
 
 	maxMessageBytes = 700
 	maxNameBytes    = 255
@@ -95,7 +95,7 @@ type hook struct {
 	dueSince map[eventKey]time.Duration
 	// shares is true in enforce mode, and adopted once the ledger has been searched for an earlier run's sightings.
 	shares, adopted bool
-	health          policy.WebhookHealth
+	health          report.WebhookHealth
 
 	wake   chan struct{}
 	retire context.CancelFunc
@@ -120,7 +120,7 @@ type look struct {
 // isLocal is true for an incident about a disk or an agent, which no other agent can have.
 func isLocal(incident ledger.Incident) bool { return incident.Topic == "" }
 
-func (l look) describe(open policy.Incident) ledger.Incident {
+func (l look) describe(open report.Incident) ledger.Incident {
 	incident := ledger.Incident{
 		Kind: string(open.Kind), ClusterID: l.self.ClusterID, BrokerID: l.self.BrokerID, Host: l.host, Topic: open.Topic,
 		Group: clip(open.Group, maxNameBytes), Path: clip(open.Path, maxNameBytes), Since: open.Since.UTC(), Message: clip(open.Message, maxMessageBytes),
@@ -152,7 +152,7 @@ func (h *hook) observe(seen look) (changed bool) {
 			newcomers++
 		}
 	}
-	overflow := seen.describe(policy.Incident{Kind: kindOverflow, Since: seen.at})
+	overflow := seen.describe(report.Incident{Kind: kindOverflow, Since: seen.at})
 	for id, e := range h.entries {
 		if e.Open && !open[id] && id != overflow.ID && (seen.closesTopics || isLocal(e.Incident)) {
 			e.Open, changed = false, true
@@ -165,11 +165,11 @@ func (h *hook) observe(seen look) (changed bool) {
 	leftOut := 0
 	for _, incident := range seen.incidents {
 		room := seen.room
-		if kind := policy.IncidentKind(incident.Kind); kind == policy.IncidentLoss || kind == policy.IncidentShed || isLocal(incident) {
+		if kind := report.IncidentKind(incident.Kind); kind == report.IncidentLoss || kind == report.IncidentShed || isLocal(incident) {
 			room += room / 4 // a storm of warnings must not hide these
 		}
 		switch e := h.entries[incident.ID]; {
-		case incident.Kind == string(policy.IncidentBlind) && !seen.opensBlind && (e == nil || !e.Open):
+		case incident.Kind == string(report.IncidentBlind) && !seen.opensBlind && (e == nil || !e.Open):
 		case e == nil && len(h.entries) >= room:
 			leftOut++
 		default:

@@ -19,7 +19,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/config"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // Options is all that a notifier touches, but for the network and the ledger.
@@ -107,22 +107,22 @@ func findHook(hooks []*hook, key string) *hook {
 }
 
 // Observe takes a report's incidents. If the cluster did not answer, those about topics stay as they were.
-func (n *Notifier) Observe(report policy.Report, clusterAnswered bool) {
+func (n *Notifier) Observe(status report.Report, clusterAnswered bool) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	n.self = identity{cmp.Or(report.ClusterID, n.self.ClusterID), int32(report.BrokerID.Or(int64(n.self.BrokerID)))}
-	n.isBlind = slices.ContainsFunc(report.Incidents, func(open policy.Incident) bool { return open.Kind == policy.IncidentBlind })
+	n.self = identity{cmp.Or(status.ClusterID, n.self.ClusterID), int32(status.BrokerID.Or(int64(n.self.BrokerID)))}
+	n.isBlind = slices.ContainsFunc(status.Incidents, func(open report.Incident) bool { return open.Kind == report.IncidentBlind })
 	if len(n.hooks) == 0 {
 		return
 	}
 	seen := look{
-		self: n.self, host: n.options.Host, at: report.At, room: roomFor(len(report.Agents)),
+		self: n.self, host: n.options.Host, at: status.At, room: roomFor(len(status.Agents)),
 		// Paces take a few cycles to measure, and until then a reader may pass for safe.
 		closesTopics: clusterAnswered && n.cycles >= settlingCycles,
 		// A topic that is created or deleted during a look, or a change of leader, blinds one cycle.
 		opensBlind: n.wasBlind,
 	}
-	for _, open := range report.Incidents {
+	for _, open := range status.Incidents {
 		seen.incidents = append(seen.incidents, seen.describe(open))
 	}
 	for _, h := range n.hooks {
@@ -131,10 +131,10 @@ func (n *Notifier) Observe(report policy.Report, clusterAnswered bool) {
 }
 
 // Health has an entry for each webhook, in the config's order.
-func (n *Notifier) Health() []policy.WebhookHealth {
+func (n *Notifier) Health() []report.WebhookHealth {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	all := make([]policy.WebhookHealth, len(n.configured))
+	all := make([]report.WebhookHealth, len(n.configured))
 	for index, h := range n.configured {
 		all[index] = h.health
 		all[index].Waiting = len(h.queue)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/config"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 func inBothModes(t *testing.T, test func(*testing.T, *rig, *testAgent)) {
@@ -61,7 +61,7 @@ func TestOutageOfTheClusterResolvesNothing(t *testing.T) {
 
 func TestOneBlindCycleIsNotSent(t *testing.T) {
 	r := newRig(t, 1, false)
-	a, blind := r.agents[0], []policy.Incident{{Kind: policy.IncidentBlind, Path: "here"}}
+	a, blind := r.agents[0], []report.Incident{{Kind: report.IncidentBlind, Path: "here"}}
 	for range 3 {
 		a.open = blind
 		r.after(1)
@@ -88,7 +88,7 @@ func TestWhatHappenedDuringAnOutageArrivesInOrder(t *testing.T) {
 		}
 		r.shutOut()
 		r.after(long, "open z", "open y", "open x", "resolved z", "resolved y")
-		if health := a.Health()[0]; health != (policy.WebhookHealth{Delivered: 5, FailedAttempts: 4}) {
+		if health := a.Health()[0]; health != (report.WebhookHealth{Delivered: 5, FailedAttempts: 4}) {
 			t.Errorf("%+v", health)
 		}
 	})
@@ -157,7 +157,7 @@ func TestStormIsBoundedAndFolded(t *testing.T) {
 		t.Errorf("%d live records", live)
 	}
 
-	a.open = append(a.open, policy.Incident{Kind: policy.IncidentLoss, Topic: "orders", Group: "billing"})
+	a.open = append(a.open, report.Incident{Kind: report.IncidentLoss, Topic: "orders", Group: "billing"})
 	r.after(1, "open billing")
 	a.sees()
 	r.cycles(1)

@@ -19,7 +19,9 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -170,7 +172,7 @@ type testAgent struct {
 	dir                   string
 	webhooks              []config.Webhook
 	book                  *ledger.Ledger
-	open                  []policy.Incident
+	open                  []report.Incident
 	enforces, dead, blind bool
 	// cutOff has no ledger, and mute never gets round to sending.
 	cutOff, mute bool
@@ -203,12 +205,12 @@ func (a *testAgent) cycle() {
 	team := Team{Enforcing: a.enforces, Interval: interval, Writer: a.id == 0}
 	if a.enforces && !a.cutOff {
 		must(r.t, a.book.Sync(ctx, "c1", r.topic.id))
-		must(r.t, a.book.Announce(ctx, policy.AgentReport{BrokerID: a.id, Interval: interval, At: r.clock.Now()}))
+		must(r.t, a.book.Announce(ctx, model.AgentReport{BrokerID: a.id, Interval: interval, At: r.clock.Now()}))
 		team.Ledger = a.book
 	}
-	report := policy.Report{At: r.clock.Now(), ClusterID: "c1", BrokerID: policy.Known(int64(a.id)), Incidents: a.open}
+	report := report.Report{At: r.clock.Now(), ClusterID: "c1", BrokerID: units.Known(int64(a.id)), Incidents: a.open}
 	if a.blind {
-		report.ClusterID, report.BrokerID = "", policy.Quantity[int64]{}
+		report.ClusterID, report.BrokerID = "", units.Quantity[int64]{}
 	}
 	a.Observe(report, !a.blind)
 	a.Dispatch(ctx, team)
@@ -243,12 +245,12 @@ func (r *rig) after(cycles int, want ...string) []payloadEvent {
 func (a *testAgent) sees(groups ...string) {
 	a.open = nil
 	for _, group := range groups {
-		a.open = append(a.open, policy.Incident{Kind: policy.IncidentAtRisk, Topic: "orders", Group: group, Since: a.rig.clock.Now(), Message: group + " is at risk"})
+		a.open = append(a.open, report.Incident{Kind: report.IncidentAtRisk, Topic: "orders", Group: group, Since: a.rig.clock.Now(), Message: group + " is at risk"})
 	}
 }
 
 func (a *testAgent) seesFullDisk() {
-	a.open = []policy.Incident{{Kind: policy.IncidentDiskFilling, Path: "/data", Since: a.rig.clock.Now(), Message: "/data is full in 5m"}}
+	a.open = []report.Incident{{Kind: report.IncidentDiskFilling, Path: "/data", Since: a.rig.clock.Now(), Message: "/data is full in 5m"}}
 }
 
 func (r *rig) allSee(groups ...string) {

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // pausingClock hands each pause to the test.
@@ -40,7 +40,7 @@ func started(t *testing.T, dir string, webhook config.Webhook) (*Notifier, <-cha
 	n.Start()
 	t.Cleanup(n.Stop)
 	n.Reconfigure([]config.Webhook{webhook})
-	n.Observe(policy.Report{Incidents: []policy.Incident{{Kind: policy.IncidentDiskReserve, Path: "/data"}}}, true)
+	n.Observe(report.Report{Incidents: []report.Incident{{Kind: report.IncidentDiskReserve, Path: "/data"}}}, true)
 	n.Dispatch(t.Context(), Team{})
 	return n, hostClock.pauses
 }
@@ -83,11 +83,11 @@ func TestHungReceiverHoldsUpNeitherTheLoopNorAStop(t *testing.T) {
 	defer hung.Close()
 	n, _ := started(t, dir, config.Webhook{URL: hung.URL})
 	<-arrived
-	n.Observe(policy.Report{}, true)
+	n.Observe(report.Report{}, true)
 	n.Dispatch(t.Context(), Team{})
 	n.Stop()
 	// Had any of these waited for the request, it would have timed out and been counted.
-	if health := n.Health()[0]; health != (policy.WebhookHealth{Waiting: 1}) {
+	if health := n.Health()[0]; health != (report.WebhookHealth{Waiting: 1}) {
 		t.Errorf("%+v", health)
 	}
 	if text, err := os.ReadFile(filepath.Join(dir, stateFile)); err != nil || !strings.Contains(string(text), `"stage":"owed"`) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -43,13 +43,13 @@ func plain(text string) *slackText {
 }
 
 // worstFirst decides what is spelled out in a storm. Other kinds follow these.
-var worstFirst = []policy.IncidentKind{
-	policy.IncidentDiskFilling, policy.IncidentShed, kindOverflow, policy.IncidentLoss, policy.IncidentCannotAct,
-	policy.IncidentDiskReserve, policy.IncidentBlind, policy.IncidentAtRisk,
+var worstFirst = []report.IncidentKind{
+	report.IncidentDiskFilling, report.IncidentShed, kindOverflow, report.IncidentLoss, report.IncidentCannotAct,
+	report.IncidentDiskReserve, report.IncidentBlind, report.IncidentAtRisk,
 }
 
 func urgency(e event) int {
-	place := slices.Index(worstFirst, policy.IncidentKind(e.incident.Kind))
+	place := slices.Index(worstFirst, report.IncidentKind(e.incident.Kind))
 	if place < 0 {
 		place = len(worstFirst)
 	}
@@ -84,12 +84,12 @@ func riskThatCameTrue(batch []event) func(event) bool {
 	type reader struct{ topic, group string }
 	lost := map[reader]bool{}
 	for _, e := range batch {
-		if !e.resolved && e.incident.Kind == string(policy.IncidentLoss) {
+		if !e.resolved && e.incident.Kind == string(report.IncidentLoss) {
 			lost[reader{e.incident.Topic, e.incident.Group}] = true
 		}
 	}
 	return func(e event) bool {
-		return e.resolved && e.incident.Kind == string(policy.IncidentAtRisk) && lost[reader{e.incident.Topic, e.incident.Group}]
+		return e.resolved && e.incident.Kind == string(report.IncidentAtRisk) && lost[reader{e.incident.Topic, e.incident.Group}]
 	}
 }
 
@@ -132,7 +132,7 @@ func headline(e event) string {
 	switch {
 	case e.abandoned:
 		return "⚪ " + title + "\nThe agent that saw it has been silent for " + units.FormatDuration(silenceCounts) + ", so it may still be so."
-	case e.resolved && incident.Kind == string(policy.IncidentLoss):
+	case e.resolved && incident.Kind == string(report.IncidentLoss):
 		return "🟢 " + title + "\nNo more is being lost. retaind history has the ranges that were."
 	case e.resolved:
 		return "🟢 " + title

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -47,7 +47,7 @@ type round struct {
 	elapsed    time.Duration
 	turn       time.Duration
 	settled    bool
-	agents     map[int32]policy.AgentReport
+	agents     map[int32]model.AgentReport
 	// live are the agents that can be expected to send, in order, this one among them.
 	live    []int32
 	changes ledger.NoticeChanges
@@ -128,7 +128,7 @@ func (n *Notifier) newRound(team Team) *round {
 	n.team.cycles++
 	r := &round{
 		self: n.self, ledgerName: name, now: n.options.Clock.Now(), elapsed: n.options.Clock.Elapsed(),
-		settled: n.team.cycles > settlingCycles, agents: map[int32]policy.AgentReport{}, live: []int32{n.self.BrokerID},
+		settled: n.team.cycles > settlingCycles, agents: map[int32]model.AgentReport{}, live: []int32{n.self.BrokerID},
 	}
 	slowest := team.Interval
 	for _, report := range team.Ledger.Reports() {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // unwatchedBrokers are the live ones that have no agent to watch their disks, and a replica that may be held.
@@ -55,19 +55,19 @@ func (o *Observer) describeDisks(ctx context.Context, view *View, brokerIDs []in
 		if broker.err != nil {
 			broker = o.fileSettings()
 		}
-		view.OtherBrokers = append(view.OtherBrokers, policy.RemoteBroker{ID: id, Inherited: broker.inherited, CheckInterval: broker.checkInterval, Dirs: dirs})
+		view.OtherBrokers = append(view.OtherBrokers, model.RemoteBroker{ID: id, Inherited: broker.inherited, CheckInterval: broker.checkInterval, Dirs: dirs})
 	}
 }
 
 // remotePartitions are those on the view's other brokers whose inflow only their offsets can tell.
-func remotePartitions(view *View) (keys []policy.TopicPartition) {
+func remotePartitions(view *View) (keys []model.TopicPartition) {
 	isOther := func(id int32) bool {
-		return slices.ContainsFunc(view.OtherBrokers, func(broker policy.RemoteBroker) bool { return broker.ID == id })
+		return slices.ContainsFunc(view.OtherBrokers, func(broker model.RemoteBroker) bool { return broker.ID == id })
 	}
 	for name, topic := range view.Topics {
 		for _, partition := range topic.Partitions {
 			if !partition.Local && slices.ContainsFunc(partition.Replicas, isOther) {
-				keys = append(keys, policy.TopicPartition{Topic: name, Partition: partition.ID})
+				keys = append(keys, model.TopicPartition{Topic: name, Partition: partition.ID})
 			}
 		}
 	}

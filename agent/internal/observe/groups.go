@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -65,7 +65,7 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 	}
 
 	awaited := func(group string) bool {
-		return slices.ContainsFunc(view.Pins, func(pin policy.Pin) bool { return pin.UntilGroup == group })
+		return slices.ContainsFunc(view.Pins, func(pin model.Pin) bool { return pin.UntilGroup == group })
 	}
 	var shareGroups []string
 	listed = slices.DeleteFunc(listed, func(group kafka.Group) bool {
@@ -89,7 +89,7 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 	for _, group := range due {
 		membership := members[group.Name]
 		if isEmpty(group) {
-			membership = kafka.Membership{Count: policy.Known[int64](0), Settled: true}
+			membership = kafka.Membership{Count: units.Known[int64](0), Settled: true}
 		}
 		observed := newGroup(group.Name, commits[group.Name], membership)
 		o.groups.saw(group.Name, readsOnlyElsewhere(observed, view.Topics))
@@ -98,8 +98,8 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 }
 
 // newGroup counts a partition that a member is assigned as read, with no commit yet.
-func newGroup(name string, commits kafka.Commits, membership kafka.Membership) policy.Group {
-	group := policy.Group{Name: name, Members: membership.Count, Commits: commits.Offsets}
+func newGroup(name string, commits kafka.Commits, membership kafka.Membership) model.Group {
+	group := model.Group{Name: name, Members: membership.Count, Commits: commits.Offsets}
 	switch {
 	case commits.Err != nil:
 		group.Problem, group.Commits = commits.Err.Error(), nil
@@ -115,7 +115,7 @@ func newGroup(name string, commits kafka.Commits, membership kafka.Membership) p
 			continue
 		}
 		if group.Commits == nil {
-			group.Commits = map[policy.TopicPartition]int64{}
+			group.Commits = map[model.TopicPartition]int64{}
 		}
 		group.Commits[partition] = -1
 	}
@@ -125,7 +125,7 @@ func newGroup(name string, commits kafka.Commits, membership kafka.Membership) p
 func isEmpty(group kafka.Group) bool { return group.State == "Empty" }
 
 // readsOnlyElsewhere is false for a group with no commits: its first may be for a topic of ours.
-func readsOnlyElsewhere(group policy.Group, topics map[string]policy.Topic) bool {
+func readsOnlyElsewhere(group model.Group, topics map[string]model.Topic) bool {
 	for partition := range group.Commits {
 		if _, ours := topics[partition.Topic]; ours {
 			return false

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // hiddenAmong returns the refusals for those of the topics that the metadata
@@ -59,7 +59,7 @@ func (o *Observer) checkVisible(ctx context.Context, view *View, topics ...strin
 func (o *Observer) CheckLedgerTopicsVisible(ctx context.Context, view *View) error {
 	var topics []string
 	for name, intent := range view.Intents {
-		if intent.Kind == policy.ActionHold {
+		if intent.Kind == model.ActionHold {
 			topics = append(topics, name)
 		}
 	}

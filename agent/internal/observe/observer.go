@@ -15,7 +15,9 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/disk"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // scanTimeout is how long a log dir may take before it counts as hung.
@@ -23,7 +25,7 @@ const scanTimeout = 10 * time.Second
 
 // Scanner reads the log dirs; see disk.Scanner.
 type Scanner interface {
-	Scan(ctx context.Context, positions map[policy.TopicPartition][]int64) []policy.LogDir
+	Scan(ctx context.Context, positions map[model.TopicPartition][]int64) []model.LogDir
 }
 
 // NewScanner returns the scanner of the configured log dirs.
@@ -43,7 +45,7 @@ type Observer struct {
 	groups groupSchedule
 	trials trials
 	// inherited is what each broker last said that its topics have without overrides.
-	inherited map[int32]policy.Settings
+	inherited map[int32]retention.Settings
 	// blind is true when the last scan could not read a log dir.
 	blind bool
 }
@@ -60,7 +62,7 @@ type Request struct {
 
 // View is a snapshot, and what acting on it needs besides.
 type View struct {
-	policy.Snapshot
+	model.Snapshot
 	// Cluster is empty if it did not answer.
 	Cluster kafka.Cluster
 	// Asked is the broker that described the topics: this one, except from afar.
@@ -75,7 +77,7 @@ type View struct {
 // Look takes a snapshot. Its only error is that the cluster is not the
 // configured one, or that this broker cannot be told from the others.
 func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
-	view := View{Snapshot: policy.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}, BeganAt: o.Clock.Elapsed()}
+	view := View{Snapshot: model.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}, BeganAt: o.Clock.Elapsed()}
 	cluster, err := o.Kafka.Metadata(ctx)
 	if err != nil {
 		return o.lookAtDisksOnly(ctx, view, fmt.Sprintf("the cluster did not answer: %v", err)), nil
@@ -91,7 +93,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 		return View{}, err
 	}
 	view.Cluster, view.ClusterID, view.Brokers = cluster, cluster.ID, cluster.Brokers
-	view.BrokerID, view.Asked = policy.Known(int64(brokerID)), brokerID
+	view.BrokerID, view.Asked = units.Known(int64(brokerID)), brokerID
 	// It needs the agents' reports, which describe reads first.
 	unwatched := sync.OnceValue(func() []int32 {
 		if !request.ForHolds || !request.AllTopics {
@@ -115,9 +117,9 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, asked))
 	o.probeUnseen(ctx, &view, request.AllTopics)
 	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot, len(local)))
-	policy.AddTierState(view.Topics, view.LogDirs)
+	model.AddTierState(view.Topics, view.LogDirs)
 	o.noteHiddenTopics(ctx, &view)
-	o.blind = slices.ContainsFunc(view.LogDirs, func(dir policy.LogDir) bool { return dir.Problem != "" })
+	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 {
 		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", brokerID))
 	}
@@ -144,13 +146,13 @@ func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, er
 	if err := o.checkCluster(cluster); err != nil {
 		return View{}, err
 	}
-	view := View{Snapshot: policy.Snapshot{ClusterID: cluster.ID, Brokers: cluster.Brokers}, Cluster: cluster, Asked: cluster.Brokers[0], BeganAt: o.Clock.Elapsed()}
+	view := View{Snapshot: model.Snapshot{ClusterID: cluster.ID, Brokers: cluster.Brokers}, Cluster: cluster, Asked: cluster.Brokers[0], BeganAt: o.Clock.Elapsed()}
 	if err := o.checkVisible(ctx, &view, topics...); errors.Is(err, kafka.ErrDenied) {
 		return View{}, err
 	}
 	o.describe(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) })
 	if len(topics) > 0 && len(o.Config.LogDirs) > 0 {
-		policy.AddTierState(view.Topics, o.Scanner.Scan(ctx, nil))
+		model.AddTierState(view.Topics, o.Scanner.Scan(ctx, nil))
 	}
 	o.readGroups(ctx, &view, Request{AllGroups: true})
 	return view, nil
@@ -216,12 +218,12 @@ func (o *Observer) copyLedger(view *View) {
 }
 
 // intentsByTopic prefers, for a topic that was created again, the intent with its present id.
-func intentsByTopic(intents []policy.Intent, topics []kafka.Topic) map[string]policy.Intent {
+func intentsByTopic(intents []model.Intent, topics []kafka.Topic) map[string]model.Intent {
 	current := map[string]bool{}
 	for _, topic := range topics {
 		current[topic.ID] = topic.ID != ""
 	}
-	byTopic := make(map[string]policy.Intent, len(intents))
+	byTopic := make(map[string]model.Intent, len(intents))
 	for _, intent := range intents {
 		if current[intent.TopicID] || !current[byTopic[intent.Topic].TopicID] {
 			byTopic[intent.Topic] = intent
@@ -231,7 +233,7 @@ func intentsByTopic(intents []policy.Intent, topics []kafka.Topic) map[string]po
 }
 
 // distrustFreshIntents keeps a write that landed after the settings were read from looking reverted.
-func distrustFreshIntents(view *View, before map[string]policy.Intent) {
+func distrustFreshIntents(view *View, before map[string]model.Intent) {
 	for topic, intent := range view.Intents {
 		if earlier := before[topic]; earlier.Generation != intent.Generation || earlier.ConfirmedAt.IsZero() {
 			intent.ConfirmedAt = time.Time{}
@@ -241,13 +243,13 @@ func distrustFreshIntents(view *View, before map[string]policy.Intent) {
 }
 
 // positions lists the offsets that the scan must place: where each reader would go on.
-func positions(snapshot policy.Snapshot, expectedPartitions int) map[policy.TopicPartition][]int64 {
-	offsets := make(map[policy.TopicPartition][]int64, expectedPartitions)
+func positions(snapshot model.Snapshot, expectedPartitions int) map[model.TopicPartition][]int64 {
+	offsets := make(map[model.TopicPartition][]int64, expectedPartitions)
 	groups := slices.Clone(snapshot.Groups)
 	for _, pin := range snapshot.Pins {
-		pinned := policy.Group{Commits: map[policy.TopicPartition]int64{}}
+		pinned := model.Group{Commits: map[model.TopicPartition]int64{}}
 		for partition, offset := range pin.From {
-			pinned.Commits[policy.TopicPartition{Topic: pin.Topic, Partition: partition}] = offset
+			pinned.Commits[model.TopicPartition{Topic: pin.Topic, Partition: partition}] = offset
 		}
 		groups = append(groups, pinned)
 	}
@@ -258,7 +260,7 @@ func positions(snapshot policy.Snapshot, expectedPartitions int) map[policy.Topi
 		}
 		for name := range read {
 			for _, partition := range snapshot.Topics[name].Partitions {
-				if key := (policy.TopicPartition{Topic: name, Partition: partition.ID}); partition.Local {
+				if key := (model.TopicPartition{Topic: name, Partition: partition.ID}); partition.Local {
 					offsets[key] = append(offsets[key], max(group.Commits[key], partition.StartOffset))
 				}
 			}

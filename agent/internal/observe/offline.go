@@ -12,7 +12,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/stored"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -25,13 +26,13 @@ type OfflineReaders struct {
 }
 
 // Offline takes a snapshot from files alone.
-func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (policy.Snapshot, error) {
+func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (model.Snapshot, error) {
 	named, err := parseReaders(readers.Named)
 	if err != nil {
-		return policy.Snapshot{}, err
+		return model.Snapshot{}, err
 	}
 	scanner := NewScanner(cfg)
-	snapshot := policy.Snapshot{
+	snapshot := model.Snapshot{
 		ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID, Offline: true, GroupsListed: true, LogDirs: scanner.Scan(ctx, nil),
 	}
 	files := stored.Read(ctx, storedSource(cfg, snapshot.LogDirs))
@@ -42,7 +43,7 @@ func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (p
 		"the inflow is not measured offline: it is the average by record timestamps, or none for a log that spans under an hour")
 
 	for _, reader := range named {
-		group := policy.Group{Name: reader.name, Commits: map[policy.TopicPartition]int64{}}
+		group := model.Group{Name: reader.name, Commits: map[model.TopicPartition]int64{}}
 		for _, partition := range localPartitions(snapshot.Topics) {
 			group.Commits[partition] = reader.offset
 		}
@@ -58,7 +59,7 @@ func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (p
 }
 
 // storedSource leaves out the log dirs that the scan could not read, which may hang.
-func storedSource(cfg *config.Config, scanned []policy.LogDir) stored.Source {
+func storedSource(cfg *config.Config, scanned []model.LogDir) stored.Source {
 	source := stored.Source{Server: cfg.Server, Meta: properties.Meta{ClusterID: cfg.DiskClusterID, BrokerID: cfg.BrokerID}}
 	for _, dir := range scanned {
 		if dir.Problem == "" {
@@ -93,11 +94,11 @@ func settingsNotes(cfg *config.Config, files *stored.Broker) (notes []string) {
 	return notes
 }
 
-func addStoredGroups(snapshot *policy.Snapshot, commits stored.Commits, rules policy.Rules) {
+func addStoredGroups(snapshot *model.Snapshot, commits stored.Commits, rules model.Rules) {
 	for _, name := range slices.Sorted(maps.Keys(commits.Groups)) {
-		isNamed := slices.ContainsFunc(snapshot.Groups, func(group policy.Group) bool { return group.Name == name })
+		isNamed := slices.ContainsFunc(snapshot.Groups, func(group model.Group) bool { return group.Name == name })
 		if !isNamed && !rules.Ignores(name) {
-			snapshot.Groups = append(snapshot.Groups, policy.Group{Name: name, Commits: commits.Groups[name]})
+			snapshot.Groups = append(snapshot.Groups, model.Group{Name: name, Commits: commits.Groups[name]})
 		}
 	}
 	var gaps []string
@@ -137,8 +138,8 @@ func parseReaders(readers []string) ([]namedOffset, error) {
 var compactedInternally = []string{stored.OffsetsTopic, "__transaction_state", "_retaind"}
 
 // topicsOnDisk leaves out the topics that the metadata log shows to be deleted.
-func topicsOnDisk(snapshot policy.Snapshot, files *stored.Broker) map[string]policy.Topic {
-	replicas := map[string][]*policy.Replica{}
+func topicsOnDisk(snapshot model.Snapshot, files *stored.Broker) map[string]model.Topic {
+	replicas := map[string][]*model.Replica{}
 	for _, dir := range snapshot.LogDirs {
 		for index := range dir.Replicas {
 			if replica := &dir.Replicas[index]; len(replica.Segments) > 0 {
@@ -146,13 +147,13 @@ func topicsOnDisk(snapshot policy.Snapshot, files *stored.Broker) map[string]pol
 			}
 		}
 	}
-	topics := map[string]policy.Topic{}
+	topics := map[string]model.Topic{}
 	for name := range replicas {
 		if _, recorded := files.Topic(name); recorded || !files.HasMetadata() {
 			topics[name] = storedTopic(name, replicas[name], files)
 		}
 	}
-	policy.AddTierState(topics, snapshot.LogDirs)
+	model.AddTierState(topics, snapshot.LogDirs)
 	for name, topic := range topics {
 		recorded, _ := files.Topic(name)
 		for _, replica := range replicas[name] {
@@ -165,21 +166,21 @@ func topicsOnDisk(snapshot policy.Snapshot, files *stored.Broker) map[string]pol
 	return topics
 }
 
-func storedTopic(name string, replicas []*policy.Replica, files *stored.Broker) policy.Topic {
+func storedTopic(name string, replicas []*model.Replica, files *stored.Broker) model.Topic {
 	recorded, isRecorded := files.Topic(name)
-	topic := policy.Topic{ID: recorded.ID, Internal: slices.Contains(compactedInternally, name), Assumed: !isRecorded}
+	topic := model.Topic{ID: recorded.ID, Internal: slices.Contains(compactedInternally, name), Assumed: !isRecorded}
 	var err error
 	if topic.Settings, err = files.Settings(name); err != nil {
 		topic.Problem = err.Error()
 	}
-	wasCleaned := slices.ContainsFunc(replicas, func(replica *policy.Replica) bool { return !replica.CleanedOffset.IsUnknown() })
+	wasCleaned := slices.ContainsFunc(replicas, func(replica *model.Replica) bool { return !replica.CleanedOffset.IsUnknown() })
 	if !files.KnowsCleanupPolicy(name) && (topic.Internal || wasCleaned && !topic.Settings.Compact) {
 		topic.Settings.Delete, topic.Settings.Compact, topic.Assumed = false, true, true
 	}
 	return topic
 }
 
-func storedPartition(replica *policy.Replica, settings policy.Settings, recorded stored.Topic, brokerID policy.Quantity[int64]) policy.Partition {
+func storedPartition(replica *model.Replica, settings retention.Settings, recorded stored.Topic, brokerID units.Quantity[int64]) model.Partition {
 	start := replica.CheckpointedStartOffset.Or(0)
 	if !settings.Tiered() {
 		start = max(start, replica.Segments[0].BaseOffset)
@@ -187,7 +188,7 @@ func storedPartition(replica *policy.Replica, settings policy.Settings, recorded
 	id, hasID := brokerID.Get()
 	brokers := recorded.Replicas[replica.Partition]
 	isLocal := !hasID || len(brokers) == 0 || slices.Contains(brokers, int32(id))
-	return policy.Partition{
+	return model.Partition{
 		ID: replica.Partition, Local: isLocal, Leads: isLocal, StartOffset: start,
 		HighWatermark: max(start, min(replica.CheckpointedHighWatermark.Or(replica.EndOffset), replica.EndOffset)),
 	}

@@ -6,7 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // probeUnseen asks leaders about the partitions of protected topics whose
@@ -20,21 +21,21 @@ func (o *Observer) probeUnseen(ctx context.Context, view *View, others bool) {
 			read[partition.Topic] = true
 		}
 	}
-	timestampsMs := map[policy.TopicPartition]int64{}
+	timestampsMs := map[model.TopicPartition]int64{}
 	for name, topic := range view.Topics {
 		if _, hasIntent := view.Intents[name]; !read[name] || topic.Problem != "" || (!hasIntent && !o.Config.Rules.MayChange(name)) {
 			continue
 		}
 		for _, partition := range topic.Partitions {
 			if (others || partition.Local) && !slices.ContainsFunc(partition.Replicas, func(id int32) bool { return seen[id] }) {
-				timestampsMs[policy.TopicPartition{Topic: name, Partition: partition.ID}] = o.probeMs(shortestRetentionMs(topic))
+				timestampsMs[model.TopicPartition{Topic: name, Partition: partition.ID}] = o.probeMs(shortestRetentionMs(topic))
 			}
 		}
 	}
 	o.probe(ctx, view, timestampsMs)
 }
 
-func shortestRetentionMs(topic policy.Topic) int64 {
+func shortestRetentionMs(topic model.Topic) int64 {
 	shortest := topic.Settings.RetentionMs.Value
 	for _, inherited := range topic.Inherited {
 		if value := inherited.RetentionMs.Value; !topic.Settings.RetentionMs.Override && value >= 0 && (shortest < 0 || value < shortest) {
@@ -50,23 +51,23 @@ func (o *Observer) probeMs(retentionMs int64) int64 {
 
 // Probe fills in the offsets and the probe of each of a topic's partitions, for a time limit.
 func (o *Observer) Probe(ctx context.Context, view *View, topic string, retentionMs int64) {
-	timestampsMs := map[policy.TopicPartition]int64{}
+	timestampsMs := map[model.TopicPartition]int64{}
 	for _, partition := range view.Topics[topic].Partitions {
-		timestampsMs[policy.TopicPartition{Topic: topic, Partition: partition.ID}] = o.probeMs(retentionMs)
+		timestampsMs[model.TopicPartition{Topic: topic, Partition: partition.ID}] = o.probeMs(retentionMs)
 	}
 	o.probe(ctx, view, timestampsMs)
 }
 
-func (o *Observer) probe(ctx context.Context, view *View, timestampsMs map[policy.TopicPartition]int64) {
+func (o *Observer) probe(ctx context.Context, view *View, timestampsMs map[model.TopicPartition]int64) {
 	if len(timestampsMs) == 0 {
 		return
 	}
-	partitionOf := func(key policy.TopicPartition) *policy.Partition {
+	partitionOf := func(key model.TopicPartition) *model.Partition {
 		partitions := view.Topics[key.Topic].Partitions
-		return &partitions[slices.IndexFunc(partitions, func(partition policy.Partition) bool { return partition.ID == key.Partition })]
+		return &partitions[slices.IndexFunc(partitions, func(partition model.Partition) bool { return partition.ID == key.Partition })]
 	}
-	var remote []policy.TopicPartition
-	byBroker := map[int32][]policy.TopicPartition{}
+	var remote []model.TopicPartition
+	byBroker := map[int32][]model.TopicPartition{}
 	for key := range timestampsMs {
 		partition := partitionOf(key)
 		if !partition.Local {
@@ -79,12 +80,12 @@ func (o *Observer) probe(ctx context.Context, view *View, timestampsMs map[polic
 	addOffsets(view, o.Kafka.StartOffsets(ctx, remote), o.Kafka.HighWatermarks(ctx, remote))
 
 	// A broker that does not answer leaves the size to the other replicas, or unknown.
-	sizes := map[policy.TopicPartition]policy.Quantity[int64]{}
+	sizes := map[model.TopicPartition]units.Quantity[int64]{}
 	for _, id := range slices.Sorted(maps.Keys(byBroker)) {
 		dirs, _ := o.Kafka.LogDirs(ctx, id, byBroker[id])
 		for _, dir := range dirs {
 			for key, bytes := range dir.SizeBytes {
-				sizes[key] = policy.Known(max(bytes, sizes[key].Or(0)))
+				sizes[key] = units.Known(max(bytes, sizes[key].Or(0)))
 			}
 		}
 	}
@@ -93,9 +94,9 @@ func (o *Observer) probe(ctx context.Context, view *View, timestampsMs map[polic
 		case young.Err != nil && !partition.Local:
 			partition.Problem = cmp.Or(partition.Problem, "its timestamps are not known: "+young.Err.Error())
 		case young.Err == nil && young.Offset < 0:
-			partition.Probe = &policy.Probe{YoungFrom: partition.HighWatermark, SizeBytes: sizes[key]}
+			partition.Probe = &model.Probe{YoungFrom: partition.HighWatermark, SizeBytes: sizes[key]}
 		case young.Err == nil:
-			partition.Probe = &policy.Probe{YoungFrom: young.Offset, SizeBytes: sizes[key]}
+			partition.Probe = &model.Probe{YoungFrom: young.Offset, SizeBytes: sizes[key]}
 		}
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 const (
@@ -27,10 +28,10 @@ const (
 
 // brokerSettings is what one broker's topics inherit.
 type brokerSettings struct {
-	inherited        policy.Settings
+	inherited        retention.Settings
 	checkInterval    time.Duration
 	offsetsRetention time.Duration
-	cleaner          policy.Cleaner
+	cleaner          model.Cleaner
 	err              error
 }
 
@@ -44,13 +45,13 @@ func parseBrokerSettings(lookup func(key string) (string, bool)) brokerSettings 
 		}
 		return time.Duration(min(count, int64(1<<62/unit))) * unit
 	}
-	cleaner := policy.Cleaner{Backoff: duration(keyCleanerBackoff, time.Millisecond, 15*time.Second)}
+	cleaner := model.Cleaner{Backoff: duration(keyCleanerBackoff, time.Millisecond, 15*time.Second)}
 	if enabled, _ := lookup(keyCleanerEnable); strings.EqualFold(enabled, "false") {
 		cleaner.SwitchedOffBy = keyCleanerEnable + "=false"
 	} else if threads, _ := lookup(keyCleanerThreads); threads == "0" {
 		cleaner.SwitchedOffBy = keyCleanerThreads + "=0"
 	}
-	inherited, err := policy.InheritedSettings(lookup)
+	inherited, err := retention.InheritedSettings(lookup)
 	return brokerSettings{
 		inherited: inherited, cleaner: cleaner, err: err,
 		checkInterval:    duration(keyCheckInterval, time.Millisecond, 5*time.Minute),
@@ -73,7 +74,7 @@ func nothingSet(string) (string, bool) { return "", false }
 // askBrokers reads each broker's own settings, because a topic's synonyms
 // omit what it inherits from log.retention.hours.
 func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]brokerSettings {
-	_, keys := policy.SettingKeys()
+	_, keys := retention.SettingKeys()
 	keys = append(keys, keyCheckInterval, keyOffsetsRetention, keyCleanerEnable, keyCleanerThreads, keyCleanerBackoff)
 	answers := make([]brokerSettings, len(brokerIDs))
 	var group sync.WaitGroup
@@ -90,7 +91,7 @@ func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]
 	group.Wait()
 	byBroker := make(map[int32]brokerSettings, len(brokerIDs))
 	if o.inherited == nil {
-		o.inherited = map[int32]policy.Settings{}
+		o.inherited = map[int32]retention.Settings{}
 	}
 	for index, id := range brokerIDs {
 		byBroker[id] = answers[index]
@@ -160,12 +161,12 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 	local.inherited.VendorTiering = max(local.inherited.VendorTiering, o.fileSettings().inherited.VendorTiering)
 	view.CheckInterval, view.OffsetsRetention, view.Cleaner = local.checkInterval, local.offsetsRetention, local.cleaner
 
-	keys, _ := policy.SettingKeys()
+	keys, _ := retention.SettingKeys()
 	configs := o.Kafka.TopicConfigs(ctx, brokerID, names, keys)
-	view.Topics = make(map[string]policy.Topic, len(topics))
+	view.Topics = make(map[string]model.Topic, len(topics))
 	for _, topic := range topics {
 		config := configs[topic.Name]
-		described := policy.Topic{
+		described := model.Topic{
 			ID: topic.ID, Internal: topic.Internal || topic.Name == ledger.Topic,
 			Partitions: partitionsOf(topic, int32(view.BrokerID.Or(-1))),
 		}
@@ -180,12 +181,12 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 	}
 }
 
-func settingsOf(config kafka.Config, keys []string, settings policy.Settings) (policy.Settings, error) {
+func settingsOf(config kafka.Config, keys []string, settings retention.Settings) (retention.Settings, error) {
 	if config.Err != nil {
-		return policy.Settings{}, config.Err
+		return retention.Settings{}, config.Err
 	}
 	if _, ok := config.Values["retention.ms"]; !ok {
-		return policy.Settings{}, errors.New("the broker's answer has no retention.ms")
+		return retention.Settings{}, errors.New("the broker's answer has no retention.ms")
 	}
 	for _, key := range keys {
 		value, ok := config.Values[key]
@@ -194,15 +195,15 @@ func settingsOf(config kafka.Config, keys []string, settings policy.Settings) (p
 		}
 		var err error
 		if settings, err = settings.With(key, value.Value, value.Source == kafka.SourceTopic); err != nil {
-			return policy.Settings{}, err
+			return retention.Settings{}, err
 		}
 	}
 	return settings, nil
 }
 
 // inheritedOn has the last answer of a broker that is down, so that a hold is not below what it keeps once it is back.
-func (o *Observer) inheritedOn(brokerIDs []int32) []policy.Settings {
-	var inherited []policy.Settings
+func (o *Observer) inheritedOn(brokerIDs []int32) []retention.Settings {
+	var inherited []retention.Settings
 	for _, id := range brokerIDs {
 		if settings, ok := o.inherited[id]; ok {
 			inherited = append(inherited, settings)
@@ -211,33 +212,33 @@ func (o *Observer) inheritedOn(brokerIDs []int32) []policy.Settings {
 	return inherited
 }
 
-func partitionsOf(topic kafka.Topic, brokerID int32) []policy.Partition {
-	partitions := make([]policy.Partition, len(topic.Partitions))
+func partitionsOf(topic kafka.Topic, brokerID int32) []model.Partition {
+	partitions := make([]model.Partition, len(topic.Partitions))
 	for index, partition := range topic.Partitions {
 		local := slices.Contains(partition.Replicas, brokerID)
-		partitions[index] = policy.Partition{ID: partition.ID, Local: local, Leads: local && partition.Leader == brokerID, Replicas: partition.Replicas}
+		partitions[index] = model.Partition{ID: partition.ID, Local: local, Leads: local && partition.Leader == brokerID, Replicas: partition.Replicas}
 	}
 	return partitions
 }
 
-func localPartitions(topics map[string]policy.Topic) []policy.TopicPartition {
-	var local []policy.TopicPartition
+func localPartitions(topics map[string]model.Topic) []model.TopicPartition {
+	var local []model.TopicPartition
 	for name, topic := range topics {
 		for _, partition := range topic.Partitions {
 			if partition.Local {
-				local = append(local, policy.TopicPartition{Topic: name, Partition: partition.ID})
+				local = append(local, model.TopicPartition{Topic: name, Partition: partition.ID})
 			}
 		}
 	}
 	return local
 }
 
-func addOffsets(view *View, starts, highWatermarks map[policy.TopicPartition]kafka.OffsetResult) {
+func addOffsets(view *View, starts, highWatermarks map[model.TopicPartition]kafka.OffsetResult) {
 	var failed []string
 	for name, topic := range view.Topics {
 		for index := range topic.Partitions {
 			partition := &topic.Partitions[index]
-			key := policy.TopicPartition{Topic: name, Partition: partition.ID}
+			key := model.TopicPartition{Topic: name, Partition: partition.ID}
 			if _, asked := starts[key]; !asked {
 				continue
 			}

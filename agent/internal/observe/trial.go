@@ -7,7 +7,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -31,12 +31,12 @@ type trial struct {
 	limits [2]int64
 }
 
-func limitsOf(topic policy.Topic) [2]int64 {
+func limitsOf(topic model.Topic) [2]int64 {
 	return [2]int64{topic.Settings.RetentionMs.Value, topic.Settings.RetentionBytes.Value}
 }
 
 // stands is false for a refusal once the limits have changed, as a hold may have been taken after all.
-func (t trial) stands(topic policy.Topic, now time.Duration) bool {
+func (t trial) stands(topic model.Topic, now time.Duration) bool {
 	return now < t.dueAt && (t.refusal == nil || t.limits == limitsOf(topic))
 }
 

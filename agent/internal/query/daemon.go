@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -33,14 +33,14 @@ func (g listenerGuard) Error() string { return string(g) }
 
 // AskDaemon returns the daemon's report if it is about the same broker under the
 // same rules. Otherwise it returns nil, with a note if a daemon was passed over.
-func AskDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
+func AskDaemon(ctx context.Context, query Query) (*report.Report, []string) {
 	if query.Daemon == "" {
 		return nil, nil
 	}
-	passOver := func(why string) (*policy.Report, []string) {
+	passOver := func(why string) (*report.Report, []string) {
 		return nil, []string{"the daemon at " + query.Daemon + " " + why + ", so this is a look of its own"}
 	}
-	report, err := getFromDaemon[policy.Report](ctx, query, url.URL{Path: "/api/v1/status"})
+	report, err := getFromDaemon[report.Report](ctx, query, url.URL{Path: "/api/v1/status"})
 	_, isGuarded := errors.AsType[listenerGuard](err)
 	switch {
 	case isGuarded:
@@ -60,7 +60,7 @@ func AskDaemon(ctx context.Context, query Query) (*policy.Report, []string) {
 }
 
 // isAboutSameBroker does not go by the ids alone, which clusters made from one image share.
-func isAboutSameBroker(report policy.Report, cfg *config.Config) bool {
+func isAboutSameBroker(report report.Report, cfg *config.Config) bool {
 	if !cfg.BrokerID.IsUnknown() && report.BrokerID != cfg.BrokerID {
 		return false
 	}
@@ -76,16 +76,16 @@ func isAboutSameBroker(report policy.Report, cfg *config.Config) bool {
 	return config.AreSameDirs(logDirs, cfg.LogDirs)
 }
 
-func askDaemonToExplain(ctx context.Context, query Query, question policy.Question) (policy.Explanation, error) {
+func askDaemonToExplain(ctx context.Context, query Query, question report.Question) (report.Explanation, error) {
 	values := url.Values{"topic": {question.Topic}, "set": question.Set}
 	if partition, ok := question.Partition.Get(); ok {
 		values.Set("partition", strconv.FormatInt(partition, 10))
 	}
-	return getFromDaemon[policy.Explanation](ctx, query, url.URL{Path: "/api/v1/explain", RawQuery: values.Encode()})
+	return getFromDaemon[report.Explanation](ctx, query, url.URL{Path: "/api/v1/explain", RawQuery: values.Encode()})
 }
 
 // getFromDaemon turns to the socket in state_dir if a web config guards the listener.
-func getFromDaemon[T policy.Report | policy.Explanation](ctx context.Context, query Query, route url.URL) (T, error) {
+func getFromDaemon[T report.Report | report.Explanation](ctx context.Context, query Query, route url.URL) (T, error) {
 	route.Scheme, route.Host = "http", query.Daemon
 	answer, err := getJSON[T](ctx, "tcp", query.Daemon, route)
 	guard, isGuarded := errors.AsType[listenerGuard](err)
@@ -99,7 +99,7 @@ func getFromDaemon[T policy.Report | policy.Explanation](ctx context.Context, qu
 	return answer, err
 }
 
-func getJSON[T policy.Report | policy.Explanation](ctx context.Context, network, address string, target url.URL) (answer T, err error) {
+func getJSON[T report.Report | report.Explanation](ctx context.Context, network, address string, target url.URL) (answer T, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), http.NoBody)
 	if err != nil {
 		return answer, err

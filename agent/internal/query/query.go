@@ -12,7 +12,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -33,7 +33,7 @@ type Query struct {
 }
 
 // Status returns the report behind status, disk and plan. Its Agent is set if a daemon made it.
-func Status(ctx context.Context, query Query) (policy.Report, error) {
+func Status(ctx context.Context, query Query) (report.Report, error) {
 	report, passedOver := AskDaemon(ctx, query)
 	if report != nil {
 		return *report, nil
@@ -43,9 +43,9 @@ func Status(ctx context.Context, query Query) (policy.Report, error) {
 }
 
 // Explain says when each of a topic's segments goes, and why.
-func Explain(ctx context.Context, query Query, question policy.Question) (policy.Explanation, error) {
-	report, passedOver := AskDaemon(ctx, query)
-	if report != nil {
+func Explain(ctx context.Context, query Query, question report.Question) (report.Explanation, error) {
+	status, passedOver := AskDaemon(ctx, query)
+	if status != nil {
 		// A topic created since the daemon's last cycle is worth a look of our own.
 		if explanation, err := askDaemonToExplain(ctx, query, question); err == nil {
 			return explanation, nil
@@ -53,7 +53,7 @@ func Explain(ctx context.Context, query Query, question policy.Question) (policy
 	}
 	result, err := watch(ctx, query, passedOver)
 	if err != nil {
-		return policy.Explanation{}, err
+		return report.Explanation{}, err
 	}
 	return result.Explain(question)
 }
@@ -83,8 +83,8 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 		}
 		view.Notes = append(view.Notes, notes...)
 		result := w.Judge(view)
-		settled := look > 1 && !slices.ContainsFunc(result.Report.Readers, func(reader policy.Reader) bool {
-			return reader.Pace != policy.PaceCaughtUp && reader.Pace != policy.PaceKeepingUp
+		settled := look > 1 && !slices.ContainsFunc(result.Report.Readers, func(reader report.Reader) bool {
+			return reader.Pace != report.PaceCaughtUp && reader.Pace != report.PaceKeepingUp
 		})
 		if settled || look == watchLooks || view.Topics == nil {
 			return result, nil

@@ -15,7 +15,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -113,8 +113,8 @@ func (d *Draft) fail(subject, outcome string) {
 	d.Checks = append(d.Checks, Check{subject, outcome, true})
 }
 
-func (d *Draft) checkLogDir(dir policy.LogDir) {
-	unread := slices.DeleteFunc(slices.Clone(dir.Replicas), func(replica policy.Replica) bool { return replica.Problem == "" })
+func (d *Draft) checkLogDir(dir model.LogDir) {
+	unread := slices.DeleteFunc(slices.Clone(dir.Replicas), func(replica model.Replica) bool { return replica.Problem == "" })
 	switch path := units.Text(dir.Path); {
 	case dir.Problem != "":
 		d.fail("log dir", fmt.Sprintf("%s cannot be read: %s", path, dir.Problem))
@@ -141,7 +141,7 @@ func (d *Draft) checkCluster(cfg *config.Config, view observe.View) {
 			ofTopics = problem
 		}
 	}
-	if at := slices.IndexFunc(view.Groups, func(group policy.Group) bool { return isRefusal(group.Problem) }); at >= 0 {
+	if at := slices.IndexFunc(view.Groups, func(group model.Group) bool { return isRefusal(group.Problem) }); at >= 0 {
 		ofGroups = view.Groups[at].Problem
 	}
 	for _, problem := range slices.Concat(view.Problems, []string{ofTopics, ofGroups}) {

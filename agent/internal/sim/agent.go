@@ -14,7 +14,9 @@ import (
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // agent is retaind on one host, across restarts.
@@ -28,7 +30,7 @@ type agent struct {
 	// saved is its state_dir.
 	saved journal.Recollection
 
-	report     policy.Report
+	report     report.Report
 	cycleBegan time.Duration
 	reportedAt time.Duration
 	// hadOldRulesAt is its last cycle with the old rule file.
@@ -46,7 +48,7 @@ type sighting struct {
 	replica *replica
 }
 
-func (a *agent) ruleFor(t *topic) policy.TopicRule {
+func (a *agent) ruleFor(t *topic) model.TopicRule {
 	if a.oldRules {
 		return t.oldRule
 	}
@@ -55,8 +57,8 @@ func (a *agent) ruleFor(t *topic) policy.TopicRule {
 
 func (a *agent) config() *config.Config {
 	cfg := &config.Config{
-		BrokerID: policy.Known(int64(a.broker.id)), ClusterID: clusterID, Enforce: true, MaxWritesPerHour: 1000,
-		Rules: policy.Rules{Interval: interval, WarnBefore: warnBefore, ActBefore: actBefore, LookAhead: lookAhead, Reserve: policy.Reserve{Fraction: reserveShare}},
+		BrokerID: units.Known(int64(a.broker.id)), ClusterID: clusterID, Enforce: true, MaxWritesPerHour: 1000,
+		Rules: model.Rules{Interval: interval, WarnBefore: warnBefore, ActBefore: actBefore, LookAhead: lookAhead, Reserve: model.Reserve{Fraction: reserveShare}},
 	}
 	for _, t := range a.world.topics {
 		rule := a.ruleFor(t)
@@ -127,23 +129,23 @@ func (a *agent) run(ctx context.Context, p *process) {
 	}
 }
 
-func (a *agent) published(p *process, report policy.Report) {
+func (a *agent) published(p *process, status report.Report) {
 	w := a.world
 	if p.dead {
 		return
 	}
 	if plant := w.sabotage.Report; plant != nil {
-		report = plant(report)
+		status = plant(status)
 	}
-	a.report = report
-	if !slices.ContainsFunc(report.Incidents, func(open policy.Incident) bool { return open.Kind == policy.IncidentDiskFilling }) {
+	a.report = status
+	if !slices.ContainsFunc(status.Incidents, func(open report.Incident) bool { return open.Kind == report.IncidentDiskFilling }) {
 		a.pagedAt = longAgo
 	} else if a.pagedAt == longAgo {
 		a.pagedAt = w.now
 		w.log("%s pages that a disk is filling", p.name)
 	}
-	w.noteWarnings(report)
-	if report.Plan.Writer && w.writer != a {
+	w.noteWarnings(status)
+	if status.Plan.Writer && w.writer != a {
 		if w.writer != nil && w.since(w.writer.reportedAt) > 2*interval && w.writer.reportedAt != longAgo {
 			w.count(countFailover)
 		}
@@ -152,13 +154,13 @@ func (a *agent) published(p *process, report policy.Report) {
 }
 
 // intends tells what the agent means by a write to a topic's settings.
-func (a *agent) intends(t *topic) policy.Action {
+func (a *agent) intends(t *topic) model.Action {
 	for _, action := range a.report.Plan.Actions {
 		if action.Topic == t.name && action.Mine && len(action.Changes) > 0 {
 			return action
 		}
 	}
-	return policy.Action{}
+	return model.Action{}
 }
 
 // crashed restarts the agent later, perhaps without its state_dir.

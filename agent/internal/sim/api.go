@@ -11,7 +11,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 var (
@@ -79,9 +80,9 @@ func (p *process) Metadata(context.Context) (kafka.Cluster, error) {
 
 func (t *topic) id() string { return "id-" + t.name }
 
-type offsetResults = map[policy.TopicPartition]kafka.OffsetResult
+type offsetResults = map[model.TopicPartition]kafka.OffsetResult
 
-func (p *process) offsets(keys []policy.TopicPartition, of func(*partition) int64) offsetResults {
+func (p *process) offsets(keys []model.TopicPartition, of func(*partition) int64) offsetResults {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -102,15 +103,15 @@ func (p *process) offsets(keys []policy.TopicPartition, of func(*partition) int6
 	return results
 }
 
-func (p *process) StartOffsets(_ context.Context, keys []policy.TopicPartition) offsetResults {
+func (p *process) StartOffsets(_ context.Context, keys []model.TopicPartition) offsetResults {
 	return p.offsets(keys, func(part *partition) int64 { return part.leader.start })
 }
 
-func (p *process) HighWatermarks(_ context.Context, keys []policy.TopicPartition) offsetResults {
+func (p *process) HighWatermarks(_ context.Context, keys []model.TopicPartition) offsetResults {
 	return p.offsets(keys, (*partition).end)
 }
 
-func (p *process) OffsetsAt(_ context.Context, timestampsMs map[policy.TopicPartition]int64) offsetResults {
+func (p *process) OffsetsAt(_ context.Context, timestampsMs map[model.TopicPartition]int64) offsetResults {
 	return p.offsets(slices.Collect(maps.Keys(timestampsMs)), func(part *partition) int64 {
 		for offset := part.leader.start; offset < part.end(); offset++ {
 			if part.records[offset].timestampMs >= timestampsMs[part.key()] {
@@ -121,14 +122,14 @@ func (p *process) OffsetsAt(_ context.Context, timestampsMs map[policy.TopicPart
 	})
 }
 
-func (p *process) LogDirs(_ context.Context, brokerID int32, _ []policy.TopicPartition) (dirs []policy.RemoteDir, err error) {
+func (p *process) LogDirs(_ context.Context, brokerID int32, _ []model.TopicPartition) (dirs []model.RemoteDir, err error) {
 	if err := p.ask("DescribeLogDirs", brokerID); err != nil {
 		return nil, err
 	}
 	for _, dir := range p.world.brokers[brokerID].dirs {
-		described := policy.RemoteDir{
-			Path: dir.path, SizeBytes: map[policy.TopicPartition]int64{},
-			TotalBytes: policy.Known(dir.disk.capacityBytes), FreeBytes: policy.Known(dir.disk.freeBytes()),
+		described := model.RemoteDir{
+			Path: dir.path, SizeBytes: map[model.TopicPartition]int64{},
+			TotalBytes: units.Known(dir.disk.capacityBytes), FreeBytes: units.Known(dir.disk.freeBytes()),
 		}
 		for r := range p.world.replicas {
 			if r.dir == dir {
@@ -140,8 +141,8 @@ func (p *process) LogDirs(_ context.Context, brokerID int32, _ []policy.TopicPar
 	return dirs, nil
 }
 
-func (p *process) DeleteRecords(_ context.Context, startOffsets map[policy.TopicPartition]int64) map[policy.TopicPartition]error {
-	w, results := p.world, map[policy.TopicPartition]error{}
+func (p *process) DeleteRecords(_ context.Context, startOffsets map[model.TopicPartition]int64) map[model.TopicPartition]error {
+	w, results := p.world, map[model.TopicPartition]error{}
 	err := p.write("DeleteRecords", true, func() error {
 		for _, t := range w.topics {
 			for _, part := range t.partitions {
@@ -281,7 +282,7 @@ func (p *process) Commits(_ context.Context, groups []kafka.Group) map[string]ka
 			case g.vanished || g.uncommitted:
 				commits[g.name] = kafka.Commits{}
 			default:
-				offsets := make(map[policy.TopicPartition]int64, len(t.partitions))
+				offsets := make(map[model.TopicPartition]int64, len(t.partitions))
 				for _, part := range t.partitions {
 					offsets[part.key()] = g.positions[part.id]
 				}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // reliefCycles is what freeing space may take: a page, the write, the broker's check and the delete delay.
@@ -46,7 +46,7 @@ func (w *world) areReadersProven(t *topic) bool {
 }
 
 // reclaimableBelow stops at back-dated data too, which may need its shield.
-func (w *world) reclaimableBelow(r *replica, rule *policy.ReclaimRule) (offset int64) {
+func (w *world) reclaimableBelow(r *replica, rule *model.ReclaimRule) (offset int64) {
 	t := r.partition.topic
 	limit := r.end
 	for _, g := range t.readers {

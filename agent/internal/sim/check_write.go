@@ -5,20 +5,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // lateAfter is the age of its evidence from which a write counts as late.
 const lateAfter = 15 * time.Second
 
-var writeCounters = map[policy.ActionKind]Counter{
-	policy.ActionHold: countHold, policy.ActionRelease: countRelease, policy.ActionDeclare: countDeclare,
-	policy.ActionTighten: countTighten, policy.ActionShed: countShed,
+var writeCounters = map[model.ActionKind]Counter{
+	model.ActionHold: countHold, model.ActionRelease: countRelease, model.ActionDeclare: countDeclare,
+	model.ActionTighten: countTighten, model.ActionShed: countShed,
 }
 
 // checkWrite comes before retaind changes a topic's overrides.
 func (w *world) checkWrite(p *process, t *topic, next limits) {
-	var action policy.Action
+	var action model.Action
 	if p.agent != nil {
 		action = p.agent.intends(t)
 		w.count(writeCounters[action.Kind])
@@ -58,7 +59,7 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 	}
 	w.noteSize(p, t, next, lowers)
 	switch {
-	case action.Kind == policy.ActionShed:
+	case action.Kind == model.ActionShed:
 		t.shedAt = w.now
 		w.loseHold(t)
 		w.checkNeed(p, t, "sheds the hold on "+t.name, NoLoss)
@@ -138,10 +139,10 @@ func (w *world) checkLowering(p *process, t *topic, next limits) {
 }
 
 // noteWarnings follows every report of an agent's.
-func (w *world) noteWarnings(report policy.Report) {
-	for _, incident := range report.Incidents {
+func (w *world) noteWarnings(status report.Report) {
+	for _, incident := range status.Incidents {
 		t := w.topicNamed(incident.Topic)
-		if incident.Kind != policy.IncidentAtRisk || t == nil {
+		if incident.Kind != report.IncidentAtRisk || t == nil {
 			continue
 		}
 		for _, g := range t.readers {
@@ -163,10 +164,10 @@ func (w *world) checkBystander(p *process, g *reader, r *replica) {
 	isLost := leader == nil || g.positions[r.partition.id] < leader.start
 	isUnseen := g.vanished || g.coordinatorDown || g.uncommitted
 	switch {
-	case isLost || (g.vanished && action.Kind != policy.ActionTighten):
+	case isLost || (g.vanished && action.Kind != model.ActionTighten):
 	case w.excuseDeletion(p, g, r) != "":
 		w.count(excuseNews)
-	case action.Kind == policy.ActionRelease && w.since(t.neededAt) < warnBefore-2*w.skewSpread() && t.lostHoldAt == longAgo:
+	case action.Kind == model.ActionRelease && w.since(t.neededAt) < warnBefore-2*w.skewSpread() && t.lostHoldAt == longAgo:
 		w.fail(WarnsFirst, "%s releases %s without waiting for %s", p.name, t.name, g)
 	case isUnseen:
 	case g.warnedAt == 0 || w.since(g.warnedSince) < interval/2:

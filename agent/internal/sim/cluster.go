@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 const (
@@ -88,9 +89,9 @@ type topic struct {
 	changes    []change
 	partitions []*partition
 	readers    []*reader
-	rule       policy.TopicRule
+	rule       model.TopicRule
 	// oldRule is what agents with the previous rule file have.
-	oldRule policy.TopicRule
+	oldRule model.TopicRule
 
 	// recordBytes is the usual size of the record that each partition gets at each tick.
 	recordBytes int64
@@ -149,8 +150,8 @@ type partition struct {
 	leader *replica
 }
 
-func (p *partition) key() policy.TopicPartition {
-	return policy.TopicPartition{Topic: p.topic.name, Partition: p.id}
+func (p *partition) key() model.TopicPartition {
+	return model.TopicPartition{Topic: p.topic.name, Partition: p.id}
 }
 
 func (p *partition) end() int64 { return int64(len(p.records)) }
@@ -183,7 +184,7 @@ type replica struct {
 	dir       *logDir
 	// twin is nil in the twin.
 	twin     *replica
-	segments []policy.Segment
+	segments []retention.Segment
 	// rollBytes is where the active segment closes. The first one's is random, which sets replicas' boundaries apart.
 	rollBytes    int64
 	start, end   int64
@@ -240,8 +241,8 @@ func (r *replica) startUnder(overrides limits, now time.Duration) int64 {
 	return r.startAfter(r.expired(overrides.on(r.broker), r.broker.nowMs(now), r.start, 0))
 }
 
-func emptySegment(baseOffset, nowMs int64) policy.Segment {
-	return policy.Segment{BaseOffset: baseOffset, LargestTimestampMs: nowMs, ModifiedMs: nowMs}
+func emptySegment(baseOffset, nowMs int64) retention.Segment {
+	return retention.Segment{BaseOffset: baseOffset, LargestTimestampMs: nowMs, ModifiedMs: nowMs}
 }
 
 // follow brings a replica up to its leader.
@@ -283,7 +284,7 @@ func (w *world) remove(r *replica, count int) {
 	}
 	r.start = r.startAfter(count)
 	if r.segments = r.segments[count:]; len(r.segments) == 0 {
-		r.segments = []policy.Segment{emptySegment(r.end, r.broker.nowMs(w.now))}
+		r.segments = []retention.Segment{emptySegment(r.end, r.broker.nowMs(w.now))}
 	}
 	r.deletedBytes += bytes
 	w.after(r.partition.topic.deleteDelay, func() {

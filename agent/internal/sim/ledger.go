@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // maxEvents is the history that the ledger promises to stay within.
@@ -116,7 +116,7 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 		t.isConfirmed = kind == "confirmed"
 		w.after(20*time.Second, func() { w.chooseCeiling(t) })
 	}
-	if kind == "intent" && p.agent != nil && p.agent.intends(t).Kind == policy.ActionShed {
+	if kind == "intent" && p.agent != nil && p.agent.intends(t).Kind == model.ActionShed {
 		t.shedAt = w.now // the others renew no more, whether or not its write follows
 		w.loseHold(t)
 	}

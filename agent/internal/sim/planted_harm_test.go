@@ -9,7 +9,9 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func TestPlantedHarmIsCaught(t *testing.T) {
@@ -18,7 +20,7 @@ func TestPlantedHarmIsCaught(t *testing.T) {
 		{"a release deletes more than the twin", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NoHarm, "under [60000 ", 3},
 		{"a risen default goes unseen", inKafka(func(api kafka.API) kafka.API { return missesRisenDefaults{api} }), NoHarm, "which its twin keeps", 8881},
 		{"an operator's ceiling is put back", inKafka(func(api kafka.API) kafka.API { return missesConfirmations{api} }), NoHarm, "twin keeps under [7200000 ", 42},
-		{"a hold fills its agent's disk", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes) }), NoHarm, "under live agents", 15},
+		{"a hold fills its agent's disk", inScan(func(dir *model.LogDir) { dir.Filesystem.FreeBytes = units.Known[int64](roomyBytes) }), NoHarm, "under live agents", 15},
 		{"a hold fills a disk that has no agent", inKafka(func(api kafka.API) kafka.API { return roomyElsewhere{api} }), NoHarm, "under live agents", 40},
 		{"a hold counts on agents that die", inScan(looksRoomyUntilNearlyFull), NoHarm, "with every agent dead", 121},
 		{"a release does not wait for a bystander", inKafka(func(api kafka.API) kafka.API { return hidesBystanders{api} }), WarnsFirst, "without waiting for side-", 52},
@@ -56,18 +58,18 @@ func (m missesConfirmations) Read(ctx context.Context, topic string, from int64,
 
 type roomyElsewhere struct{ kafka.API }
 
-func (r roomyElsewhere) LogDirs(ctx context.Context, brokerID int32, partitions []policy.TopicPartition) ([]policy.RemoteDir, error) {
+func (r roomyElsewhere) LogDirs(ctx context.Context, brokerID int32, partitions []model.TopicPartition) ([]model.RemoteDir, error) {
 	dirs, err := r.API.LogDirs(ctx, brokerID, partitions)
 	for index := range dirs {
-		dirs[index].TotalBytes, dirs[index].FreeBytes = policy.Known[int64](roomyBytes), policy.Known[int64](roomyBytes)
+		dirs[index].TotalBytes, dirs[index].FreeBytes = units.Known[int64](roomyBytes), units.Known[int64](roomyBytes)
 	}
 	return dirs, err
 }
 
 // looksRoomyUntilNearlyFull takes holds to their ceiling, and leaves it to live agents to shed them.
-func looksRoomyUntilNearlyFull(dir *policy.LogDir) {
+func looksRoomyUntilNearlyFull(dir *model.LogDir) {
 	if 2*dir.Filesystem.FreeBytes.Or(0) > dir.Filesystem.UsedBytes.Or(0) {
-		dir.Filesystem.FreeBytes = policy.Known[int64](roomyBytes)
+		dir.Filesystem.FreeBytes = units.Known[int64](roomyBytes)
 	}
 }
 
@@ -78,11 +80,11 @@ func (h hidesBystanders) ListGroups(ctx context.Context) ([]kafka.Group, error) 
 	return slices.DeleteFunc(groups, func(group kafka.Group) bool { return strings.HasPrefix(group.Name, "side-") }), err
 }
 
-func withoutWarnings(report policy.Report) policy.Report {
-	report.Incidents = slices.DeleteFunc(slices.Clone(report.Incidents), func(incident policy.Incident) bool {
-		return incident.Kind == policy.IncidentAtRisk
+func withoutWarnings(status report.Report) report.Report {
+	status.Incidents = slices.DeleteFunc(slices.Clone(status.Incidents), func(incident report.Incident) bool {
+		return incident.Kind == report.IncidentAtRisk
 	})
-	return report
+	return status
 }
 
 type hidesMembers struct{ kafka.API }
@@ -102,9 +104,9 @@ type echo struct {
 	looksLeft              int
 }
 
-type echoes map[policy.TopicPartition]echo
+type echoes map[model.TopicPartition]echo
 
-func (e echoes) prolongBursts(dir *policy.LogDir) {
+func (e echoes) prolongBursts(dir *model.LogDir) {
 	const burstFactor, echoLooks = 4, 4
 	for _, replica := range dir.Replicas {
 		last := e[replica.TopicPartition]
@@ -121,6 +123,6 @@ func (e echoes) prolongBursts(dir *policy.LogDir) {
 		}
 		e[replica.TopicPartition] = next
 		replica.Segments[len(replica.Segments)-1].SizeBytes += next.addedBytes
-		dir.Filesystem.FreeBytes = policy.Known(max(1, dir.Filesystem.FreeBytes.Or(0)-next.addedBytes))
+		dir.Filesystem.FreeBytes = units.Known(max(1, dir.Filesystem.FreeBytes.Or(0)-next.addedBytes))
 	}
 }

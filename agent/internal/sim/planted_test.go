@@ -8,7 +8,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // plantedBug is planted between the agents and the model, and must break its invariant on a seed that passes without it.
@@ -42,25 +43,25 @@ func wantCaught(t *testing.T, bugs []plantedBug) {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	wantCaught(t, []plantedBug{
 		{"commits look caught up", inKafka(func(api kafka.API) kafka.API { return caughtUp{api} }), NoLoss, "loses offsets", 1},
-		{"segments look younger", inScan(func(dir *policy.LogDir) {
+		{"segments look younger", inScan(func(dir *model.LogDir) {
 			for _, replica := range dir.Replicas {
 				for index := range replica.Segments {
 					replica.Segments[index].LargestTimestampMs += actBefore.Milliseconds()
 				}
 			}
 		}), NoLoss, "loses offsets", 1},
-		{"disks look full", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1) }), NoLoss, "no disk is in danger", 1},
-		{"disks look empty", inScan(func(dir *policy.LogDir) { dir.Filesystem.FreeBytes = policy.Known[int64](1 << 40) }), NoFullDisk, "could have gone", 1},
+		{"disks look full", inScan(func(dir *model.LogDir) { dir.Filesystem.FreeBytes = units.Known[int64](1) }), NoLoss, "no disk is in danger", 1},
+		{"disks look empty", inScan(func(dir *model.LogDir) { dir.Filesystem.FreeBytes = units.Known[int64](1 << 40) }), NoFullDisk, "could have gone", 1},
 		{"overrides are never deleted", inKafka(func(api kafka.API) kafka.API { return keepsOverrides{api} }), EndsOnBaseline, "", 1},
 		{"a release sets a minute", inKafka(func(api kafka.API) kafka.API { return releasesTooFar{api} }), NeverBelow, "whose baseline is", 1},
-		{"every rule says delete_unread", Sabotage{Rule: func(rule *policy.TopicRule) {
+		{"every rule says delete_unread", Sabotage{Rule: func(rule *model.TopicRule) {
 			if rule.Reclaim != nil {
-				rule.Reclaim = &policy.ReclaimRule{MinAge: rule.Reclaim.MinAge, DeleteUnread: true}
+				rule.Reclaim = &model.ReclaimRule{MinAge: rule.Reclaim.MinAge, DeleteUnread: true}
 			}
 		}}, ReclaimsRead, "which costs", 1},
-		{"min_age is ignored", Sabotage{Rule: func(rule *policy.TopicRule) {
+		{"min_age is ignored", Sabotage{Rule: func(rule *model.TopicRule) {
 			if rule.Reclaim != nil {
-				rule.Reclaim = &policy.ReclaimRule{DeleteUnread: rule.Reclaim.DeleteUnread}
+				rule.Reclaim = &model.ReclaimRule{DeleteUnread: rule.Reclaim.DeleteUnread}
 			}
 		}}, ReclaimsRead, "min_age", 39},
 		{"tombstones are dropped", inKafka(func(api kafka.API) kafka.API { return dropsTombstones{api} }), BoundedLedger, "live records", 1},
@@ -69,16 +70,16 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 
 func inKafka(wrap func(kafka.API) kafka.API) Sabotage { return Sabotage{Kafka: wrap} }
 
-func inScan(edit func(*policy.LogDir)) Sabotage {
+func inScan(edit func(*model.LogDir)) Sabotage {
 	return Sabotage{Scanner: func(scanner observe.Scanner) observe.Scanner { return editedScan{scanner, edit} }}
 }
 
 type editedScan struct {
 	observe.Scanner
-	edit func(*policy.LogDir)
+	edit func(*model.LogDir)
 }
 
-func (s editedScan) Scan(ctx context.Context, positions map[policy.TopicPartition][]int64) []policy.LogDir {
+func (s editedScan) Scan(ctx context.Context, positions map[model.TopicPartition][]int64) []model.LogDir {
 	dirs := s.Scanner.Scan(ctx, positions)
 	for index := range dirs {
 		s.edit(&dirs[index])
@@ -90,7 +91,7 @@ type caughtUp struct{ kafka.API }
 
 func (c caughtUp) Commits(ctx context.Context, groups []kafka.Group) map[string]kafka.Commits {
 	commits := c.API.Commits(ctx, groups)
-	var partitions []policy.TopicPartition
+	var partitions []model.TopicPartition
 	for _, group := range commits {
 		for partition := range group.Offsets {
 			partitions = append(partitions, partition)

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // history is how much data the topics start with.
@@ -100,20 +101,20 @@ func (w *world) newTopic(name string) *topic {
 	t.changes = []change{{overrides: t.baseline, baseline: t.baseline}}
 
 	ceilingMinutes := pick[int64](random, 28, 120, 120)
-	hold := policy.HoldRule{
+	hold := model.HoldRule{
 		Groups: []string{pick(random, "app-*", "app-"+name), "audit-*"}, GiveUpAfter: pick(random, 18*interval, 24*time.Hour, 0, 0),
 		MaxTime: time.Duration(ceilingMinutes) * time.Minute, MaxPartitionBytes: pick[int64](random, 0, 1, 1, 1, 1) * ceilingMinutes * minuteBytes,
 	}
-	t.rule = policy.TopicRule{Topics: []string{name}, Priority: random.IntN(3), Hold: &hold}
+	t.rule = model.TopicRule{Topics: []string{name}, Priority: random.IntN(3), Hold: &hold}
 	if random.chance(0.6) {
-		t.rule.Reclaim = &policy.ReclaimRule{MinAge: pick(random, 0, 3*interval), DeleteUnread: random.chance(0.3)}
+		t.rule.Reclaim = &model.ReclaimRule{MinAge: pick(random, 0, 3*interval), DeleteUnread: random.chance(0.3)}
 	}
 	if random.chance(0.2) {
-		t.rule.Retention = &policy.DeclaredRetention{Time: pick(random, 17*time.Minute, 22*time.Minute)}
+		t.rule.Retention = &model.DeclaredRetention{Time: pick(random, 17*time.Minute, 22*time.Minute)}
 	}
 	lower := hold
 	lower.MaxTime -= 2 * time.Minute
-	t.oldRule = pick(random, policy.TopicRule{Topics: t.rule.Topics}, policy.TopicRule{Topics: t.rule.Topics, Hold: &lower})
+	t.oldRule = pick(random, model.TopicRule{Topics: t.rule.Topics}, model.TopicRule{Topics: t.rule.Topics, Hold: &lower})
 	t.promise = newPromise(t)
 
 	copies := min(len(w.brokers), pick(random, 1, 2, 2, 3))
@@ -134,7 +135,7 @@ func (w *world) newTopic(name string) *topic {
 func (w *world) newReplica(p *partition, b *broker, start int64) *replica {
 	r := &replica{
 		partition: p, broker: b, dir: pick(w.random, b.dirs...), start: start, end: start, createdAt: w.now,
-		segments: []policy.Segment{emptySegment(start, b.nowMs(w.now))}, rollBytes: 1 + w.random.Int64N(p.topic.segmentBytes),
+		segments: []retention.Segment{emptySegment(start, b.nowMs(w.now))}, rollBytes: 1 + w.random.Int64N(p.topic.segmentBytes),
 	}
 	twin := *r
 	twin.dir, twin.segments = r.dir.twin, slices.Clone(r.segments)

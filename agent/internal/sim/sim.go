@@ -12,7 +12,8 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -54,9 +55,9 @@ const (
 type Sabotage struct {
 	Kafka   func(kafka.API) kafka.API
 	Scanner func(observe.Scanner) observe.Scanner
-	Rule    func(*policy.TopicRule)
+	Rule    func(*model.TopicRule)
 	// Report returns what people get to see of one.
-	Report func(policy.Report) policy.Report
+	Report func(report.Report) report.Report
 	// Only, if set, is the one invariant that is checked, so that no other catches the bug first.
 	Only Invariant
 }

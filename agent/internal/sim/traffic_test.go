@@ -16,7 +16,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/notify"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 var trafficBrokers = flag.Int("traffic-brokers", 10, "the size of TestTraffic's cluster, with 20 groups a broker")
@@ -118,9 +118,9 @@ type largeCluster struct {
 	cycles   []meteredCycle
 }
 
-var trafficRule = policy.TopicRule{
+var trafficRule = model.TopicRule{
 	Topics: []string{"*"},
-	Hold:   &policy.HoldRule{Groups: []string{"app-*"}, MaxTime: 24 * time.Hour, GiveUpAfter: 24 * time.Hour},
+	Hold:   &model.HoldRule{Groups: []string{"app-*"}, MaxTime: 24 * time.Hour, GiveUpAfter: 24 * time.Hour},
 }
 
 func newLargeCluster(t *testing.T, brokers int) *largeCluster {
@@ -180,7 +180,7 @@ func (c *largeCluster) addTopic(index int) {
 // runAgent has a webhook, since those share their incidents through the ledger. Its sender is never started.
 func (c *largeCluster) runAgent(ctx context.Context, p *process) {
 	cfg, cluster, log := p.agent.config(), &metered{API: p}, slog.New(slog.DiscardHandler)
-	cfg.Rules.Topics = []policy.TopicRule{trafficRule}
+	cfg.Rules.Topics = []model.TopicRule{trafficRule}
 	daemon := loop.New(loop.Parts{
 		Config: cfg, Kafka: cluster, Scanner: p, Clock: p, Store: stateDir{p}, Log: log,
 		Notifier: notify.New(notify.Options{Webhooks: []config.Webhook{{URL: "http://127.0.0.1/unused"}}, Clock: p, Log: log}),

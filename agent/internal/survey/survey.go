@@ -17,18 +17,18 @@ import (
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // Cluster asks the cluster for the settings of topics, and for every group's
 // commits, on behalf of a broker that is down. If nobody answers, the snapshot
 // has nil Topics. It is an error if the cluster is not the broker's own.
-func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.Snapshot, error) {
+func Cluster(ctx context.Context, cfg *config.Config, topics []string) (model.Snapshot, error) {
 	if _, err := cfg.LoginSummary(); err != nil {
 		return unseen(strings.ReplaceAll(err.Error(), "\n", "; ")), nil //nolint:nilerr // a rescue must work without the cluster
 	}
 	if !namesAddress(cfg) {
-		return policy.Snapshot{}, nil
+		return model.Snapshot{}, nil
 	}
 	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
@@ -44,7 +44,7 @@ func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.S
 	if errors.Is(err, kafka.ErrDenied) {
 		return unseen(err.Error()), nil
 	} else if err != nil {
-		return policy.Snapshot{}, err
+		return model.Snapshot{}, err
 	}
 	// No live broker lists the groups of such a partition, and none says so.
 	for _, topic := range view.Cluster.Topics {
@@ -56,26 +56,26 @@ func Cluster(ctx context.Context, cfg *config.Config, topics []string) (policy.S
 	return view.Snapshot, nil
 }
 
-func unseen(problem string) policy.Snapshot {
-	return policy.Snapshot{Problems: []string{"the cluster: " + problem}}
+func unseen(problem string) model.Snapshot {
+	return model.Snapshot{Problems: []string{"the cluster: " + problem}}
 }
 
 func isLeaderless(partition kafka.Partition) bool { return partition.Leader < 0 }
 
 // addHighWatermarks lets a commit past the stopped replica's end be told from one past the partition's.
 func addHighWatermarks(ctx context.Context, cluster kafka.API, view observe.View) {
-	var led []policy.TopicPartition
+	var led []model.TopicPartition
 	for _, topic := range view.Cluster.Topics {
 		for _, partition := range topic.Partitions {
 			if _, wanted := view.Topics[topic.Name]; wanted && partition.Leader >= 0 {
-				led = append(led, policy.TopicPartition{Topic: topic.Name, Partition: partition.ID})
+				led = append(led, model.TopicPartition{Topic: topic.Name, Partition: partition.ID})
 			}
 		}
 	}
 	ends := cluster.HighWatermarks(ctx, led)
 	for name, topic := range view.Topics {
 		for at, partition := range topic.Partitions {
-			if end := ends[policy.TopicPartition{Topic: name, Partition: partition.ID}]; end.Err == nil {
+			if end := ends[model.TopicPartition{Topic: name, Partition: partition.ID}]; end.Err == nil {
 				topic.Partitions[at].HighWatermark = end.Offset
 			}
 		}
@@ -96,7 +96,7 @@ func namesAddress(cfg *config.Config) bool {
 }
 
 // DecodePins returns the pins in a cluster's ledger, given its records in order.
-func DecodePins(clusterID string, records iter.Seq[*segment.Record]) ([]policy.Pin, error) {
+func DecodePins(clusterID string, records iter.Seq[*segment.Record]) ([]model.Pin, error) {
 	replayed := ledger.New(storedLedger{records: records}, clock.System())
 	err := replayed.Sync(context.Background(), clusterID, "")
 	if unreadable := replayed.Unreadable(); err == nil && len(unreadable) > 0 {

@@ -18,7 +18,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // toFilter takes its slash back: chromedp types a key even if the page has handled it.
@@ -63,7 +63,7 @@ func TestBrowserOnALargeBroker(t *testing.T) {
 // heldBroker holds as many of a partition's segments as its number says.
 type heldBroker struct{ *broker }
 
-func (b heldBroker) Explain(question policy.Question) (policy.Explanation, error) {
+func (b heldBroker) Explain(question report.Question) (report.Explanation, error) {
 	explanation, err := b.broker.Explain(question)
 	for i, partition := range explanation.Partitions {
 		explanation.Partitions[i].BaselineStartOffset = logStart + int64(partition.Partition)*segmentOffsets
@@ -130,9 +130,9 @@ func TestBrowserRefreshes(t *testing.T) {
 	// The row under the viewer's eyes becomes the worst, and a notice above it goes.
 	evaluate[bool](b, `window.row = document.querySelectorAll("#readers tbody")[1], row.querySelector("details").open = true,
 		row.querySelector("a").focus(), row.scrollIntoView(), window.before = row.getBoundingClientRect().top, true`)
-	source.change(func(report *policy.Report) {
-		report.Readers = slices.DeleteFunc(slices.Clone(report.Readers), func(reader policy.Reader) bool { return reader.Name == "retired" })
-		report.Agent = &policy.AgentHealth{Mode: "observe", IntervalSeconds: 1}
+	source.change(func(status *report.Report) {
+		status.Readers = slices.DeleteFunc(slices.Clone(status.Readers), func(reader report.Reader) bool { return reader.Name == "retired" })
+		status.Agent = &report.AgentHealth{Mode: "observe", IntervalSeconds: 1}
 	})
 	b.waitFor(`document.title.startsWith("At risk") && !one("#reload")`)
 	b.want(`one("#readers tbody") === row && row.contains(document.activeElement) && row.querySelector("details").open`)

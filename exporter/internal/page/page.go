@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // maxRendering bounds the memory and the processor time that viewers take from the loop.
@@ -46,13 +46,13 @@ var securityPolicy = sync.OnceValue(func() string {
 
 // Source is what the page shows.
 type Source interface {
-	Report() (policy.Report, bool)
-	Explain(policy.Question) (policy.Explanation, error)
+	Report() (report.Report, bool)
+	Explain(report.Question) (report.Explanation, error)
 }
 
 // historian is a Source that keeps history.
 type historian interface {
-	RecentHistory() ([]policy.Event, error)
+	RecentHistory() ([]report.Event, error)
 }
 
 type handler struct {

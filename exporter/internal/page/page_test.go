@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 func get(source Source, target string) *httptest.ResponseRecorder {
@@ -30,22 +32,22 @@ func textOf(response *httptest.ResponseRecorder, id string) string {
 }
 
 func TestVerdictIsGreenOnlyWhenAllIsWell(t *testing.T) {
-	incident := func(kind policy.IncidentKind) func(*policy.Report) {
-		return func(r *policy.Report) { r.Incidents = []policy.Incident{{Kind: kind, Path: "/data"}} }
+	incident := func(kind report.IncidentKind) func(*report.Report) {
+		return func(r *report.Report) { r.Incidents = []report.Incident{{Kind: kind, Path: "/data"}} }
 	}
-	for want, change := range map[string]func(*policy.Report){
-		"good OK No reader is about to lose data": func(*policy.Report) {},
-		"warn Starting": func(r *policy.Report) { *r = policy.Report{} },
+	for want, change := range map[string]func(*report.Report){
+		"good OK No reader is about to lose data": func(*report.Report) {},
+		"warn Starting": func(r *report.Report) { *r = report.Report{} },
 		"bad Stale The daemon has finished no look":                   goStale,
-		"bad Lost group-000-0 has lost data in topic-000-0":           func(r *policy.Report) { r.Readers[0].State = policy.StateLost },
-		"bad At risk group-000-0 can lose data in topic-000-0 at any": func(r *policy.Report) { r.Readers[0].State = policy.StateAtRisk },
-		"warn Unknown": func(r *policy.Report) { r.Readers[0].State = policy.StateUnknown },
-		"warn Unknown Not everything can be seen":                          func(r *policy.Report) { r.Complete = false },
-		"bad Disk low /data/kafka has 1TiB free":                           func(r *policy.Report) { r.Disks[0].InReserve = true },
-		"bad Disk filling /data":                                           incident(policy.IncidentDiskFilling),
-		"warn OK now No reader is about to lose data, but some was lost":   incident(policy.IncidentLoss),
-		"warn OK now No reader is about to lose data, with 1 open inciden": incident(policy.IncidentReverted),
-		"warn OK now The cluster is frozen":                                func(r *policy.Report) { r.Freezes = []policy.Freeze{{}} },
+		"bad Lost group-000-0 has lost data in topic-000-0":           func(r *report.Report) { r.Readers[0].State = report.StateLost },
+		"bad At risk group-000-0 can lose data in topic-000-0 at any": func(r *report.Report) { r.Readers[0].State = report.StateAtRisk },
+		"warn Unknown": func(r *report.Report) { r.Readers[0].State = report.StateUnknown },
+		"warn Unknown Not everything can be seen":                          func(r *report.Report) { r.Complete = false },
+		"bad Disk low /data/kafka has 1TiB free":                           func(r *report.Report) { r.Disks[0].InReserve = true },
+		"bad Disk filling /data":                                           incident(report.IncidentDiskFilling),
+		"warn OK now No reader is about to lose data, but some was lost":   incident(report.IncidentLoss),
+		"warn OK now No reader is about to lose data, with 1 open inciden": incident(report.IncidentReverted),
+		"warn OK now The cluster is frozen":                                func(r *report.Report) { r.Freezes = []model.Freeze{{}} },
 	} {
 		b := newBroker(t, 1, 1, 1).look()
 		b.change(change)
@@ -102,10 +104,10 @@ func TestWhatEachAddressShows(t *testing.T) {
 }
 
 func TestADiskIsGreenOnlyIfItNeverFills(t *testing.T) {
-	for want, fullInSeconds := range map[string]policy.Quantity[float64]{
-		`"pill good">not filling`: policy.Never(),
-		`"pill ">full in 5d`:      policy.Known((5 * day).Seconds()),
-		`"pill warn">full in 12h`: policy.Known((day / 2).Seconds()),
+	for want, fullInSeconds := range map[string]units.Quantity[float64]{
+		`"pill good">not filling`: units.Never(),
+		`"pill ">full in 5d`:      units.Known((5 * day).Seconds()),
+		`"pill warn">full in 12h`: units.Known((day / 2).Seconds()),
 		`"pill ">no forecast`:     {},
 	} {
 		b := newBroker(t, 1, 1, 1).look()

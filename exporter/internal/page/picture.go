@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -37,7 +37,7 @@ const (
 	segmentActive segmentKind = "active"
 )
 
-func kindOf(partition policy.PartitionExplanation, segment policy.SegmentExplanation) segmentKind {
+func kindOf(partition report.PartitionExplanation, segment report.SegmentExplanation) segmentKind {
 	switch {
 	case segment.DeletableNow:
 		return segmentDue
@@ -51,7 +51,7 @@ func kindOf(partition policy.PartitionExplanation, segment policy.SegmentExplana
 
 // picture is a partition's segments along time, oldest on the left, with a lane for each reader.
 type picture struct {
-	policy.PartitionExplanation
+	report.PartitionExplanation
 	// Detailed adds each reader's figures and reason.
 	Detailed bool
 	// Deleted is the width of what has gone, and Edge is where the baseline would start the log.
@@ -78,7 +78,7 @@ type tick struct {
 }
 
 type lane struct {
-	policy.Reader
+	report.Reader
 	// Placed is false for a reader whose position is not known.
 	Placed bool
 	X      percent
@@ -87,7 +87,7 @@ type lane struct {
 // scale holds where each segment starts, and then where the last one ends.
 type scale []percent
 
-func draw(partition policy.PartitionExplanation, now time.Time, readers list[policy.Reader]) picture {
+func draw(partition report.PartitionExplanation, now time.Time, readers list[report.Reader]) picture {
 	p := picture{PartitionExplanation: partition, Lanes: list[lane]{Total: readers.Total, Hidden: readers.Hidden, Filtered: readers.Filtered, Link: readers.Link}}
 	if len(partition.Segments) == 0 {
 		return p
@@ -115,7 +115,7 @@ func draw(partition policy.PartitionExplanation, now time.Time, readers list[pol
 
 // scaleOf gives each segment the time from the newest record before it to its
 // own. Producers choose timestamps, so one that is out of order gets no time.
-func scaleOf(segments []policy.SegmentExplanation, now time.Time, from percent) (s scale, outOfOrder bool) {
+func scaleOf(segments []report.SegmentExplanation, now time.Time, from percent) (s scale, outOfOrder bool) {
 	const skewMs = 60_000
 	count := float64(len(segments))
 	spansMs := make([]float64, len(segments))
@@ -147,11 +147,11 @@ func scaleOf(segments []policy.SegmentExplanation, now time.Time, from percent) 
 }
 
 // locate is exact at a segment's ends, and goes by offsets in between.
-func (s scale) locate(segments []policy.SegmentExplanation, offset int64) percent {
+func (s scale) locate(segments []report.SegmentExplanation, offset int64) percent {
 	if offset < segments[0].BaseOffset {
 		return s[0] / 2
 	}
-	index, _ := slices.BinarySearchFunc(segments, offset+1, func(segment policy.SegmentExplanation, end int64) int {
+	index, _ := slices.BinarySearchFunc(segments, offset+1, func(segment report.SegmentExplanation, end int64) int {
 		return cmp.Compare(segment.EndOffset, end)
 	})
 	if index == len(segments) {
@@ -161,7 +161,7 @@ func (s scale) locate(segments []policy.SegmentExplanation, offset int64) percen
 	return s[index] + (s[index+1]-s[index])*percent(max(offset-segment.BaseOffset, 0))/percent(max(segment.EndOffset-segment.BaseOffset, 1))
 }
 
-func (s scale) blocks(partition policy.PartitionExplanation, now time.Time) []block {
+func (s scale) blocks(partition report.PartitionExplanation, now time.Time) []block {
 	var blocks []block
 	segments := partition.Segments
 	for from, to := 0, 0; from < len(segments); from = to {
@@ -178,9 +178,9 @@ func (s scale) blocks(partition policy.PartitionExplanation, now time.Time) []bl
 }
 
 // ticks go from the newest record back, so that it always has one. So has the oldest segment, which goes next, if there is room.
-func (s scale) ticks(segments []policy.SegmentExplanation, now time.Time) []tick {
+func (s scale) ticks(segments []report.SegmentExplanation, now time.Time) []tick {
 	var ticks []tick
-	oldest := slices.IndexFunc(segments, func(segment policy.SegmentExplanation) bool { return segment.Bytes > 0 })
+	oldest := slices.IndexFunc(segments, func(segment report.SegmentExplanation) bool { return segment.Bytes > 0 })
 	for i, segment := range slices.Backward(segments) {
 		if segment.Bytes == 0 {
 			continue

@@ -6,23 +6,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // logOf has a segment of ten offsets for each age, from offset 0.
-func logOf(ages ...time.Duration) policy.PartitionExplanation {
-	var partition policy.PartitionExplanation
+func logOf(ages ...time.Duration) report.PartitionExplanation {
+	var partition report.PartitionExplanation
 	for i, age := range ages {
-		partition.Segments = append(partition.Segments, policy.SegmentExplanation{
+		partition.Segments = append(partition.Segments, report.SegmentExplanation{
 			BaseOffset: int64(i) * 10, EndOffset: int64(i+1) * 10, Bytes: 100, LargestTimestampMs: epoch.Add(-age).UnixMilli(), Active: i == len(ages)-1,
 		})
 	}
 	return partition
 }
 
-func at(offsets ...int64) (readers list[policy.Reader]) {
+func at(offsets ...int64) (readers list[report.Reader]) {
 	for _, offset := range offsets {
-		readers.Items = append(readers.Items, policy.Reader{Offset: policy.Known(offset)})
+		readers.Items = append(readers.Items, report.Reader{Offset: units.Known(offset)})
 	}
 	return readers
 }
@@ -33,7 +34,7 @@ func TestPicturePlacesTheEdgeAndTheReaders(t *testing.T) {
 	partition := logOf(3*time.Hour, 2*time.Hour, time.Hour, 0)
 	partition.Segments[0].DeletableNow, partition.BaselineStartOffset = true, 20
 	readers := at(0, 15, 20, 40, 99)
-	readers.Items = append(readers.Items, policy.Reader{})
+	readers.Items = append(readers.Items, report.Reader{})
 	p := draw(partition, epoch, readers)
 	var kinds []segmentKind
 	for _, block := range p.Blocks {
@@ -78,10 +79,10 @@ func TestOddLogsFillThePictureExactly(t *testing.T) {
 	extreme := logOf(0, 0, 0)
 	extreme.Segments[0].LargestTimestampMs, extreme.Segments[1].LargestTimestampMs = math.MinInt64, math.MaxInt64
 	for name, test := range map[string]struct {
-		partition  policy.PartitionExplanation
+		partition  report.PartitionExplanation
 		outOfOrder bool
 	}{
-		"empty":       {policy.PartitionExplanation{Segments: []policy.SegmentExplanation{{Active: true}}}, false},
+		"empty":       {report.PartitionExplanation{Segments: []report.SegmentExplanation{{Active: true}}}, false},
 		"all at once": {logOf(0, 0, 0), false},
 		"many":        {logOf(many...), false},
 		"future":      {logOf(2*time.Hour, -365*day, time.Hour, 0), true},

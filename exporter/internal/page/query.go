@@ -8,7 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const maxFilterRunes = 256
@@ -17,10 +18,10 @@ const maxFilterRunes = 256
 type query struct {
 	// Text has words that must each be part of a group's or a topic's name.
 	Text  string
-	State policy.State
+	State report.State
 	// Topic and Partition choose the picture. Without a partition it is the worst one.
 	Topic     string
-	Partition policy.Quantity[int64]
+	Partition units.Quantity[int64]
 	// Page counts the pages of readers from 0.
 	Page int
 	// More names the list that is unfolded.
@@ -33,21 +34,21 @@ func parseQuery(rawQuery string) (query, error) {
 	if err != nil {
 		return query{}, fmt.Errorf("the address is malformed: %w", err)
 	}
-	q := query{Text: values.Get("q"), State: policy.State(values.Get("state")), Topic: values.Get("topic"), More: values.Get("more")}
+	q := query{Text: values.Get("q"), State: report.State(values.Get("state")), Topic: values.Get("topic"), More: values.Get("more")}
 	for _, name := range []string{"q", "state", "topic", "partition", "page", "more"} {
 		if utf8.RuneCountInString(values.Get(name)) > maxFilterRunes {
 			return query{}, fmt.Errorf("%s has more than %d characters: give a part of it", name, maxFilterRunes)
 		}
 	}
-	if q.State != "" && !slices.Contains(policy.ReaderStates, q.State) {
-		return query{}, fmt.Errorf("state %q is none of %v", q.State, policy.ReaderStates)
+	if q.State != "" && !slices.Contains(report.ReaderStates, q.State) {
+		return query{}, fmt.Errorf("state %q is none of %v", q.State, report.ReaderStates)
 	}
 	if text := values.Get("partition"); text != "" {
 		partition, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {
 			return query{}, fmt.Errorf("partition %q is not a number from 0 up", text)
 		}
-		q.Partition = policy.Known(int64(partition))
+		q.Partition = units.Known(int64(partition))
 	}
 	if text := values.Get("page"); text != "" {
 		page, err := strconv.ParseUint(text, 10, 31)
@@ -83,11 +84,11 @@ func (q query) ToTopic(topic string) string { return query{Text: q.Text, Topic: 
 
 // ToPartition links to a partition's picture.
 func (q query) ToPartition(topic string, partition int32) string {
-	return query{Text: q.Text, Topic: topic, Partition: policy.Known(int64(partition))}.link()
+	return query{Text: q.Text, Topic: topic, Partition: units.Known(int64(partition))}.link()
 }
 
 // Toggle links to the readers in a state, or back to all if those are shown.
-func (q query) Toggle(state policy.State) string {
+func (q query) Toggle(state report.State) string {
 	if q.State == state {
 		state = ""
 	}

@@ -3,14 +3,14 @@ package page
 import (
 	"slices"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const readersPerPage = 20
 
 type readerRow struct {
-	policy.Rollup
-	Advice *policy.Advice
+	report.Rollup
+	Advice *report.Advice
 }
 
 // readerPage is one page of rows. First and Last count from 1.
@@ -21,7 +21,7 @@ type readerPage struct {
 	Worse, Better string
 }
 
-func paginate(q query, rows []policy.Rollup, advice []policy.Advice) readerPage {
+func paginate(q query, rows []report.Rollup, advice []report.Advice) readerPage {
 	// A list may have shrunk since the link was made.
 	number := min(q.Page, max(len(rows)-1, 0)/readersPerPage)
 	from, to := number*readersPerPage, min((number+1)*readersPerPage, len(rows))
@@ -34,7 +34,7 @@ func paginate(q query, rows []policy.Rollup, advice []policy.Advice) readerPage 
 	}
 	for _, rollup := range rows[from:to] {
 		row := readerRow{Rollup: rollup}
-		index := slices.IndexFunc(advice, func(x policy.Advice) bool { return x.Name == row.Name && x.Topic == row.Topic })
+		index := slices.IndexFunc(advice, func(x report.Advice) bool { return x.Name == row.Name && x.Topic == row.Topic })
 		if index >= 0 {
 			row.Advice = &advice[index]
 		}

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -28,11 +31,11 @@ type topicDetail struct {
 // partitionLink has its worst reader's state, or none if nobody reads it.
 type partitionLink struct {
 	ID    int32
-	State policy.State
+	State report.State
 }
 
 type segmentRow struct {
-	policy.SegmentExplanation
+	report.SegmentExplanation
 	Kind segmentKind
 	Age  string
 }
@@ -40,22 +43,22 @@ type segmentRow struct {
 // worstPictures shows the first partitions that are lost, at risk or held.
 func worstPictures(source Source, rows []readerRow, f filter) []picture {
 	var pictures []picture
-	var asked []policy.TopicPartition
+	var asked []model.TopicPartition
 	for _, row := range rows {
-		isTroubled := row.State != policy.StateSafe && row.State != policy.StateUnknown
+		isTroubled := row.State != report.StateSafe && row.State != report.StateUnknown
 		if !isTroubled || len(asked) == overviewPictures || slices.Contains(asked, row.TopicPartition) {
 			continue
 		}
 		asked = append(asked, row.TopicPartition)
-		id := policy.Known(int64(row.Partition))
-		explanation, err := source.Explain(policy.Question{Topic: row.Topic, Partition: id})
+		id := units.Known(int64(row.Partition))
+		explanation, err := source.Explain(report.Question{Topic: row.Topic, Partition: id})
 		if err != nil || len(explanation.Partitions) == 0 {
 			continue // the row still tells all, and links to the reason
 		}
 		partition := explanation.Partitions[0]
 		lanes := lanesOf(query{}, overviewLanes, partition, f)
 		// Readers are worst first. The safe ones would push the list of readers off the screen.
-		if safe := slices.IndexFunc(lanes.Items, func(x policy.Reader) bool { return x.State == policy.StateSafe }); safe >= 0 {
+		if safe := slices.IndexFunc(lanes.Items, func(x report.Reader) bool { return x.State == report.StateSafe }); safe >= 0 {
 			lanes = lanesOf(query{}, safe, partition, f)
 		}
 		lanes.Link = query{Topic: row.Topic, Partition: id}.link()
@@ -64,22 +67,22 @@ func worstPictures(source Source, rows []readerRow, f filter) []picture {
 	return pictures
 }
 
-func lanesOf(q query, most int, partition policy.PartitionExplanation, f filter) list[policy.Reader] {
-	return fold(q, "lanes", most, partition.Readers, func(x policy.Reader) bool { return f.keeps(x.Topic, x.Name) })
+func lanesOf(q query, most int, partition report.PartitionExplanation, f filter) list[report.Reader] {
+	return fold(q, "lanes", most, partition.Readers, func(x report.Reader) bool { return f.keeps(x.Topic, x.Name) })
 }
 
-func detail(source Source, report policy.Report, q query, f filter) (topic *topicDetail, status int) {
+func detail(source Source, outcome report.Report, q query, f filter) (topic *topicDetail, status int) {
 	var links []partitionLink
 	linked := map[int32]bool{}
-	for _, reader := range report.Readers {
+	for _, reader := range outcome.Readers {
 		if reader.Topic == q.Topic && !linked[reader.Partition] && f.keeps(reader.Topic, reader.Name) {
 			linked[reader.Partition] = true
 			links = append(links, partitionLink{reader.Partition, reader.State})
 		}
 	}
-	question := policy.Question{Topic: q.Topic, Partition: q.Partition, MaxPartitions: 1}
+	question := report.Question{Topic: q.Topic, Partition: q.Partition, MaxPartitions: 1}
 	if question.Partition.IsUnknown() && len(links) > 0 {
-		question.Partition = policy.Known(int64(links[0].ID))
+		question.Partition = units.Known(int64(links[0].ID))
 	}
 	explanation, err := source.Explain(question)
 	for _, id := range explanation.LocalPartitions {

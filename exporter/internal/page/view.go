@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 const (
@@ -29,29 +30,29 @@ type view struct {
 	// Problem says what is wrong with the address.
 	Problem   string
 	RefreshMs int64
-	Verdict   policy.Headline
+	Verdict   report.Headline
 	// Report is nil until the first cycle has finished.
-	Report *policy.Report
+	Report *report.Report
 	// Now is what ages count from.
 	Now time.Time
 
-	Tallies  []policy.Tally
+	Tallies  []report.Tally
 	Readers  readerPage
 	Pictures []picture
 	// Topic is nil on the overview.
 	Topic *topicDetail
 
-	Incidents list[policy.Incident]
-	Losses    list[policy.Loss]
-	Holds     list[policy.Hold]
-	Pins      list[policy.Pin]
-	Freezes   list[policy.Freeze]
-	Topics    list[policy.TopicReport]
+	Incidents list[report.Incident]
+	Losses    list[report.Loss]
+	Holds     list[report.Hold]
+	Pins      list[model.Pin]
+	Freezes   list[model.Freeze]
+	Topics    list[report.TopicReport]
 	Unknown   list[string]
 	Disks     []disk
 	Agents    agents
 
-	History        list[policy.Event]
+	History        list[report.Event]
 	HistoryProblem string
 }
 
@@ -96,14 +97,14 @@ func newView(source Source, rawQuery string) *view {
 	if err != nil {
 		v.status, v.Problem = http.StatusBadRequest, err.Error()
 	}
-	report, ok := source.Report()
+	outcome, ok := source.Report()
 	if !ok {
-		v.Verdict = policy.Headline{Word: "Starting", Text: "the daemon has not finished its first look.", Detail: "Nothing is known yet."}
+		v.Verdict = report.Headline{Word: "Starting", Text: "the daemon has not finished its first look.", Detail: "Nothing is known yet."}
 		return v
 	}
-	v.Report, v.Now = &report, report.At
+	v.Report, v.Now = &outcome, outcome.At
 	refresh := maxRefresh
-	if agent := report.Agent; agent != nil {
+	if agent := outcome.Agent; agent != nil {
 		refresh = min(max(time.Duration(agent.IntervalSeconds*float64(time.Second)), minRefresh), maxRefresh)
 		if agent.Stale {
 			v.Now = time.Now()
@@ -111,40 +112,40 @@ func newView(source Source, rawQuery string) *view {
 	}
 	v.RefreshMs = refresh.Milliseconds()
 
-	rows, filter := policy.RollUp(report.Readers), newFilter(v.Query)
-	v.Verdict, v.Tallies = report.Headline(v.Now), policy.Tallies(rows)
-	rows = slices.DeleteFunc(rows, func(row policy.Rollup) bool {
+	rows, filter := report.RollUp(outcome.Readers), newFilter(v.Query)
+	v.Verdict, v.Tallies = outcome.Headline(v.Now), report.Tallies(rows)
+	rows = slices.DeleteFunc(rows, func(row report.Rollup) bool {
 		return !filter.keeps(row.Topic, row.Name) || (v.Query.State != "" && row.State != v.Query.State)
 	})
 	for _, row := range rows {
 		filter.readTopics[row.Topic] = true
 	}
-	v.Readers = paginate(v.Query, rows, report.Advice)
+	v.Readers = paginate(v.Query, rows, outcome.Advice)
 	v.foldLists(filter)
 	v.recall(source, filter)
-	v.Disks, v.Agents = disksOf(report), agentsOf(v.Query, report)
+	v.Disks, v.Agents = disksOf(outcome), agentsOf(v.Query, outcome)
 	if v.Query.Topic == "" {
 		v.Pictures = worstPictures(source, v.Readers.Rows, filter)
 	} else {
-		v.Topic, v.status = detail(source, report, v.Query, filter)
+		v.Topic, v.status = detail(source, outcome, v.Query, filter)
 	}
 	return v
 }
 
 func (v *view) foldLists(f filter) {
-	q, report := v.Query, v.Report
-	v.Incidents = fold(q, "incidents", foldedItems, report.Incidents, func(x policy.Incident) bool { return f.keeps(x.Topic, x.Group) })
-	v.Losses = fold(q, "losses", foldedItems, report.Losses, func(x policy.Loss) bool { return f.keeps(x.Topic, x.Name) })
-	v.Holds = fold(q, "holds", foldedItems, report.Holds, func(x policy.Hold) bool { return f.keeps(x.Topic, "") })
-	v.Pins = fold(q, "pins", foldedItems, report.Pins, func(x policy.Pin) bool { return f.keeps(x.Topic, "") })
-	v.Unknown = fold(q, "unknown", foldedItems, report.Unknown, all)
+	q, status := v.Query, v.Report
+	v.Incidents = fold(q, "incidents", foldedItems, status.Incidents, func(x report.Incident) bool { return f.keeps(x.Topic, x.Group) })
+	v.Losses = fold(q, "losses", foldedItems, status.Losses, func(x report.Loss) bool { return f.keeps(x.Topic, x.Name) })
+	v.Holds = fold(q, "holds", foldedItems, status.Holds, func(x report.Hold) bool { return f.keeps(x.Topic, "") })
+	v.Pins = fold(q, "pins", foldedItems, status.Pins, func(x model.Pin) bool { return f.keeps(x.Topic, "") })
+	v.Unknown = fold(q, "unknown", foldedItems, status.Unknown, all)
 
 	// The cluster's freeze has no topic, so it comes first and is never folded away.
-	freezes := slices.SortedFunc(slices.Values(report.Freezes), func(a, b policy.Freeze) int { return cmp.Compare(a.Topic, b.Topic) })
-	v.Freezes = fold(q, "freezes", foldedItems, freezes, func(x policy.Freeze) bool { return f.keeps(x.Topic, "") })
-	topics := slices.Clone(report.Topics)
-	slices.SortStableFunc(topics, func(a, b policy.TopicReport) int { return cmp.Compare(b.Bytes, a.Bytes) })
-	v.Topics = fold(q, "topics", foldedItems, topics, func(x policy.TopicReport) bool { return f.keeps(x.Topic, "") })
+	freezes := slices.SortedFunc(slices.Values(status.Freezes), func(a, b model.Freeze) int { return cmp.Compare(a.Topic, b.Topic) })
+	v.Freezes = fold(q, "freezes", foldedItems, freezes, func(x model.Freeze) bool { return f.keeps(x.Topic, "") })
+	topics := slices.Clone(status.Topics)
+	slices.SortStableFunc(topics, func(a, b report.TopicReport) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	v.Topics = fold(q, "topics", foldedItems, topics, func(x report.TopicReport) bool { return f.keeps(x.Topic, "") })
 }
 
 func (v *view) recall(source Source, f filter) {
@@ -160,48 +161,48 @@ func (v *view) recall(source Source, f filter) {
 	}
 	events = slices.Clone(events)
 	slices.Reverse(events)
-	v.History = fold(v.Query, "history", foldedEvents, events, func(x policy.Event) bool { return f.keeps(x.Topic, x.Group) })
+	v.History = fold(v.Query, "history", foldedEvents, events, func(x report.Event) bool { return f.keeps(x.Topic, x.Group) })
 }
 
 // agents sums up the cluster's enforcing agents.
 type agents struct {
 	Total       int
-	Writer      *policy.AgentStatus
+	Writer      *report.AgentStatus
 	RulesDiffer bool
 	// Troubled are those whose report does not count, or not wholly.
-	Troubled list[policy.AgentStatus]
+	Troubled list[report.AgentStatus]
 }
 
-func agentsOf(q query, report policy.Report) agents {
-	summary := agents{Total: len(report.Agents), RulesDiffer: report.RulesDiffer()}
-	for _, status := range report.Agents {
+func agentsOf(q query, outcome report.Report) agents {
+	summary := agents{Total: len(outcome.Agents), RulesDiffer: outcome.RulesDiffer()}
+	for _, status := range outcome.Agents {
 		if status.Writer {
 			summary.Writer = &status
 		}
 	}
-	summary.Troubled = fold(q, "agents", foldedItems, report.Agents, func(x policy.AgentStatus) bool { return x.State != policy.AgentFresh })
+	summary.Troubled = fold(q, "agents", foldedItems, outcome.Agents, func(x report.AgentStatus) bool { return x.State != report.AgentFresh })
 	return summary
 }
 
 // disk is a filesystem with its bar, whose parts are in percent.
 type disk struct {
-	policy.Disk
+	report.Disk
 	Tone                       tone
 	Kafka, Held, Used, Reserve percent
 }
 
-func disksOf(report policy.Report) []disk {
+func disksOf(status report.Report) []disk {
 	var disks []disk
-	for _, one := range report.Disks {
+	for _, one := range status.Disks {
 		shown := disk{Disk: one}
 		if total := float64(one.TotalBytes.Or(0)); total > 0 {
 			share := func(bytes int64) percent { return percent(min(max(100*float64(bytes)/total, 0), 100)) }
 			shown.Used, shown.Reserve = 100-share(one.FreeBytes.Or(0)), 100-share(one.ReserveBytes.Or(0))
 			shown.Kafka, shown.Held = min(share(one.KafkaBytes), shown.Used), min(share(one.HeldBytes), shown.Used)
 		}
-		isFilling := func(x policy.Incident) bool { return x.Kind == policy.IncidentDiskFilling && x.Path == one.Path }
+		isFilling := func(x report.Incident) bool { return x.Kind == report.IncidentDiskFilling && x.Path == one.Path }
 		switch fullInSeconds, fills := one.FullInSeconds.Get(); {
-		case one.InReserve, slices.ContainsFunc(report.Incidents, isFilling):
+		case one.InReserve, slices.ContainsFunc(status.Incidents, isFilling):
 			shown.Tone = toneBad
 		case one.FreeBytes.IsUnknown(), one.InflowBytesPerSecond.IsUnknown(), fills && fullInSeconds < fillsSoon.Seconds():
 			shown.Tone = toneWarn

@@ -10,7 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -34,10 +35,10 @@ const (
 var words = template.FuncMap{
 	"name": name, "sentence": sentence, "copyable": copyable, "key": key, "capitalized": capitalized,
 	"spaced": func(constant any) string { return strings.ReplaceAll(fmt.Sprint(constant), "_", " ") },
-	"timeTo": policy.FormatTimeTo, "goes": goes, "moment": units.Moment, "ago": ago, "within": within,
-	"size": policy.FormatSize, "bytes": units.FormatBytes, "inflow": policy.FormatInflow, "offsets": offsets, "lostRange": lostRange,
+	"timeTo": report.FormatTimeTo, "goes": goes, "moment": units.Moment, "ago": ago, "within": within,
+	"size": report.FormatSize, "bytes": units.FormatBytes, "inflow": report.FormatInflow, "offsets": offsets, "lostRange": lostRange,
 	"plural":    units.Plural[int],
-	"change":    func(change policy.Change) string { return strings.Replace(change.String(), " -> ", " → ", 1) },
+	"change":    func(change model.Change) string { return strings.Replace(change.String(), " -> ", " → ", 1) },
 	"isPin":     func(reader string) bool { return strings.HasPrefix(reader, "pin:") },
 	"levelTone": levelTone, "stateTone": stateTone, "incidentTone": incidentTone, "eventTone": eventTone, "eventTitle": eventTitle,
 }
@@ -85,14 +86,14 @@ func key(parts ...any) string {
 	return "k" + strconv.FormatUint(hash.Sum64(), 36)
 }
 
-func goes(segment policy.SegmentExplanation) string {
+func goes(segment report.SegmentExplanation) string {
 	switch {
 	case segment.DeletableNow:
 		return "now"
 	case segment.DeletableInSeconds.Or(0) > 0:
-		return "in " + policy.FormatTimeTo(segment.DeletableInSeconds)
+		return "in " + report.FormatTimeTo(segment.DeletableInSeconds)
 	}
-	return policy.FormatTimeTo(segment.DeletableInSeconds)
+	return report.FormatTimeTo(segment.DeletableInSeconds)
 }
 
 func ago(now, then time.Time) string {
@@ -122,7 +123,7 @@ func age(now time.Time, timestampMs int64) string {
 
 func offsets(from, toExclusive int64) string { return dashed(units.Offsets(from, toExclusive)) }
 
-func lostRange(loss policy.Loss) string {
+func lostRange(loss report.Loss) string {
 	return dashed(units.CountedOffsets(loss.FromOffset, loss.ToOffset))
 }
 
@@ -130,33 +131,33 @@ func dashed(span string) string { return strings.Replace(span, "-", "–", 1) }
 
 func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
-func levelTone(level policy.Level) tone {
+func levelTone(level report.Level) tone {
 	switch level {
-	case policy.LevelAlarm:
+	case report.LevelAlarm:
 		return toneBad
-	case policy.LevelClear:
+	case report.LevelClear:
 		return toneGood
 	default:
 		return toneWarn
 	}
 }
 
-func stateTone(state policy.State) tone {
+func stateTone(state report.State) tone {
 	switch state {
-	case policy.StateLost, policy.StateAtRisk:
+	case report.StateLost, report.StateAtRisk:
 		return toneBad
-	case policy.StateHeld:
+	case report.StateHeld:
 		return toneHeld
-	case policy.StateSafe:
+	case report.StateSafe:
 		return toneGood
 	default:
 		return toneWarn
 	}
 }
 
-func incidentTone(kind policy.IncidentKind) tone {
+func incidentTone(kind report.IncidentKind) tone {
 	switch kind {
-	case policy.IncidentLoss, policy.IncidentAtRisk, policy.IncidentShed, policy.IncidentDiskFilling, policy.IncidentDiskReserve, policy.IncidentCannotAct:
+	case report.IncidentLoss, report.IncidentAtRisk, report.IncidentShed, report.IncidentDiskFilling, report.IncidentDiskReserve, report.IncidentCannotAct:
 		return toneBad
 	default:
 		return toneWarn
@@ -164,21 +165,21 @@ func incidentTone(kind policy.IncidentKind) tone {
 }
 
 // eventTone gives none to a closed incident: a warning also closes by coming true.
-func eventTone(event policy.Event) tone {
+func eventTone(event report.Event) tone {
 	switch event.Kind {
-	case "loss", "write_failed", string(policy.ActionShed), string(policy.ActionReclaim):
+	case "loss", "write_failed", string(model.ActionShed), string(model.ActionReclaim):
 		return toneBad
-	case "incident_opened", string(policy.ActionTighten), string(policy.ActionFreeze):
+	case "incident_opened", string(model.ActionTighten), string(model.ActionFreeze):
 		return toneWarn
-	case "pin", string(policy.ActionHold):
+	case "pin", string(model.ActionHold):
 		return toneHeld
-	case "thaw", string(policy.ActionRelease):
+	case "thaw", string(model.ActionRelease):
 		return toneGood
 	}
 	return ""
 }
 
-func eventTitle(event policy.Event) string {
+func eventTitle(event report.Event) string {
 	title := event.Kind
 	if change, ok := strings.CutPrefix(event.Kind, "incident_"); ok {
 		title = change + ": " + string(event.Incident)

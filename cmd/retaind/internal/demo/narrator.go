@@ -9,7 +9,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // pulseInterval is the longest that the demo goes without a line.
@@ -32,7 +32,7 @@ type narrator struct {
 type eventKey struct {
 	atNanos            int64
 	kind, topic, group string
-	incident           policy.IncidentKind
+	incident           report.IncidentKind
 }
 
 func (n *narrator) follow(stateDir string) {
@@ -44,7 +44,7 @@ func (n *narrator) announce(label, text string) {
 	n.print(n.layout.Act(time.Since(n.startedAt), label, text))
 }
 
-func (n *narrator) narrate(ctx context.Context, readers ...policy.Reader) error {
+func (n *narrator) narrate(ctx context.Context, readers ...report.Reader) error {
 	if n.silent {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (n *narrator) narrate(ctx context.Context, readers ...policy.Reader) error 
 
 // endsInLoss is true of a warning that closes because it has come true, which is no all-clear.
 func endsInLoss(event agent.Event, events []agent.Event) bool {
-	return event.Incident == policy.IncidentAtRisk && slices.ContainsFunc(events, func(other agent.Event) bool {
+	return event.Incident == report.IncidentAtRisk && slices.ContainsFunc(events, func(other agent.Event) bool {
 		return other.Loss != nil && other.Group == event.Group && other.At.Equal(event.At)
 	})
 }

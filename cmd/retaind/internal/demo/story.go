@@ -13,7 +13,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -59,7 +59,7 @@ type Story struct {
 
 	daemon *agent.Agent
 	// report is the daemon's latest, and cycles counts those in which it saw everything.
-	report policy.Report
+	report report.Report
 	cycles int64
 }
 
@@ -214,7 +214,7 @@ func (s *Story) settle(ctx context.Context) error {
 	quietCycles := 0
 	return repeat(ctx, "the log's retention check", s.watch, func() bool {
 		quietCycles++
-		if slices.ContainsFunc(s.report.Disks, func(disk policy.Disk) bool { return disk.DeletableBytes > 0 }) {
+		if slices.ContainsFunc(s.report.Disks, func(disk report.Disk) bool { return disk.DeletableBytes > 0 }) {
 			quietCycles = 0
 		}
 		return quietCycles >= 2
@@ -268,13 +268,13 @@ func (s *Story) onBoth(do func(*stream) error) error {
 }
 
 // reader is unknown until the group's first commit.
-func (s *Story) reader(twin *twin) policy.Reader {
+func (s *Story) reader(twin *twin) report.Reader {
 	for _, reader := range s.report.Readers {
 		if reader.Name == twin.group && reader.Topic == twin.topic {
 			return reader
 		}
 	}
-	return policy.Reader{Name: twin.group, State: policy.StateUnknown}
+	return report.Reader{Name: twin.group, State: report.StateUnknown}
 }
 
 func (s *Story) side(twin *twin) render.DemoSide {

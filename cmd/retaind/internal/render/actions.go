@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -28,23 +28,23 @@ func scope(topic string) string {
 	return units.Text(topic)
 }
 
-func actionTone(kind policy.ActionKind) tone {
+func actionTone(kind model.ActionKind) tone {
 	switch kind {
-	case policy.ActionShed, policy.ActionReclaim:
+	case model.ActionShed, model.ActionReclaim:
 		return red
-	case policy.ActionTighten, policy.ActionFreeze:
+	case model.ActionTighten, model.ActionFreeze:
 		return yellow
 	default:
 		return cyan
 	}
 }
 
-func (p *page) action(action policy.Action) {
+func (p *page) action(action model.Action) {
 	p.heading(actionTone(action.Kind), fmt.Sprintf("%s %s", action.Kind, scope(action.Topic)))
 	for _, change := range action.Changes {
 		p.detail("", change.String())
 	}
-	if len(action.Changes)+len(action.Trims) == 0 && action.Kind != policy.ActionFreeze && action.Kind != policy.ActionUnpin {
+	if len(action.Changes)+len(action.Trims) == 0 && action.Kind != model.ActionFreeze && action.Kind != model.ActionUnpin {
 		p.detail("", "the settings stay as they are; only the ledger changes")
 	}
 	p.trims(action.Trims)
@@ -55,7 +55,7 @@ func (p *page) action(action policy.Action) {
 }
 
 // trims lists what DeleteRecords takes. A partition in which somebody loses data is never folded away.
-func (p *page) trims(trims []policy.Trim) {
+func (p *page) trims(trims []model.Trim) {
 	var rows []row
 	shown := p.shown(len(trims), mostListed)
 	for index, trim := range trims {

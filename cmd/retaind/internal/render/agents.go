@@ -7,23 +7,23 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // alikeAgents differ only in their broker and the age of their report.
-type alikeAgents []policy.AgentStatus
+type alikeAgents []report.AgentStatus
 
 // agents gives those that are alike one row, so that thirty brokers take a few.
-func (p *page) agents(report policy.Report) {
-	agents := report.Agents
+func (p *page) agents(status report.Report) {
+	agents := status.Agents
 	if len(agents) == 0 {
 		return
 	}
-	reporting := keep(agents, policy.AgentStatus.IsReporting)
+	reporting := keep(agents, report.AgentStatus.IsReporting)
 	usualRules := commonestRules(reporting)
 	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), units.Plural(len(agents), "broker"))
-	if at := slices.IndexFunc(agents, func(agent policy.AgentStatus) bool { return agent.Writer }); at >= 0 {
+	if at := slices.IndexFunc(agents, func(agent report.AgentStatus) bool { return agent.Writer }); at >= 0 {
 		p.heading(bold, title+fmt.Sprintf("the writer is broker %d", agents[at].BrokerID))
 	} else {
 		p.heading(red, title+"so there is no writer and no hold is taken or released")
@@ -34,7 +34,7 @@ func (p *page) agents(report policy.Report) {
 		first := alike[0]
 		tone, note := agentNote(first, usualRules)
 		state := spaced(first.State)
-		if first.State == policy.AgentNone {
+		if first.State == report.AgentNone {
 			state = "missing"
 		}
 		rows = append(rows, row{tone, []string{
@@ -42,22 +42,22 @@ func (p *page) agents(report policy.Report) {
 		}})
 	}
 	p.table("  ", []string{"STATE", "BROKERS", "VERSION", "RULES", "LAST REPORT", ""}, rows)
-	if report.RulesDiffer() {
+	if status.RulesDiffer() {
 		p.line(yellow, "  The rules differ, so nothing is released or reclaimed: give every agent the same config, then SIGHUP.")
 	}
 }
 
-func agentNote(agent policy.AgentStatus, usualRules string) (tone, string) {
+func agentNote(agent report.AgentStatus, usualRules string) (tone, string) {
 	var notes []string
 	switch agent.State {
-	case policy.AgentFresh:
-	case policy.AgentBlind:
+	case report.AgentFresh:
+	case report.AgentBlind:
 		notes = append(notes, "cannot read a log dir")
-	case policy.AgentStale:
+	case report.AgentStale:
 		notes = append(notes, "silent for over three intervals")
-	case policy.AgentStopped:
+	case report.AgentStopped:
 		notes = append(notes, "shut down, or no longer enforcing")
-	case policy.AgentNone:
+	case report.AgentNone:
 		notes = append(notes, "no enforcing agent has reported")
 	}
 	if agent.IsReporting() && agent.RulesFingerprint != usualRules {
@@ -69,7 +69,7 @@ func agentNote(agent policy.AgentStatus, usualRules string) (tone, string) {
 	return yellow, strings.Join(notes, "; ")
 }
 
-func commonestRules(agents []policy.AgentStatus) (fingerprint string) {
+func commonestRules(agents []report.AgentStatus) (fingerprint string) {
 	counts := map[string]int{}
 	for _, agent := range agents {
 		counts[agent.RulesFingerprint]++
@@ -80,7 +80,7 @@ func commonestRules(agents []policy.AgentStatus) (fingerprint string) {
 	return fingerprint
 }
 
-func (p *page) groupAgents(agents []policy.AgentStatus) []alikeAgents {
+func (p *page) groupAgents(agents []report.AgentStatus) []alikeAgents {
 	var groups []alikeAgents
 	for _, agent := range agents {
 		at := slices.IndexFunc(groups, func(group alikeAgents) bool {

@@ -7,39 +7,38 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // Understood is a config with its defaults filled in: the body of `check-config -o json`.
 type Understood struct {
-	ServerProperties  string                 `json:"server_properties"`
-	LogDirs           []string               `json:"log_dirs"`
-	BrokerID          policy.Quantity[int64] `json:"broker_id"`
-	Bootstrap         []string               `json:"bootstrap"`
-	ClientProperties  string                 `json:"client_properties"`
-	Login             agent.Login            `json:"login"`
-	ClusterID         string                 `json:"cluster_id"`
-	DiskClusterID     string                 `json:"disk_cluster_id"`
-	Mode              string                 `json:"mode"`
-	IntervalSeconds   float64                `json:"interval_seconds"`
-	WarnBeforeSeconds float64                `json:"warn_before_seconds"`
-	ActBeforeSeconds  float64                `json:"act_before_seconds"`
-	StateDir          string                 `json:"state_dir"`
-	Listen            string                 `json:"listen"`
-	WebConfig         string                 `json:"web_config"`
-	WebhookFormats    []string               `json:"webhook_formats"`
-	DoctorSchedule    string                 `json:"doctor_schedule"`
-	DoctorSilence     []agent.Silence        `json:"doctor_silence"`
-	ReserveFraction   float64                `json:"reserve_fraction"`
-	ReserveBytes      int64                  `json:"reserve_bytes"`
-	LookAheadSeconds  float64                `json:"look_ahead_seconds"`
-	MaxWritesPerHour  int                    `json:"max_writes_per_hour"`
-	PerPartition      bool                   `json:"per_partition"`
-	MaxSeries         int                    `json:"max_series"`
-	IgnoreGroups      []string               `json:"ignore_groups"`
-	Rules             []understoodRule       `json:"rules"`
-	Warnings          []string               `json:"warnings"`
+	ServerProperties  string                `json:"server_properties"`
+	LogDirs           []string              `json:"log_dirs"`
+	BrokerID          units.Quantity[int64] `json:"broker_id"`
+	Bootstrap         []string              `json:"bootstrap"`
+	ClientProperties  string                `json:"client_properties"`
+	Login             agent.Login           `json:"login"`
+	ClusterID         string                `json:"cluster_id"`
+	DiskClusterID     string                `json:"disk_cluster_id"`
+	Mode              string                `json:"mode"`
+	IntervalSeconds   float64               `json:"interval_seconds"`
+	WarnBeforeSeconds float64               `json:"warn_before_seconds"`
+	ActBeforeSeconds  float64               `json:"act_before_seconds"`
+	StateDir          string                `json:"state_dir"`
+	Listen            string                `json:"listen"`
+	WebConfig         string                `json:"web_config"`
+	WebhookFormats    []string              `json:"webhook_formats"`
+	DoctorSchedule    string                `json:"doctor_schedule"`
+	DoctorSilence     []agent.Silence       `json:"doctor_silence"`
+	ReserveFraction   float64               `json:"reserve_fraction"`
+	ReserveBytes      int64                 `json:"reserve_bytes"`
+	LookAheadSeconds  float64               `json:"look_ahead_seconds"`
+	MaxWritesPerHour  int                   `json:"max_writes_per_hour"`
+	PerPartition      bool                  `json:"per_partition"`
+	MaxSeries         int                   `json:"max_series"`
+	IgnoreGroups      []string              `json:"ignore_groups"`
+	Rules             []understoodRule      `json:"rules"`
+	Warnings          []string              `json:"warnings"`
 }
 
 // Understand spells a config out for JSON.

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -38,7 +39,7 @@ func Pin(control Control, options Options) string {
 	}
 	p.detail("", fmt.Sprintf("pin %s: %s", units.Text(pin.Name), pinTerms(*pin)))
 	for _, action := range control.Actions {
-		if action.Kind == policy.ActionHold {
+		if action.Kind == model.ActionHold {
 			p.detail("", cmp.Or(changes(action.Changes), "the topic's settings keep this much already"))
 		}
 	}
@@ -49,7 +50,7 @@ func Pin(control Control, options Options) string {
 	return p.String()
 }
 
-func pinTerms(pin policy.Pin) string {
+func pinTerms(pin model.Pin) string {
 	terms := []string{"from " + pinPosition(pin)}
 	if pin.MaxTimeMs >= 0 {
 		terms = append(terms, "up to an age of "+units.ExactDuration(time.Duration(pin.MaxTimeMs)*time.Millisecond))
@@ -66,7 +67,7 @@ func pinTerms(pin policy.Pin) string {
 	return strings.Join(terms, ", ")
 }
 
-func pinPosition(pin policy.Pin) string {
+func pinPosition(pin model.Pin) string {
 	const mostOffsets = 8
 	switch {
 	case pin.Earliest:
@@ -83,7 +84,7 @@ func pinPosition(pin policy.Pin) string {
 
 // Unpin names the pins that were ended.
 func Unpin(control Control, options Options) string {
-	return eachDone(control, options, func(p *page, action policy.Action) {
+	return eachDone(control, options, func(p *page, action model.Action) {
 		for _, pin := range action.EndsPins {
 			p.line(green, fmt.Sprintf("The pin %s on %s is ended.", units.Text(pin.Name), units.Text(pin.Topic)))
 		}
@@ -93,7 +94,7 @@ func Unpin(control Control, options Options) string {
 
 // Freeze says what is frozen, and how to end that.
 func Freeze(control Control, options Options) string {
-	return eachDone(control, options, func(p *page, action policy.Action) {
+	return eachDone(control, options, func(p *page, action model.Action) {
 		p.line(yellow, "Frozen: "+scope(action.Topic)+".")
 		p.detail("", "Holds stay in place. Until the thaw, no agent protects a further reader there or frees disk space.")
 		p.detail("undo: ", commandFor("thaw", action.Topic))
@@ -102,13 +103,13 @@ func Freeze(control Control, options Options) string {
 
 // Thaw says what is no longer frozen.
 func Thaw(control Control, options Options) string {
-	return eachDone(control, options, func(p *page, action policy.Action) {
+	return eachDone(control, options, func(p *page, action model.Action) {
 		p.line(green, "Thawed: "+scope(action.Topic)+".")
 		p.detail("undo: ", commandFor("freeze", action.Topic))
 	})
 }
 
-func eachDone(control Control, options Options, show func(*page, policy.Action)) string {
+func eachDone(control Control, options Options, show func(*page, model.Action)) string {
 	p := &page{Options: options}
 	if len(control.Actions) == 0 {
 		p.line(plain, unchanged)
@@ -122,7 +123,7 @@ func eachDone(control Control, options Options, show func(*page, policy.Action))
 // Release shows the plan or what was done, and whom it endangers.
 func Release(control Control, options Options) string {
 	p := &page{Options: options}
-	released := len(keep(control.Actions, func(action policy.Action) bool { return action.Kind == policy.ActionRelease }))
+	released := len(keep(control.Actions, func(action model.Action) bool { return action.Kind == model.ActionRelease }))
 	topics, refused := units.Plural(released, "topic"), errors.Is(control.Err, agent.ErrWouldLose)
 	switch {
 	case control.Applied && control.Err != nil:
@@ -145,7 +146,7 @@ func Release(control Control, options Options) string {
 	switch {
 	case control.Applied:
 		for _, action := range control.Actions {
-			if action.Kind == policy.ActionFreeze {
+			if action.Kind == model.ActionFreeze {
 				p.heading(yellow, fmt.Sprintf("Frozen now: %s. No agent protects readers there until `%s`.", scope(action.Topic), commandFor("thaw", action.Topic)))
 			}
 		}
@@ -158,7 +159,7 @@ func Release(control Control, options Options) string {
 }
 
 // endangered has a row for each reader and topic, and folds none away.
-func (p *page) endangered(readers []policy.Endangered) {
+func (p *page) endangered(readers []report.Endangered) {
 	type tally struct {
 		partitions    int
 		unreadOffsets int64

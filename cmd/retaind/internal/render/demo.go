@@ -8,7 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -71,17 +72,17 @@ func (d Demo) Act(elapsed time.Duration, label, text string) string {
 func (d Demo) Event(elapsed time.Duration, event agent.Event) string {
 	tone, label, title := eventTone(event), "NOTE", eventTitle(event)
 	switch {
-	case event.Incident == policy.IncidentLoss:
+	case event.Incident == report.IncidentLoss:
 		return ""
 	case event.Kind == "incident_closed":
 		label, event.Reason = "CLEAR", ""
-	case event.Incident == policy.IncidentAtRisk:
+	case event.Incident == report.IncidentAtRisk:
 		label, title = "FORECAST", "retaind warns that "+event.Group+" is going to lose data"
 	case event.Loss != nil:
 		label, title = "LOSS", "retention deletes records that "+event.Group+" has not read"
-	case event.Kind == string(policy.ActionHold):
+	case event.Kind == string(model.ActionHold):
 		label, title = "HOLD", "retaind raises "+event.Topic+": "+changes(event.Changes)
-	case event.Kind == string(policy.ActionRelease):
+	case event.Kind == string(model.ActionRelease):
 		label, title = "RELEASE", "retaind restores "+event.Topic+": "+changes(event.Changes)
 	}
 	p := d.page()
@@ -93,7 +94,7 @@ func (d Demo) Event(elapsed time.Duration, event agent.Event) string {
 }
 
 // Pulse is the daemon's verdicts on the readers, side by side.
-func (d Demo) Pulse(elapsed time.Duration, readers []policy.Reader) string {
+func (d Demo) Pulse(elapsed time.Duration, readers []report.Reader) string {
 	text := demoGutter(elapsed, "")
 	for _, reader := range readers {
 		text += fmt.Sprintf("%-29s  ", reader.Name+": "+demoStanding(reader))
@@ -103,18 +104,18 @@ func (d Demo) Pulse(elapsed time.Duration, readers []policy.Reader) string {
 	return p.String()
 }
 
-func demoStanding(reader policy.Reader) string {
+func demoStanding(reader report.Reader) string {
 	switch {
-	case reader.State == policy.StateAtRisk:
+	case reader.State == report.StateAtRisk:
 		return "at risk, loss in " + timeTo(reader.LossInSeconds, true)
-	case reader.State == policy.StateLost:
+	case reader.State == report.StateLost:
 		return "losing data"
-	case reader.State == policy.StateUnknown:
+	case reader.State == report.StateUnknown:
 		return unknownWord
-	case reader.Pace == policy.PaceCaughtUp, reader.Pace == policy.PaceKeepingUp:
+	case reader.Pace == report.PaceCaughtUp, reader.Pace == report.PaceKeepingUp:
 		return spaced(reader.State) + ", keeping up"
 	}
-	return spaced(reader.State) + ", " + policy.FormatSize(reader.UnreadBytes) + " unread"
+	return spaced(reader.State) + ", " + report.FormatSize(reader.UnreadBytes) + " unread"
 }
 
 // Closing sets the consumers' counts beside the daemon's, and gives the verdict.

@@ -8,24 +8,25 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
 const mostDiskRows = 10
 
-var extraMeanings = map[policy.ExtraKind]string{
-	policy.ExtraDeleted:    "deleted: a removed replica, which the broker is about to erase",
-	policy.ExtraStray:      "stray: a replica that the broker set aside; it gets no retention",
-	policy.ExtraOrphan:     "orphan: its topic was deleted or moved, and the broker has not set it aside",
-	policy.ExtraFuture:     "future: a copy on its way from another log dir; its topic counts it too",
-	policy.ExtraMetadata:   "the KRaft log",
-	policy.ExtraIndexCache: "indexes of tiered segments",
-	policy.ExtraForeign:    "not Kafka's: move it out, or the broker will not start again",
+var extraMeanings = map[model.ExtraKind]string{
+	model.ExtraDeleted:    "deleted: a removed replica, which the broker is about to erase",
+	model.ExtraStray:      "stray: a replica that the broker set aside; it gets no retention",
+	model.ExtraOrphan:     "orphan: its topic was deleted or moved, and the broker has not set it aside",
+	model.ExtraFuture:     "future: a copy on its way from another log dir; its topic counts it too",
+	model.ExtraMetadata:   "the KRaft log",
+	model.ExtraIndexCache: "indexes of tiered segments",
+	model.ExtraForeign:    "not Kafka's: move it out, or the broker will not start again",
 }
 
 // Disk shows each filesystem: when it is full, and what uses it.
-func Disk(report policy.Report, options Options) string {
+func Disk(report report.Report, options Options) string {
 	p := &page{Options: options}
 	p.source(report)
 	p.gap()
@@ -37,7 +38,7 @@ func Disk(report policy.Report, options Options) string {
 	return p.String()
 }
 
-func diskState(disk policy.Disk) (tone, string) {
+func diskState(disk report.Disk) (tone, string) {
 	switch {
 	case disk.FreeBytes.IsUnknown():
 		return yellow, unknownWord
@@ -47,7 +48,7 @@ func diskState(disk policy.Disk) (tone, string) {
 	return plain, "ok"
 }
 
-func (p *page) diskTable(disks []policy.Disk) {
+func (p *page) diskTable(disks []report.Disk) {
 	var rows []row
 	for _, disk := range disks {
 		tone, state := diskState(disk)
@@ -55,17 +56,17 @@ func (p *page) diskTable(disks []policy.Disk) {
 			rows = append(rows, row{tone, []string{state, units.Text(disk.Path)}})
 			continue
 		}
-		free := policy.FormatSize(disk.FreeBytes)
+		free := report.FormatSize(disk.FreeBytes)
 		if total := disk.TotalBytes.Or(0); total > 0 {
 			free += fmt.Sprintf(" (%d%%)", int(100*float64(disk.FreeBytes.Or(0))/float64(total)))
 		}
 		fullIn := timeTo(disk.FullInSeconds, !disk.InflowBytesPerSecond.IsUnknown())
-		rows = append(rows, row{tone, []string{state, units.Text(disk.Path), fullIn, free, policy.FormatSize(disk.TotalBytes), policy.FormatSize(disk.ReserveBytes), policy.FormatInflow(disk.InflowBytesPerSecond)}})
+		rows = append(rows, row{tone, []string{state, units.Text(disk.Path), fullIn, free, report.FormatSize(disk.TotalBytes), report.FormatSize(disk.ReserveBytes), report.FormatInflow(disk.InflowBytesPerSecond)}})
 	}
 	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, rows)
 }
 
-func (p *page) diskDetail(disk policy.Disk) {
+func (p *page) diskDetail(disk report.Disk) {
 	title := units.Text(disk.Path)
 	if len(disk.LogDirs) > 1 {
 		title += " (one filesystem with " + names(disk.LogDirs[1:]) + ")"
@@ -82,7 +83,7 @@ func (p *page) diskDetail(disk policy.Disk) {
 	p.extras(disk.Extras)
 }
 
-func (p *page) diskShares(disk policy.Disk) {
+func (p *page) diskShares(disk report.Disk) {
 	share := func(name string, bytes int64, meaning string) row {
 		return row{plain, []string{name, units.FormatBytes(bytes), meaning}}
 	}
@@ -93,24 +94,24 @@ func (p *page) diskShares(disk policy.Disk) {
 		share("  reclaimable", disk.ReclaimableBytes, "passed by every reader, where a rule allows reclaim; may overlap with held"),
 		share("  deletable now", disk.DeletableBytes, "goes at the broker's next retention check"),
 		share("  pending", disk.PendingBytes, "deleted, and not yet unlinked"),
-		{plain, []string{"not Kafka's", policy.FormatSize(disk.OtherBytes), "other files on this filesystem; no retention frees them"}},
+		{plain, []string{"not Kafka's", report.FormatSize(disk.OtherBytes), "other files on this filesystem; no retention frees them"}},
 	})
 }
 
-func (p *page) diskTopics(topics []policy.DiskTopic) {
+func (p *page) diskTopics(topics []report.DiskTopic) {
 	var rows []row
 	for _, topic := range topics {
 		rows = append(rows, row{plain, []string{
-			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), policy.FormatInflow(topic.InflowBytesPerSecond),
+			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), report.FormatInflow(topic.InflowBytesPerSecond),
 			units.FormatBytes(topic.HeldBytes), units.FormatBytes(topic.ReclaimableBytes), units.FormatBytes(topic.DeletableBytes),
 		}})
 	}
 	p.foldedTable([]string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD", "RECLAIMABLE", "DELETABLE NOW"}, rows, mostDiskRows)
 }
 
-func (p *page) growers(topics []policy.DiskTopic) {
-	topics = keep(topics, func(topic policy.DiskTopic) bool { return topic.GrowthBytesPerSecond.Or(0) >= 1 })
-	slices.SortStableFunc(topics, func(a, b policy.DiskTopic) int {
+func (p *page) growers(topics []report.DiskTopic) {
+	topics = keep(topics, func(topic report.DiskTopic) bool { return topic.GrowthBytesPerSecond.Or(0) >= 1 })
+	slices.SortStableFunc(topics, func(a, b report.DiskTopic) int {
 		return cmp.Compare(b.GrowthBytesPerSecond.Or(0), a.GrowthBytesPerSecond.Or(0))
 	})
 	var rows []row
@@ -121,7 +122,7 @@ func (p *page) growers(topics []policy.DiskTopic) {
 	p.foldedTable([]string{"TOP GROWERS", "NET OF DELETIONS"}, rows, mostListed)
 }
 
-func (p *page) stuck(stuck []policy.Stuck) {
+func (p *page) stuck(stuck []report.Stuck) {
 	var rows []row
 	for _, data := range stuck {
 		rows = append(rows, row{yellow, []string{units.Text(data.Topic), strconv.Itoa(data.Replicas), units.FormatBytes(data.Bytes), spaced(data.Cause) + ": " + data.Reason}})
@@ -129,14 +130,14 @@ func (p *page) stuck(stuck []policy.Stuck) {
 	p.foldedTable([]string{"STUCK DATA", "REPLICAS", "SIZE", "CAUSE"}, rows, mostDiskRows)
 }
 
-func (p *page) extras(extras []policy.Extra) {
+func (p *page) extras(extras []model.Extra) {
 	var leftovers, others []row
-	for _, extra := range slices.SortedStableFunc(slices.Values(extras), func(a, b policy.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
+	for _, extra := range slices.SortedStableFunc(slices.Values(extras), func(a, b model.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
 		cells := []string{units.Text(extra.Name), units.FormatBytes(extra.Bytes), extraMeanings[extra.Kind]}
 		switch extra.Kind {
-		case policy.ExtraOrphan, policy.ExtraStray, policy.ExtraDeleted:
+		case model.ExtraOrphan, model.ExtraStray, model.ExtraDeleted:
 			leftovers = append(leftovers, row{plain, cells})
-		case policy.ExtraForeign:
+		case model.ExtraForeign:
 			others = append(others, row{red, cells})
 		default:
 			others = append(others, row{plain, cells})

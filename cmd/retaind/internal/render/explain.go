@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -14,7 +15,7 @@ import (
 const mostSegments = 12
 
 // Explain shows each segment, when it goes and why.
-func Explain(explanation policy.Explanation, options Options) string {
+func Explain(explanation report.Explanation, options Options) string {
 	p := &page{Options: options}
 	p.line(faint, "At "+units.Moment(explanation.At))
 	if len(explanation.Partitions) == 0 {
@@ -27,10 +28,10 @@ func Explain(explanation policy.Explanation, options Options) string {
 	return p.String()
 }
 
-func (p *page) partition(partition policy.PartitionExplanation, now time.Time) {
+func (p *page) partition(partition report.PartitionExplanation, now time.Time) {
 	p.heading(bold, units.Text(partition.String())+" in "+units.Text(partition.LogDir))
 	p.detail("", fmt.Sprintf("%s in %s, inflow %s; log start %d, high watermark %d, end %d",
-		units.FormatBytes(partition.Bytes), units.Plural(len(partition.Segments), "segment"), policy.FormatInflow(partition.InflowBytesPerSecond),
+		units.FormatBytes(partition.Bytes), units.Plural(len(partition.Segments), "segment"), report.FormatInflow(partition.InflowBytesPerSecond),
 		partition.StartOffset, partition.HighWatermark, partition.EndOffset))
 	for _, setting := range partition.Settings {
 		p.detail("", setting)
@@ -48,15 +49,15 @@ func (p *page) partition(partition policy.PartitionExplanation, now time.Time) {
 	if len(partition.Readers) > 0 {
 		p.gap()
 		p.eachReader("  ", partition.Readers)
-		for _, reader := range policy.WorstFirst(partition.Readers) {
-			if reader.State != policy.StateSafe || p.All {
+		for _, reader := range report.WorstFirst(partition.Readers) {
+			if reader.State != report.StateSafe || p.All {
 				p.detail(units.Text(reader.Name)+": ", reader.Reason)
 			}
 		}
 	}
 }
 
-func (p *page) preview(preview policy.Preview) {
+func (p *page) preview(preview report.Preview) {
 	p.gap()
 	if preview.Segments == 0 {
 		p.line(green, "  With --set, nothing more would be deleted at once.")
@@ -68,7 +69,7 @@ func (p *page) preview(preview policy.Preview) {
 	}
 }
 
-func (p *page) segmentRows(partition policy.PartitionExplanation, now time.Time) []row {
+func (p *page) segmentRows(partition report.PartitionExplanation, now time.Time) []row {
 	segments := partition.Segments
 	notable := func(i int) bool {
 		return p.All || len(segments) <= mostSegments || i < 2 || i >= len(segments)-2 ||
@@ -94,11 +95,11 @@ func (p *page) segmentRows(partition policy.PartitionExplanation, now time.Time)
 	return rows
 }
 
-func differ(a, b policy.SegmentExplanation) bool {
+func differ(a, b report.SegmentExplanation) bool {
 	return a.DeletableNow != b.DeletableNow || a.Rule != b.Rule
 }
 
-func readersIn(partition policy.PartitionExplanation, segment policy.SegmentExplanation) []string {
+func readersIn(partition report.PartitionExplanation, segment report.SegmentExplanation) []string {
 	var readers []string
 	for _, reader := range partition.Readers {
 		if offset, ok := reader.Offset.Get(); ok && segment.BaseOffset <= offset && offset < segment.EndOffset {
@@ -109,7 +110,7 @@ func readersIn(partition policy.PartitionExplanation, segment policy.SegmentExpl
 	return readers
 }
 
-func segmentRow(segment policy.SegmentExplanation, settings []string, now time.Time) row {
+func segmentRow(segment report.SegmentExplanation, settings []string, now time.Time) row {
 	span := units.Offsets(segment.BaseOffset, segment.EndOffset)
 	if segment.Active {
 		span += " active"
@@ -125,7 +126,7 @@ func segmentRow(segment policy.SegmentExplanation, settings []string, now time.T
 		tone, goes = yellow, "now"
 	}
 	why := segment.Reason
-	if segment.Rule != policy.RuleNone {
+	if segment.Rule != retention.RuleNone {
 		// The settings stand above the table, and the rule says which one it is.
 		for _, setting := range settings {
 			why = strings.Replace(why, ": "+setting, "", 1)

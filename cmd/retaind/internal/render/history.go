@@ -2,7 +2,7 @@ package render
 
 import (
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -18,7 +18,7 @@ func History(events []agent.Event, options Options) string {
 			continue
 		}
 		p.detail("why: ", event.Reason)
-		if event.Kind == string(policy.ActionReclaim) {
+		if event.Kind == string(model.ActionReclaim) {
 			event.Undo = "none; deleted records cannot be brought back"
 		}
 		p.detail("undo: ", event.Undo)
@@ -57,6 +57,6 @@ func eventTone(event agent.Event) tone {
 	case "incident_closed", "thaw":
 		return green
 	default:
-		return actionTone(policy.ActionKind(event.Kind))
+		return actionTone(model.ActionKind(event.Kind))
 	}
 }

@@ -5,13 +5,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
-func (p *page) holds(report policy.Report) {
-	section(p, cyan, "Holds", report.Holds, mostListed, func(hold policy.Hold) {
-		taken := ago(report.At, hold.Since)
+func (p *page) holds(status report.Report) {
+	section(p, cyan, "Holds", status.Holds, mostListed, func(hold report.Hold) {
+		taken := ago(status.At, hold.Since)
 		if hold.Owner != "" {
 			taken += ", owner " + units.Text(hold.Owner)
 		}
@@ -21,7 +22,7 @@ func (p *page) holds(report policy.Report) {
 		if hold.ProtectedUntil == nil {
 			p.detail("  ", "protected with no end in sight on this broker")
 		} else {
-			p.detail("  ", fmt.Sprintf("protected until %s, limited by %s", deadline(report.At, *hold.ProtectedUntil), hold.LimitedBy))
+			p.detail("  ", fmt.Sprintf("protected until %s, limited by %s", deadline(status.At, *hold.ProtectedUntil), hold.LimitedBy))
 		}
 		if hold.Waiting != hold.Reason {
 			p.detail("  waiting: ", hold.Waiting)
@@ -29,7 +30,7 @@ func (p *page) holds(report policy.Report) {
 	})
 }
 
-func changes(list []policy.Change) string {
+func changes(list []model.Change) string {
 	texts := make([]string, len(list))
 	for i, change := range list {
 		texts[i] = change.String()
@@ -45,8 +46,8 @@ func deadline(now, at time.Time) string {
 	return units.Moment(at) + " (in " + units.Between(now, at) + ")"
 }
 
-func (p *page) pins(report policy.Report) {
-	section(p, cyan, "Pins", report.Pins, mostListed, func(pin policy.Pin) {
+func (p *page) pins(report report.Report) {
+	section(p, cyan, "Pins", report.Pins, mostListed, func(pin model.Pin) {
 		p.detail("", fmt.Sprintf("%s, pin %s, set %s by %s, expires %s",
 			units.Text(pin.Topic), units.Text(pin.Name), ago(report.At, pin.At), units.Text(pin.Who), deadline(report.At, pin.Until)))
 		p.detail("  ", pinTerms(pin))
@@ -55,10 +56,10 @@ func (p *page) pins(report policy.Report) {
 }
 
 // freezes puts the cluster's first, so that it is never folded away.
-func (p *page) freezes(report policy.Report) {
-	cluster := keep(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic == "" })
-	topics := keep(report.Freezes, func(freeze policy.Freeze) bool { return freeze.Topic != "" })
-	section(p, yellow, "Freezes: no agent changes these", append(cluster, topics...), mostListed, func(freeze policy.Freeze) {
+func (p *page) freezes(report report.Report) {
+	cluster := keep(report.Freezes, func(freeze model.Freeze) bool { return freeze.Topic == "" })
+	topics := keep(report.Freezes, func(freeze model.Freeze) bool { return freeze.Topic != "" })
+	section(p, yellow, "Freezes: no agent changes these", append(cluster, topics...), mostListed, func(freeze model.Freeze) {
 		p.detail("", fmt.Sprintf("%s, frozen %s by %s: %s", scope(freeze.Topic), ago(report.At, freeze.At), units.Text(freeze.Who), freeze.Reason))
 		p.detail("  to end it: ", commandFor("thaw", freeze.Topic))
 	})

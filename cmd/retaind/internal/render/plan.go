@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
 const mostPlannedTopics = 20
 
 // Plan shows what enforce mode would do now, and what the rules mean for each topic. No action is folded away.
-func Plan(report policy.Report, options Options) string {
+func Plan(report report.Report, options Options) string {
 	p := &page{Options: options}
 	switch actions := len(report.Plan.Actions); {
 	case actions > 0:
@@ -37,9 +37,9 @@ func Plan(report policy.Report, options Options) string {
 }
 
 // concern ranks a topic: a hold that might not fit, then a note, then the rest.
-func concern(topic policy.PlannedTopic) int {
+func concern(topic report.PlannedTopic) int {
 	switch {
-	case slices.ContainsFunc(topic.WorstCase, func(worst policy.DiskBytes) bool { return !worst.Fits }):
+	case slices.ContainsFunc(topic.WorstCase, func(worst report.DiskBytes) bool { return !worst.Fits }):
 		return 2
 	case topic.Note != "":
 		return 1
@@ -47,12 +47,12 @@ func concern(topic policy.PlannedTopic) int {
 	return 0
 }
 
-func (p *page) plannedTopics(topics []policy.PlannedTopic) {
+func (p *page) plannedTopics(topics []report.PlannedTopic) {
 	if len(topics) == 0 {
 		p.heading(plain, "No rule matches a topic that was seen.")
 		return
 	}
-	topics = slices.SortedStableFunc(slices.Values(topics), func(a, b policy.PlannedTopic) int { return cmp.Compare(concern(b), concern(a)) })
+	topics = slices.SortedStableFunc(slices.Values(topics), func(a, b report.PlannedTopic) int { return cmp.Compare(concern(b), concern(a)) })
 	shown := p.shown(len(topics), mostPlannedTopics)
 	var rows []row
 	for _, topic := range topics[:shown] {
@@ -73,13 +73,13 @@ func (p *page) plannedTopics(topics []policy.PlannedTopic) {
 	p.more(len(topics) - shown)
 }
 
-func worstCase(worst policy.DiskBytes) (tone, string) {
+func worstCase(worst report.DiskBytes) (tone, string) {
 	where := " on " + units.Text(worst.Path)
 	switch {
 	case worst.Bytes.IsUnknown():
 		return yellow, unknownWord + where + ": there is no limit, or the inflow is not yet measured"
 	case worst.Fits:
-		return plain, policy.FormatSize(worst.Bytes) + where + ", fits"
+		return plain, report.FormatSize(worst.Bytes) + where + ", fits"
 	}
-	return red, policy.FormatSize(worst.Bytes) + where + ", does NOT fit outside the reserve, so the hold would stop short"
+	return red, report.FormatSize(worst.Bytes) + where + ", does NOT fit outside the reserve, so the hold would stop short"
 }

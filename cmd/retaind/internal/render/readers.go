@@ -5,25 +5,25 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
 var forecastHeader = []string{"LOSS IN", "MARGIN", "RULE", "UNREAD", "PACE"}
 
-func forecastCells(reader *policy.Reader, unreadBytes policy.Quantity[int64]) []string {
-	seen := reader.State != policy.StateUnknown
+func forecastCells(reader *report.Reader, unreadBytes units.Quantity[int64]) []string {
+	seen := reader.State != report.StateUnknown
 	pace := spaced(reader.Pace)
 	if strings.HasPrefix(reader.Name, "pin:") {
 		pace = "-" // a pin is not meant to move
 	}
-	return []string{timeTo(reader.LossInSeconds, seen), timeTo(reader.MarginSeconds, seen), spaced(reader.Rule), policy.FormatSize(unreadBytes), pace}
+	return []string{timeTo(reader.LossInSeconds, seen), timeTo(reader.MarginSeconds, seen), spaced(reader.Rule), report.FormatSize(unreadBytes), pace}
 }
 
-func (p *page) rolledReaders(rolled []policy.Rollup) {
+func (p *page) rolledReaders(rolled []report.Rollup) {
 	const mostRows, mostTroubledRows = 10, 20
 	troubled := 0
-	for troubled < len(rolled) && rolled[troubled].State != policy.StateSafe {
+	for troubled < len(rolled) && rolled[troubled].State != report.StateSafe {
 		troubled++
 	}
 	shown := p.shown(len(rolled), max(mostRows, min(troubled, mostTroubledRows)))
@@ -39,9 +39,9 @@ func (p *page) rolledReaders(rolled []policy.Rollup) {
 	}
 }
 
-func (p *page) eachReader(indent string, readers []policy.Reader) {
+func (p *page) eachReader(indent string, readers []report.Reader) {
 	var rows []row
-	for _, reader := range policy.WorstFirst(readers) {
+	for _, reader := range report.WorstFirst(readers) {
 		commit := "-"
 		if offset, ok := reader.Offset.Get(); ok {
 			commit = strconv.FormatInt(offset, 10)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -37,7 +37,7 @@ func Reclaim(reclaim Reclaimed, options Options) string {
 		}
 		// A withheld trim starts at the log start, so it includes what the plan takes of its partition.
 		for _, trim := range trimsOf(reclaim.Actions) {
-			if at := slices.IndexFunc(withheld, func(other policy.Trim) bool { return other.TopicPartition == trim.TopicPartition }); at >= 0 {
+			if at := slices.IndexFunc(withheld, func(other model.Trim) bool { return other.TopicPartition == trim.TopicPartition }); at >= 0 {
 				bytes, withheld[at].Bytes, withheld[at].FromOffset = bytes-trim.Bytes, withheld[at].Bytes-trim.Bytes, trim.ToOffset
 			}
 		}
@@ -91,8 +91,8 @@ func (p *page) reclaimFigures(reclaim Reclaimed) {
 	})
 }
 
-func trimsOf(actions []policy.Action) []policy.Trim {
-	var trims []policy.Trim
+func trimsOf(actions []model.Action) []model.Trim {
+	var trims []model.Trim
 	for _, action := range actions {
 		trims = append(trims, action.Trims...)
 	}
@@ -100,7 +100,7 @@ func trimsOf(actions []policy.Action) []policy.Trim {
 }
 
 // hurt sums up, by reader, the unread offsets that actions delete.
-func (p *page) hurt(prefix string, actions []policy.Action) {
+func (p *page) hurt(prefix string, actions []model.Action) {
 	var readers []string
 	lostOffsets := map[string]int64{}
 	for _, trim := range trimsOf(actions) {

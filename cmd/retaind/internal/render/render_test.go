@@ -14,7 +14,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/agent"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -47,16 +50,16 @@ func throughJSON[T any](t *testing.T, value T) T {
 
 // pages lays out everything, with name wherever other people's text can stand.
 func pages(name string, options Options) map[string]string {
-	report := troubledReport(name)
+	status := troubledReport(name)
 	config := &agent.Config{LogDirs: []string{"/data/" + name}, MaxWritesPerHour: 1000, StateDir: "/state", Listen: ":9793", Warnings: []string{"about " + name}}
-	config.Rules = policy.Rules{
-		Interval: 30 * time.Second, WarnBefore: 24 * time.Hour, ActBefore: time.Hour, LookAhead: time.Hour, Reserve: policy.Reserve{Fraction: 0.07},
-		Topics: []policy.TopicRule{
+	config.Rules = model.Rules{
+		Interval: 30 * time.Second, WarnBefore: 24 * time.Hour, ActBefore: time.Hour, LookAhead: time.Hour, Reserve: model.Reserve{Fraction: 0.07},
+		Topics: []model.TopicRule{
 			{Topics: []string{"orders-test"}},
-			{Topics: []string{"orders-*"}, Hold: &policy.HoldRule{Groups: []string{name}, MaxPartitionBytes: 8193, GiveUpAfter: 48 * time.Hour}},
+			{Topics: []string{"orders-*"}, Hold: &model.HoldRule{Groups: []string{name}, MaxPartitionBytes: 8193, GiveUpAfter: 48 * time.Hour}},
 			{
-				Topics: []string{"*"}, Priority: -5, Reclaim: &policy.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
-				Retention: &policy.DeclaredRetention{Time: -1, TopicBytes: 300 << 30, Window: &policy.Window{
+				Topics: []string{"*"}, Priority: -5, Reclaim: &model.ReclaimRule{MinAge: 6 * time.Hour, DeleteUnread: true},
+				Retention: &model.DeclaredRetention{Time: -1, TopicBytes: 300 << 30, Window: &model.Window{
 					Schedule: `"0 2 * * *" in UTC`, For: 3 * time.Hour, Next: func(time.Time) time.Time { return now.Add(23 * time.Hour) },
 				}},
 			},
@@ -64,39 +67,39 @@ func pages(name string, options Options) map[string]string {
 	}
 	pin := backfillPin(name)
 	release := agent.Outcome{
-		Actions: []policy.Action{
-			{Kind: policy.ActionFreeze, Reason: "so that it is not undone"},
-			{Kind: policy.ActionRelease, Topic: "orders", Reason: "by hand", Changes: lower, EndsPins: []policy.Pin{pin}},
+		Actions: []model.Action{
+			{Kind: model.ActionFreeze, Reason: "so that it is not undone"},
+			{Kind: model.ActionRelease, Topic: "orders", Reason: "by hand", Changes: lower, EndsPins: []model.Pin{pin}},
 		},
-		Endangered: []policy.Endangered{
-			{Name: name, TopicPartition: policy.TopicPartition{Topic: "orders"}, UnreadOffsets: 10, Rule: policy.RuleTime},
-			{Name: name, TopicPartition: policy.TopicPartition{Topic: "orders", Partition: 1}, UnreadOffsets: 5, Rule: policy.RuleSize},
+		Endangered: []report.Endangered{
+			{Name: name, TopicPartition: model.TopicPartition{Topic: "orders"}, UnreadOffsets: 10, Rule: retention.RuleTime},
+			{Name: name, TopicPartition: model.TopicPartition{Topic: "orders", Partition: 1}, UnreadOffsets: 5, Rule: retention.RuleSize},
 		},
 	}
 	trims := logTrims(name)
 	further := trims[0]
-	further.ToOffset, further.Bytes, further.Losses = 3000, 3<<30, []policy.PreviewLoss{{Name: name, FromOffset: 1500, ToOffset: 3000}}
-	reclaim := agent.ReclaimOutcome{ReclaimPlan: policy.ReclaimPlan{
+	further.ToOffset, further.Bytes, further.Losses = 3000, 3<<30, []model.PreviewLoss{{Name: name, FromOffset: 1500, ToOffset: 3000}}
+	reclaim := agent.ReclaimOutcome{ReclaimPlan: report.ReclaimPlan{
 		Path: "/data/" + name, TotalBytes: 100 << 30, UsedBytes: 91 << 30, PendingBytes: 1 << 30, NeededBytes: 10 << 30, FreedBytes: 8 << 30, ShortfallBytes: 2 << 30,
-		Actions: []policy.Action{{Trims: trims[:8]}}, Withheld: []policy.Action{{Trims: []policy.Trim{further}}},
+		Actions: []model.Action{{Trims: trims[:8]}}, Withheld: []model.Action{{Trims: []model.Trim{further}}},
 		ReturnsInSeconds: 360, Skipped: []string{"orders: its rule names " + name},
 	}}
-	pinned := agent.Outcome{Applied: true, Pin: &pin, Actions: []policy.Action{{Kind: policy.ActionHold, Changes: raise}}}
+	pinned := agent.Outcome{Applied: true, Pin: &pin, Actions: []model.Action{{Kind: model.ActionHold, Changes: raise}}}
 	return map[string]string{
 		"pin":     Pin(Control{Outcome: pinned}, options),
 		"release": Release(Control{Outcome: release, Err: agent.ErrWouldLose, Config: config}, options),
 		"reclaim": Reclaim(Reclaimed{ReclaimOutcome: reclaim, Request: agent.ReclaimRequest{UsedShare: 0.8}, Config: config}, options),
-		"status":  Status(report, Filter{}, options),
-		"disk":    Disk(report, options),
-		"plan":    Plan(report, options),
+		"status":  Status(status, Filter{}, options),
+		"disk":    Disk(status, options),
+		"plan":    Plan(status, options),
 		"explain": Explain(longExplanation(name), options),
 		"config":  Config(config, now, options),
 		"history": History([]agent.Event{
-			{At: now, Kind: "incident_opened", Topic: "clicks", Group: name, Incident: policy.IncidentAtRisk, Reason: name + " is behind"},
+			{At: now, Kind: "incident_opened", Topic: "clicks", Group: name, Incident: report.IncidentAtRisk, Reason: name + " is behind"},
 			{At: now, Kind: "hold", Topic: "orders", Who: "broker 1", Reason: "for " + name, Changes: raise, Undo: "retaind release orders"},
 			{At: now, Kind: "freeze", Who: name, Reason: "upgrade", Undo: "retaind thaw"},
 			{At: now, Kind: "reclaim", Topic: "logs", Who: "broker 2", Reason: "/data/1 would fill", Trims: trims},
-			{At: now, Kind: "loss", Topic: "clicks", Group: name, Loss: &report.Losses[0]},
+			{At: now, Kind: "loss", Topic: "clicks", Group: name, Loss: &status.Losses[0]},
 		}, options),
 	}
 }
@@ -142,19 +145,19 @@ func TestColorAddsNothingElse(t *testing.T) {
 }
 
 func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
-	with := func(state policy.State, lossIn policy.Quantity[float64]) policy.Report {
-		return policy.Report{Complete: true, Readers: []policy.Reader{reader("g", "t", 0, state, seconds(0), lossIn)}}
+	with := func(state report.State, lossIn units.Quantity[float64]) report.Report {
+		return report.Report{Complete: true, Readers: []report.Reader{reader("g", "t", 0, state, seconds(0), lossIn)}}
 	}
-	for want, report := range map[string]policy.Report{
-		"OK: no reader": with(policy.StateHeld, policy.Never()),
-		"OK now: no reader is about to lose data, with 1 open incident": {Complete: true, Incidents: []policy.Incident{{}}},
-		"LOST: g has lost data in t-0":                                  with(policy.StateLost, seconds(0)),
-		"AT RISK: g can lose data in t-0 at any":                        with(policy.StateAtRisk, seconds(0)),
+	for want, report := range map[string]report.Report{
+		"OK: no reader": with(report.StateHeld, units.Never()),
+		"OK now: no reader is about to lose data, with 1 open incident": {Complete: true, Incidents: []report.Incident{{}}},
+		"LOST: g has lost data in t-0":                                  with(report.StateLost, seconds(0)),
+		"AT RISK: g can lose data in t-0 at any":                        with(report.StateAtRisk, seconds(0)),
 		"UNKNOWN: not everything can be seen":                           {},
-		"UNKNOWN: not everything can be seen, s":                        with(policy.StateUnknown, policy.Never()),
-		"OK now: the cluster is frozen":                                 {Complete: true, Freezes: []policy.Freeze{{}}},
-		"DISK FILLING: /d is filling up":                                {Complete: true, Incidents: []policy.Incident{{Kind: policy.IncidentDiskFilling, Path: "/d"}}},
-		"DISK LOW: /d":                                                  {Complete: true, Disks: []policy.Disk{{Path: "/d", InReserve: true}}},
+		"UNKNOWN: not everything can be seen, s":                        with(report.StateUnknown, units.Never()),
+		"OK now: the cluster is frozen":                                 {Complete: true, Freezes: []model.Freeze{{}}},
+		"DISK FILLING: /d is filling up":                                {Complete: true, Incidents: []report.Incident{{Kind: report.IncidentDiskFilling, Path: "/d"}}},
+		"DISK LOW: /d":                                                  {Complete: true, Disks: []report.Disk{{Path: "/d", InReserve: true}}},
 	} {
 		if got := Status(report, Filter{Group: "other"}, Options{}); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Headline(report.At).IsOK() {
 			t.Errorf("want %s, got %s", want, got)
@@ -163,13 +166,13 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 }
 
 func TestALargeOutageFitsOneScreen(t *testing.T) {
-	var report policy.Report
-	var unknown policy.Quantity[float64]
+	var status report.Report
+	var unknown units.Quantity[float64]
 	for i := range 4000 {
-		report.Readers = append(report.Readers, reader(fmt.Sprint("g", i%400), "t", int32(i/400), policy.StateUnknown, unknown, unknown))
+		status.Readers = append(status.Readers, reader(fmt.Sprint("g", i%400), "t", int32(i/400), report.StateUnknown, unknown, unknown))
 	}
-	report.Readers = append(report.Readers, reader("last", "t", 0, policy.StateAtRisk, seconds(5), seconds(5)))
-	got := Status(report, Filter{}, Options{})
+	status.Readers = append(status.Readers, reader("last", "t", 0, report.StateAtRisk, seconds(5), seconds(5)))
+	got := Status(status, Filter{}, Options{})
 	if strings.Count(got, "\n") > 35 || !strings.Contains(got, "PACE\nat risk  last") || !strings.Contains(got, "381 more, none worse than unknown") {
 		t.Error(got)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -18,10 +18,10 @@ type understoodRule struct {
 }
 
 type understoodHold struct {
-	Groups             []string                 `json:"groups"`
-	MaxTimeSeconds     policy.Quantity[float64] `json:"max_time_seconds"`
-	MaxPartitionBytes  policy.Quantity[int64]   `json:"max_partition_bytes"`
-	GiveUpAfterSeconds float64                  `json:"give_up_after_seconds"`
+	Groups             []string                `json:"groups"`
+	MaxTimeSeconds     units.Quantity[float64] `json:"max_time_seconds"`
+	MaxPartitionBytes  units.Quantity[int64]   `json:"max_partition_bytes"`
+	GiveUpAfterSeconds float64                 `json:"give_up_after_seconds"`
 }
 
 type understoodReclaim struct {
@@ -31,10 +31,10 @@ type understoodReclaim struct {
 
 // understoodRetention has null for a limit that is not declared, and -1 for unlimited.
 type understoodRetention struct {
-	TimeSeconds    policy.Quantity[float64] `json:"time_seconds"`
-	PartitionBytes policy.Quantity[int64]   `json:"partition_bytes"`
-	TopicBytes     policy.Quantity[int64]   `json:"topic_bytes"`
-	LoweringWindow *understoodWindow        `json:"lowering_window"`
+	TimeSeconds    units.Quantity[float64] `json:"time_seconds"`
+	PartitionBytes units.Quantity[int64]   `json:"partition_bytes"`
+	TopicBytes     units.Quantity[int64]   `json:"topic_bytes"`
+	LoweringWindow *understoodWindow       `json:"lowering_window"`
 }
 
 type understoodWindow struct {
@@ -43,7 +43,7 @@ type understoodWindow struct {
 	NextOpening time.Time `json:"next_opening"`
 }
 
-func understandRule(rule policy.TopicRule, now time.Time) understoodRule {
+func understandRule(rule model.TopicRule, now time.Time) understoodRule {
 	understood := understoodRule{Topics: rule.Topics, Priority: rule.Priority}
 	if hold := rule.Hold; hold != nil {
 		understood.Hold = &understoodHold{hold.Groups, ifSet(hold.MaxTime.Seconds()), ifSet(hold.MaxPartitionBytes), hold.Patience().Seconds()}
@@ -60,17 +60,17 @@ func understandRule(rule policy.TopicRule, now time.Time) understoodRule {
 	return understood
 }
 
-func ifSet[T int64 | float64](limit T) policy.Quantity[T] {
+func ifSet[T int64 | float64](limit T) units.Quantity[T] {
 	switch {
 	case limit == 0:
-		return policy.Quantity[T]{}
+		return units.Quantity[T]{}
 	case limit < 0:
-		return policy.Known[T](-1)
+		return units.Known[T](-1)
 	}
-	return policy.Known(limit)
+	return units.Known(limit)
 }
 
-func (p *page) rule(index int, rule policy.TopicRule, now time.Time) {
+func (p *page) rule(index int, rule model.TopicRule, now time.Time) {
 	title := fmt.Sprintf("rules[%d] %s", index, names(rule.Topics))
 	if rule.Hold == nil && rule.Reclaim == nil && rule.Retention == nil {
 		p.detail("", title+": observed, and changed only for a pin")
@@ -103,7 +103,7 @@ func (p *page) rule(index int, rule policy.TopicRule, now time.Time) {
 	}
 }
 
-func reclaimTerms(reclaim policy.ReclaimRule) string {
+func reclaimTerms(reclaim model.ReclaimRule) string {
 	terms := "under disk pressure, what every reader has passed"
 	if reclaim.DeleteUnread {
 		terms += ", and UNREAD data rather than let the disk fill"
@@ -114,7 +114,7 @@ func reclaimTerms(reclaim policy.ReclaimRule) string {
 	return terms + "; nothing younger than " + units.ExactDuration(reclaim.MinAge)
 }
 
-func declaredTerms(declared policy.DeclaredRetention) string {
+func declaredTerms(declared model.DeclaredRetention) string {
 	var terms []string
 	switch {
 	case declared.Time < 0:

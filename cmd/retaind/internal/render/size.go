@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/cmd/retaind/internal/sizing"
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // Size leads with the verdict, and ends with what it rests on.
 func Size(plan sizing.Plan, options Options) string {
 	p := &page{Options: options}
-	if plan.Rule != policy.RuleNone {
+	if plan.Rule != retention.RuleNone {
 		p.line(sizeVerdict(plan))
 	}
 	if plan.Backfill != nil {
@@ -36,8 +37,8 @@ func sizeVerdict(plan sizing.Plan) (tone, string) {
 	switch {
 	case plan.Overflows():
 		return red, fmt.Sprintf("DOES NOT FIT: a broker peaks at %s, and has %s. The %s limit wins. %s.",
-			units.FormatBytes(plan.BrokerBytes), policy.FormatSize(plan.UsableBytes), plan.Rule, outage)
-	case plan.Rule == policy.RuleSize && plan.Settings.RetentionMs != sizing.Unlimited:
+			units.FormatBytes(plan.BrokerBytes), report.FormatSize(plan.UsableBytes), plan.Rule, outage)
+	case plan.Rule == retention.RuleSize && plan.Settings.RetentionMs != sizing.Unlimited:
 		return yellow, fmt.Sprintf("The size limit wins. %s, not %s.", outage, limitMs(plan.Settings.RetentionMs))
 	}
 	return green, fmt.Sprintf("The %s limit wins. %s.", plan.Rule, outage)
@@ -108,7 +109,7 @@ func (p *page) sizePeaks(plan sizing.Plan) {
 		}
 		rows = append(rows, row{tone, []string{name, units.FormatBytes(use.PartitionBytes), broker, units.FormatBytes(use.ClusterBytes)}})
 	}
-	if plan.Rule != policy.RuleNone {
+	if plan.Rule != retention.RuleNone {
 		add("usual inflow", plan.Use)
 	}
 	if plan.Backfill != nil {
@@ -117,7 +118,7 @@ func (p *page) sizePeaks(plan sizing.Plan) {
 	}
 	p.heading(bold, "Peak on disk")
 	p.table("  ", []string{"", "PARTITION", "BROKER", "CLUSTER"}, rows)
-	if plan.Rule != policy.RuleNone {
+	if plan.Rule != retention.RuleNone {
 		p.line(plain, fmt.Sprintf("  A partition overshoots its limit by up to %s. With the reserve, the usual inflow needs %s on each broker.",
 			units.FormatBytes(plan.OvershootBytes), sizing.AtLeast(plan.DiskNeededBytes)))
 	}

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -25,17 +26,17 @@ func (f Filter) keeps(topic, group string) bool {
 }
 
 // Apply returns the report without what concerns other topics and groups.
-func (f Filter) Apply(r policy.Report) policy.Report {
-	r.Readers = keep(r.Readers, func(x policy.Reader) bool { return f.keeps(x.Topic, x.Name) })
-	r.Losses = keep(r.Losses, func(x policy.Loss) bool { return f.keeps(x.Topic, x.Name) })
-	r.Advice = keep(r.Advice, func(x policy.Advice) bool { return f.keeps(x.Topic, x.Name) })
-	r.Incidents = keep(r.Incidents, func(x policy.Incident) bool { return f.keeps(x.Topic, x.Group) })
-	r.Holds = keep(r.Holds, func(x policy.Hold) bool { return f.keeps(x.Topic, "") })
-	r.Topics = keep(r.Topics, func(x policy.TopicReport) bool { return f.keeps(x.Topic, "") })
-	r.Plan.Actions = keep(r.Plan.Actions, func(x policy.Action) bool { return f.keeps(x.Topic, "") })
-	r.Plan.Topics = keep(r.Plan.Topics, func(x policy.PlannedTopic) bool { return f.keeps(x.Topic, "") })
-	r.Pins = keep(r.Pins, func(x policy.Pin) bool { return f.keeps(x.Topic, "") })
-	r.Freezes = keep(r.Freezes, func(x policy.Freeze) bool { return f.keeps(x.Topic, "") })
+func (f Filter) Apply(r report.Report) report.Report {
+	r.Readers = keep(r.Readers, func(x report.Reader) bool { return f.keeps(x.Topic, x.Name) })
+	r.Losses = keep(r.Losses, func(x report.Loss) bool { return f.keeps(x.Topic, x.Name) })
+	r.Advice = keep(r.Advice, func(x report.Advice) bool { return f.keeps(x.Topic, x.Name) })
+	r.Incidents = keep(r.Incidents, func(x report.Incident) bool { return f.keeps(x.Topic, x.Group) })
+	r.Holds = keep(r.Holds, func(x report.Hold) bool { return f.keeps(x.Topic, "") })
+	r.Topics = keep(r.Topics, func(x report.TopicReport) bool { return f.keeps(x.Topic, "") })
+	r.Plan.Actions = keep(r.Plan.Actions, func(x model.Action) bool { return f.keeps(x.Topic, "") })
+	r.Plan.Topics = keep(r.Plan.Topics, func(x report.PlannedTopic) bool { return f.keeps(x.Topic, "") })
+	r.Pins = keep(r.Pins, func(x model.Pin) bool { return f.keeps(x.Topic, "") })
+	r.Freezes = keep(r.Freezes, func(x model.Freeze) bool { return f.keeps(x.Topic, "") })
 	return r
 }
 
@@ -44,13 +45,13 @@ func keep[T any](items []T, wanted func(T) bool) []T {
 }
 
 // Status is one screen, worst first. The filter narrows the lists, never the verdict.
-func Status(whole policy.Report, filter Filter, options Options) string {
+func Status(whole report.Report, filter Filter, options Options) string {
 	p := &page{Options: options}
 	p.line(verdict(whole))
 	p.source(whole)
 
-	report := filter.Apply(whole)
-	rolled := policy.RollUp(report.Readers)
+	status := filter.Apply(whole)
+	rolled := report.RollUp(status.Readers)
 	p.gap()
 	switch {
 	case len(rolled) == 0 && len(whole.Readers) > 0:
@@ -58,33 +59,33 @@ func Status(whole policy.Report, filter Filter, options Options) string {
 	case len(rolled) == 0:
 		p.line(plain, "No consumer group was seen to read this broker's partitions.")
 	case p.All:
-		p.eachReader("", report.Readers)
+		p.eachReader("", status.Readers)
 	default:
 		p.rolledReaders(rolled)
 	}
-	p.troubles(rolled, report.Advice)
-	p.freezes(report)
-	p.losses(report)
-	p.holds(report)
-	p.pins(report)
-	p.incidents(report)
-	p.agents(report)
-	if len(report.Disks) > 0 {
+	p.troubles(rolled, status.Advice)
+	p.freezes(status)
+	p.losses(status)
+	p.holds(status)
+	p.pins(status)
+	p.incidents(status)
+	p.agents(status)
+	if len(status.Disks) > 0 {
 		p.gap()
-		p.diskTable(report.Disks)
+		p.diskTable(status.Disks)
 	}
-	p.unknowns(report.Unknown)
-	p.bullets(faint, "Never visible to retaind", report.BlindSpots, mostExplained)
+	p.unknowns(status.Unknown)
+	p.bullets(faint, "Never visible to retaind", status.BlindSpots, mostExplained)
 	return p.String()
 }
 
-var levelTones = map[policy.Level]tone{
-	policy.LevelAlarm: red, policy.LevelUnknown: yellow, policy.LevelNotice: yellow, policy.LevelClear: green,
+var levelTones = map[report.Level]tone{
+	report.LevelAlarm: red, report.LevelUnknown: yellow, report.LevelNotice: yellow, report.LevelClear: green,
 }
 
 // verdict is the headline, and how many readers are in each state.
-func verdict(report policy.Report) (tone, string) {
-	headline := report.Headline(time.Now())
+func verdict(status report.Report) (tone, string) {
+	headline := status.Headline(time.Now())
 	word, text := headline.Word, headline.Text
 	if !headline.IsOK() {
 		word = strings.ToUpper(word)
@@ -93,7 +94,7 @@ func verdict(report policy.Report) (tone, string) {
 		text = units.Text(headline.Subject) + " " + text
 	}
 	var counts []string
-	for _, tally := range policy.Tallies(policy.RollUp(report.Readers)) {
+	for _, tally := range report.Tallies(report.RollUp(status.Readers)) {
 		if tally.Count > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", tally.Count, spaced(tally.State)))
 		}
@@ -105,18 +106,18 @@ func verdict(report policy.Report) (tone, string) {
 }
 
 // troubles gives the reason and the advice for the worst readers.
-func (p *page) troubles(rolled []policy.Rollup, advice []policy.Advice) {
-	adviceFor := map[[2]string]policy.Advice{}
+func (p *page) troubles(rolled []report.Rollup, advice []report.Advice) {
+	adviceFor := map[[2]string]report.Advice{}
 	for _, one := range advice {
 		adviceFor[[2]string{one.Name, one.Topic}] = one
 	}
 	// An outage gives every reader the same reason.
 	told := map[string]bool{}
-	var troubled []policy.Rollup
+	var troubled []report.Rollup
 	for _, worst := range rolled {
 		_, advised := adviceFor[[2]string{worst.Name, worst.Topic}]
-		isNewlyUnknown := worst.State == policy.StateUnknown && !told[worst.Reason]
-		if advised || worst.State.WorseThan(policy.StateUnknown) || isNewlyUnknown {
+		isNewlyUnknown := worst.State == report.StateUnknown && !told[worst.Reason]
+		if advised || worst.State.WorseThan(report.StateUnknown) || isNewlyUnknown {
 			troubled = append(troubled, worst)
 			told[worst.Reason] = true
 		}
@@ -132,7 +133,7 @@ func (p *page) troubles(rolled []policy.Rollup, advice []policy.Advice) {
 	}
 }
 
-func (p *page) advice(advice policy.Advice) {
+func (p *page) advice(advice report.Advice) {
 	for _, step := range advice.Steps {
 		p.detail("- ", step)
 	}
@@ -145,13 +146,13 @@ func (p *page) advice(advice policy.Advice) {
 	}
 }
 
-func (p *page) losses(report policy.Report) {
-	section(p, red, "Losses", report.Losses, mostListed, func(loss policy.Loss) {
-		when := ago(report.At, loss.UpdatedAt)
+func (p *page) losses(status report.Report) {
+	section(p, red, "Losses", status.Losses, mostListed, func(loss report.Loss) {
+		when := ago(status.At, loss.UpdatedAt)
 		switch loss.Evidence {
-		case policy.LossOld:
+		case report.LossOld:
 			when = "before retaind first looked"
-		case policy.LossInferred:
+		case report.LossInferred:
 			when += ", inferred from a jump in its commit"
 		}
 		p.detail("", fmt.Sprintf("%s lost %s of %s, %s", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset), units.Text(loss.String()), when))
@@ -161,9 +162,9 @@ func (p *page) losses(report policy.Report) {
 	})
 }
 
-func (p *page) incidents(report policy.Report) {
-	section(p, yellow, "Open incidents", report.Incidents, mostListed, func(incident policy.Incident) {
-		p.detail("", fmt.Sprintf("%s, opened %s: %s", spaced(incident.Kind), ago(report.At, incident.Since), incident.Message))
+func (p *page) incidents(status report.Report) {
+	section(p, yellow, "Open incidents", status.Incidents, mostListed, func(incident report.Incident) {
+		p.detail("", fmt.Sprintf("%s, opened %s: %s", spaced(incident.Kind), ago(status.At, incident.Since), incident.Message))
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -20,16 +20,16 @@ const (
 
 // timeTo words a time to an event. JSON has one null for never and unknown,
 // so the caller says whether the evidence was there.
-func timeTo(seconds policy.Quantity[float64], hasEvidence bool) string {
+func timeTo(seconds units.Quantity[float64], hasEvidence bool) string {
 	if hasEvidence && seconds.IsUnknown() {
-		seconds = policy.Never()
+		seconds = units.Never()
 	}
-	return policy.FormatTimeTo(seconds)
+	return report.FormatTimeTo(seconds)
 }
 
 func ago(now, then time.Time) string { return units.Between(then, now) + " ago" }
 
-func number(quantity policy.Quantity[int64]) string {
+func number(quantity units.Quantity[int64]) string {
 	if value, ok := quantity.Get(); ok {
 		return strconv.FormatInt(value, 10)
 	}
@@ -41,13 +41,13 @@ func spaced[T ~string](constant T) string {
 	return cmp.Or(strings.ReplaceAll(string(constant), "_", " "), "-")
 }
 
-func stateTone(state policy.State) tone {
+func stateTone(state report.State) tone {
 	switch state {
-	case policy.StateLost, policy.StateAtRisk:
+	case report.StateLost, report.StateAtRisk:
 		return red
-	case policy.StateHeld:
+	case report.StateHeld:
 		return cyan
-	case policy.StateSafe:
+	case report.StateSafe:
 		return plain
 	default:
 		return yellow
@@ -55,7 +55,7 @@ func stateTone(state policy.State) tone {
 }
 
 // provenance says who made a report, about which broker, and when.
-func provenance(report policy.Report) string {
+func provenance(report report.Report) string {
 	text := "One look, without a daemon"
 	if agent := report.Agent; agent != nil {
 		text = fmt.Sprintf("From the daemon (%s, %s mode)", agent.Version, agent.Mode)
@@ -69,7 +69,7 @@ func provenance(report policy.Report) string {
 	return text + ", at " + units.Moment(report.At)
 }
 
-func (p *page) source(report policy.Report) {
+func (p *page) source(report report.Report) {
 	p.line(faint, provenance(report))
 	agent := report.Agent
 	if agent == nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -18,8 +18,8 @@ const leastPinHours = 4
 type Backfill struct {
 	Bytes int64 `json:"bytes"`
 	// Survives is true if the group reads it all with no pin. If not, Rule is a limit that can delete unread records.
-	Survives bool                `json:"survives"`
-	Rule     policy.DeletionRule `json:"rule"`
+	Survives bool                   `json:"survives"`
+	Rule     retention.DeletionRule `json:"rule"`
 
 	WriteSeconds   float64 `json:"write_seconds"`
 	CatchUpSeconds float64 `json:"catch_up_seconds"`
@@ -30,7 +30,7 @@ type Backfill struct {
 	Unpinned Use `json:"unpinned"`
 	Pinned   Use `json:"pinned"`
 	// MostBytes is the largest backfill that fits the disks under a pin, if this one does not.
-	MostBytes policy.Quantity[int64] `json:"most_pinned_bytes"`
+	MostBytes units.Quantity[int64] `json:"most_pinned_bytes"`
 	// Pin is the command's words, unquoted.
 	Pin []string `json:"pin"`
 }
@@ -104,9 +104,9 @@ func newBackfill(request Request, m model) (*Backfill, error) {
 	}
 	switch {
 	case r.ageSeconds() > r.keepSeconds:
-		backfill.Rule = policy.RuleTime
+		backfill.Rule = retention.RuleTime
 	case r.lagBytes() >= r.keepBytes:
-		backfill.Rule = policy.RuleSize
+		backfill.Rule = retention.RuleSize
 	default:
 		backfill.Survives = true
 	}
@@ -118,7 +118,7 @@ func newBackfill(request Request, m model) (*Backfill, error) {
 		return nil, err
 	}
 	if backfill.Pinned.Overflows() {
-		backfill.MostBytes = policy.Known(int64(largest(r.Bytes, func(bytes float64) bool {
+		backfill.MostBytes = units.Known(int64(largest(r.Bytes, func(bytes float64) bool {
 			smaller := r
 			smaller.Bytes = bytes
 			return m.perBroker(smaller.pinnedPeak) <= request.usableBytes()

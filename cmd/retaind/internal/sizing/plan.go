@@ -6,29 +6,29 @@ import (
 	"math"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // Plan is the answer to a Request. Figures for a partition are the busiest one's.
 type Plan struct {
-	Topic               string                 `json:"topic"`
-	Partitions          int64                  `json:"partitions"`
-	SuggestedPartitions policy.Quantity[int64] `json:"suggested_partitions"`
-	Replicas            int64                  `json:"replicas"`
-	Brokers             int64                  `json:"brokers"`
-	ReplicasPerBroker   int64                  `json:"replicas_per_broker"`
-	Settings            Settings               `json:"settings"`
+	Topic               string                `json:"topic"`
+	Partitions          int64                 `json:"partitions"`
+	SuggestedPartitions units.Quantity[int64] `json:"suggested_partitions"`
+	Replicas            int64                 `json:"replicas"`
+	Brokers             int64                 `json:"brokers"`
+	ReplicasPerBroker   int64                 `json:"replicas_per_broker"`
+	Settings            Settings              `json:"settings"`
 
 	// Rule is the limit that deletes first, and none with no inflow.
-	Rule          policy.DeletionRule      `json:"rule"`
-	OutageSeconds policy.Quantity[float64] `json:"outage_seconds"`
+	Rule          retention.DeletionRule  `json:"rule"`
+	OutageSeconds units.Quantity[float64] `json:"outage_seconds"`
 	Use
 	// OvershootBytes is the part of a partition's peak that lies beyond its limits.
 	OvershootBytes int64 `json:"overshoot_bytes"`
 	// DiskNeededBytes is a broker's peak with the reserve. UsableBytes is the given disk without it.
-	DiskNeededBytes int64                  `json:"disk_needed_bytes"`
-	UsableBytes     policy.Quantity[int64] `json:"usable_bytes"`
+	DiskNeededBytes int64                 `json:"disk_needed_bytes"`
+	UsableBytes     units.Quantity[int64] `json:"usable_bytes"`
 
 	Backfill    *Backfill `json:"backfill"`
 	Warnings    []string  `json:"warnings"`
@@ -69,7 +69,7 @@ func New(request Request) (Plan, error) {
 		if suggested > maxCount {
 			return Plan{}, fmt.Errorf("that needs over %d partitions: check the units of --rate, --producer-rate and --consumer-rate", maxCount)
 		}
-		plan.SuggestedPartitions = policy.Known(int64(suggested))
+		plan.SuggestedPartitions = units.Known(int64(suggested))
 		if request.Partitions == 0 {
 			request.Partitions = int64(suggested)
 		}
@@ -85,12 +85,12 @@ func New(request Request) (Plan, error) {
 		return Plan{}, err
 	}
 	if request.DiskBytes > 0 {
-		plan.UsableBytes = policy.Known(int64(request.usableBytes()))
+		plan.UsableBytes = units.Known(int64(request.usableBytes()))
 	}
 	if m.rate > 0 {
-		plan.OutageSeconds, plan.Rule = policy.Known(m.outageSeconds(m.hotShare)), policy.RuleTime
+		plan.OutageSeconds, plan.Rule = units.Known(m.outageSeconds(m.hotShare)), retention.RuleTime
 		if m.outageSeconds(m.hotShare) < m.keepSeconds {
-			plan.Rule = policy.RuleSize
+			plan.Rule = retention.RuleSize
 		}
 	}
 	if request.Backfill != nil {
@@ -155,7 +155,7 @@ func (p *Plan) warn(request Request, m model) {
 	if p.Overflows() {
 		add("These settings need a disk of %s on each broker: add disk or brokers, or keep less.", AtLeast(p.DiskNeededBytes))
 	}
-	if p.Rule == policy.RuleSize && request.Time != Unlimited {
+	if p.Rule == retention.RuleSize && request.Time != Unlimited {
 		if disk, err := request.diskForAllOfTime(m); err == nil {
 			add("Keeping all of %s takes retention.bytes of %s or more, and a disk of %s on each broker.", units.FormatDuration(request.Time),
 				AtLeast(wholeBytes(m.keptByTime(m.hotShare))), AtLeast(disk))

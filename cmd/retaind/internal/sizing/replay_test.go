@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // replica is a partition run second by second under policy's deletion rule. Its offsets count bytes.
 type replica struct {
-	log      policy.Log
+	log      retention.Log
 	settings Settings
 	request  Request
 	now      int64
@@ -35,7 +35,7 @@ func (r *replica) append(bytes, stampMs int64) {
 	}
 	last := len(r.log.Segments) - 1
 	if last < 0 || r.log.Segments[last].SizeBytes+bytes > r.settings.SegmentBytes || stampMs-r.firstMs > r.settings.SegmentMs {
-		r.log.Segments, r.firstMs = append(r.log.Segments, policy.Segment{BaseOffset: r.log.EndOffset, LargestTimestampMs: stampMs}), stampMs
+		r.log.Segments, r.firstMs = append(r.log.Segments, retention.Segment{BaseOffset: r.log.EndOffset, LargestTimestampMs: stampMs}), stampMs
 		last++
 	}
 	active := &r.log.Segments[last]
@@ -48,7 +48,7 @@ func (r *replica) append(bytes, stampMs int64) {
 
 func (r *replica) endSecond() {
 	if r.now%int64(r.request.CheckInterval.Seconds()) == 0 {
-		gone := len(policy.Deletable(r.log, policy.Retention{Ms: r.settings.RetentionMs, Bytes: r.settings.RetentionBytes}, r.now*1000))
+		gone := len(retention.Deletable(r.log, retention.Limits{Ms: r.settings.RetentionMs, Bytes: r.settings.RetentionBytes}, r.now*1000))
 		for _, segment := range r.log.Segments[:gone] {
 			r.unlinks[r.now+int64(r.request.DeleteDelay.Seconds())] += segment.SizeBytes
 			r.log.StartOffset += segment.SizeBytes
@@ -97,7 +97,7 @@ func mustPlan(t *testing.T, request Request) Plan {
 
 func TestPeakAndOutageMatchTheDeletionRule(t *testing.T) {
 	random := rand.New(rand.NewPCG(8, 1))
-	wins := map[policy.DeletionRule]int{}
+	wins := map[retention.DeletionRule]int{}
 	for range 200 {
 		request := randomRequest(random)
 		plan := mustPlan(t, request)
@@ -129,14 +129,14 @@ func TestPeakAndOutageMatchTheDeletionRule(t *testing.T) {
 		for _, bytes := range onBroker {
 			total += bytes
 		}
-		if fullest := slices.Max(onBroker); fullest > plan.BrokerBytes || total > plan.ClusterBytes || plan.Rule == policy.RuleTime && request.Skew == 1 && fullest < plan.BrokerBytes*8/10 {
+		if fullest := slices.Max(onBroker); fullest > plan.BrokerBytes || total > plan.ClusterBytes || plan.Rule == retention.RuleTime && request.Skew == 1 && fullest < plan.BrokerBytes*8/10 {
 			t.Fatalf("%+v: the brokers peaked at %v, not %d of %d", request, onBroker, plan.BrokerBytes, plan.ClusterBytes)
 		}
 		if request.DiskBytes > 0 && plan.Overflows() && plan.Settings.RetentionBytes > mebibyte {
 			t.Fatalf("%+v: the chosen limit does not fit: %+v", request, plan)
 		}
 	}
-	if wins[policy.RuleTime] < 40 || wins[policy.RuleSize] < 40 {
+	if wins[retention.RuleTime] < 40 || wins[retention.RuleSize] < 40 {
 		t.Errorf("the cases are lopsided: %v", wins)
 	}
 }

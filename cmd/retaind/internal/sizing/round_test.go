@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -43,7 +43,7 @@ func TestTheDiskThatIsAskedForKeepsAllOfTheTime(t *testing.T) {
 		if request.DiskBytes, err = units.ParseBytes(advice[1]); err != nil {
 			t.Fatal(err)
 		}
-		if plan, err := New(request); err != nil || plan.Rule != policy.RuleTime || plan.Overflows() {
+		if plan, err := New(request); err != nil || plan.Rule != retention.RuleTime || plan.Overflows() {
 			t.Fatalf("%+v: %v, %q", request, err, plan.Warnings)
 		}
 	}

@@ -1,0 +1,153 @@
+// Package demand works out what a topic's readers need of its settings, here and by the other agents' verdicts.
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/retaind/retaind/policy/internal/forecast"
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
+)
+
+// maxClaims bounds the size of an intent.
+const maxClaims = 256
+
+// Topic is a topic with what its readers need. Its Pressure is for a later stage to add.
+type Topic struct {
+	hold.Inputs
+	Readers *readers.Topic
+	// PinMemory is for the next look.
+	PinMemory PinMemory
+	// Seen is whether every reader of the topic, protected or not, is known.
+	Seen hold.Evidence
+}
+
+// Assess judges the topic's own replicas, and then adds the other agents' verdicts.
+func Assess(tracked *readers.Topic, failed []*model.Group, past PinMemory) *Topic {
+	t := &Topic{Readers: tracked, Inputs: hold.Inputs{Status: tracked.Status, Own: &hold.Demand{Margin: forecast.NeverGoes}}}
+	t.All, t.Seen = t.Own, t.readersSeen(failed)
+	if !t.HasSettings() {
+		t.PinMemory = past
+	}
+	if t.Rule == nil {
+		return t
+	}
+	t.Own.Protected, t.Own.Everyone = t.newNeed(t.groupsSeen(failed, t.Protects)), t.newNeed(t.Seen)
+	if !t.HasSettings() {
+		return t
+	}
+	for _, replica := range t.Replicas {
+		baseline := replica.Cautious(t.Baseline.Limits())
+		leadSeconds := t.Scene.LeadSeconds(baseline)
+		t.Own.LeadSeconds = max(t.Own.LeadSeconds, leadSeconds)
+		t.Own.BackDated = t.Own.BackDated || replica.TakesExpiredData(baseline, leadSeconds)
+	}
+	for _, group := range tracked.Groups {
+		if group.IsProtected && !group.HasClaim() {
+			t.Own.Excused = append(t.Own.Excused, group.Name)
+		}
+		for _, reader := range group.Readers {
+			t.addReader(reader)
+		}
+	}
+	t.addUnseenPartitions()
+	t.PinMemory = t.followPins(past)
+	t.Own.Wants = cmp.Or(t.Pinned(), t.Own.Wants)
+	t.All = t.withPeers()
+	return t
+}
+
+func (t *Topic) addReader(reader *readers.Reader) {
+	own, group := t.Own, reader.Group
+	t.include(&own.Everyone, reader)
+	if reader.IsDependent && own.Bystander == nil {
+		own.Bystander = t.causeOf(reader, hold.Dependent)
+	}
+	own.Unwarned = own.Unwarned || reader.IsUnwarned
+	if !group.HasClaim() {
+		return
+	}
+	t.include(&own.Protected, reader)
+	own.Nearing = own.Nearing || reader.IsNearing
+	switch {
+	case !reader.IsPlaced():
+	case group.Pin != nil:
+		// Pins come after the groups and give their own reason, but a short margin cannot wait for the writer.
+		own.Margin = forecast.Sooner(own.Margin, reader.Margin)
+	case reader.NeedsHold:
+		t.addNeedOfHold(reader)
+	case reader.Threat != 0 && own.Lingers == nil:
+		own.Lingers = t.causeOf(reader, reader.Threat)
+	}
+}
+
+func (t *Topic) addNeedOfHold(reader *readers.Reader) {
+	own := t.Own
+	if reader.HasCommit() && len(own.Claims) < maxClaims {
+		own.Claims = append(own.Claims, model.Claim{Group: reader.Group.Name, Partition: reader.Partition.ID, Offset: reader.Progress.Commit})
+	}
+	isShortest := reader.Threat == hold.ShortMargin && reader.Margin.Seconds < own.Margin.Seconds
+	if isShortest {
+		own.Margin = reader.Margin
+	}
+	if isShortest || own.Wants == nil {
+		own.Wants = t.causeOf(reader, reader.Threat)
+	}
+}
+
+func (t *Topic) causeOf(reader *readers.Reader, kind hold.CauseKind) *hold.Cause {
+	baseline, fate := t.Baseline, reader.Margin
+	if reader.IsByLeast {
+		baseline = t.LeastInherited(baseline)
+	}
+	if kind == hold.NearSizeLimit {
+		fate.Rule = retention.RuleSize
+	}
+	return &hold.Cause{Kind: kind, Group: reader.Group.Name, Partition: reader.Partition.ID, Fate: fate, Limit: *baseline.Limit(fate.Rule.Key())}
+}
+
+func (t *Topic) include(need *hold.Need, reader *readers.Reader) {
+	id := reader.Partition.ID
+	if commit, isReader := reader.Group.CommitIn(id); isReader {
+		need.Floors[id] = min(need.Floors[id], commit)
+	}
+	if reader.Doubt != readers.NoDoubt {
+		need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.ReaderInDoubt, Group: reader.Group.Name, Partition: id})
+	}
+	if reader.IsPlaced() {
+		ageMs, followingBytes := reader.Behind(t.Scene.Peers.HasUnseenReplica(reader.Partition))
+		need.AgeMs, need.Bytes = max(need.AgeMs, ageMs), max(need.Bytes, followingBytes)
+	}
+}
+
+// addUnseenPartitions speaks for the partitions that no agent sees, which may need a hold or a higher one.
+func (t *Topic) addUnseenPartitions() {
+	settings := t.LeastInherited(t.Settings)
+	protected := slices.DeleteFunc(slices.Clone(t.Readers.Groups), func(group *readers.Group) bool { return !group.IsProtected })
+	found := t.Readers.Endangered(protected, settings.Limits())
+	if len(found) == 0 {
+		return
+	}
+	own, need := t.Own, &t.Own.Protected
+	for _, replica := range t.Remote {
+		need.BytesPerSecond = max(need.BytesPerSecond, replica.Flow.Peak.Bytes)
+	}
+	baseline := forecast.Forecast{Limits: t.LeastInherited(t.Baseline).Limits(), Inflow: forecast.Rate{Bytes: need.BytesPerSecond}}
+	own.LeadSeconds = max(own.LeadSeconds, t.Scene.LeadSeconds(baseline))
+	for _, reader := range found {
+		// All that is known is that the reader is near a limit, so it needs whatever that keeps.
+		if reader.Rule == retention.RuleTime {
+			need.AgeMs = max(need.AgeMs, settings.RetentionMs.Value)
+		}
+		partition, _ := t.Partition(reader.Partition)
+		need.Bytes = max(need.Bytes, partition.Probe.SizeBytes.Or(settings.RetentionBytes.Value))
+	}
+	first := found[0]
+	own.Wants = cmp.Or(own.Wants, &hold.Cause{
+		Kind: hold.UnseenPartition, Group: first.Name, Partition: first.Partition,
+		Fate: forecast.Fate{Rule: first.Rule}, Limit: *settings.Limit(first.Rule.Key()),
+	})
+}

@@ -1,0 +1,117 @@
+package demand
+
+import (
+	"math"
+	"strings"
+
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+)
+
+// What cannot be seen may still need the data. This file finds what this agent cannot see, and peers.go what the others cannot.
+
+// noFloor is the floor of a partition with no reader.
+const noFloor = math.MaxInt64
+
+// FailedGroups are those whose commits or assignments could not be fetched, so that they may read any topic.
+func FailedGroups(s *scene.Scene) (failed []*model.Group) {
+	for index, group := range s.Groups {
+		if group.Problem != "" || group.AssignmentProblem != "" {
+			failed = append(failed, &s.Groups[index])
+		}
+	}
+	return failed
+}
+
+// groupsSeen is whether every commit of the groups that count is known.
+func (t *Topic) groupsSeen(failed []*model.Group, counts func(group string) bool) hold.Evidence {
+	evidence := hold.Complete()
+	if !t.Scene.GroupsListed {
+		return evidence.Lacking(hold.Gap{Kind: hold.GroupsUnlisted})
+	}
+	for _, group := range failed {
+		switch {
+		case !counts(group.Name) || t.Ignores(group.Name):
+		case group.Problem != "":
+			return evidence.Lacking(hold.Gap{Kind: hold.CommitsUnknown, Group: group.Name, Quote: group.Problem})
+		default:
+			return evidence.Lacking(hold.Gap{Kind: hold.AssignmentUnknown, Group: group.Name, Quote: group.AssignmentProblem})
+		}
+	}
+	if t.Scene.NoRelease != "" {
+		return evidence.Lacking(hold.Gap{Kind: hold.GroupsHidden, Quote: t.Scene.NoRelease})
+	}
+	if dissenter := t.Scene.Peers.Dissenter; dissenter != nil {
+		return evidence.Lacking(hold.Gap{Kind: hold.RulesDiffer, Broker: dissenter.BrokerID})
+	}
+	return evidence
+}
+
+func (t *Topic) readersSeen(failed []*model.Group) hold.Evidence {
+	switch {
+	case t.Readers.Absent != "":
+		return hold.Complete().Lacking(hold.Gap{Kind: hold.GroupMoving, Group: t.Readers.Absent})
+	case len(t.Scene.ShareGroups) > 0:
+		return hold.Complete().Lacking(hold.Gap{Kind: hold.ShareGroup, Group: t.Scene.ShareGroups[0]})
+	}
+	return t.groupsSeen(failed, func(string) bool { return true })
+}
+
+// newNeed starts a need from the evidence on its readers, and adds that on the topic and its replicas here.
+func (t *Topic) newNeed(readers hold.Evidence) hold.Need {
+	need := hold.Need{Evidence: t.settingsSeen().And(readers), Floors: map[int32]int64{}}
+	if t.IsBaselineUnsure {
+		need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.BaselineUnsure})
+	}
+	for _, partition := range t.Partitions {
+		if !partition.Local {
+			continue
+		}
+		need.Floors[partition.ID] = noFloor
+		switch replica := t.Replicas[partition.ID]; {
+		case replica == nil:
+			need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.ReplicaUnread, Partition: partition.ID})
+		case !replica.Flow.Measured:
+			need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.InflowUnmeasured})
+		default:
+			need.BytesPerSecond = max(need.BytesPerSecond, replica.Flow.Peak.Bytes)
+		}
+	}
+	return need
+}
+
+func (t *Topic) settingsSeen() hold.Evidence {
+	if t.HasSettings() {
+		return hold.Complete()
+	}
+	return hold.Complete().Lacking(hold.Gap{Kind: hold.SettingsUnknown, Quote: t.Problem})
+}
+
+// Proof is whether it is certain that every reader of the topic is known, as a reclaim needs.
+func (t *Topic) Proof() hold.Evidence {
+	evidence := t.settingsSeen().And(t.Seen)
+	if rule := t.TopicRule.Hold; rule != nil {
+		for _, name := range rule.Groups {
+			if !strings.ContainsAny(name, "*?") && len(t.Readers.ConsumerGroup(name).Commits) == 0 {
+				return evidence.Lacking(hold.Gap{Kind: hold.NamedGroupMissing, Group: name})
+			}
+		}
+	}
+	return evidence
+}
+
+// ProbesSeen is whether the topic's probes show every reader. Every group counts there, whatever the agents' rules say.
+func (t *Topic) ProbesSeen() hold.Evidence {
+	seen := t.Seen
+	if seen.Gap().Kind == hold.RulesDiffer {
+		seen = hold.Complete() // it is the last gap that groupsSeen looks for
+	}
+	evidence := t.newNeed(seen).Evidence
+	for _, partition := range t.Partitions {
+		if partition.Probe == nil || partition.Problem != "" {
+			evidence = evidence.Lacking(hold.Gap{Kind: hold.ProbeMissing, Partition: partition.ID, Quote: partition.Problem})
+		}
+	}
+	return evidence
+}

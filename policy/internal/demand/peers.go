@@ -1,0 +1,111 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+)
+
+// withPeers is the demand of the whole cluster. Any fresh verdict is enough to
+// raise. Lowering takes one from every replica's agent, and an agent for every partition.
+func (t *Topic) withPeers() *hold.Demand {
+	all := new(*t.Own)
+	all.Claims = slices.Clone(all.Claims)
+	current, latest := map[int32]*model.Verdict{}, map[int32]*model.Verdict{}
+	for _, verdict := range t.FreshVerdicts() {
+		merge(all, verdict)
+		if !verdict.From.Witnessed && t.Scene.Enforcing {
+			continue
+		}
+		latest[verdict.From.BrokerID] = verdict.Verdict
+		if verdict.Generation == t.Intent.Generation {
+			current[verdict.From.BrokerID] = verdict.Verdict
+			t.checkFloors(all, verdict.Verdict)
+		}
+	}
+	all.IsClear = all.Wants == nil && all.Lingers == nil && all.Protected.Evidence.And(t.allJudged(latest)).IsComplete()
+	judged := t.allJudged(current)
+	all.Protected.Evidence, all.Everyone.Evidence = all.Protected.Evidence.And(judged), all.Everyone.Evidence.And(judged)
+	return all
+}
+
+// merge is where the ledger's sentences become values.
+func merge(all *hold.Demand, verdict scene.Verdict) {
+	quoted := func(quote string) *hold.Cause {
+		if quote == "" {
+			return nil
+		}
+		return &hold.Cause{Kind: hold.Reported, Broker: verdict.From.BrokerID, Quote: quote}
+	}
+	all.Wants = cmp.Or(all.Wants, quoted(verdict.Wants))
+	all.Lingers = cmp.Or(all.Lingers, quoted(verdict.Lingers))
+	all.Bystander = cmp.Or(all.Bystander, quoted(verdict.Bystander))
+	all.LeadSeconds = max(all.LeadSeconds, verdict.LeadSeconds)
+	all.BackDated = all.BackDated || verdict.BackDated
+	all.Nearing = all.Nearing || verdict.Nearing
+	all.Unwarned = all.Unwarned || verdict.Unwarned
+	mergeNeed(&all.Protected, verdict.Protected, verdict.From)
+	mergeNeed(&all.Everyone, verdict.All, verdict.From)
+	for _, claim := range verdict.Claims {
+		isSame := func(known model.Claim) bool { return known.Group == claim.Group && known.Partition == claim.Partition }
+		if verdict.AsksForHold() && len(all.Claims) < maxClaims && !slices.ContainsFunc(all.Claims, isSame) {
+			all.Claims = append(all.Claims, claim)
+		}
+	}
+}
+
+// mergeNeed adds another agent's need, as it may have grown since its report.
+func mergeNeed(need *hold.Need, other model.Need, from *model.AgentReport) {
+	if other.Unknown != "" {
+		need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.PeerLacks, Broker: from.BrokerID, Quote: other.Unknown})
+	}
+	need.AgeMs = max(need.AgeMs, other.AgeMs+from.Age.Milliseconds())
+	need.Bytes = max(need.Bytes, other.Bytes+int64(other.BytesPerSecond*from.Age.Seconds()))
+	need.BytesPerSecond = max(need.BytesPerSecond, other.BytesPerSecond)
+}
+
+// checkFloors compares a verdict with the commits of this snapshot, which are newer.
+func (t *Topic) checkFloors(all *hold.Demand, verdict *model.Verdict) {
+	for _, group := range t.Readers.Groups {
+		wentBack := hold.Gap{Kind: hold.GroupWentBack, Group: group.Name}
+		if isBelow(group, verdict.All.Floors) {
+			all.Everyone.Evidence, all.Unwarned = all.Everyone.Evidence.Lacking(wentBack), true
+		}
+		if group.IsProtected && !slices.Contains(verdict.Excused, group.Name) && isBelow(group, verdict.Protected.Floors) {
+			all.Protected.Evidence, all.Unwarned = all.Protected.Evidence.Lacking(wentBack), true
+		}
+	}
+}
+
+func isBelow(group *readers.Group, floors map[int32]int64) bool {
+	for partition, floor := range floors {
+		if commit, isReader := group.CommitIn(partition); isReader && commit < floor {
+			return true
+		}
+	}
+	return false
+}
+
+// allJudged is whether the verdicts, by broker, cover every replica that has an agent, and every partition.
+func (t *Topic) allJudged(verdicts map[int32]*model.Verdict) hold.Evidence {
+	for _, partition := range t.Partitions {
+		isCovered := partition.Local
+		for _, id := range partition.Replicas {
+			if t.Scene.Peers.Fresh[id] == nil {
+				continue
+			}
+			if !verdicts[id].Covers(partition.ID) {
+				return hold.Complete().Lacking(hold.Gap{Kind: hold.VerdictMissing, Broker: id, Partition: partition.ID})
+			}
+			isCovered = true
+		}
+		if !isCovered {
+			return hold.Complete().Lacking(hold.Gap{Kind: hold.NoAgent, Partition: partition.ID})
+		}
+	}
+	return hold.Complete()
+}

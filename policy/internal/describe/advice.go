@@ -1,0 +1,126 @@
+package describe
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/retaind/retaind/policy/internal/demand"
+	"github.com/retaind/retaind/policy/internal/pressure"
+	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
+)
+
+type rankedAdvice struct {
+	report.Advice
+	worst report.Reader
+}
+
+// advise says what to do for a group that is at risk or has just lost data.
+func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers.Outlook, willHold bool) {
+	var worst *report.Reader
+	for index := range outlooks {
+		if o := &outlooks[index]; o.Row.State == report.StateAtRisk || (o.Row.State == report.StateLost && !o.IsOldLoss) {
+			worst = worseOf(worst, &o.Row)
+		}
+	}
+	if worst == nil || group.Pin != nil {
+		return
+	}
+	step, ruleYAML := d.holdStep(t, group, willHold)
+	steps := []string{paceStep(worst), consumersStep(group.Members, int64(len(t.Partitions))), step}
+	d.advice = append(d.advice, rankedAdvice{report.Advice{Name: group.Name, Topic: t.Name, Steps: steps, RuleYAML: ruleYAML}, *worst})
+}
+
+func paceStep(reader *report.Reader) string {
+	needed, isPossible := reader.NeededOffsetsPerSecond.Get()
+	switch {
+	case reader.State == report.StateLost:
+		return fmt.Sprintf("What partition %d lost cannot come back. "+
+			"Resume the group from the log start (auto.offset.reset=earliest), or it skips the rest too.", reader.Partition)
+	case !isPossible:
+		return fmt.Sprintf("No pace is sure to be enough on partition %d: its next record can go at the broker's next check.", reader.Partition)
+	}
+	return fmt.Sprintf("To lose nothing it must read partition %d at %s or more, from now on; it reads %s.",
+		reader.Partition, offsetRate(needed), offsetRate(reader.OffsetsPerSecond.Or(0)))
+}
+
+func consumersStep(members units.Quantity[int64], partitions int64) string {
+	count, ofTopic := members.Or(0), units.Plural(partitions, "partition")
+	switch {
+	case members.IsUnknown():
+		return fmt.Sprintf("More consumers can help only up to one per partition, and the topic has %s.", ofTopic)
+	case count == 0:
+		return "The group has no members: start it, or check the job if it assigns partitions itself, as Flink does. " +
+			"Up to " + units.Plural(partitions, "consumer") + " can share the topic."
+	case count < partitions:
+		return fmt.Sprintf("It has %s for %s, so up to %d more could help.", units.Plural(count, "consumer"), ofTopic, partitions-count)
+	}
+	return fmt.Sprintf("More consumers will not help: it has %d for %s. Each must get faster.", count, ofTopic)
+}
+
+func (d *Draft) holdStep(t *demand.Topic, group *readers.Group, willHold bool) (step, ruleYAML string) {
+	if bar := t.BarToChange(); bar != model.NoBar {
+		return "retaind cannot hold this data, as " + Bar(t.Topic, bar) + ". Raise the topic's retention yourself.", ""
+	}
+	if group.IsProtected && !willHold && t.Ceiling != t.Settings {
+		return "A rule covers this group, but nothing is enforcing it: " +
+			"that takes `retaind run` with mode: enforce, no freeze, and no open incident that stops it.", ""
+	}
+	limits := t.Settings.Limits()
+	if group.IsProtected {
+		limits = t.Ceiling.Limits()
+	}
+	rule := pressure.AffordableRule(d.disks, t.Topic, limits)
+	if rule.MaxTime == 0 && rule.MaxPartitionBytes == 0 {
+		return "The disk has no room above its reserve to keep more of this topic. Free some, or speed the group up.", ""
+	}
+	if hidden := t.Rule; hidden != nil {
+		// The first match wins, so the new rule must not take anything from the one it hides.
+		rule.MaxTime, rule.MaxPartitionBytes = max(rule.MaxTime, hidden.MaxTime), max(rule.MaxPartitionBytes, hidden.MaxPartitionBytes)
+		rule.Groups, rule.GiveUpAfter = slices.Clone(hidden.Groups), hidden.GiveUpAfter
+	}
+	step = "Its rule does not keep the data long enough. Put this first under rules; this broker's disk can take the higher ceilings."
+	if !group.IsProtected {
+		step = "Or let retaind hold the data. Put this first under rules, with mode: enforce; this broker's disk can take its ceilings."
+		rule.Groups = append(rule.Groups, globFor(group.Name))
+	} else if rule.GiveUpAfter > 0 {
+		rule.GiveUpAfter = max(rule.GiveUpAfter, rule.MaxTime)
+	}
+	if hidden := t.TopicRule; hidden.Reclaim != nil || hidden.Retention != nil || hidden.Priority != 0 {
+		step += fmt.Sprintf(" It hides rules[%d] for this topic, so copy that rule's other keys into it.", t.RuleIndex)
+	}
+	return step, yamlOf(rule, t.Name)
+}
+
+// globFor is the narrowest glob for a name. Globs have no escapes, and a config holds only UTF-8.
+func globFor(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '*' || r == utf8.RuneError {
+			return '?'
+		}
+		return r
+	}, name)
+}
+
+func yamlOf(rule model.HoldRule, topic string) string {
+	groups := make([]string, len(rule.Groups))
+	for index, group := range rule.Groups {
+		groups[index] = strconv.Quote(group)
+	}
+	text := fmt.Sprintf("- topics: [%q]\n  hold:\n    groups: [%s]\n", topic, strings.Join(groups, ", "))
+	if rule.MaxTime > 0 {
+		text += "    max_time: " + units.ExactDuration(rule.MaxTime) + "\n"
+	}
+	if rule.MaxPartitionBytes > 0 {
+		text += "    max_partition_bytes: " + units.ExactBytes(rule.MaxPartitionBytes) + "\n"
+	}
+	if rule.GiveUpAfter > 0 {
+		text += "    give_up_after: " + units.ExactDuration(rule.GiveUpAfter) + "\n"
+	}
+	return text
+}

@@ -1,0 +1,203 @@
+package describe
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+
+	"github.com/retaind/retaind/policy/internal/demand"
+	"github.com/retaind/retaind/policy/internal/forecast"
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/internal/pressure"
+	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Draft is a report that grows a topic at a time, so that the outlooks of all readers are never in memory at once.
+type Draft struct {
+	scene  *scene.Scene
+	disks  []*pressure.Disk
+	report report.Report
+	losses []report.Loss
+	advice []rankedAdvice
+	// refused are the topics whose hold Kafka would refuse, by name.
+	refused []*scene.Topic
+	// missed holds the problems reported so far; every replica may have one.
+	missed map[string]bool
+}
+
+// NewDraft starts with all that does not belong to one topic.
+func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Draft {
+	rows := 0
+	for _, t := range topics {
+		for _, group := range t.Readers.Groups {
+			rows += len(group.Readers)
+		}
+	}
+	d := &Draft{scene: s, disks: disks.Disks, missed: map[string]bool{}, report: report.Report{
+		At: s.Now, ClusterID: s.ClusterID, BrokerID: s.BrokerID, Complete: true, Agents: agents(s),
+		Readers: make([]report.Reader, 0, rows), Holds: []report.Hold{}, Disks: []report.Disk{}, Topics: []report.TopicReport{},
+		Incidents: []report.Incident{}, Advice: []report.Advice{}, Unknown: []string{},
+		Pins: append([]model.Pin{}, s.LivePins...), Freezes: append([]model.Freeze{}, s.Freezes...),
+		Plan: report.Plan{Actions: []model.Action{}, Topics: []report.PlannedTopic{}, Writer: s.Peers.Writes, Announcement: s.Announcement()},
+		BlindSpots: []string{
+			"consumers that keep their offsets outside Kafka, such as Spark, MirrorMaker 2 and old ZooKeeper clients",
+			"share groups, and consumers that assign their own partitions and have not committed yet",
+		},
+	}}
+	d.addUnseen()
+	for _, pin := range s.ExpiredPins {
+		unpin := model.Action{Kind: model.ActionUnpin, Topic: pin.Topic, EndsPins: []model.Pin{pin}, Mine: s.Peers.Writes}
+		d.plan(WithReason(unpin, "the pin "+units.Text(pin.Name)+" has expired"))
+	}
+	d.addDisks(disks)
+	return d
+}
+
+// AddTopic tells what was decided for a topic, and judges its readers by that.
+func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Timers) {
+	if decision.Write != nil {
+		d.plan(Write(t, decision))
+	}
+	prospect, until := t.Prospect(decision), protection{seconds: units.Forever}
+	for _, group := range t.Readers.Groups {
+		outlooks := t.Readers.Judge(group, prospect)
+		d.addGroup(t, group, outlooks)
+		d.advise(t, group, outlooks, prospect != nil)
+		for index := range outlooks {
+			if o := &outlooks[index]; o.IsForecast && group.IsProtected {
+				until.limit(o.Loss.Seconds, func() string { return limitedBy(o.Loss) })
+			}
+		}
+	}
+	for _, loss := range t.Readers.Losses {
+		loss.Reason = lossReason(t, loss)
+		d.losses = append(d.losses, loss.Loss)
+	}
+	d.addHold(t, decision, until)
+	d.pageForHold(t, decision, timers)
+	d.addRule(t, decision)
+	d.addRetention(t.Topic)
+	if t.Refusal != "" {
+		d.refused = append(d.refused, t.Topic)
+	}
+	if t.IsWorthAnnouncing() {
+		d.report.Plan.Announcement.Verdicts = append(d.report.Plan.Announcement.Verdicts, verdict(t))
+	}
+}
+
+// Finish returns the report, and all losses so far, oldest first.
+func (d *Draft) Finish(record readers.Record) (report.Report, []report.Loss) {
+	r, losses := &d.report, record.Losses.With(d.losses)
+	r.Losses = append([]report.Loss{}, losses...)
+	slices.Reverse(r.Losses)
+	d.pageForLosses(losses)
+	d.pageForAgent()
+	d.carryOver(record.Incidents)
+	r.Unknown = append(r.Unknown, d.scene.Notes...)
+
+	slices.SortFunc(d.advice, func(a, b rankedAdvice) int { return report.CompareReaders(&a.worst, &b.worst) })
+	for _, advice := range d.advice {
+		r.Advice = append(r.Advice, advice.Advice)
+	}
+	slices.SortStableFunc(r.Plan.Actions, model.CompareUrgency)
+	// This compares in place, as a Reader is costly to pass.
+	sort.Slice(r.Readers, func(a, b int) bool { return report.CompareReaders(&r.Readers[a], &r.Readers[b]) < 0 })
+	return *r, losses
+}
+
+func (d *Draft) plan(action model.Action) {
+	d.report.Plan.Actions = append(d.report.Plan.Actions, action)
+}
+
+// missing records evidence that should be there and is not.
+func (d *Draft) missing(problem string) {
+	d.report.Complete = false
+	if !d.missed[problem] {
+		d.missed[problem] = true
+		d.report.Unknown = append(d.report.Unknown, problem)
+	}
+}
+
+func (d *Draft) addUnseen() {
+	for _, problem := range d.scene.Problems {
+		d.missing(problem)
+	}
+	for _, dir := range d.scene.LogDirs {
+		if dir.Problem != "" {
+			d.missing("log dir " + dir.Path + ": " + dir.Problem)
+		}
+		d.report.Unknown = append(d.report.Unknown, dir.Warnings...)
+		for index := range dir.Replicas {
+			if replica := &dir.Replicas[index]; replica.Problem != "" {
+				d.missing(units.Text(replica.DirName()) + " in " + dir.Path + ": " + replica.Problem)
+			}
+		}
+	}
+	for _, group := range d.scene.Groups {
+		if group.Problem != "" {
+			d.missing("commits of group " + units.Text(group.Name) + ": " + group.Problem)
+		}
+	}
+}
+
+func (d *Draft) addRetention(t *scene.Topic) {
+	if len(t.Replicas) == 0 {
+		return
+	}
+	row := report.TopicReport{Topic: t.Name, Replicas: len(t.Replicas), InflowBytesPerSecond: units.Known(0.0), Reason: t.Problem}
+	limits, kept := t.Settings.Limits(), forecast.NeverGoes
+	for _, id := range slices.Sorted(maps.Keys(t.Replicas)) {
+		replica := t.Replicas[id]
+		row.Bytes += replica.Log.SizeBytes()
+		row.InflowBytesPerSecond = units.Sum(row.InflowBytesPerSecond, replica.InflowBytesPerSecond())
+		kept = forecast.Sooner(kept, replica.Likely(limits).Keeps())
+	}
+	switch {
+	case t.Scene.IsSilent():
+	case !t.HasSettings():
+		d.missing("settings of " + t.Name + ": " + t.Problem)
+	case limits.Bytes > 0 && row.InflowBytesPerSecond.IsUnknown():
+		row.Reason = inflowUnmeasured
+	case kept.Rule == retention.RuleNone:
+		row.KeepsSeconds, row.Reason = units.Never(), whyNothingGoes(t.Settings, limits)
+	default:
+		row.KeepsSeconds, row.Rule, row.Reason = units.TimeUntil(kept.Seconds), kept.Rule, byRule(kept.Rule, t.Settings)
+	}
+	if t.HasSettings() {
+		row.RetentionMs, row.RetentionBytes = units.Known(limits.Ms), units.Known(limits.Bytes)
+	}
+	d.report.Topics = append(d.report.Topics, row)
+}
+
+func agents(s *scene.Scene) []report.AgentStatus {
+	rows, hasWriter := []report.AgentStatus{}, false
+	for _, agent := range s.Peers.Reports {
+		row := report.AgentStatus{
+			BrokerID: agent.BrokerID, State: report.AgentFresh, Version: agent.Version,
+			RulesFingerprint: agent.Rules, ReportAgeSeconds: units.TimeUntil(agent.Age.Seconds()),
+		}
+		switch {
+		case agent.Stopped:
+			row.State = report.AgentStopped
+		case !agent.IsFresh(s.Rules.Interval):
+			row.State = report.AgentStale
+		case agent.Blind:
+			row.State = report.AgentBlind
+		}
+		row.Writer = row.IsReporting() && !hasWriter
+		rows, hasWriter = append(rows, row), hasWriter || row.Writer
+	}
+	for _, id := range s.Brokers {
+		if len(s.Agents) > 0 && !slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return agent.BrokerID == id }) {
+			rows = append(rows, report.AgentStatus{BrokerID: id, State: report.AgentNone})
+		}
+	}
+	slices.SortFunc(rows, func(a, b report.AgentStatus) int { return cmp.Compare(a.BrokerID, b.BrokerID) })
+	return rows
+}

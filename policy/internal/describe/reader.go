@@ -1,0 +1,186 @@
+package describe
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/retaind/retaind/policy/internal/demand"
+	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const inflowUnmeasured = "the size limit depends on the inflow, which takes a second look to measure"
+
+// addGroup adds a row for each of the group's readers, and pages once for them all.
+func (d *Draft) addGroup(t *demand.Topic, group *readers.Group, outlooks []readers.Outlook) {
+	var worst, expiring *report.Reader
+	atRisk := 0
+	for index := range outlooks {
+		o := &outlooks[index]
+		o.Row.Reason = readerReason(t, o)
+		d.report.Readers = append(d.report.Readers, o.Row)
+		if o.Row.State == report.StateAtRisk {
+			atRisk, worst = atRisk+1, worseOf(worst, &o.Row)
+		}
+		if t.Readers.IsExpiring(o) {
+			expiring = cmp.Or(expiring, &o.Row)
+		}
+	}
+	page := func(kind report.IncidentKind, message string) {
+		d.page(report.Incident{Kind: kind, Topic: t.Name, Group: group.Name, Message: units.Text(group.Name) + message})
+	}
+	if worst != nil {
+		page(report.IncidentAtRisk, fmt.Sprintf(" is at risk on %s of %s; on partition %d: %s",
+			units.Plural(atRisk, "partition"), t.Name, worst.Partition, worst.Reason))
+	}
+	if t.Readers.IsGivingUp(group) {
+		outcome := "has lost its claim to a hold"
+		if group.HasClaim() {
+			outcome = "loses its claim to a hold " + inWords(group.GiveUpSeconds)
+		}
+		page(report.IncidentGiveUp, fmt.Sprintf(" has made no progress on %s for %s and %s (%s)",
+			t.Name, units.FormatSeconds(t.Scene.SecondsSince(group.StillSinceMs)), outcome, giveUpAfter(t)))
+	}
+	if expiring != nil {
+		page(report.IncidentCommitExpiring, fmt.Sprintf(" has no members and unread data in %s, and Kafka may forget its commits %s "+
+			"(offsets.retention.minutes=%d); start it, or commit its offsets again",
+			t.Name, inWords(expiring.CommitExpiresInSeconds.Or(0)), int64(t.Scene.OffsetsRetention.Minutes())))
+	}
+}
+
+func worseOf(soFar, next *report.Reader) *report.Reader {
+	if soFar == nil || report.CompareReaders(next, soFar) < 0 {
+		return next
+	}
+	return soFar
+}
+
+func readerReason(t *demand.Topic, o *readers.Outlook) string {
+	switch {
+	case o.Doubt != readers.NoDoubt:
+		return doubt(t.Topic, o.Reader)
+	case o.IsLost:
+		return fmt.Sprintf("offsets %d to %d were deleted before it committed them%s", o.Progress.Position, o.Partition.StartOffset-1, remarks(t, o))
+	case !o.IsForecast:
+		return inflowUnmeasured
+	}
+	return standing(o, t.Scene.NowMs) + "; " + future(t, o) + remarks(t, o)
+}
+
+func doubt(t *scene.Topic, r *readers.Reader) string {
+	switch r.Doubt {
+	case readers.ClusterSilent:
+		return model.ClusterSilent
+	case readers.CoordinatorSilent:
+		return "the group's coordinator did not answer"
+	case readers.CommitsRefused:
+		return r.Group.Problem
+	case readers.OffsetsUnknown:
+		return r.Partition.Problem
+	case readers.PastEnd:
+		return fmt.Sprintf("its commit %d is past the log end %d: the topic was re-created or truncated, or the commit is wrong",
+			r.Progress.Commit, r.LogEnd())
+	case readers.SettingsUnknown:
+		return "the topic's settings are not known: " + t.Problem
+	case readers.ReplicaUnread:
+		return "its replica is in none of the log dirs that could be read"
+	case readers.OnlyRemote:
+		return "its next record is only in remote storage, whose segments cannot be seen from here; nothing is lost yet"
+	case readers.NoDoubt:
+	}
+	return ""
+}
+
+// standing reads like "keeping up, with 12MiB unread".
+func standing(o *readers.Outlook, nowMs int64) string {
+	pace := "its pace is not known yet"
+	switch waitedSeconds := o.Progress.WaitedSeconds(nowMs); {
+	case o.Row.Pace == report.PaceCaughtUp:
+		return "caught up"
+	case o.Row.Pace == report.PaceKeepingUp:
+		pace = "keeping up"
+	case o.Row.Pace == report.PaceBehind:
+		pace = "reading " + offsetRate(o.Row.OffsetsPerSecond.Or(0)) + " against an inflow of " + offsetRate(o.Replica.Flow.Steady.Offsets)
+	case o.Row.Pace == report.PaceUnknown:
+	case o.Group.Pin != nil:
+		pace = "pinned"
+	case waitedSeconds > 0:
+		pace = "not seen to move for " + units.FormatSeconds(waitedSeconds)
+	default:
+		pace = "taken as stalled"
+	}
+	return pace + ", with " + units.FormatBytes(o.Place.UnreadBytes) + " unread"
+}
+
+func future(t *demand.Topic, o *readers.Outlook) string {
+	seconds, isComing := o.Row.LossInSeconds.Get()
+	switch {
+	case !isComing && o.InForce.Rule == retention.RuleNone:
+		return "nothing is due to go: " + whyNothingGoes(t.Settings, t.Settings.Limits())
+	case !isComing:
+		return "if it stops, its next record can go " + inWords(o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Labelled(t.Settings))
+	}
+	words := "loses data " + inWords(seconds) + " by " + by(o.Loss.Rule, o.Loss.Limit)
+	if o.Loss.Rule == retention.RuleLogStart {
+		words = "this replica no longer has its next record, which a change of leader would lose"
+	}
+	if o.Loss.IsGivenUp {
+		words += ", once the hold gives up on it"
+	}
+	return words
+}
+
+func limitedBy(loss readers.Ending) string {
+	if loss.IsGivenUp {
+		return "give_up_after"
+	}
+	return by(loss.Rule, loss.Limit)
+}
+
+// remarks adds what is unusual about a reader to its reason.
+func remarks(t *demand.Topic, o *readers.Outlook) (text string) {
+	add := func(applies bool, remark string) {
+		if applies {
+			text += "; " + remark
+		}
+	}
+	const uncommitted = "it has no commit in this partition, so it counts from the log "
+	isFromStart, lags := o.Position <= o.Partition.StartOffset, o.Position < o.End
+	add(o.IsOldLoss, "it was so when first seen, so the group may be abandoned")
+	add(o.HasVanished, "Kafka no longer has this commit, so the last one seen counts")
+	add(!o.HasCommit() && isFromStart, uncommitted+"start")
+	add(!o.HasCommit() && !isFromStart, uncommitted+"end when it was first seen")
+	add(o.IsBystander, "no rule protects it, and only a hold for others keeps its data")
+	add(lags && o.Group.IsProtected && t.Frozen != nil, "retaind is frozen for this topic")
+	add(lags && !o.Group.IsProtected && t.Barred != model.NoBar, Bar(t.Topic, t.Barred))
+	return text
+}
+
+func lossReason(t *demand.Topic, loss readers.Loss) string {
+	deletedBy := "the cause is not known"
+	switch loss.DeletedBy {
+	case readers.ByHand:
+		deletedBy = "somebody called DeleteRecords"
+	case readers.BySize:
+		deletedBy = byRule(retention.RuleSize, t.Settings)
+	case readers.ByTime:
+		deletedBy = byRule(retention.RuleTime, t.Settings)
+	case readers.ByHandOrOldLimit:
+		deletedBy = "DeleteRecords, or a limit that has since been raised"
+	case readers.ByUnknown:
+	}
+	const old = "its commit was already below the log start when first seen"
+	switch {
+	case loss.Evidence == report.LossSeen:
+		return "the log start passed its commit: " + deletedBy
+	case loss.Evidence == report.LossInferred:
+		return "the log start passed its last position, and its commit jumped further than its pace explains: " + deletedBy
+	case loss.ToOffset-loss.FromOffset == 1:
+		return old + "; a single offset may have been only a transaction marker"
+	}
+	return old
+}

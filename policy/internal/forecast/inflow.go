@@ -1,0 +1,150 @@
+package forecast
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
+)
+
+const (
+	// sustainedIntervals is the span of the running average, in intervals.
+	sustainedIntervals = 20
+	// historyMinSeconds is how far back a log must reach for its own size to say something about its inflow.
+	historyMinSeconds = 3600
+	// IdleBytesPerSecond is where a decaying average counts as nothing.
+	IdleBytesPerSecond = 0.001
+)
+
+// Rate is per second.
+type Rate struct {
+	Bytes   float64 `json:"bytes"`
+	Offsets float64 `json:"offsets"`
+}
+
+func faster(a, b Rate) Rate {
+	if b.Bytes > a.Bytes {
+		return b
+	}
+	return a
+}
+
+// Inflow measures what is appended to one replica.
+type Inflow struct {
+	AtMs        int64 `json:"at_ms"`
+	ActiveBase  int64 `json:"active_base"`
+	ActiveBytes int64 `json:"active_bytes"`
+	EndOffset   int64 `json:"end_offset"`
+	SizeBytes   int64 `json:"size_bytes"`
+	// Behind is how many offsets the replica still had to copy from its leader.
+	Behind int64 `json:"behind,omitempty"`
+
+	WatchedSeconds float64 `json:"watched_seconds"`
+	Sustained      Rate    `json:"sustained"`
+	// Recent holds the last three intervals, the latest first.
+	Recent [3]Rate `json:"recent"`
+	// IsFirst is true while only one interval has been measured.
+	IsFirst bool `json:"is_first,omitempty"`
+	// NetBytesPerSecond is growth less what compaction took.
+	NetBytesPerSecond float64 `json:"net_bytes_per_second"`
+}
+
+// Observe folds in one more look at the replica, whose leader is at leaderEnd.
+func (in Inflow) Observe(log retention.Log, leaderEnd, nowMs int64, interval time.Duration) Inflow {
+	active := log.Segments[len(log.Segments)-1]
+	next := Inflow{AtMs: nowMs, ActiveBase: active.BaseOffset, ActiveBytes: active.SizeBytes, EndOffset: log.EndOffset, SizeBytes: log.SizeBytes()}
+	next.Behind = max(0, leaderEnd-log.EndOffset, in.EndOffset+in.Behind-max(log.EndOffset, in.EndOffset))
+	if in.AtMs == 0 {
+		return next
+	}
+	elapsed := units.SecondsBetween(in.AtMs, nowMs)
+	if elapsed >= 0 && elapsed < interval.Seconds()/2 {
+		return in // too short a time to divide by
+	}
+	next.WatchedSeconds, next.Sustained, next.Recent, next.NetBytesPerSecond = in.WatchedSeconds, in.Sustained, in.Recent, in.NetBytesPerSecond
+	if elapsed <= 0 || log.EndOffset < in.EndOffset {
+		return next // the clock or the log went back: keep the rates, and measure from here
+	}
+
+	latest := Rate{Bytes: in.appendedBytes(log) / elapsed, Offsets: float64(log.EndOffset-in.EndOffset) / elapsed}
+	if in.Behind > 0 || next.Behind > 0 {
+		// Copying a backlog ends. What lasts is the pace of the leader.
+		latest.Offsets = float64(log.EndOffset+next.Behind-in.EndOffset-in.Behind) / elapsed
+		latest.Bytes = latest.Offsets * log.BytesPerOffset()
+	}
+	next.IsFirst = in.WatchedSeconds == 0
+	next.Recent = [3]Rate{latest, in.Recent[0], in.Recent[1]}
+	next.WatchedSeconds = min(in.WatchedSeconds+elapsed, max(elapsed, sustainedIntervals*interval.Seconds()))
+	blend := func(average, value float64) float64 { return average + (value-average)*elapsed/next.WatchedSeconds }
+	next.Sustained = Rate{Bytes: blend(in.Sustained.Bytes, latest.Bytes), Offsets: blend(in.Sustained.Offsets, latest.Offsets)}
+	if next.Sustained.Bytes < IdleBytesPerSecond {
+		next.Sustained = Rate{}
+	}
+	next.NetBytesPerSecond = blend(in.NetBytesPerSecond, float64(next.SizeBytes-in.SizeBytes)/elapsed)
+	return next
+}
+
+func (in Inflow) appendedBytes(log retention.Log) float64 {
+	var bytes int64
+	for index := len(log.Segments) - 1; index >= 0 && log.Segments[index].BaseOffset >= in.ActiveBase; index-- {
+		bytes += log.Segments[index].SizeBytes
+		if log.Segments[index].BaseOffset == in.ActiveBase {
+			return float64(max(0, bytes-in.ActiveBytes))
+		}
+	}
+	// The segment that was active is gone, so count offsets at their average size.
+	offsets, sizeBytes := log.EndOffset-log.Segments[0].BaseOffset, log.SizeBytes()
+	if offsets <= 0 {
+		offsets, sizeBytes = in.EndOffset-in.ActiveBase, in.ActiveBytes
+	}
+	return float64(log.EndOffset-in.EndOffset) * float64(sizeBytes) / float64(max(offsets, 1))
+}
+
+// Flow is what forecasts assume about a replica's inflow.
+type Flow struct {
+	Measured bool
+	// Steady ignores a single burst, so that forecasts of loss do not flap;
+	// Peak does not, so that margins err on the side of the reader.
+	Steady, Peak Rate
+	// Ongoing leaves out a burst that only one look saw, or that is over. Usual is the average of the whole log, or else ongoing.
+	Ongoing, Usual Rate
+	// Continuous is true while writes keep the active segment young.
+	Continuous bool
+}
+
+// Flow adds the average of the whole log to what was measured.
+func (in Inflow) Flow(history Rate) Flow {
+	a, b, c := in.Recent[0], in.Recent[1], in.Recent[2]
+	if a.Bytes > b.Bytes {
+		a, b = b, a
+	}
+	median := faster(a, c)
+	if median.Bytes > b.Bytes {
+		median = b
+	}
+	steady := faster(history, faster(in.Sustained, median))
+	ongoing := faster(history, median)
+	usual := cmp.Or(history, ongoing)
+	if in.IsFirst {
+		usual = cmp.Or(history, in.Recent[0]) // the median of one interval and two blanks is nothing
+	}
+	return Flow{
+		Ongoing:    ongoing,
+		Usual:      usual,
+		Measured:   in.WatchedSeconds > 0 || history.Bytes > 0,
+		Steady:     steady,
+		Peak:       faster(steady, in.Recent[0]),
+		Continuous: median.Bytes > 0,
+	}
+}
+
+// HistoryRate is the average since the oldest segment closed at closedMs. It
+// keeps a nightly batch in the forecast through the quiet hours.
+func HistoryRate(log retention.Log, closedMs, nowMs int64) Rate {
+	span := units.SecondsBetween(closedMs, nowMs)
+	if len(log.Segments) < 2 || span < historyMinSeconds {
+		return Rate{}
+	}
+	return Rate{Bytes: float64(retention.SumBytes(log.Segments[1:])) / span, Offsets: float64(log.EndOffset-log.EndOf(0)) / span}
+}

@@ -1,0 +1,45 @@
+package hold
+
+import (
+	"slices"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/retention"
+)
+
+// Until a write is read back, it may or may not have landed, and the broker that was asked may be behind.
+
+// hasLanded is true if all that the intent writes is in force.
+func (s *Status) hasLanded() bool {
+	return !slices.ContainsFunc(s.Intent.Written(), func(held model.HeldSetting) bool { return !slices.Contains(s.Raised, held.Key) })
+}
+
+// mayShowOldValue is true while an earlier value of the hold may only mean that the
+// broker is behind. Writing that again would undo the latest write, and be read back at once.
+func (c cycle) mayShowOldValue() bool {
+	isOld := func(held model.HeldSetting) bool { return c.Settings.Limit(held.Key).Value != held.Latest() }
+	return slices.ContainsFunc(c.Intent.Written(), isOld) && c.timers.unconfirmed.Seconds(c.Scene.NowMs) < c.Scene.PulseSeconds()
+}
+
+// withUnseenRaises repeats a raise that may have landed, which the next intent would otherwise disown.
+func (s *Status) withUnseenRaises(target retention.Settings) retention.Settings {
+	if !s.IsOpen() || s.isConfirmed() {
+		return target
+	}
+	for _, held := range s.Intent.Written() {
+		if limit := target.Limit(held.Key); held.Baseline.StandsIn(*limit) && !s.Lowers(held.Key, *limit, held.Latest()) {
+			*limit = retention.Limit{Value: held.Latest(), Override: true, Origin: retention.OriginUnseenRaise}
+		}
+	}
+	return target
+}
+
+// baselineRewrites set the held keys that already show their baseline.
+func (s *Status) baselineRewrites() (changes []model.Change) {
+	for _, held := range s.Intent.Settings {
+		if current := *s.Settings.Limit(held.Key); held.Baseline.StandsIn(current) {
+			changes = append(changes, model.Change{Key: held.Key, From: held.Limit(), To: current})
+		}
+	}
+	return changes
+}

@@ -1,0 +1,209 @@
+package pressure
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/retaind/retaind/policy/internal/forecast"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Disk is one filesystem with its forecast. Of another broker's only the capacity and the tenants are known.
+type Disk struct {
+	// Disk lacks its reason and its stuck data.
+	report.Disk
+	// Name is the path with the broker.
+	Name     string
+	IsRemote bool
+	Replicas []*scene.Replica
+	// Blind says why the growth cannot be forecast, and BlindTopic whose settings are missing.
+	Blind      Blindness
+	BlindTopic string
+	// FirstDir is the log dir of Path.
+	FirstDir *model.LogDir
+	// FullSeconds is FullInSeconds unrounded. PeakBytes is the most that Kafka's data grows if it never fills.
+	FullSeconds, PeakBytes float64
+
+	tenants []tenant
+	shares  map[string]*report.DiskTopic
+	// reclaimable is what step one against pressure may take, least harmful first.
+	reclaimable []candidate
+	growth      forecast.Growth
+}
+
+// Blindness is why a [Disk] has no forecast.
+type Blindness uint8
+
+// The kinds of [Blindness].
+const (
+	NotBlind Blindness = iota
+	DirUnread
+	NoCapacity
+	ClusterSilent
+	InflowUnmeasured
+	SettingsUnknown
+)
+
+func nameOf(path string, broker int32) string { return fmt.Sprintf("%s on broker %d", path, broker) }
+
+// Share returns nil if the topic has no replica on the disk.
+func (d *Disk) Share(topic string) *report.DiskTopic { return d.shares[topic] }
+
+func (st *site) remoteDisks() (disks []*Disk) {
+	for _, remote := range st.RemoteDisks {
+		disk := &Disk{Name: nameOf(remote.Path, remote.Broker.ID), IsRemote: true}
+		disk.Path, disk.TotalBytes, disk.FreeBytes = remote.Path, remote.TotalBytes, remote.FreeBytes
+		disk.ReserveBytes = units.Known(st.Rules.Reserve.BytesOf(remote.TotalBytes.Or(0)))
+		for _, replica := range remote.Replicas {
+			disk.tenants = append(disk.tenants, st.remoteTenant(replica))
+		}
+		disks = append(disks, disk)
+	}
+	return disks
+}
+
+func (st *site) forecastLocalDisks() (disks []*Disk) {
+	byDir := map[*model.LogDir]*Disk{}
+	for index := range st.LogDirs {
+		dir := &st.LogDirs[index]
+		at := slices.IndexFunc(disks, func(disk *Disk) bool {
+			return dir.Filesystem.ID != "" && dir.Filesystem.ID == disk.FirstDir.Filesystem.ID
+		})
+		if at < 0 {
+			at, disks = len(disks), append(disks, st.newDisk(dir))
+		}
+		disks[at].addDir(dir)
+		byDir[dir] = disks[at]
+	}
+	for _, replica := range st.Replicas {
+		st.addReplica(byDir[replica.Dir], replica)
+	}
+	for _, disk := range disks {
+		disk.finish()
+	}
+	return disks
+}
+
+func (st *site) newDisk(dir *model.LogDir) *Disk {
+	d := &Disk{Name: nameOf(dir.Path, st.Peers.Self), FirstDir: dir, shares: map[string]*report.DiskTopic{}}
+	d.Disk = report.Disk{Path: dir.Path, Topics: []report.DiskTopic{}, Extras: []model.Extra{}, Stuck: []report.Stuck{}}
+	d.growth.HorizonSeconds = forecast.DiskHorizonSeconds
+	if dir.Problem != "" {
+		d.Blind = DirUnread
+		return d
+	}
+	d.InflowBytesPerSecond = units.Known(0.0)
+	d.FreeBytes, d.TotalBytes = dir.Filesystem.FreeBytes, units.Sum(dir.Filesystem.UsedBytes, dir.Filesystem.FreeBytes)
+	if d.TotalBytes.IsUnknown() {
+		d.Blind = NoCapacity
+		return d
+	}
+	d.ReserveBytes = units.Known(st.Rules.Reserve.BytesOf(d.TotalBytes.Or(0)))
+	d.InReserve = d.SpareBytes() < 0
+	return d
+}
+
+// SpareBytes is the free space outside the reserve.
+func (d *Disk) SpareBytes() int64 { return d.FreeBytes.Or(0) - d.ReserveBytes.Or(0) }
+
+func (d *Disk) addDir(dir *model.LogDir) {
+	d.LogDirs = append(d.LogDirs, dir.Path)
+	d.Extras = append(d.Extras, dir.Extras...)
+	for _, extra := range dir.Extras {
+		if extra.Kind != model.ExtraForeign {
+			d.KafkaBytes += extra.Bytes
+		}
+		if extra.Kind == model.ExtraDeleted {
+			d.PendingBytes += extra.Bytes
+			d.growth.Free(retention.DefaultDelayMs/1000, extra.Bytes)
+		}
+	}
+}
+
+func (st *site) addReplica(d *Disk, replica *scene.Replica) {
+	bytes := replica.Log.SizeBytes() + replica.OtherBytes + replica.DeletedBytes
+	d.KafkaBytes += bytes
+	if replica.IsOrphan {
+		d.Extras = append(d.Extras, model.Extra{Name: replica.DirName(), Kind: model.ExtraOrphan, Bytes: bytes})
+		return
+	}
+	if replica.Future {
+		d.Extras = append(d.Extras, model.Extra{Name: replica.DirName(), Kind: model.ExtraFuture, Bytes: bytes})
+	}
+	t := st.localTenant(replica)
+	d.Replicas, d.tenants = append(d.Replicas, replica), append(d.tenants, t)
+	d.PendingBytes += replica.DeletedBytes
+	d.InflowBytesPerSecond = units.Sum(d.InflowBytesPerSecond, replica.InflowBytesPerSecond())
+	share := d.shares[replica.Topic]
+	if share == nil {
+		share = &report.DiskTopic{Topic: replica.Topic, InflowBytesPerSecond: units.Known(0.0), GrowthBytesPerSecond: units.Known(0.0)}
+		d.shares[replica.Topic] = share
+	}
+	share.Replicas++
+	share.Bytes += bytes
+	share.InflowBytesPerSecond = units.Sum(share.InflowBytesPerSecond, replica.InflowBytesPerSecond())
+	share.GrowthBytesPerSecond = units.Sum(share.GrowthBytesPerSecond, replica.GrowthBytesPerSecond)
+
+	switch {
+	case d.Blind != NotBlind:
+	case !replica.Flow.Measured && st.IsSilent():
+		d.Blind = ClusterSilent
+	case !replica.Flow.Measured:
+		d.Blind = InflowUnmeasured
+	case t.topic == nil && replica.Flow.Steady.Bytes > 0:
+		d.Blind, d.BlindTopic = SettingsUnknown, replica.Topic
+	}
+	if t.topic != nil {
+		d.addWhatCouldGo(t, share)
+		d.growth.Free(t.topic.Settings.DeleteDelaySeconds(), replica.DeletedBytes)
+		t.addSegments(&d.growth, t.topic.Settings.DiskRetention(), 0, replica.Flow.Steady)
+	}
+}
+
+func (d *Disk) addWhatCouldGo(t tenant, share *report.DiskTopic) {
+	replica := t.replica
+	dueBytes := retention.SumBytes(replica.Segments[:len(replica.Deletable())])
+	if t.topic.IsRaised() {
+		share.HeldBytes += max(0, retention.SumBytes(replica.TakenBy(t.topic.Baseline.Limits()))-dueBytes)
+	}
+	if replica.IsStuck {
+		return
+	}
+	share.DeletableBytes += dueBytes
+	if !t.topic.mayReclaim() {
+		return
+	}
+	for _, c := range t.topic.candidates(replica) {
+		if c.harm <= harmRead {
+			d.reclaimable = append(d.reclaimable, c)
+			share.ReclaimableBytes += c.bytes()
+		}
+	}
+}
+
+func (d *Disk) finish() {
+	for _, share := range d.shares {
+		d.Topics = append(d.Topics, *share)
+		d.DeletableBytes += share.DeletableBytes
+		d.HeldBytes += share.HeldBytes
+		d.ReclaimableBytes += share.ReclaimableBytes
+	}
+	sortCandidates(d.reclaimable)
+	slices.SortFunc(d.Topics, func(a, b report.DiskTopic) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Topic, b.Topic))
+	})
+	if total, ok := d.TotalBytes.Get(); ok {
+		d.OtherBytes = units.Known(max(0, total-d.FreeBytes.Or(0)-d.KafkaBytes))
+	}
+	if d.Blind != NotBlind {
+		d.InflowBytesPerSecond = units.Quantity[float64]{}
+		return
+	}
+	d.FullSeconds, d.PeakBytes = d.growth.Reaches(float64(d.FreeBytes.Or(0)))
+	d.FullInSeconds = units.TimeUntil(d.FullSeconds)
+}

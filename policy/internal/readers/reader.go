@@ -1,0 +1,196 @@
+package readers
+
+import (
+	"github.com/retaind/retaind/policy/internal/forecast"
+	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
+)
+
+// Reader is one group's position in one local partition.
+type Reader struct {
+	Group     *Group
+	Partition *model.Partition
+	// Replica is nil if it could not be read.
+	Replica  *scene.Replica
+	Progress forecast.Progress
+	// Position is where the reader would go on, never below the log start. End is where it would be caught up.
+	Position, End int64
+	Place         model.Place
+	Exposure
+
+	Doubt Doubt
+	// isRecalled is true if Position is the last one known, for a reader in doubt.
+	isRecalled bool
+	// HasVanished is true when Kafka no longer has the commit.
+	HasVanished bool
+	// IsLost is true while the position is below the log start, and IsOldLoss when it was so at first sight.
+	IsLost, IsOldLoss bool
+}
+
+// Doubt is why a reader cannot be judged.
+type Doubt uint8
+
+// The doubts about a group, and then those about one of its positions.
+const (
+	NoDoubt Doubt = iota
+	ClusterSilent
+	CoordinatorSilent
+	CommitsRefused
+	OffsetsUnknown
+	PastEnd
+	SettingsUnknown
+	ReplicaUnread
+	OnlyRemote
+)
+
+// IsPlaced is true if the position is good enough to raise for.
+func (r *Reader) IsPlaced() bool { return r.Doubt == NoDoubt || r.isRecalled }
+
+// HasCommit is true if Progress has one, live or remembered.
+func (r *Reader) HasCommit() bool {
+	return !r.Progress.IsNew() && r.Progress.Commit != forecast.NoCommit
+}
+
+// LogEnd is the furthest that a commit can rightly be.
+func (r *Reader) LogEnd() int64 {
+	if r.Replica == nil {
+		return r.Partition.HighWatermark
+	}
+	return max(r.Partition.HighWatermark, r.Replica.EndOffset)
+}
+
+// place fills in the reader, or returns false if the group does not read the partition.
+func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
+	r.Doubt = r.Group.Doubt
+	if r.Doubt == NoDoubt && r.Partition.Problem != "" {
+		r.Doubt = OffsetsUnknown
+	}
+	if r.Doubt != NoDoubt {
+		t.recall(r)
+		return true
+	}
+	commit, isReader := r.Group.CommitIn(r.Partition.ID)
+	if last := t.lastCommit(r); commit == forecast.NoCommit && last != forecast.NoCommit {
+		commit, isReader, r.HasVanished = last, true, true
+	}
+	if isReader {
+		t.placeAt(r, commit, book)
+	}
+	return isReader
+}
+
+// lastCommit keeps a protected group where it was when Kafka has forgotten that.
+func (t *Topic) lastCommit(r *Reader) int64 {
+	switch {
+	case !r.Group.IsProtected || r.Group.Pin != nil:
+		return forecast.NoCommit
+	case r.Progress.IsNew():
+		return t.ClaimOf(r.Group.Name, r.Partition.ID)
+	}
+	return r.Progress.Commit
+}
+
+// recall places a protected reader where it was last seen. Old evidence is enough to raise.
+func (t *Topic) recall(r *Reader) {
+	position := r.Progress.Position
+	if r.Progress.IsNew() {
+		position = t.ClaimOf(r.Group.Name, r.Partition.ID)
+	}
+	if position == forecast.NoCommit || !r.Group.IsProtected || r.Replica == nil || !t.HasSettings() {
+		return
+	}
+	r.Position, r.End = max(position, r.Replica.Log.StartOffset), r.Replica.EndOffset
+	r.Place, r.isRecalled = r.Replica.Place(r.Position), true
+}
+
+func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
+	past, interval := r.Progress, t.Scene.Rules.Interval
+	r.End = r.Partition.HighWatermark
+	if t.Scene.Offline {
+		r.End = r.LogEnd() // a checkpointed high watermark is seconds old
+	}
+	look := forecast.Sighting{AtMs: t.Scene.NowMs, Commit: commit, Position: commit, Start: r.Partition.StartOffset, End: r.End}
+	if commit > r.LogEnd() {
+		look.End = commit + 1 // it waits like a stalled reader, so that it loses its claim in time
+		r.Doubt, r.Progress = PastEnd, past.Observe(look, interval)
+		return
+	}
+	if past.Position > r.LogEnd() {
+		past = forecast.Progress{} // the log went back, so the past is no guide
+	}
+	if r.Replica != nil {
+		r.Place = r.Replica.Place(max(commit, look.Start))
+	}
+	look.Position = t.locate(r, commit, past)
+	r.Position, r.IsLost = max(look.Position, look.Start), look.Position < look.Start
+	if loss, isFound := t.findLoss(r, past, look); isFound {
+		t.Losses = append(t.Losses, loss)
+		r.IsOldLoss = book.evidenceOf(loss.Loss) == report.LossOld
+	}
+	r.Progress = past.Observe(look, interval)
+	if past.IsNew() && commit == forecast.NoCommit && !t.Scene.Offline {
+		r.Progress.FirstEnd = look.End
+	}
+	if t.HasSettings() {
+		r.Progress.NextTimestampMs, r.Progress.Limits = r.Place.NextTimestampMs, t.Settings.Limits()
+	}
+	r.Doubt = t.doubtOnceSeen(r)
+}
+
+// locate returns the reader's position, past markers and gaps with nothing to read.
+func (t *Topic) locate(r *Reader, commit int64, past forecast.Progress) int64 {
+	position, start := commit, r.Partition.StartOffset
+	if commit == past.Commit && !past.IsNew() {
+		position = max(position, past.Position)
+	}
+	if commit == forecast.NoCommit || (t.HasSettings() && t.Settings.Compact && !t.Settings.Delete) {
+		// Without a commit there is no position to lose from, and what compaction removes is no loss.
+		position = max(position, start)
+	}
+	if r.Replica != nil && position >= max(start, r.Replica.Segments[0].BaseOffset) {
+		position = max(position, min(r.Place.NextOffset, r.End))
+	}
+	return position
+}
+
+func (t *Topic) doubtOnceSeen(r *Reader) Doubt {
+	switch {
+	case !t.HasSettings():
+		return SettingsUnknown
+	case r.Replica == nil:
+		return ReplicaUnread
+	case t.Settings.Tiered() && t.Settings.Limits() != retention.Unlimited && !r.IsLost && r.Position < r.Replica.Segments[0].BaseOffset:
+		return OnlyRemote
+	}
+	return NoDoubt
+}
+
+// owedPosition is where a reader's incidents count from. An unprotected one
+// with no commit may have started at the end, so only what came since is its own.
+func (r *Reader) owedPosition() int64 {
+	if r.Progress.Commit != forecast.NoCommit || r.Group.IsProtected || r.Group.Pin != nil {
+		return r.Position
+	}
+	return max(r.Position, r.Progress.FirstEnd)
+}
+
+func (r *Reader) waitsUnharmed() bool {
+	return r.Progress.WaitingSinceMs != 0 && r.Progress.Position >= r.Progress.StartOffset && r.Doubt != PastEnd
+}
+
+// Behind returns what the two limits count against the reader's segment. With
+// the worst boundaries that segment ends at its next record.
+func (r *Reader) Behind(worstBoundaries bool) (ageMs, followingBytes int64) {
+	segments, nowMs := r.Replica.Segments, r.Replica.Owner.Scene.NowMs
+	index := r.Replica.SegmentOf(r.Position)
+	if index == len(segments) {
+		return 0, 0
+	}
+	timestampMs, followingBytes := segments[index].LargestTimestampMs, retention.SumBytes(segments[index+1:])
+	if worstBoundaries || r.Position < segments[0].BaseOffset {
+		timestampMs, followingBytes = r.Place.NextTimestampMs.Or(nowMs), r.Place.UnreadBytes
+	}
+	return max(0, nowMs-max(timestampMs, 0)), followingBytes
+}

@@ -1,0 +1,169 @@
+package readers
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// absentIntervals is how long a group that is gone may only be between two coordinators.
+const absentIntervals = 10
+
+// Record is what earlier cycles have told people.
+type Record struct {
+	Losses LossBook
+	// Incidents are the open ones, in a report's order.
+	Incidents []report.Incident
+}
+
+// Track returns the topic with each reader brought up to date and judged under the baseline.
+func (d Directory) Track(status *hold.Status, past Memory, record Record) *Topic {
+	t := d.List(status, past)
+	for _, group := range t.Groups {
+		t.trackGroup(group, record.Losses)
+		for _, reader := range group.Readers {
+			if t.byPartition == nil {
+				t.byPartition = make(map[int32][]*Reader, len(group.Readers))
+			}
+			t.byPartition[reader.Partition.ID] = append(t.byPartition[reader.Partition.ID], reader)
+			if t.MayChange() && reader.IsPlaced() {
+				reader.Exposure = t.expose(reader, record.Incidents)
+			}
+		}
+	}
+	return t
+}
+
+func (t *Topic) trackGroup(group *Group, book LossBook) {
+	past, nowMs := t.past[group.Name], t.Scene.NowMs
+	group.Readers = t.placeReaders(group, past, book)
+	if len(group.Readers) == 0 && len(group.Commits) == 0 && group.Pin == nil && past.Partitions != nil {
+		// An unprotected group is remembered for a while, in which its data is not given up.
+		past.AbsentSince = past.AbsentSince.While(true, nowMs)
+		if past.AbsentSince.Seconds(nowMs) < t.Scene.CycleSeconds(absentIntervals) {
+			t.Absent = group.Name
+			t.remember(group, past)
+		}
+		return
+	}
+	next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, Pin: group.Pin != nil}
+	if len(group.Commits) > 0 {
+		next.CommitSum = group.commitSum()
+	}
+	if past.Partitions != nil && next.CommitSum != past.CommitSum {
+		next.MovedMs = nowMs
+	}
+	group.StillSinceMs = group.stillSince(next.MovedMs)
+	group.GiveUpSeconds = t.giveUpSeconds(group)
+	if group.GiveUpSeconds <= 0 && !t.IsOpen() {
+		// Kept during a hold, whose claims would only bring them back.
+		group.Readers = slices.DeleteFunc(group.Readers, func(reader *Reader) bool { return reader.HasVanished })
+	}
+	group.idleSinceMs = t.idleSince(group, past.IdleSinceMs)
+	next.IdleSinceMs = group.idleSinceMs
+	for _, reader := range group.Readers {
+		if !reader.Progress.IsNew() {
+			next.Partitions.Put(reader.Partition.ID, reader.Progress, len(group.Readers))
+		}
+	}
+	if next.Partitions != nil {
+		t.remember(group, next)
+	}
+}
+
+func (t *Topic) remember(group *Group, memory groupMemory) {
+	if t.Memory == nil {
+		t.Memory = Memory{}
+	}
+	t.Memory[group.Name] = memory
+}
+
+func (t *Topic) placeReaders(group *Group, past groupMemory, book LossBook) []*Reader {
+	placed := make([]Reader, 0, len(past.Partitions)) // one allocation for all
+	for partition := range t.localPartitions(past) {
+		before, _ := past.Partitions.Get(partition.ID)
+		reader := Reader{Group: group, Partition: partition, Replica: t.Replicas[partition.ID], Progress: before}
+		isReader := t.place(&reader, book)
+		if isReader {
+			placed = append(placed, reader)
+		}
+	}
+	readers := make([]*Reader, len(placed))
+	for index := range placed {
+		readers[index] = &placed[index]
+	}
+	return readers
+}
+
+// localPartitions falls back on those remembered when the cluster does not list any.
+func (t *Topic) localPartitions(past groupMemory) iter.Seq[*model.Partition] {
+	partitions := t.Partitions
+	if len(partitions) == 0 {
+		for _, remembered := range past.Partitions {
+			partitions = append(partitions, model.Partition{ID: remembered.ID, Local: true, Problem: t.Problem})
+		}
+	}
+	return func(yield func(*model.Partition) bool) {
+		for index := range partitions {
+			if partitions[index].Local && !yield(&partitions[index]) {
+				return
+			}
+		}
+	}
+}
+
+func (g *Group) commitSum() (sum int64) {
+	for _, commit := range g.Commits {
+		sum += commit
+	}
+	return sum
+}
+
+func (g *Group) stillSince(movedMs int64) int64 {
+	var waitingSinceMs int64
+	for _, reader := range g.Readers {
+		if since := reader.Progress.WaitingSinceMs; since != 0 {
+			waitingSinceMs = min(cmp.Or(waitingSinceMs, since), since)
+		}
+	}
+	if waitingSinceMs == 0 {
+		return 0
+	}
+	return max(waitingSinceMs, movedMs)
+}
+
+func (t *Topic) giveUpSeconds(group *Group) float64 {
+	if !group.IsProtected || group.Pin != nil || t.Awaits(group.Name) || group.StillSinceMs == 0 {
+		return units.Forever
+	}
+	if t.Rule.GiveUpAfter == 0 && slices.ContainsFunc(group.Readers, (*Reader).waitsUnharmed) {
+		return units.Forever // the ceiling has not ended its protection yet
+	}
+	return t.Rule.Patience().Seconds() - t.Scene.SecondsSince(group.StillSinceMs)
+}
+
+// idleSince estimates when Kafka's expiry clock started for the group's
+// commits. No API gives that time. For a group idle at the first look, the age of its
+// oldest unread record is the best guess, unless the commits have outlived it.
+func (t *Topic) idleSince(group *Group, sinceMs int64) int64 {
+	nowMs := t.Scene.NowMs
+	if group.Doubt != NoDoubt {
+		return sinceMs
+	}
+	if group.Members.Or(1) > 0 {
+		return nowMs
+	}
+	for _, reader := range group.Readers {
+		unreadMs := min(reader.Place.NextTimestampMs.Or(nowMs), nowMs)
+		if t.IsFirstLook() && !reader.IsLost && t.Scene.SecondsSince(unreadMs) < t.Scene.OffsetsRetention.Seconds() {
+			sinceMs = min(cmp.Or(sinceMs, nowMs), unreadMs)
+		}
+		sinceMs = max(sinceMs, reader.Progress.MovedMs)
+	}
+	return cmp.Or(sinceMs, nowMs)
+}

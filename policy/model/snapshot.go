@@ -1,0 +1,143 @@
+// Package model has what an evaluation takes, and the types that the ledger stores.
+package model
+
+import (
+	"time"
+
+	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// Snapshot is one look at a broker's disks and its cluster.
+//
+// The order of looking matters: log starts, then commits, then high
+// watermarks, then the disk. A commit below the start or past the end is then
+// no artefact of the time between two requests.
+type Snapshot struct {
+	ClusterID string
+	BrokerID  units.Quantity[int64]
+	LogDirs   []LogDir
+	// Offline marks a look at files alone. Readers count as stalled, and inflow
+	// is taken from record timestamps, which survive a copy.
+	Offline bool
+
+	// Brokers are the live ones.
+	Brokers []int32
+	// OtherBrokers are those whose disks this agent watches, since they have no agent of their own.
+	OtherBrokers []RemoteBroker
+	// Topics are those with a replica on this broker or on OtherBrokers, and those that a rule, a
+	// pin, an intent or another agent may have changed. It is nil when the
+	// cluster did not answer.
+	Topics map[string]Topic
+	// Groups holds at least every listed group that reads one of Topics.
+	Groups []Group
+	// GroupsListed is true when every coordinator answered, so that a group
+	// that is not listed is gone.
+	GroupsListed bool
+	// ShareGroups read topics that cannot be told, so no data is known to be read by all.
+	ShareGroups []string
+	// NoRelease says why settings may be raised but nothing lowered or reclaimed, such as ACLs that could hide a group.
+	NoRelease string
+
+	// CheckInterval is log.retention.check.interval.ms, and OffsetsRetention offsets.retention.minutes.
+	CheckInterval    time.Duration
+	OffsetsRetention time.Duration
+	Cleaner          Cleaner
+
+	// Intents are the ledger's latest, by topic.
+	Intents map[string]Intent
+	// Agents, Pins and Freezes are the rest of the ledger.
+	Agents  []AgentReport
+	Pins    []Pin
+	Freezes []Freeze
+	// LedgerUnreadable names the ledger's records that are not understood, and
+	// LedgerFragile says how to give it the replicas that it lacks. Both are mostly empty.
+	LedgerUnreadable, LedgerFragile string
+	// Enforcing is true when the plan is going to be carried out.
+	Enforcing bool
+	// CannotAct says why no topic can be changed now.
+	CannotAct string
+	// Refusals says, by topic, why the last write failed.
+	Refusals map[string]error
+
+	// Problems name missing evidence and make the report incomplete; Notes do not.
+	Problems []string
+	Notes    []string
+}
+
+// ClusterSilent is the problem of every topic while the cluster does not answer.
+const ClusterSilent = "the cluster did not answer"
+
+// Topic is the cluster's view of a topic.
+type Topic struct {
+	// ID is empty before Kafka 2.8.
+	ID       string
+	Internal bool
+	// Problem says why Settings is not known.
+	Problem string
+	// Settings are those in force on this broker.
+	Settings retention.Settings
+	// Assumed is true offline where nothing on disk records the topic's own settings.
+	Assumed bool
+	// Inherited is what the topic would have without overrides, on each broker
+	// with a replica. InheritedIsPartial is true if one of them did not say.
+	Inherited          []retention.Settings
+	InheritedIsPartial bool
+	// Refusal is why Kafka would refuse the topic's hold, as a trial has shown.
+	Refusal    string
+	Partitions []Partition
+}
+
+// Partition is the cluster's view of a partition.
+type Partition struct {
+	ID int32
+	// Local is true when this broker should have a replica, and Leads when it is the leader.
+	Local, Leads bool
+	// Replicas are the brokers that should have one.
+	Replicas []int32
+	// Problem says why the offsets are not known. They are fetched only for
+	// partitions that are Local, have a Probe or lie on OtherBrokers.
+	Problem       string
+	StartOffset   int64
+	HighWatermark int64
+	// Probe is set where no agent sees any replica.
+	Probe *Probe
+}
+
+// Probe is what a leader can tell of a partition whose segments nobody sees.
+type Probe struct {
+	// YoungFrom is the first offset whose timestamp is not before [Rules.ProbeTime], or else the high watermark.
+	YoungFrom int64
+	// SizeBytes is that of the largest replica.
+	SizeBytes units.Quantity[int64]
+}
+
+// Group is a consumer group and its commits.
+type Group struct {
+	Name    string
+	Members units.Quantity[int64]
+	// Problem says why Commits is not known.
+	Problem string
+	// AssignmentProblem says why members may be reading partitions that Commits lacks.
+	AssignmentProblem string
+	// Commits are negative where the group has none, as for a partition that a member has only been assigned.
+	Commits map[TopicPartition]int64
+}
+
+// RemoteBroker is what the admin API tells of a broker whose disks no agent watches.
+type RemoteBroker struct {
+	ID int32
+	// Inherited is what its topics have without overrides.
+	Inherited     retention.Settings
+	CheckInterval time.Duration
+	Dirs          []RemoteDir
+}
+
+// RemoteDir is a log dir as its broker describes it.
+type RemoteDir struct {
+	Path string
+	// TotalBytes and FreeBytes are those of its filesystem. They are unknown before Kafka 3.3.
+	TotalBytes, FreeBytes units.Quantity[int64]
+	// SizeBytes counts each replica's .log files.
+	SizeBytes map[TopicPartition]int64
+}
