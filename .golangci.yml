@@ -11,12 +11,16 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - exhaustive
     - gocritic
     - misspell
     - nilerr
     - revive
     - unconvert
     - unparam
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
   exclusions:
     # Unchecked Close, Flush, os.Remove and print calls.
     presets: [std-error-handling]
@@ -24,6 +28,9 @@ linters:
       # A test helper may take a parameter that has only one value so far.
       - path: _test\.go
         linters: [unparam]
+      # In the core, a new state or reason must be decided on and worded.
+      - path-except: ^policy/internal/
+        linters: [exhaustive]
 
 formatters:
   enable: [gofmt]

@@ -37,6 +37,7 @@ func controlRuns(report report.Report) []samples {
 		var run samples
 		topic := label{"topic", hold.Topic}
 		run.addTime(holdStart, hold.Since, topic)
+		run.add(holdState, 1, topic, label{"state", string(hold.State)})
 		if hold.ProtectedUntil == nil {
 			run.add(holdProtectedUntil, math.Inf(1), topic)
 		} else {

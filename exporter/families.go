@@ -69,6 +69,7 @@ var (
 	readerLastLoss      = family{"reader_last_loss_timestamp_seconds", "When the reader last lost offsets; absent if it has lost none."}
 
 	holdStart          = family{"hold_start_timestamp_seconds", "When the topic's hold was taken; absent without one."}
+	holdState          = family{"hold_state", "1 for the state of the topic's hold; absent without one."}
 	holdProtectedUntil = family{"hold_protected_until_timestamp_seconds", "When the hold stops keeping its readers' data, as things go on this broker."}
 
 	topicRetentionTime  = family{"topic_retention_seconds", "The retention.ms in force."}

@@ -63,7 +63,7 @@ func fullReport() report.Report {
 			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: report.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
 			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: report.LossOld, UpdatedAt: at},
 		},
-		Holds:   []report.Hold{{Topic: "orders", Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
+		Holds:   []report.Hold{{Topic: "orders", State: report.HoldHeld, Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
 		Pins:    []model.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},
 		Freezes: []model.Freeze{{At: at}, {Topic: "clicks", At: at.Add(-time.Hour)}},
 		Plan:    report.Plan{Writer: true},

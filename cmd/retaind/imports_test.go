@@ -27,6 +27,13 @@ var layersBelow = map[string][]string{
 	"deploy":   {"policy", "exporter"},
 }
 
+// coreOrder lists the packages of policy, each of which may import only those before it.
+var coreOrder = []string{
+	"policy/units", "policy/retention", "policy/model", "policy/report",
+	"policy/internal/forecast", "policy/internal/scene", "policy/internal/hold", "policy/internal/readers",
+	"policy/internal/demand", "policy/internal/pressure", "policy/internal/describe", "policy",
+}
+
 var (
 	// These write to log dirs, which the sidecar must never be able to do.
 	logWriters     = []string{"disk/engine", "disk/rescue", "agent/standalone"}
@@ -57,6 +64,9 @@ func TestImportRulesCatchViolations(t *testing.T) {
 		{"agent/a.go", own("exporter"), "agent may not import exporter"},
 		{"exporter/a.go", own("disk"), "exporter may not import disk"},
 		{"tools/a.go", own("policy"), "tools may not import policy"},
+		{"policy/internal/hold/a.go", own("policy/internal/describe"), "comes later"},
+		{"policy/internal/new/a.go", own("policy/model"), "comes later"},
+		{"disk/a.go", own("policy/report"), "needs only"},
 		{"policy/a.go", `import "os"`, "policy is pure"},
 		{"policy/units/a.go", `import "net/http"`, "policy is pure"},
 		{"policy/a.go", `import "io/fs"`, "policy is pure"},
@@ -144,6 +154,12 @@ func brokenImportRule(dir, imported string) string {
 	to, _, _ := strings.Cut(target, "/")
 	if from != to && !slices.Contains(layersBelow[from], to) {
 		return fmt.Sprintf("%s may not import %s", from, to)
+	}
+	if from == "policy" && slices.Index(coreOrder, target) >= slices.Index(coreOrder, dir) {
+		return target + " comes later in coreOrder, or the package has no place in it"
+	}
+	if from == "disk" && to == "policy" && slices.Index(coreOrder, target) > slices.Index(coreOrder, "policy/model") {
+		return "disk needs only the deletion rule and the model"
 	}
 	for _, writer := range logWriters {
 		if isUnder(target, writer) && !isUnder(dir, writer) && !isUnder(dir, logWriterUsers...) {

@@ -39,8 +39,8 @@ type Progress struct {
 	Steps  []step `json:"steps,omitempty"`
 
 	// NextTimestampMs is that of its next record at the last look, and Limits were in force then. They are not stored.
-	NextTimestampMs units.Quantity[int64]
-	Limits          retention.Limits
+	NextTimestampMs units.Quantity[int64] `json:"-"`
+	Limits          retention.Limits      `json:"-"`
 }
 
 // step is one Commit: how far it went, after how long with something to read.

@@ -17,6 +17,9 @@ func (p *page) holds(status report.Report) {
 			taken += ", owner " + units.Text(hold.Owner)
 		}
 		p.detail("", fmt.Sprintf("%s, taken %s: %s", units.Text(hold.Topic), taken, changes(hold.Changes)))
+		if hold.State != report.HoldHeld {
+			p.detail("  state: ", string(hold.State))
+		}
 		p.detail("  why taken: ", hold.Reason)
 		p.detail("  size: ", hold.SizedBy)
 		if hold.ProtectedUntil == nil {
