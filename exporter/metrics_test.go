@@ -57,11 +57,11 @@ func fullReport() report.Report {
 			held,
 			reader("billing", partition("orders", 1), report.StateSafe, seconds(9000), units.Never()),
 		},
-		Losses: []report.Loss{
-			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: report.LossSeen, UpdatedAt: at.Add(-time.Minute)},
-			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: report.LossInferred, UpdatedAt: at.Add(-time.Hour)},
-			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: report.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
-			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: report.LossOld, UpdatedAt: at},
+		Losses: []model.Loss{
+			{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 10, ToOffset: 30, Evidence: model.LossSeen, UpdatedAt: at.Add(-time.Minute)},
+			{Name: "etl", TopicPartition: partition("clicks", 1), FromOffset: 0, ToOffset: 5, Evidence: model.LossInferred, UpdatedAt: at.Add(-time.Hour)},
+			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: model.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
+			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: model.LossOld, UpdatedAt: at},
 		},
 		Holds:   []report.Hold{{Topic: "orders", State: report.HoldHeld, Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
 		Pins:    []model.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},

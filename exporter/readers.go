@@ -53,7 +53,7 @@ func readersToExport(status report.Report, perPartition bool) []*rolledReader {
 		reader.lossIn = reader.soonest(func(part *report.Reader) units.Quantity[float64] { return part.LossInSeconds })
 	}
 	for _, loss := range status.Losses {
-		if loss.Evidence == report.LossOld {
+		if loss.Evidence == model.LossOld {
 			continue
 		}
 		reader := find(readerKey{loss.Name, loss.TopicPartition})

@@ -9,7 +9,7 @@ import (
 	"github.com/retaind/retaind/policy/retention"
 )
 
-func (w *world) wantLoss(evidence report.LossEvidence, from, to int64) report.Loss {
+func (w *world) wantLoss(evidence model.LossEvidence, from, to int64) model.Loss {
 	w.t.Helper()
 	if losses := w.report.Losses; len(losses) != 1 || losses[0].Evidence != evidence || losses[0].FromOffset != from || losses[0].ToOffset != to {
 		w.t.Fatalf("losses %+v, want one %s from %d to %d", losses, evidence, from, to)
@@ -23,14 +23,14 @@ func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
 	w.producesPerTick, w.commits[testGroup] = 5, 3
 	w.until("two segments to go", func() bool { return w.log.StartOffset == 20 })
 	w.wantState(report.StateLost)
-	wantText(t, w.wantLoss(report.LossSeen, 3, 20).Reason, "retention.bytes=30000B")
+	wantText(t, w.wantLoss(model.LossSeen, 3, 20).Reason, "retention.bytes=30000B")
 
 	w.producesPerTick, w.commits[testGroup] = 0, w.log.EndOffset
 	w.tick()
 	w.wantState(report.StateSafe)
 	w.wantPages(report.IncidentLoss)
 	w.run(2 * time.Hour)
-	w.wantLoss(report.LossSeen, 3, 20)
+	w.wantLoss(model.LossSeen, 3, 20)
 	w.wantPages()
 }
 
@@ -41,7 +41,7 @@ func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
 	w.run(5 * time.Minute)
 	w.producesPerTick, w.commits[testGroup] = 30, 22
 	w.tick()
-	w.wantLoss(report.LossInferred, 3, 20)
+	w.wantLoss(model.LossInferred, 3, 20)
 }
 
 func TestReclaimBehindASpurtIsNoLoss(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAbandonedGroupIsReportedOnceWithoutAPage(t *testing.T) {
 	w.producesPerTick, w.commits[testGroup] = 5, 3
 	w.run(20 * time.Minute)
 	w.wantState(report.StateLost)
-	w.wantLoss(report.LossOld, 3, w.log.StartOffset)
+	w.wantLoss(model.LossOld, 3, w.log.StartOffset)
 	w.wantPages()
 }
 

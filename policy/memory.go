@@ -22,7 +22,7 @@ import (
 // evaluation never changes the memory it is given.
 type Memory struct {
 	// Losses are oldest first. They are left out of the JSON form, since the journal keeps them.
-	Losses []report.Loss
+	Losses []model.Loss
 
 	topics    map[string]topicMemory
 	incidents []report.Incident

@@ -40,11 +40,19 @@ type TopicRule struct {
 	Topics []string `json:"topics,omitzero"`
 	// Priority orders topics under disk pressure: the lowest gives way first.
 	Priority int `json:"priority,omitzero"`
+	// WarnBefore, unless 0, replaces that of the rules and is taken as written.
+	WarnBefore time.Duration `json:"warn_before,omitzero"`
+	// IgnoreGroups are not readers of these topics.
+	IgnoreGroups []string `json:"ignore_groups,omitzero"`
+	Labels       Labels   `json:"labels,omitzero"`
 	// Each of these is nil where the rule does not allow it.
 	Hold      *HoldRule          `json:"hold,omitzero"`
 	Reclaim   *ReclaimRule       `json:"reclaim,omitzero"`
 	Retention *DeclaredRetention `json:"retention,omitzero"`
 }
+
+// Labels are an operator's own, and go on a topic's alerts and webhooks.
+type Labels map[string]string
 
 // ReclaimRule allows DeleteRecords under disk pressure.
 type ReclaimRule struct {

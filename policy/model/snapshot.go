@@ -20,6 +20,8 @@ type Snapshot struct {
 	// Offline marks a look at files alone. Readers count as stalled, and inflow
 	// is taken from record timestamps, which survive a copy.
 	Offline bool
+	// Daemon marks a look that others will follow, so that a condition can be given time to pass.
+	Daemon bool
 
 	// Brokers are the live ones.
 	Brokers []int32
@@ -50,6 +52,8 @@ type Snapshot struct {
 	Agents  []AgentReport
 	Pins    []Pin
 	Freezes []Freeze
+	// SharedLosses are those that any agent has put in the ledger, skips included.
+	SharedLosses []Loss
 	// LedgerUnreadable names the ledger's records that are not understood, and
 	// LedgerFragile says how to give it the replicas that it lacks. Both are mostly empty.
 	LedgerUnreadable, LedgerFragile string
@@ -116,6 +120,11 @@ type Probe struct {
 type Group struct {
 	Name    string
 	Members units.Quantity[int64]
+	// Roster has the members that are assigned something. HasWholeRoster is true if they read nothing else.
+	Roster         []Member
+	HasWholeRoster bool
+	// ExpiresByCommit is true where Kafka times each commit from when it was made, and not from when the group emptied.
+	ExpiresByCommit bool
 	// Problem says why Commits is not known.
 	Problem string
 	// AssignmentProblem says why members may be reading partitions that Commits lacks.
@@ -140,4 +149,10 @@ type RemoteDir struct {
 	TotalBytes, FreeBytes units.Quantity[int64]
 	// SizeBytes counts each replica's .log files.
 	SizeBytes map[TopicPartition]int64
+}
+
+// Member is one consumer of a group.
+type Member struct {
+	ClientID, Host string
+	Assigned       []TopicPartition
 }

@@ -23,6 +23,6 @@ type Event struct {
 	Trims   []model.Trim   `json:"trims,omitempty"`
 	// Undo is the command that reverses the change: kafka-configs.sh for a declared value, else retaind's own.
 	Undo     string       `json:"undo,omitempty"`
-	Loss     *Loss        `json:"loss,omitempty"`
+	Loss     *model.Loss  `json:"loss,omitempty"`
 	Incident IncidentKind `json:"incident,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Incident is something a person should look at. It is one per kind and
@@ -17,6 +18,27 @@ type Incident struct {
 	Path    string       `json:"path,omitempty"`
 	Since   time.Time    `json:"since"`
 	Message string       `json:"message"`
+	// Severity can change while the incident is open.
+	Severity Severity `json:"severity"`
+	// Labels are those of the topic's rule.
+	Labels model.Labels `json:"labels,omitempty"`
+	// LossInSeconds is that of the worst partition, for a group at risk.
+	LossInSeconds units.Quantity[float64] `json:"loss_in_seconds,omitzero"`
+}
+
+// Severity says whether an [Incident] should wake somebody.
+type Severity string
+
+// The severities.
+const (
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Subject is what an [Incident] is about. It stays the same for as long as that is open.
+type Subject struct {
+	Kind               IncidentKind
+	Topic, Group, Path string
 }
 
 // IncidentKind tells what an [Incident] is about.
@@ -25,6 +47,7 @@ type IncidentKind string
 // The kinds of [Incident].
 const (
 	IncidentLoss           IncidentKind = "loss"
+	IncidentSkip           IncidentKind = "skip"
 	IncidentAtRisk         IncidentKind = "at_risk"
 	IncidentNoCeiling      IncidentKind = "no_ceiling"
 	IncidentGiveUp         IncidentKind = "give_up"
@@ -40,15 +63,29 @@ const (
 	IncidentBlind          IncidentKind = "blind"
 )
 
-// Subject is the incident without its time and message. It is equal for as long as the incident is open.
-func (i Incident) Subject() Incident {
-	return Incident{Kind: i.Kind, Topic: i.Topic, Group: i.Group, Path: i.Path}
+// Subject identifies the incident.
+func (i Incident) Subject() Subject { return Subject{i.Kind, i.Topic, i.Group, i.Path} }
+
+// CompareUrgency is the order for people: critical ones first, and among equals the nearest loss.
+func CompareUrgency(a, b Incident) int {
+	switch {
+	case a.Severity == b.Severity:
+	case a.Severity == Critical:
+		return -1
+	case b.Severity == Critical:
+		return 1
+	}
+	return cmp.Or(
+		cmp.Compare(slices.Index(incidentOrder, a.Kind), slices.Index(incidentOrder, b.Kind)),
+		cmp.Compare(a.LossInSeconds.Or(units.Forever), b.LossInSeconds.Or(units.Forever)),
+		CompareIncidents(a, b),
+	)
 }
 
 // incidentOrder starts with those of disks and the agent. Lists are cut short, and groups can fill any.
 var incidentOrder = []IncidentKind{
 	IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentLedgerFragile,
-	IncidentShed, IncidentLoss, IncidentAtRisk, IncidentOutsideChange,
+	IncidentShed, IncidentLoss, IncidentAtRisk, IncidentSkip, IncidentOutsideChange,
 	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentReleaseBlocked, IncidentCommitExpiring, IncidentBlind,
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
@@ -55,6 +54,8 @@ type Reader struct {
 	// UnreadOffsets is not a count of records: markers and compaction use up offsets.
 	UnreadOffsets units.Quantity[int64] `json:"unread_offsets"`
 	UnreadBytes   units.Quantity[int64] `json:"unread_bytes"`
+	// UnreadAgeSeconds is the age of the next record by its timestamp, and 0 with nothing unread.
+	UnreadAgeSeconds units.Quantity[float64] `json:"unread_age_seconds"`
 
 	Pace             Pace                    `json:"pace"`
 	OffsetsPerSecond units.Quantity[float64] `json:"offsets_per_second"`
@@ -64,38 +65,11 @@ type Reader struct {
 
 	// Protected is true when a rule or a pin holds data for this reader.
 	Protected bool `json:"protected"`
+	// Dormant is true for a group that has left the topic, or has never been seen alive.
+	Dormant bool `json:"dormant"`
 	// CommitExpiresInSeconds estimates when Kafka forgets the commit of a group with no members.
 	CommitExpiresInSeconds units.Quantity[float64] `json:"commit_expires_in_seconds"`
 }
-
-// Loss is a range of offsets that was deleted before a reader had committed it.
-type Loss struct {
-	Name string `json:"name"`
-	model.TopicPartition
-	TopicID    string `json:"topic_id"`
-	FromOffset int64  `json:"from_offset"`
-	// ToOffset is exclusive.
-	ToOffset int64        `json:"to_offset"`
-	Evidence LossEvidence `json:"evidence"`
-	// At is when the loss was first seen, and UpdatedAt when it last grew.
-	At        time.Time `json:"at"`
-	UpdatedAt time.Time `json:"updated_at"`
-	Reason    string    `json:"reason"`
-}
-
-// LossEvidence says how a [Loss] is known.
-type LossEvidence string
-
-// The kinds of [LossEvidence].
-const (
-	// LossSeen: the log start was seen to pass the commit.
-	LossSeen LossEvidence = "seen"
-	// LossInferred: between two looks the log start passed the reader, and its
-	// commit jumped further than its pace explains.
-	LossInferred LossEvidence = "inferred"
-	// LossOld: the commit was below the log start at first sight. It does not page.
-	LossOld LossEvidence = "old"
-)
 
 // Endangered is a reader that limits could cost data soon, if segment boundaries are at their worst.
 type Endangered struct {

@@ -21,7 +21,8 @@ type Report struct {
 	Complete bool `json:"complete"`
 
 	Readers   []Reader       `json:"readers"`
-	Losses    []Loss         `json:"losses"`
+	Losses    []model.Loss   `json:"losses"`
+	Skips     []model.Loss   `json:"skips"`
 	Holds     []Hold         `json:"holds"`
 	Disks     []Disk         `json:"disks"`
 	Topics    []TopicReport  `json:"topics"`
@@ -48,6 +49,9 @@ type Hold struct {
 	Since  time.Time `json:"since"`
 	Owner  string    `json:"owner"`
 	Reason string    `json:"reason"`
+	// Groups are those that it was taken for, and Labels those of its rule.
+	Groups []string     `json:"groups"`
+	Labels model.Labels `json:"labels,omitempty"`
 	// Changes lead from the baseline to the raised values.
 	Changes []model.Change `json:"changes"`
 	// Waiting says what keeps the hold from being released.
@@ -79,6 +83,8 @@ const (
 // TopicReport is a topic's retention in force, and its replicas on this broker.
 type TopicReport struct {
 	Topic string `json:"topic"`
+	// Labels are those of its rule.
+	Labels model.Labels `json:"labels,omitempty"`
 	// RetentionMs and RetentionBytes are -1 when unlimited, or when the cleanup policy ignores them.
 	RetentionMs    units.Quantity[int64] `json:"retention_ms"`
 	RetentionBytes units.Quantity[int64] `json:"retention_bytes"`

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -152,7 +153,7 @@ func staleGroupIsReportedOnce(t *testing.T, broker *kafkatest.Broker, _ *daemon)
 
 	d = startDaemon(t, broker, config)
 	_, status := d.awaitReader(topic, topic, 0, report.StateLost)
-	if losses := lossesIn(status, topic); len(losses) != 1 || losses[0].Evidence != report.LossOld {
+	if losses := lossesIn(status, topic); len(losses) != 1 || losses[0].Evidence != model.LossOld {
 		t.Errorf("losses %s, want one old one", asJSON(losses))
 	}
 	if losses, pages := d.history("loss", topic), d.history("incident_opened", topic); len(losses) != 1 || len(pages) > 0 {

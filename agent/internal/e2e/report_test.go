@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -32,8 +33,8 @@ func readerIn(status report.Report, group, topic string, partition int32) report
 	return report.Reader{}
 }
 
-func lossesIn(status report.Report, topic string) []report.Loss {
-	return only(status.Losses, func(loss report.Loss) bool { return loss.Topic == topic })
+func lossesIn(status report.Report, topic string) []model.Loss {
+	return only(status.Losses, func(loss model.Loss) bool { return loss.Topic == topic })
 }
 
 func holdsIn(status report.Report, topic string) []report.Hold {

@@ -160,7 +160,7 @@ type lossKey struct {
 	fromOffset int64
 }
 
-func keyOf(loss report.Loss) lossKey {
+func keyOf(loss model.Loss) lossKey {
 	return lossKey{loss.Name, loss.TopicPartition, loss.TopicID, loss.FromOffset}
 }
 
@@ -173,12 +173,12 @@ func Differences(before, after policy.Memory, now time.Time) []Entry {
 	}
 	for _, loss := range after.Losses {
 		// A group that was long lost when first seen is reported once, however far the log moves on.
-		if toOffset, seen := recorded[keyOf(loss)]; !seen || (toOffset != loss.ToOffset && loss.Evidence != report.LossOld) {
+		if toOffset, seen := recorded[keyOf(loss)]; !seen || (toOffset != loss.ToOffset && loss.Evidence != model.LossOld) {
 			entries = append(entries, Entry{At: loss.At, Kind: KindLoss, Topic: loss.Topic, Group: loss.Name, Reason: loss.Reason, Loss: &loss})
 		}
 	}
 	onlyIn := func(kind string, incidents, others []report.Incident) {
-		subjects := make(map[report.Incident]bool, len(others))
+		subjects := make(map[report.Subject]bool, len(others))
 		for _, other := range others {
 			subjects[other.Subject()] = true
 		}

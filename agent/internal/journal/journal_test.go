@@ -10,7 +10,6 @@ import (
 
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/model"
-	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 )
 
@@ -42,8 +41,8 @@ func reasons(t *testing.T, dir string) []string {
 	return reasons
 }
 
-func withLoss(evidence report.LossEvidence, toOffset int64) policy.Memory {
-	return policy.Memory{Losses: []report.Loss{{Name: "etl", FromOffset: 40, ToOffset: toOffset, Evidence: evidence, At: now, Reason: "lost"}}}
+func withLoss(evidence model.LossEvidence, toOffset int64) policy.Memory {
+	return policy.Memory{Losses: []model.Loss{{Name: "etl", FromOffset: 40, ToOffset: toOffset, Evidence: evidence, At: now, Reason: "lost"}}}
 }
 
 func TestFormatVersion1OpensWhole(t *testing.T) {
@@ -79,15 +78,15 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 func TestGrowingLossIsOneEntry(t *testing.T) {
 	dir := t.TempDir()
 	journal := open(t, dir)
-	must(t, journal.Append(Differences(policy.Memory{}, withLoss(report.LossSeen, 50), now)...))
+	must(t, journal.Append(Differences(policy.Memory{}, withLoss(model.LossSeen, 50), now)...))
 	must(t, journal.Append(Entry{Kind: "hold", Reason: "held"}))
-	must(t, journal.Append(Differences(withLoss(report.LossSeen, 50), withLoss(report.LossSeen, 90), now)...))
+	must(t, journal.Append(Differences(withLoss(model.LossSeen, 50), withLoss(model.LossSeen, 90), now)...))
 	memory, err := Recall(dir, "")
 	must(t, err)
 	if got := reasons(t, dir); !slices.Equal(got, []string{"lost", "held"}) || memory.Memory.Losses[0].ToOffset != 90 {
 		t.Errorf("entries %q, losses %+v", got, memory.Memory.Losses)
 	}
-	if again := Differences(withLoss(report.LossOld, 50), withLoss(report.LossOld, 90), now); len(again) > 0 {
+	if again := Differences(withLoss(model.LossOld, 50), withLoss(model.LossOld, 90), now); len(again) > 0 {
 		t.Errorf("an abandoned group was reported again: %+v", again)
 	}
 }
@@ -120,7 +119,7 @@ func TestSizeIsBoundedAndLossesGoLast(t *testing.T) {
 	dir := t.TempDir()
 	journal := open(t, dir)
 	journal.maxBytes = 4096
-	must(t, journal.Append(Differences(policy.Memory{}, withLoss(report.LossSeen, 50), now)...))
+	must(t, journal.Append(Differences(policy.Memory{}, withLoss(model.LossSeen, 50), now)...))
 	for range 20 {
 		must(t, journal.Append(slices.Repeat([]Entry{{Kind: KindIncidentOpened, Reason: "noise"}}, 10)...))
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/policy"
-	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/model"
 )
 
 func recent(t *testing.T, journal *Journal) []Entry {
@@ -53,7 +53,7 @@ func TestRecentKeepsChangesThroughAFlood(t *testing.T) {
 	const flood = 5 * recentPerWorth
 	for i := range flood {
 		entries = append(entries, Entry{Kind: KindIncidentOpened, At: now, Reason: strconv.Itoa(i)})
-		entries = append(entries, Differences(policy.Memory{}, withLoss(report.LossSeen, int64(100+i)), now)...)
+		entries = append(entries, Differences(policy.Memory{}, withLoss(model.LossSeen, int64(100+i)), now)...)
 	}
 	must(t, journal.Append(entries...))
 	got := recent(t, journal)

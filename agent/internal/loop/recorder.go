@@ -12,7 +12,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/policy"
-	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // saveEvery bounds both the writes to state_dir and what a crash forgets.
@@ -108,7 +108,7 @@ func (r *recorder) problem() string {
 
 func (r *recorder) logEntry(entry journal.Entry) {
 	level := slog.LevelInfo
-	isNewLoss := entry.Loss != nil && entry.Loss.Evidence != report.LossOld
+	isNewLoss := entry.Loss != nil && entry.Loss.Evidence != model.LossOld
 	if isNewLoss || entry.Kind == journal.KindIncidentOpened || entry.Kind == journal.KindWriteFailed {
 		level = slog.LevelWarn
 	}

@@ -43,7 +43,7 @@ type view struct {
 	Topic *topicDetail
 
 	Incidents list[report.Incident]
-	Losses    list[report.Loss]
+	Losses    list[model.Loss]
 	Holds     list[report.Hold]
 	Pins      list[model.Pin]
 	Freezes   list[model.Freeze]
@@ -135,7 +135,7 @@ func newView(source Source, rawQuery string) *view {
 func (v *view) foldLists(f filter) {
 	q, status := v.Query, v.Report
 	v.Incidents = fold(q, "incidents", foldedItems, status.Incidents, func(x report.Incident) bool { return f.keeps(x.Topic, x.Group) })
-	v.Losses = fold(q, "losses", foldedItems, status.Losses, func(x report.Loss) bool { return f.keeps(x.Topic, x.Name) })
+	v.Losses = fold(q, "losses", foldedItems, status.Losses, func(x model.Loss) bool { return f.keeps(x.Topic, x.Name) })
 	v.Holds = fold(q, "holds", foldedItems, status.Holds, func(x report.Hold) bool { return f.keeps(x.Topic, "") })
 	v.Pins = fold(q, "pins", foldedItems, status.Pins, func(x model.Pin) bool { return f.keeps(x.Topic, "") })
 	v.Unknown = fold(q, "unknown", foldedItems, status.Unknown, all)

@@ -123,7 +123,7 @@ func age(now time.Time, timestampMs int64) string {
 
 func offsets(from, toExclusive int64) string { return dashed(units.Offsets(from, toExclusive)) }
 
-func lostRange(loss report.Loss) string {
+func lostRange(loss model.Loss) string {
 	return dashed(units.CountedOffsets(loss.FromOffset, loss.ToOffset))
 }
 

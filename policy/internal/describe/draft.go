@@ -23,7 +23,7 @@ type Draft struct {
 	scene  *scene.Scene
 	disks  []*pressure.Disk
 	report report.Report
-	losses []report.Loss
+	losses []model.Loss
 	advice []rankedAdvice
 	// refused are the topics whose hold Kafka would refuse, by name.
 	refused []*scene.Topic
@@ -92,9 +92,9 @@ func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Ti
 }
 
 // Finish returns the report, and all losses so far, oldest first.
-func (d *Draft) Finish(record readers.Record) (report.Report, []report.Loss) {
+func (d *Draft) Finish(record readers.Record) (report.Report, []model.Loss) {
 	r, losses := &d.report, record.Losses.With(d.losses)
-	r.Losses = append([]report.Loss{}, losses...)
+	r.Losses = append([]model.Loss{}, losses...)
 	slices.Reverse(r.Losses)
 	d.pageForLosses(losses)
 	d.pageForAgent()

@@ -33,12 +33,12 @@ func (d *Draft) groupsIn(state report.State) map[groupOnTopic]bool {
 }
 
 // pageForLosses opens one incident per group and topic for losses that are recent or go on.
-func (d *Draft) pageForLosses(losses []report.Loss) {
+func (d *Draft) pageForLosses(losses []model.Loss) {
 	stillLost := d.groupsIn(report.StateLost)
-	offsets, latest := map[groupOnTopic]int64{}, map[groupOnTopic]report.Loss{}
+	offsets, latest := map[groupOnTopic]int64{}, map[groupOnTopic]model.Loss{}
 	for _, loss := range losses {
 		of := groupOnTopic{loss.Name, loss.Topic}
-		if loss.Evidence != report.LossOld && (stillLost[of] || d.scene.Now.Sub(loss.UpdatedAt) < lossPagesFor) {
+		if loss.Evidence != model.LossOld && (stillLost[of] || d.scene.Now.Sub(loss.UpdatedAt) < lossPagesFor) {
 			offsets[of] += loss.ToOffset - loss.FromOffset
 			latest[of] = loss
 		}

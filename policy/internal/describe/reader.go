@@ -175,9 +175,9 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 	}
 	const old = "its commit was already below the log start when first seen"
 	switch {
-	case loss.Evidence == report.LossSeen:
+	case loss.Evidence == model.LossSeen:
 		return "the log start passed its commit: " + deletedBy
-	case loss.Evidence == report.LossInferred:
+	case loss.Evidence == model.LossInferred:
 		return "the log start passed its last position, and its commit jumped further than its pace explains: " + deletedBy
 	case loss.ToOffset-loss.FromOffset == 1:
 		return old + "; a single offset may have been only a transaction marker"

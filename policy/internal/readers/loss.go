@@ -5,7 +5,6 @@ import (
 
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
-	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 )
 
@@ -14,7 +13,7 @@ const maxLosses = 10_000
 
 // Loss is one that still lacks its reason in words.
 type Loss struct {
-	report.Loss
+	model.Loss
 	DeletedBy Deleter
 }
 
@@ -33,17 +32,17 @@ const (
 // findLoss returns what the log start has taken from the reader.
 func (t *Topic) findLoss(r *Reader, past forecast.Progress, look forecast.Sighting) (loss Loss, isFound bool) {
 	wasFollowed := !past.IsNew() && past.Commit != forecast.NoCommit && !past.RewoundBy(look.Commit)
-	evidence, fromOffset := report.LossOld, look.Position
+	evidence, fromOffset := model.LossOld, look.Position
 	switch {
 	case r.IsLost && wasFollowed:
-		evidence = report.LossSeen
+		evidence = model.LossSeen
 	case r.IsLost:
 	case wasFollowed && past.OvertakenUnseen(look, t.Scene.Rules.Interval) && !r.startWasSetByHand() && !t.wasReclaimedBehind(r, past):
-		evidence, fromOffset = report.LossInferred, max(past.Position, past.StartOffset)
+		evidence, fromOffset = model.LossInferred, max(past.Position, past.StartOffset)
 	default:
 		return Loss{}, false
 	}
-	return Loss{DeletedBy: t.deleter(r), Loss: report.Loss{
+	return Loss{DeletedBy: t.deleter(r), Loss: model.Loss{
 		Name: r.Group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID}, TopicID: t.Measured.ID,
 		FromOffset: fromOffset, ToOffset: look.Start, Evidence: evidence, At: t.Scene.Now, UpdatedAt: t.Scene.Now,
 	}}, true
@@ -90,7 +89,7 @@ func (t *Topic) deleter(r *Reader) Deleter {
 
 // LossBook is the past losses, oldest first, and finds each reader's latest.
 type LossBook struct {
-	losses []report.Loss
+	losses []model.Loss
 	latest map[lossOwner]int
 }
 
@@ -100,12 +99,12 @@ type lossOwner struct {
 	topicID string
 }
 
-func ownerOf(loss report.Loss) lossOwner {
+func ownerOf(loss model.Loss) lossOwner {
 	return lossOwner{loss.Name, loss.TopicPartition, loss.TopicID}
 }
 
 // OpenLossBook never changes past.
-func OpenLossBook(past []report.Loss) LossBook {
+func OpenLossBook(past []model.Loss) LossBook {
 	book := LossBook{losses: past, latest: make(map[lossOwner]int, len(past))}
 	for index, loss := range past {
 		book.latest[ownerOf(loss)] = index
@@ -114,12 +113,12 @@ func OpenLossBook(past []report.Loss) LossBook {
 }
 
 // continuedBy finds the reader's latest loss, if the new one overlaps it.
-func (b LossBook) continuedBy(loss report.Loss) (index int, isFound bool) {
+func (b LossBook) continuedBy(loss model.Loss) (index int, isFound bool) {
 	index, isFound = b.latest[ownerOf(loss)]
 	return index, isFound && b.losses[index].FromOffset <= loss.FromOffset && loss.FromOffset < b.losses[index].ToOffset
 }
 
-func (b LossBook) evidenceOf(loss report.Loss) report.LossEvidence {
+func (b LossBook) evidenceOf(loss model.Loss) model.LossEvidence {
 	if index, isContinued := b.continuedBy(loss); isContinued {
 		return b.losses[index].Evidence
 	}
@@ -127,7 +126,7 @@ func (b LossBook) evidenceOf(loss report.Loss) report.LossEvidence {
 }
 
 // With returns the losses after one look's. Beyond the limit it drops the oldest, those that never paged first.
-func (b LossBook) With(found []report.Loss) []report.Loss {
+func (b LossBook) With(found []model.Loss) []model.Loss {
 	losses := slices.Clone(b.losses)
 	for _, loss := range found {
 		switch index, isContinued := b.continuedBy(loss); {
@@ -138,8 +137,8 @@ func (b LossBook) With(found []report.Loss) []report.Loss {
 		}
 	}
 	excess := len(losses) - maxLosses
-	losses = slices.DeleteFunc(losses, func(loss report.Loss) bool {
-		if excess <= 0 || loss.Evidence != report.LossOld {
+	losses = slices.DeleteFunc(losses, func(loss model.Loss) bool {
+		if excess <= 0 || loss.Evidence != model.LossOld {
 			return false
 		}
 		excess--

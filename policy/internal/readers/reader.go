@@ -4,7 +4,6 @@ import (
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/model"
-	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 )
 
@@ -127,7 +126,7 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	r.Position, r.IsLost = max(look.Position, look.Start), look.Position < look.Start
 	if loss, isFound := t.findLoss(r, past, look); isFound {
 		t.Losses = append(t.Losses, loss)
-		r.IsOldLoss = book.evidenceOf(loss.Loss) == report.LossOld
+		r.IsOldLoss = book.evidenceOf(loss.Loss) == model.LossOld
 	}
 	r.Progress = past.Observe(look, interval)
 	if past.IsNew() && commit == forecast.NoCommit && !t.Scene.Offline {

@@ -82,9 +82,9 @@ func troubledReport(name string) report.Report {
 			Name: name, Topic: "clicks", Steps: []string{name + " reads 120 offsets/s and needs 450.", "Or put this first under rules."},
 			RuleYAML: "- topics: [clicks]\n  hold:\n    groups: [" + name + "]\n    max_partition_bytes: 20GiB\n",
 		}},
-		Losses: []report.Loss{
-			{Name: name, TopicPartition: clicks, FromOffset: 100, ToOffset: 350, Evidence: report.LossSeen, UpdatedAt: now.Add(-time.Hour)},
-			{Name: "retired", TopicPartition: clicks, FromOffset: 0, ToOffset: 90, Evidence: report.LossOld},
+		Losses: []model.Loss{
+			{Name: name, TopicPartition: clicks, FromOffset: 100, ToOffset: 350, Evidence: model.LossSeen, UpdatedAt: now.Add(-time.Hour)},
+			{Name: "retired", TopicPartition: clicks, FromOffset: 0, ToOffset: 90, Evidence: model.LossOld},
 		},
 		Holds: []report.Hold{{
 			Topic: "orders", Since: now.Add(-3 * time.Hour), Owner: "broker 1", Reason: "billing had 40m left", Changes: raise, Waiting: "billing is still behind",

@@ -28,7 +28,7 @@ func (f Filter) keeps(topic, group string) bool {
 // Apply returns the report without what concerns other topics and groups.
 func (f Filter) Apply(r report.Report) report.Report {
 	r.Readers = keep(r.Readers, func(x report.Reader) bool { return f.keeps(x.Topic, x.Name) })
-	r.Losses = keep(r.Losses, func(x report.Loss) bool { return f.keeps(x.Topic, x.Name) })
+	r.Losses = keep(r.Losses, func(x model.Loss) bool { return f.keeps(x.Topic, x.Name) })
 	r.Advice = keep(r.Advice, func(x report.Advice) bool { return f.keeps(x.Topic, x.Name) })
 	r.Incidents = keep(r.Incidents, func(x report.Incident) bool { return f.keeps(x.Topic, x.Group) })
 	r.Holds = keep(r.Holds, func(x report.Hold) bool { return f.keeps(x.Topic, "") })
@@ -147,12 +147,12 @@ func (p *page) advice(advice report.Advice) {
 }
 
 func (p *page) losses(status report.Report) {
-	section(p, red, "Losses", status.Losses, mostListed, func(loss report.Loss) {
+	section(p, red, "Losses", status.Losses, mostListed, func(loss model.Loss) {
 		when := ago(status.At, loss.UpdatedAt)
 		switch loss.Evidence {
-		case report.LossOld:
+		case model.LossOld:
 			when = "before retaind first looked"
-		case report.LossInferred:
+		case model.LossInferred:
 			when += ", inferred from a jump in its commit"
 		}
 		p.detail("", fmt.Sprintf("%s lost %s of %s, %s", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset), units.Text(loss.String()), when))
