@@ -42,7 +42,7 @@ func TestSuggestedRuleFitsTheDisk(t *testing.T) {
 		"no room":            {"retention.ms=6h", 1000, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, test.limit)
+			w := newWorld(t, test.limit).warnsEarly()
 			w.producesPerTick, w.freeBytes, w.commits[testGroup] = 10, test.freeBytes, 0
 			w.run(30 * time.Minute)
 			advice := w.report.Advice[0]
@@ -55,7 +55,7 @@ func TestSuggestedRuleFitsTheDisk(t *testing.T) {
 
 func TestSuggestedRuleDoesNotTakeAGroupIDForAPattern(t *testing.T) {
 	for group, glob := range map[string]string{"etl*": "etl?", "g\xff": "g?"} {
-		w := newWorld(t, "retention.ms=6h")
+		w := newWorld(t, "retention.ms=6h").warnsEarly()
 		w.producesPerTick, w.commits[group] = 10, 0
 		w.run(30 * time.Minute)
 		wantText(t, w.report.Advice[0].RuleYAML, `groups: ["`+glob+`"]`)

@@ -31,7 +31,7 @@ type evaluation struct {
 func evaluate(snapshot model.Snapshot, rules model.Rules, now time.Time, past Memory) evaluation {
 	s, gathered := scene.Gather(snapshot, rules, now, past.measurements())
 	directory, failedGroups := readers.NewDirectory(s), demand.FailedGroups(s)
-	record := readers.Record{Losses: readers.OpenLossBook(past.Losses), Incidents: past.incidents}
+	record := readers.Record{Losses: readers.OpenLossBook(s, past.Losses), Incidents: past.incidents}
 
 	topics, timers := make([]*demand.Topic, len(gathered)), make([]hold.Timers, len(gathered))
 	for index, topic := range gathered {
@@ -51,7 +51,7 @@ func evaluate(snapshot model.Snapshot, rules model.Rules, now time.Time, past Me
 		draft.AddTopic(topic, decision, next)
 		memory.topics[topic.Name] = topicMemory{topic.Measured, next, topic.PinMemory, topic.Readers.Memory}
 	}
-	result, losses := draft.Finish(record)
-	memory.Losses, memory.incidents = losses, result.Incidents
+	result, losses, pending := draft.Finish(record, past.pending)
+	memory.Losses, memory.incidents, memory.pending = losses, result.Incidents, pending
 	return evaluation{disks.Topics, disks.Disks, result, memory}
 }

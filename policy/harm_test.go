@@ -224,7 +224,7 @@ func TestHoldIsTakenWhileTheCoordinatorIsDown(t *testing.T) {
 }
 
 func TestHoldThatKafkaWouldRefuseIsNotCountedOn(t *testing.T) {
-	w := stalledWorld(t, "retention.ms=12h").transcribed()
+	w := stalledWorld(t, "retention.ms=12h").warnsEarly().transcribed()
 	w.happens("the principal lacks AlterConfigs")
 	w.editTopic(func(topic *model.Topic) { topic.Refusal = "it lacks AlterConfigs" })
 	w.run(time.Hour)

@@ -107,7 +107,7 @@ func TestComingHoldCountsOnlyIfItCanBeTaken(t *testing.T) {
 		"refused":   {func(s *model.Snapshot) { s.Refusals = map[string]error{testTopic: errors.New("vetoed")} }, []report.IncidentKind{report.IncidentCannotAct, report.IncidentAtRisk}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := stalledWorld(t, "retention.ms=12h")
+			w := stalledWorld(t, "retention.ms=12h").warnsEarly()
 			w.tamper = test.tamper
 			w.run(time.Hour)
 			w.wantPages(test.pages...)

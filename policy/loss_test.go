@@ -28,8 +28,8 @@ func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
 	w.producesPerTick, w.commits[testGroup] = 0, w.log.EndOffset
 	w.tick()
 	w.wantState(report.StateSafe)
-	w.wantPages(report.IncidentLoss)
-	w.run(2 * time.Hour)
+	w.wantPages(report.IncidentLoss, report.IncidentSkip)
+	w.run(day)
 	w.wantLoss(model.LossSeen, 3, 20)
 	w.wantPages()
 }

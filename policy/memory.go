@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/policy/internal/demand"
+	"github.com/retaind/retaind/policy/internal/describe"
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/internal/pressure"
 	"github.com/retaind/retaind/policy/internal/readers"
@@ -21,11 +22,12 @@ import (
 // open incidents and past losses. The zero value remembers nothing. An
 // evaluation never changes the memory it is given.
 type Memory struct {
-	// Losses are oldest first. They are left out of the JSON form, since the journal keeps them.
+	// Losses are oldest first, and include the skips. They are left out of the JSON form, since the journal keeps them.
 	Losses []model.Loss
 
 	topics    map[string]topicMemory
 	incidents []report.Incident
+	pending   describe.Pending
 	filling   pressure.Timers
 }
 

@@ -122,7 +122,7 @@ func TestShedComesLastAndAfterAPage(t *testing.T) {
 	w.neighbour.set("retention.ms=1m")
 	w.tick()
 	w.until("the retake", w.isHeld)
-	w.wantPages(report.IncidentShed, report.IncidentLoss, report.IncidentAtRisk)
+	w.wantPages(report.IncidentShed, report.IncidentLoss)
 }
 
 func TestLowestPriorityIsShedFirstAndAloneIfThatIsEnough(t *testing.T) {

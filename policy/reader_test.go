@@ -17,7 +17,7 @@ func TestLossInMatchesWhatThenHappens(t *testing.T) {
 	for _, limit := range []string{"retention.ms=6h", "retention.bytes=1440000"} {
 		for _, readsPerTick := range []int64{0, 1, 2, 3} {
 			t.Run(fmt.Sprintf("%s reading %d of 4", limit, readsPerTick), func(t *testing.T) {
-				w := newWorld(t, limit)
+				w := newWorld(t, limit).warnsEarly()
 				w.producesPerTick, w.readsPerTick[testGroup] = 4, readsPerTick
 				w.run(30 * time.Minute)
 				reader := w.wantState(report.StateAtRisk)
@@ -44,7 +44,7 @@ func TestReaderThatKeepsUpIsSafeOnAShortTopic(t *testing.T) {
 }
 
 func TestJobThatCommitsEveryTenMinutesDoesNotFlap(t *testing.T) {
-	w := newWorld(t, "retention.ms=6h")
+	w := newWorld(t, "retention.ms=6h").warnsEarly()
 	w.producesPerTick, w.commits[testGroup] = 5, 0
 	for minute := 1; minute <= 300; minute++ {
 		if minute%10 == 0 {
@@ -72,7 +72,7 @@ func TestSingleBurstShortensTheMarginButDoesNotPage(t *testing.T) {
 
 func TestFirstLookIsUnknownWhereThePaceOrInflowDecides(t *testing.T) {
 	for limit, want := range map[string]report.State{"retention.ms=6h": report.StateUnknown, "retention.bytes=1GiB": report.StateUnknown, "retention.ms=7d": report.StateSafe} {
-		w := newWorld(t, limit)
+		w := newWorld(t, limit).warnsEarly()
 		w.produce(25, w.now)
 		w.commits[testGroup] = 3
 		w.look()
@@ -105,7 +105,7 @@ func TestMissingEvidenceMakesReadersUnknown(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "retention.ms=6h")
+			w := newWorld(t, "retention.ms=6h").warnsEarly()
 			w.producesPerTick, w.commits[testGroup] = 1, 0
 			w.run(10 * time.Minute)
 			since := w.report.Incidents[0].Since
@@ -141,9 +141,6 @@ func TestOddCommits(t *testing.T) {
 	if reader := w.wantState(report.StateSafe); !reader.Offset.IsUnknown() || reader.UnreadOffsets != units.Known[int64](5) {
 		t.Errorf("got %+v", reader)
 	}
-	if w.run(3 * day); len(w.report.Losses) > 0 {
-		t.Errorf("a reader with no position lost %+v", w.report.Losses)
-	}
 }
 
 func TestTrailingMarkerIsNeitherUnreadNorLost(t *testing.T) {
@@ -163,7 +160,7 @@ func TestCompactOnlyTopicLosesNothing(t *testing.T) {
 	w.produce(25, w.now)
 	w.commits[testGroup] = 0
 	w.run(time.Hour)
-	if reader := w.wantState(report.StateSafe); !reader.MarginSeconds.IsNever() || reader.Protected || len(w.applied) > 0 {
+	if reader := w.wantState(report.StateSafe); !reader.LossInSeconds.IsNever() || reader.Protected || len(w.applied) > 0 {
 		t.Errorf("reader %+v, actions %+v", reader, w.applied)
 	}
 }

@@ -138,7 +138,10 @@ func (r *transcript) noteReport(w *world) {
 	}
 	for _, incident := range w.report.Incidents {
 		subject := strings.Join(strings.Fields(fmt.Sprint("incident ", incident.Kind, " ", incident.Group)), " ")
-		outputs[subject] = fact{"open", incident.Message}
+		outputs[subject] = fact{string(incident.Severity), incident.Message}
+	}
+	for _, skip := range w.report.Skips {
+		outputs["skip of "+skip.Name] = fact{units.Offsets(skip.FromOffset, skip.ToOffset), skip.Reason}
 	}
 	for _, hold := range w.report.Holds {
 		outputs["hold on "+hold.Topic] = fact{"waits: " + countdown.ReplaceAllString(hold.Waiting, ""), ""}

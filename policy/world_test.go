@@ -92,6 +92,15 @@ func (w *world) set(overrides ...string) {
 	}
 }
 
+// warnsEarly has readers at risk a day before their loss, however short the topic.
+func (w *world) warnsEarly() *world {
+	if len(w.rules.Topics) == 0 {
+		w.rules.Topics = []model.TopicRule{{Topics: []string{"*"}}}
+	}
+	w.rules.Topics[0].WarnBefore = day
+	return w
+}
+
 func (w *world) protect(rule model.HoldRule) {
 	rule.Groups = []string{testGroup}
 	w.rules.Topics, w.enforcing = []model.TopicRule{{Topics: []string{"ord*"}, Hold: &rule}}, true

@@ -140,9 +140,7 @@ func (r Rules) SharedFingerprint() string {
 // Ignores reports whether group is left out of every report. A group that a
 // hold names in full is never ignored.
 func (r Rules) Ignores(group string) bool {
-	return MatchesAny(r.IgnoreGroups, group) && !slices.ContainsFunc(r.Topics, func(rule TopicRule) bool {
-		return rule.Hold != nil && slices.Contains(rule.Hold.Groups, group)
-	})
+	return MatchesAny(r.IgnoreGroups, group) && !slices.ContainsFunc(r.Topics, func(rule TopicRule) bool { return rule.Names(group) })
 }
 
 // Protects reports whether any rule would hold data for group.
@@ -226,4 +224,14 @@ func (r Rules) ProbeTime(retentionMs int64, now time.Time) time.Time {
 	}
 	leadMs := min(r.ActBefore.Milliseconds(), int64(LeadShare*float64(retentionMs)))
 	return time.UnixMilli(max(0, now.UnixMilli()-(retentionMs-leadMs)))
+}
+
+// Names is true if the rule's hold has the group's name in full.
+func (r TopicRule) Names(group string) bool {
+	return r.Hold != nil && slices.Contains(r.Hold.Groups, group)
+}
+
+// HasMoreThanHold is true if the rule has any key but its topics and its hold.
+func (r TopicRule) HasMoreThanHold() bool {
+	return r.Reclaim != nil || r.Retention != nil || r.Priority != 0 || r.WarnBefore != 0 || len(r.IgnoreGroups)+len(r.Labels) > 0
 }

@@ -43,6 +43,7 @@ func (r Report) Headline(now time.Time) Headline {
 	}
 	partition := units.Text(worst.String())
 	filling := r.firstIncident(IncidentDiskFilling)
+	forgotten := slices.IndexFunc(r.Incidents, func(i Incident) bool { return i.Kind == IncidentCommitExpiring && i.Severity == Critical })
 	low := slices.IndexFunc(r.Disks, func(disk Disk) bool { return disk.InReserve })
 	switch {
 	case worst.State == StateLost:
@@ -52,6 +53,9 @@ func (r Report) Headline(now time.Time) Headline {
 	case worst.State == StateAtRisk:
 		text := "loses data in " + partition + " in " + FormatTimeTo(worst.LossInSeconds)
 		return Headline{LevelAlarm, "At risk", worst.Name, text, worst.Reason}
+	case forgotten >= 0:
+		incident := r.Incidents[forgotten]
+		return Headline{LevelAlarm, "At risk", incident.Group, "has unread data in " + incident.Topic + ", and no commit any more", incident.Message}
 	case filling != nil:
 		return Headline{LevelAlarm, "Disk filling", filling.Path, "is filling up", filling.Message}
 	case low >= 0:

@@ -15,7 +15,7 @@ type Segment struct {
 	ModifiedMs int64
 }
 
-// DeletionRule is one of the three rules by which a broker deletes a segment.
+// DeletionRule is a rule by which a broker deletes records.
 type DeletionRule string
 
 // The rules, in the order in which a broker applies them. In JSON no rule is null.
@@ -24,6 +24,8 @@ const (
 	RuleLogStart DeletionRule = "log_start"
 	RuleSize     DeletionRule = "size"
 	RuleTime     DeletionRule = "time"
+	// RuleCompaction takes no segment. It is the cleaner's removal of tombstones.
+	RuleCompaction DeletionRule = "compaction"
 )
 
 // MarshalJSON writes the rule's name, or null.
@@ -118,8 +120,12 @@ func (l Log) BytesPerOffset() float64 {
 
 // Key is that of the limit behind the rule.
 func (r DeletionRule) Key() string {
-	if r == RuleSize {
+	switch r {
+	case RuleSize:
 		return KeyBytes
+	case RuleCompaction:
+		return keyTombstoneMs
+	default:
+		return KeyMs
 	}
-	return KeyMs
 }

@@ -19,6 +19,8 @@ const (
 	KeyBytes = "retention.bytes"
 )
 
+const keyTombstoneMs = "delete.retention.ms"
+
 const (
 	originDefault       = "Kafka's default"
 	originVendorDefault = "Confluent's default"
@@ -46,6 +48,8 @@ type Settings struct {
 	// These say when the cleaner gets to a compacted topic.
 	MinCleanableRatio                      float64
 	MinCompactionLagMs, MaxCompactionLagMs int64
+	// TombstoneMs is delete.retention.ms.
+	TombstoneMs Limit
 	// Delete and Compact are the two members of cleanup.policy.
 	Delete, Compact bool
 	// RemoteStorage is Apache Kafka's own tiering.
@@ -70,6 +74,7 @@ type settingKey struct {
 // pacingKeys say how soon the broker gets to something, and not what it may delete.
 var pacingKeys = []string{
 	"segment.bytes", "segment.ms", "file.delete.delay.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms", "max.compaction.lag.ms",
+	keyTombstoneMs,
 }
 
 var settingKeys = []settingKey{
@@ -83,6 +88,7 @@ var settingKeys = []settingKey{
 	{"min.cleanable.dirty.ratio", []brokerKey{{"log.cleaner.min.cleanable.ratio", 1}}},
 	{"min.compaction.lag.ms", []brokerKey{{"log.cleaner.min.compaction.lag.ms", 1}}},
 	{"max.compaction.lag.ms", []brokerKey{{"log.cleaner.max.compaction.lag.ms", 1}}},
+	{keyTombstoneMs, []brokerKey{{"log.cleaner.delete.retention.ms", 1}}},
 	{"local.retention.ms", []brokerKey{{"log.local.retention.ms", 1}}},
 	{"local.retention.bytes", []brokerKey{{"log.local.retention.bytes", 1}}},
 	{"remote.storage.enable", nil},
@@ -122,6 +128,7 @@ func TopicSettings(topic, broker Lookup) (Settings, error) {
 		RetentionBytes:      Limit{Value: -1, Origin: originDefault},
 		LocalRetentionMs:    Limit{Value: sameAsTotal, Origin: originDefault},
 		LocalRetentionBytes: Limit{Value: sameAsTotal, Origin: originDefault},
+		TombstoneMs:         Limit{Value: 24 * millisPerHour, Origin: originDefault},
 		HotsetMs:            Limit{Value: 24 * millisPerHour, Origin: originVendorDefault},
 		HotsetBytes:         Limit{Value: -1, Origin: originVendorDefault},
 		SegmentBytes:        1 << 30,
@@ -228,6 +235,8 @@ func (s *Settings) Limit(key string) *Limit {
 		return &s.LocalRetentionMs
 	case "local.retention.bytes":
 		return &s.LocalRetentionBytes
+	case keyTombstoneMs:
+		return &s.TombstoneMs
 	case keyHotsetMs:
 		return &s.HotsetMs
 	case keyHotsetBytes:

@@ -32,6 +32,9 @@ func readRules(list value) []model.TopicRule {
 		given := item.mapping(
 			field{"topics", func(v value) { topics = readGlobs(v, topicGlobProblem) }},
 			field{"priority", integer(&rule.Priority)},
+			field{"warn_before", duration(&rule.WarnBefore, time.Millisecond)},
+			field{"ignore_groups", func(v value) { rule.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
+			field{"labels", func(v value) { rule.Labels = readLabels(v) }},
 			field{"hold", func(v value) { rule.Hold = readHold(v) }},
 			field{"reclaim", func(v value) { rule.Reclaim = readReclaim(v) }},
 			field{"retention", func(v value) { rule.Retention = readRetention(v) }},

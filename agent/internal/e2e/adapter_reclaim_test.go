@@ -71,8 +71,9 @@ func TestAdapterDescribesMembers(t *testing.T) {
 		}
 		groups = only(groups, func(group kafka.Group) bool { return group.Name == active || group.Name == idle })
 		got := adapter.Members(t.Context(), append(groups, kafka.Group{Name: missing, Coordinator: broker.ID}))
+		member := model.Member{ClientID: "kgo", Host: "127.0.0.1", Assigned: []model.TopicPartition{{Topic: topic}}}
 		want := map[string]kafka.Membership{
-			active:  {Count: units.Known[int64](1), Assigned: []model.TopicPartition{{Topic: topic}}, Settled: true},
+			active:  {Count: units.Known[int64](1), Roster: []model.Member{member}, Settled: true},
 			idle:    {Count: units.Known[int64](0), Settled: true},
 			missing: {},
 		}

@@ -25,6 +25,8 @@ type Group struct {
 	State       string // such as "Stable" or "Empty"; "" before Kafka 2.6
 	Type        string // "classic", "consumer", "share" or "streams"; "" before Kafka 3.8
 	Coordinator int32
+	// OnlyCommits is true for a classic group that no member has joined, as when consumers assign partitions themselves.
+	OnlyCommits bool
 }
 
 // ListGroups returns every broker's groups, sorted by name. With an error, the
@@ -88,9 +90,11 @@ func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, err
 		return nil, err
 	}
 	groups := make([]Group, 0, len(response.Groups))
-	for name := range response.Groups {
+	for name, protocol := range response.Groups {
 		data := response.GroupsData[name]
-		groups = append(groups, Group{Name: name, State: data.GroupState, Type: strings.ToLower(data.GroupType), Coordinator: brokerID})
+		groups = append(groups, Group{
+			Name: name, State: data.GroupState, Type: strings.ToLower(data.GroupType), Coordinator: brokerID, OnlyCommits: protocol == "",
+		})
 	}
 	// A coordinator that is loading gives an error and the groups it has so far.
 	if err := refusal(response.Err, "", c.needs(aclClusterDescribe)); err != nil {

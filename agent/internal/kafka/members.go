@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,10 +21,10 @@ var (
 // Membership is who is in a group, or why that is not known.
 type Membership struct {
 	Count units.Quantity[int64]
-	// Assigned are the partitions that members have. Settled is false if that may not be all.
-	Assigned []model.TopicPartition
-	Settled  bool
-	Err      error
+	// Roster has each consumer with its partitions, and is empty for a group of another kind. Settled is false if those may not be all.
+	Roster  []model.Member
+	Settled bool
+	Err     error
 }
 
 // Members describes groups. Every group asked for is in the result.
@@ -99,9 +100,11 @@ func (c *Client) classicMembership(group *sarama.GroupDescription) Membership {
 		if len(member.MemberAssignment) > 0 && assignment.ReadFrom(member.MemberAssignment) != nil {
 			membership.Settled = false
 		}
+		consumer := newMember(member.ClientId, member.ClientHost)
 		for _, topic := range assignment.Topics {
-			membership.assign(topic.Topic, topic.Partitions)
+			assign(&consumer, topic.Topic, topic.Partitions)
 		}
+		membership.Roster = append(membership.Roster, consumer)
 	}
 	return membership
 }
@@ -123,20 +126,27 @@ func (c *Client) describeConsumer(conn *connection, groups []string, described m
 			described[group.GroupID] = Membership{Err: err}
 			continue
 		}
-		membership := Membership{Count: units.Known(int64(len(group.Members))), Settled: true}
+		membership := Membership{Count: units.Known(int64(len(group.Members))), Settled: group.GroupState != "Assigning"}
 		for _, member := range group.Members {
+			consumer := newMember(member.ClientID, member.ClientHost)
 			for _, topic := range append(member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions...) {
-				membership.assign(topic.TopicName, topic.Partitions)
+				assign(&consumer, topic.TopicName, topic.Partitions)
 			}
+			membership.Roster = append(membership.Roster, consumer)
 		}
 		described[group.GroupID] = membership
 	}
 	return nil
 }
 
-func (m *Membership) assign(topic string, partitions []int32) {
+// newMember drops the slash with which Java prints an address.
+func newMember(clientID, host string) model.Member {
+	return model.Member{ClientID: clientID, Host: strings.TrimPrefix(host, "/")}
+}
+
+func assign(member *model.Member, topic string, partitions []int32) {
 	for _, id := range partitions {
-		m.Assigned = append(m.Assigned, model.TopicPartition{Topic: topic, Partition: id})
+		member.Assigned = append(member.Assigned, model.TopicPartition{Topic: topic, Partition: id})
 	}
 }
 

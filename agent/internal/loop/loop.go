@@ -79,7 +79,7 @@ func New(parts Parts) *Loop {
 	for _, id := range parts.Recalled.ChangeIDs {
 		l.recorder.journalled[id] = true
 	}
-	l.watcher.Observer.AwaitsIdentity = true
+	l.watcher.Observer.Daemon = true
 	l.Reconfigure(parts.Config)
 	return l
 }

@@ -92,6 +92,7 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 			membership = kafka.Membership{Count: units.Known[int64](0), Settled: true}
 		}
 		observed := newGroup(group.Name, commits[group.Name], membership)
+		observed.ExpiresByCommit = group.OnlyCommits || group.Type == "consumer"
 		o.groups.saw(group.Name, readsOnlyElsewhere(observed, view.Topics))
 		view.Groups = append(view.Groups, observed)
 	}
@@ -99,7 +100,8 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 
 // newGroup counts a partition that a member is assigned as read, with no commit yet.
 func newGroup(name string, commits kafka.Commits, membership kafka.Membership) model.Group {
-	group := model.Group{Name: name, Members: membership.Count, Commits: commits.Offsets}
+	group := model.Group{Name: name, Members: membership.Count, Commits: commits.Offsets, Roster: membership.Roster}
+	group.HasWholeRoster = membership.Settled && len(membership.Roster) > 0
 	switch {
 	case commits.Err != nil:
 		group.Problem, group.Commits = commits.Err.Error(), nil
@@ -110,14 +112,15 @@ func newGroup(name string, commits kafka.Commits, membership kafka.Membership) m
 		// Some group is always rebalancing, so only one that has shown no topic yet holds everything up.
 		group.AssignmentProblem = "it has neither commits nor a settled assignment yet"
 	}
-	for _, partition := range membership.Assigned {
-		if _, hasCommit := group.Commits[partition]; hasCommit {
-			continue
-		}
+	for _, member := range membership.Roster {
 		if group.Commits == nil {
 			group.Commits = map[model.TopicPartition]int64{}
 		}
-		group.Commits[partition] = -1
+		for _, partition := range member.Assigned {
+			if _, hasCommit := group.Commits[partition]; !hasCommit {
+				group.Commits[partition] = -1
+			}
+		}
 	}
 	return group
 }

@@ -39,8 +39,8 @@ type Observer struct {
 	Ledger  *ledger.Ledger
 	Scanner Scanner
 	Clock   clock.Clock
-	// AwaitsIdentity makes a broker that cannot be told from the others a problem of the look, not an error.
-	AwaitsIdentity bool
+	// Daemon is true if other looks will follow. A broker that cannot be told from the others is then a problem of the look, not an error.
+	Daemon bool
 
 	groups groupSchedule
 	trials trials
@@ -77,7 +77,7 @@ type View struct {
 // Look takes a snapshot. Its only error is that the cluster is not the
 // configured one, or that this broker cannot be told from the others.
 func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
-	view := View{Snapshot: model.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID}, BeganAt: o.Clock.Elapsed()}
+	view := View{Snapshot: model.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID, Daemon: o.Daemon}, BeganAt: o.Clock.Elapsed()}
 	cluster, err := o.Kafka.Metadata(ctx)
 	if err != nil {
 		return o.lookAtDisksOnly(ctx, view, fmt.Sprintf("the cluster did not answer: %v", err)), nil
@@ -86,7 +86,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 		return View{}, err
 	}
 	brokerID, err := o.identify(cluster)
-	if err != nil && o.AwaitsIdentity {
+	if err != nil && o.Daemon {
 		return o.lookAtDisksOnly(ctx, view, "waiting for meta.properties: "+err.Error()), nil
 	}
 	if err != nil {

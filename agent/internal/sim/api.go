@@ -302,9 +302,11 @@ func (p *process) Members(_ context.Context, groups []kafka.Group) map[string]ka
 	for _, t := range p.world.topics {
 		for _, g := range t.readers {
 			if membership, asked := members[g.name]; asked && !g.vanished {
+				member := model.Member{ClientID: g.name}
 				for _, part := range t.partitions {
-					membership.Assigned = append(membership.Assigned, part.key())
+					member.Assigned = append(member.Assigned, part.key())
 				}
+				membership.Roster = append(membership.Roster, member)
 				members[g.name] = membership
 			}
 		}

@@ -71,6 +71,12 @@ func (t *Topic) addReader(reader *readers.Reader) {
 		return
 	}
 	t.include(&own.Protected, reader)
+	if reader.Progress.Skip != nil && reader.Doubt == readers.NoDoubt {
+		// What it has skipped stays until somebody has had the time to rewind it.
+		t.include(&own.Protected, reader.BeforeSkip())
+		t.include(&own.Everyone, reader.BeforeSkip())
+		own.Lingers = cmp.Or(own.Lingers, t.causeOf(reader, hold.Skipped))
+	}
 	own.Nearing = own.Nearing || reader.IsNearing
 	switch {
 	case !reader.IsPlaced():

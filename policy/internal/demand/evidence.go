@@ -49,11 +49,13 @@ func (t *Topic) groupsSeen(failed []*model.Group, counts func(group string) bool
 }
 
 func (t *Topic) readersSeen(failed []*model.Group) hold.Evidence {
-	switch {
-	case t.Readers.Absent != "":
+	if t.Readers.Absent != "" {
 		return hold.Complete().Lacking(hold.Gap{Kind: hold.GroupMoving, Group: t.Readers.Absent})
-	case len(t.Scene.ShareGroups) > 0:
-		return hold.Complete().Lacking(hold.Gap{Kind: hold.ShareGroup, Group: t.Scene.ShareGroups[0]})
+	}
+	for _, group := range t.Scene.ShareGroups {
+		if !t.Ignores(group) {
+			return hold.Complete().Lacking(hold.Gap{Kind: hold.ShareGroup, Group: group})
+		}
 	}
 	return t.groupsSeen(failed, func(string) bool { return true })
 }

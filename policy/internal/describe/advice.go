@@ -12,8 +12,12 @@ import (
 	"github.com/retaind/retaind/policy/internal/readers"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
+
+// leastPace is the fewest offsets a second that are worth naming as a rate.
+const leastPace = 0.01
 
 type rankedAdvice struct {
 	report.Advice
@@ -22,18 +26,25 @@ type rankedAdvice struct {
 
 // advise says what to do for a group that is at risk or has just lost data.
 func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers.Outlook, willHold bool) {
-	var worst *report.Reader
-	for index := range outlooks {
-		if o := &outlooks[index]; o.Row.State == report.StateAtRisk || (o.Row.State == report.StateLost && !o.IsOldLoss) {
-			worst = worseOf(worst, &o.Row)
-		}
-	}
-	if worst == nil || group.Pin != nil {
+	troubled := where(outlooks, func(o *readers.Outlook) bool {
+		return o.Row.State == report.StateAtRisk || (o.Row.State == report.StateLost && !o.IsOldLoss)
+	})
+	if len(troubled) == 0 || group.Pin != nil {
 		return
 	}
-	step, ruleYAML := d.holdStep(t, group, willHold)
-	steps := []string{paceStep(worst), consumersStep(group.Members, int64(len(t.Partitions))), step}
-	d.advice = append(d.advice, rankedAdvice{report.Advice{Name: group.Name, Topic: t.Name, Steps: steps, RuleYAML: ruleYAML}, *worst})
+	worst := troubled[0]
+	advice := report.Advice{Name: group.Name, Topic: t.Name, Steps: []string{paceStep(&worst.Row), consumersStep(group.Members, int64(len(t.Partitions)))}}
+	switch {
+	case group.HasLeft:
+		advice.Steps = []string{fmt.Sprintf("None of its members reads %s any more. If that is meant, delete its commits there: "+
+			"kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group %s --topic %[1]s --delete-offsets", t.Name, units.ShellWord(group.Name))}
+	case worst.Loss.Rule == retention.RuleCompaction:
+		advice.Steps = append(advice.Steps, "No hold keeps tombstones. Raise the topic's delete.retention.ms, or rebuild the group's state from the log start.")
+	default:
+		step, ruleYAML := d.holdStep(t, group, willHold)
+		advice.Steps, advice.RuleYAML = append(advice.Steps, step), ruleYAML
+	}
+	d.advice = append(d.advice, rankedAdvice{advice, worst.Row})
 }
 
 func paceStep(reader *report.Reader) string {
@@ -44,6 +55,9 @@ func paceStep(reader *report.Reader) string {
 			"Resume the group from the log start (auto.offset.reset=earliest), or it skips the rest too.", reader.Partition)
 	case !isPossible:
 		return fmt.Sprintf("No pace is sure to be enough on partition %d: its next record can go at the broker's next check.", reader.Partition)
+	case needed < leastPace:
+		return fmt.Sprintf("To lose nothing it must read the %s that wait on partition %d %s.",
+			units.Plural(reader.UnreadOffsets.Or(0), "offset"), reader.Partition, inWords(reader.LossInSeconds.Or(0)))
 	}
 	return fmt.Sprintf("To lose nothing it must read partition %d at %s or more, from now on; it reads %s.",
 		reader.Partition, offsetRate(needed), offsetRate(reader.OffsetsPerSecond.Or(0)))
@@ -91,7 +105,7 @@ func (d *Draft) holdStep(t *demand.Topic, group *readers.Group, willHold bool) (
 	} else if rule.GiveUpAfter > 0 {
 		rule.GiveUpAfter = max(rule.GiveUpAfter, rule.MaxTime)
 	}
-	if hidden := t.TopicRule; hidden.Reclaim != nil || hidden.Retention != nil || hidden.Priority != 0 {
+	if hidden := t.TopicRule; hidden.HasMoreThanHold() {
 		step += fmt.Sprintf(" It hides rules[%d] for this topic, so copy that rule's other keys into it.", t.RuleIndex)
 	}
 	return step, yamlOf(rule, t.Name)

@@ -78,6 +78,8 @@ func cause(c *hold.Cause) string {
 		return fmt.Sprintf("%s, which no agent sees, could soon lose data by %s", who(c.Group, c.Partition), by(c.Fate.Rule, c.Limit))
 	case hold.Backfill:
 		return fmt.Sprintf("partition %d is still being written with timestamps that the baseline would delete", c.Partition)
+	case hold.Skipped:
+		return who(c.Group, c.Partition) + " may have skipped records, which stay for warn_before so that it can be rewound"
 	case hold.Dependent:
 		return who(c.Group, c.Partition)
 	case hold.Reported:

@@ -29,6 +29,11 @@ type Draft struct {
 	refused []*scene.Topic
 	// missed holds the problems reported so far; every replica may have one.
 	missed map[string]bool
+	// left has the unprotected groups that no longer read a topic.
+	left map[groupOnTopic]bool
+	// mayPass has the incidents that open only if they last. Those of the agent do not wait while a loss is imminent.
+	mayPass        map[report.Subject]bool
+	isLossImminent bool
 }
 
 // NewDraft starts with all that does not belong to one topic.
@@ -50,6 +55,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 			"share groups, and consumers that assign their own partitions and have not committed yet",
 		},
 	}}
+	d.left, d.mayPass = map[groupOnTopic]bool{}, map[report.Subject]bool{}
 	d.addUnseen()
 	for _, pin := range s.ExpiredPins {
 		unpin := model.Action{Kind: model.ActionUnpin, Topic: pin.Topic, EndsPins: []model.Pin{pin}, Mine: s.Peers.Writes}
@@ -91,13 +97,20 @@ func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Ti
 	}
 }
 
-// Finish returns the report, and all losses so far, oldest first.
-func (d *Draft) Finish(record readers.Record) (report.Report, []model.Loss) {
-	r, losses := &d.report, record.Losses.With(d.losses)
-	r.Losses = append([]model.Loss{}, losses...)
-	slices.Reverse(r.Losses)
+// Finish returns the report, all losses and skips so far, oldest first, and the incidents that may yet pass.
+func (d *Draft) Finish(record readers.Record, pending Pending) (report.Report, []model.Loss, Pending) {
+	r, losses := &d.report, record.Losses.Close(d.losses, d.scene.Now)
+	r.Losses, r.Skips = make([]model.Loss, 0, len(losses)), []model.Loss{}
+	for _, loss := range slices.Backward(losses) {
+		if loss.Evidence == model.LossSkipped {
+			r.Skips = append(r.Skips, loss)
+		} else {
+			r.Losses = append(r.Losses, loss)
+		}
+	}
 	d.pageForLosses(losses)
 	d.pageForAgent()
+	pending = d.holdBack(record.Incidents, pending)
 	d.carryOver(record.Incidents)
 	r.Unknown = append(r.Unknown, d.scene.Notes...)
 
@@ -108,7 +121,7 @@ func (d *Draft) Finish(record readers.Record) (report.Report, []model.Loss) {
 	slices.SortStableFunc(r.Plan.Actions, model.CompareUrgency)
 	// This compares in place, as a Reader is costly to pass.
 	sort.Slice(r.Readers, func(a, b int) bool { return report.CompareReaders(&r.Readers[a], &r.Readers[b]) < 0 })
-	return *r, losses
+	return *r, losses, pending
 }
 
 func (d *Draft) plan(action model.Action) {
@@ -151,6 +164,7 @@ func (d *Draft) addRetention(t *scene.Topic) {
 		return
 	}
 	row := report.TopicReport{Topic: t.Name, Replicas: len(t.Replicas), InflowBytesPerSecond: units.Known(0.0), Reason: t.Problem}
+	row.Labels = t.TopicRule.Labels
 	limits, kept := t.Settings.Limits(), forecast.NeverGoes
 	for _, id := range slices.Sorted(maps.Keys(t.Replicas)) {
 		replica := t.Replicas[id]

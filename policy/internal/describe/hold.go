@@ -3,6 +3,7 @@ package describe
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,12 @@ func (d *Draft) addHold(t *demand.Topic, decision hold.Decision, until protectio
 	row := report.Hold{
 		Topic: t.Name, State: t.State, Since: t.Intent.HeldSince, Owner: t.Intent.Writer, Reason: t.Intent.Reason, Waiting: waiting(t, decision),
 	}
+	row.Groups, row.Labels = []string{}, t.TopicRule.Labels
+	for _, claim := range t.Intent.Claims {
+		row.Groups = append(row.Groups, claim.Group)
+	}
+	slices.Sort(row.Groups)
+	row.Groups = slices.Compact(row.Groups)
 	if !t.Scene.HasEnforcer() {
 		row.Waiting = nobodyReleases(t)
 	}
@@ -113,7 +120,7 @@ func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold
 	if t.Scene.Now.Sub(t.Intent.ShedAt) < hold.ShedRememberedFor {
 		page(report.IncidentShed, fmt.Sprintf("the hold on %s was shed: %s", t.Name, t.Intent.ShedReason))
 	}
-	if timers.Blocked.Seconds(t.Scene.NowMs) > t.Scene.Rules.WarnBefore.Seconds() {
+	if timers.Blocked.Seconds(t.Scene.NowMs) > t.WarnBefore().Seconds() {
 		page(report.IncidentReleaseBlocked, fmt.Sprintf(
 			"no reader is known to need the hold on %s, but it stays: %s. Mend that, or run `retaind release %[1]s`", t.Name, waiting(t, decision)))
 	}

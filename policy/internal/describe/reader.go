@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/retaind/retaind/policy/internal/demand"
@@ -14,50 +13,6 @@ import (
 )
 
 const inflowUnmeasured = "the size limit depends on the inflow, which takes a second look to measure"
-
-// addGroup adds a row for each of the group's readers, and pages once for them all.
-func (d *Draft) addGroup(t *demand.Topic, group *readers.Group, outlooks []readers.Outlook) {
-	var worst, expiring *report.Reader
-	atRisk := 0
-	for index := range outlooks {
-		o := &outlooks[index]
-		o.Row.Reason = readerReason(t, o)
-		d.report.Readers = append(d.report.Readers, o.Row)
-		if o.Row.State == report.StateAtRisk {
-			atRisk, worst = atRisk+1, worseOf(worst, &o.Row)
-		}
-		if t.Readers.IsExpiring(o) {
-			expiring = cmp.Or(expiring, &o.Row)
-		}
-	}
-	page := func(kind report.IncidentKind, message string) {
-		d.page(report.Incident{Kind: kind, Topic: t.Name, Group: group.Name, Message: units.Text(group.Name) + message})
-	}
-	if worst != nil {
-		page(report.IncidentAtRisk, fmt.Sprintf(" is at risk on %s of %s; on partition %d: %s",
-			units.Plural(atRisk, "partition"), t.Name, worst.Partition, worst.Reason))
-	}
-	if t.Readers.IsGivingUp(group) {
-		outcome := "has lost its claim to a hold"
-		if group.HasClaim() {
-			outcome = "loses its claim to a hold " + inWords(group.GiveUpSeconds)
-		}
-		page(report.IncidentGiveUp, fmt.Sprintf(" has made no progress on %s for %s and %s (%s)",
-			t.Name, units.FormatSeconds(t.Scene.SecondsSince(group.StillSinceMs)), outcome, giveUpAfter(t)))
-	}
-	if expiring != nil {
-		page(report.IncidentCommitExpiring, fmt.Sprintf(" has no members and unread data in %s, and Kafka may forget its commits %s "+
-			"(offsets.retention.minutes=%d); start it, or commit its offsets again",
-			t.Name, inWords(expiring.CommitExpiresInSeconds.Or(0)), int64(t.Scene.OffsetsRetention.Minutes())))
-	}
-}
-
-func worseOf(soFar, next *report.Reader) *report.Reader {
-	if soFar == nil || report.CompareReaders(next, soFar) < 0 {
-		return next
-	}
-	return soFar
-}
 
 func readerReason(t *demand.Topic, o *readers.Outlook) string {
 	switch {
@@ -121,6 +76,10 @@ func future(t *demand.Topic, o *readers.Outlook) string {
 	switch {
 	case !isComing && o.InForce.Rule == retention.RuleNone:
 		return "nothing is due to go: " + whyNothingGoes(t.Settings, t.Settings.Limits())
+	case !isComing && o.InForce.Rule == retention.RuleCompaction:
+		return "if it stops, a tombstone that it has not read can go " + inWords(o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Settings)
+	case o.Loss.Rule == retention.RuleCompaction && isComing:
+		return "can miss a key's deletion " + inWords(seconds) + ", as the cleaner removes tombstones by " + by(o.Loss.Rule, o.Loss.Limit)
 	case !isComing:
 		return "if it stops, its next record can go " + inWords(o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Labelled(t.Settings))
 	}
@@ -149,11 +108,12 @@ func remarks(t *demand.Topic, o *readers.Outlook) (text string) {
 		}
 	}
 	const uncommitted = "it has no commit in this partition, so it counts from the log "
-	isFromStart, lags := o.Position <= o.Partition.StartOffset, o.Position < o.End
+	isFromStart, lags := o.Position <= o.Partition.StartOffset && !o.IsLost, o.Position < o.End
 	add(o.IsOldLoss, "it was so when first seen, so the group may be abandoned")
 	add(o.HasVanished, "Kafka no longer has this commit, so the last one seen counts")
 	add(!o.HasCommit() && isFromStart, uncommitted+"start")
-	add(!o.HasCommit() && !isFromStart, uncommitted+"end when it was first seen")
+	add(!o.HasCommit() && !isFromStart && !o.IsLost, uncommitted+"end when it was first seen")
+	add(o.Group.HasLeft && lags, "none of its members reads this topic any more")
 	add(o.IsBystander, "no rule protects it, and only a hold for others keeps its data")
 	add(lags && o.Group.IsProtected && t.Frozen != nil, "retaind is frozen for this topic")
 	add(lags && !o.Group.IsProtected && t.Barred != model.NoBar, Bar(t.Topic, t.Barred))
@@ -175,7 +135,10 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 	}
 	const old = "its commit was already below the log start when first seen"
 	switch {
-	case loss.Evidence == model.LossSeen:
+	case loss.Evidence == model.LossSkipped:
+		return "may have been skipped: its commit jumped further than its pace explains, as with auto.offset.reset=latest. " +
+			rewind(loss.Topic, loss.Name, loss.Partition, loss.FromOffset)
+	case loss.Evidence == model.LossSeen && !loss.IsFirstSight:
 		return "the log start passed its commit: " + deletedBy
 	case loss.Evidence == model.LossInferred:
 		return "the log start passed its last position, and its commit jumped further than its pace explains: " + deletedBy

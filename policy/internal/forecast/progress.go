@@ -32,8 +32,15 @@ type Progress struct {
 	// read, and 0 while it is caught up. EndThen is the log end at that time.
 	WaitingSinceMs int64 `json:"waiting_since_ms,omitempty"`
 	EndThen        int64 `json:"end_then"`
-	// FirstEnd is the log end at first sight of a reader with no commit.
-	FirstEnd int64 `json:"first_end,omitempty"`
+	// OwedFrom is where the records of a reader with no commit begin.
+	OwedFrom units.Quantity[int64] `json:"owed_from,omitzero"`
+	// IsExpiring is true once Kafka is about to forget the commit. VanishedMs is when it had.
+	IsExpiring bool  `json:"is_expiring,omitempty"`
+	VanishedMs int64 `json:"vanished_ms,omitempty"`
+	// TombstonesSafeMs is the last look at which the cleaner could not yet be timing a tombstone that the reader needs.
+	TombstonesSafeMs int64 `json:"tombstones_safe_ms,omitempty"`
+	// Skip is its latest, for as long as it is worth undoing.
+	Skip *Skip `json:"skip,omitempty"`
 	// KeptUp is true when its last commit covered all that had been waiting.
 	KeptUp bool   `json:"kept_up,omitempty"`
 	Steps  []step `json:"steps,omitempty"`
@@ -43,7 +50,14 @@ type Progress struct {
 	Limits          retention.Limits      `json:"-"`
 }
 
-// step is one Commit: how far it went, after how long with something to read.
+// Skip is a range of offsets that a commit has jumped over.
+type Skip struct {
+	FromOffset int64 `json:"from_offset"`
+	ToOffset   int64 `json:"to_offset"`
+	AtMs       int64 `json:"at_ms"`
+}
+
+// step is one commit: how far it went, after how long with something to read.
 type step struct {
 	Offsets int64   `json:"offsets"`
 	Seconds float64 `json:"seconds"`
@@ -77,7 +91,9 @@ func (p Progress) Observe(look Sighting, interval time.Duration) Progress {
 		switch {
 		case p.RewoundBy(look.Commit):
 			next.KeptUp, next.Steps = false, nil
-		case p.Commit != NoCommit && look.Position > p.Position && p.Position >= p.StartOffset && !p.OvertakenUnseen(look, interval):
+		case p.Commit == NoCommit || p.VanishedMs != 0 || p.Position < p.StartOffset || p.OvertakenUnseen(look, interval):
+			// A reset is no pace.
+		case look.Position > p.Position:
 			next.Steps = p.stepsWith(look)
 		}
 	}
@@ -107,7 +123,7 @@ func (p Progress) stepsWith(look Sighting) []step {
 }
 
 // OvertakenUnseen reports whether the reader's pace cannot explain how it got
-// past the new log Start: more likely it was overtaken, and reset.
+// past the new log start: more likely it was overtaken, and reset.
 func (p Progress) OvertakenUnseen(look Sighting, interval time.Duration) bool {
 	if pace := p.Pace(p.SeenMs, interval); pace != report.PaceBehind && pace != report.PaceStalled {
 		return false
@@ -115,6 +131,17 @@ func (p Progress) OvertakenUnseen(look Sighting, interval time.Duration) bool {
 	reached := float64(p.Position) + p.OffsetsPerSecond()*p.WaitedSeconds(look.AtMs)
 	return look.Start > max(p.Position, p.StartOffset) && reached < float64(look.Start)
 }
+
+// JumpedBy reports whether a commit has gone further than the reader's pace explains,
+// and most of the way to the log end, as a reset to the latest offset does.
+func (p Progress) JumpedBy(look Sighting) bool {
+	from := max(p.Position, look.Start)
+	reached := float64(from) + p.OffsetsPerSecond()*units.SecondsBetween(p.SeenMs, look.AtMs)
+	return look.Commit > p.Commit && float64(look.Position) > reached && look.Position-from >= (look.End-from)/2
+}
+
+// HasRhythm is true once a whole wait between two commits has been seen.
+func (p Progress) HasRhythm() bool { return len(p.Steps) > 0 && !p.Steps[len(p.Steps)-1].Partial }
 
 func (p Progress) sumSteps() (offsets, seconds float64) {
 	for _, each := range p.Steps {

@@ -142,7 +142,7 @@ func (c cycle) secondsToClear() float64 {
 // secondsForBystanders is what is left of the one delay that unprotected readers get.
 func (c cycle) secondsForBystanders() float64 {
 	since := cmp.Or(c.Intent.BystandersSince, c.Scene.Now)
-	return c.Scene.Rules.WarnBefore.Seconds() - c.Scene.Now.Sub(since).Seconds()
+	return c.WarnBefore().Seconds() - c.Scene.Now.Sub(since).Seconds()
 }
 
 // keep takes a hold or brings it to its size. A raise comes first, as it cannot wait.

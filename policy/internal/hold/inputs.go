@@ -60,6 +60,7 @@ const (
 	NearSizeLimit
 	UnseenPartition
 	Backfill
+	Skipped
 	Dependent
 	Reported
 )

@@ -52,7 +52,8 @@ func (t *topic) mayReclaim() bool {
 func (t *topic) candidates(replica *scene.Replica) (found []candidate) {
 	partition, _ := t.Partition(replica.Partition)
 	all := t.Readers.ReadersOf(replica)
-	isInDoubt := slices.ContainsFunc(all, func(reader *readers.Reader) bool { return reader.Doubt != readers.NoDoubt })
+	// A reader that may have skipped has not read what lies behind it.
+	isInDoubt := slices.ContainsFunc(all, func(r *readers.Reader) bool { return r.Doubt != readers.NoDoubt || r.Progress.Skip != nil })
 	if replica.Future || partition.Problem != "" || isInDoubt {
 		return nil
 	}
@@ -92,7 +93,7 @@ func (t *topic) isPassed(all []*readers.Reader, index int) bool {
 	inForce := replica.Cautious(t.Settings.Limits())
 	exposedSeconds := inForce.ByTime(t.Scene.NowMs - ageMs).Seconds
 	shieldSeconds := inForce.ByTime(replica.Segments[index].LargestTimestampMs).Seconds
-	if slowest.Position >= slowest.End || shieldSeconds <= exposedSeconds || exposedSeconds > t.Scene.Rules.WarnBefore.Seconds() {
+	if slowest.Position >= slowest.End || shieldSeconds <= exposedSeconds || exposedSeconds > t.WarnBefore().Seconds() {
 		return true
 	}
 	leadSeconds := t.Scene.LeadSeconds(inForce)

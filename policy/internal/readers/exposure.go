@@ -52,7 +52,7 @@ func (t *Topic) expose(r *Reader, open []report.Incident) Exposure {
 	if x.IsDependent {
 		owed := r.owedPosition()
 		isOwedLess := owed > r.Position && (owed >= r.End || baseline.Margin(owed).Seconds > t.Scene.LeadSeconds(baseline))
-		x.IsBystander = !isOwedLess && t.pinnedSeconds(r) < t.Scene.Rules.WarnBefore.Seconds()
+		x.IsBystander = !isOwedLess && t.pinnedSeconds(r) < t.WarnBefore().Seconds()
 		x.IsUnwarned = x.IsBystander && !t.hasWarned(r.Group, open)
 	}
 	return x

@@ -2,6 +2,7 @@
 package readers
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -40,6 +41,15 @@ type Group struct {
 	// Pin is set if it is one.
 	Pin *model.Pin
 
+	// HasLeft is true if it is alive, and none of its members reads the topic any more.
+	HasLeft bool
+	// IsDormant is true if it has left, or has been at risk, empty and still ever since it was first seen.
+	IsDormant bool
+	// listed is empty if Kafka does not list it.
+	listed *model.Group
+	// isAssigned is true if a member has a partition of the topic.
+	isAssigned bool
+
 	// Readers are its positions on this broker.
 	Readers []*Reader
 	// StillSinceMs is when it last moved in this topic or began to lag; 0 while it has no lag.
@@ -48,6 +58,8 @@ type Group struct {
 	GiveUpSeconds float64
 	idleSinceMs   int64
 }
+
+var unlisted = &model.Group{}
 
 // Memory is what is kept of a topic's groups, by name.
 type Memory map[string]groupMemory
@@ -58,10 +70,14 @@ type groupMemory struct {
 	// AbsentSince runs while the group's commits are gone.
 	AbsentSince forecast.Since `json:"absent_since_ms,omitempty"`
 	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
-	CommitSum  int64                                   `json:"commit_sum,omitempty"`
-	MovedMs    int64                                   `json:"moved_ms,omitempty"`
-	Pin        bool                                    `json:"pin,omitempty"`
-	Partitions forecast.ByPartition[forecast.Progress] `json:"partitions"`
+	CommitSum int64 `json:"commit_sum,omitempty"`
+	MovedMs   int64 `json:"moved_ms,omitempty"`
+	Pin       bool  `json:"pin,omitempty"`
+	// FirstSeenMs is its first look, and WasBornAtRisk how it stood then. LeftSince runs while it is alive elsewhere.
+	FirstSeenMs   int64                                   `json:"first_seen_ms,omitempty"`
+	WasBornAtRisk bool                                    `json:"was_born_at_risk,omitempty"`
+	LeftSince     forecast.Since                          `json:"left_since_ms,omitempty"`
+	Partitions    forecast.ByPartition[forecast.Progress] `json:"partitions"`
 }
 
 // Directory has the cluster's consumer groups by the topics that they read.
@@ -69,14 +85,24 @@ type Directory struct {
 	listed map[string]*model.Group
 	// commits are by topic, group and partition.
 	commits map[string]map[string]map[int32]int64
+	// assigned has the topics of which each group's members have a partition.
+	assigned map[groupOnTopic]bool
 }
+
+type groupOnTopic struct{ group, topic string }
 
 // NewDirectory sorts the scene's commits.
 func NewDirectory(s *scene.Scene) Directory {
 	d := Directory{listed: make(map[string]*model.Group, len(s.Groups)), commits: map[string]map[string]map[int32]int64{}}
+	d.assigned = map[groupOnTopic]bool{}
 	for index := range s.Groups {
 		group := &s.Groups[index]
 		d.listed[group.Name] = group
+		for _, member := range group.Roster {
+			for _, key := range member.Assigned {
+				d.assigned[groupOnTopic{group.Name, key.Topic}] = true
+			}
+		}
 		for key, commit := range group.Commits {
 			topic := s.Topic(key.Topic)
 			if topic == nil || group.Problem != "" {
@@ -115,6 +141,7 @@ func (d Directory) consumerGroups(status *hold.Status, past Memory) (groups []*G
 	slices.Sort(names)
 	for _, name := range slices.DeleteFunc(slices.Compact(names), status.Ignores) {
 		group := &Group{Name: name, Commits: commits[name], IsProtected: status.Protects(name), GiveUpSeconds: units.Forever}
+		group.listed, group.isAssigned = cmp.Or(d.listed[name], unlisted), d.assigned[groupOnTopic{name, status.Name}]
 		switch listed := d.listed[name]; {
 		case listed != nil && listed.Problem != "":
 			group.Members, group.Doubt, group.Problem = listed.Members, CommitsRefused, listed.Problem
@@ -134,6 +161,7 @@ func pins(status *hold.Status) (groups []*Group) {
 	for index := range status.Pins {
 		pin := &status.Pins[index]
 		group := &Group{Name: pin.ReaderName(), Pin: pin, Commits: pin.From, IsProtected: status.Rule != nil, GiveUpSeconds: units.Forever}
+		group.listed = unlisted
 		if status.Scene.IsSilent() {
 			group.Doubt = ClusterSilent
 		}
@@ -155,6 +183,16 @@ func (g *Group) CommitIn(partition int32) (commit int64, isReader bool) {
 		return forecast.NoCommit, g.Pin.Earliest
 	}
 	return forecast.NoCommit, len(g.Commits) > 0
+}
+
+// Member returns the consumer that is assigned the reader's partition, if one is.
+func (r *Reader) Member(topic string) (model.Member, bool) {
+	for _, member := range r.Group.listed.Roster {
+		if slices.Contains(member.Assigned, model.TopicPartition{Topic: topic, Partition: r.Partition.ID}) {
+			return member, true
+		}
+	}
+	return model.Member{}, false
 }
 
 // ConsumerGroup returns the group of that name, or an empty one if it does not read the topic.

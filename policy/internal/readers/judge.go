@@ -10,6 +10,9 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
+// imminentSeconds is how near a loss must be for a reader that has broken its rhythm to be an emergency, however short the topic.
+const imminentSeconds = 30 * 60
+
 // Outlook is a reader's state, and what it rests on.
 type Outlook struct {
 	// Row lacks only its reason.
@@ -21,6 +24,8 @@ type Outlook struct {
 	// InForce is its margin under the settings as they are.
 	InForce forecast.Fate
 	Loss    Ending
+	// IsUrgent is true for a reader at risk that is in the second half of its warning. IsImminent is true within half an hour of its loss.
+	IsUrgent, IsImminent bool
 }
 
 // Ending is when a reader loses data, and under which limits.
@@ -47,18 +52,17 @@ func (r *Reader) owed() *Reader {
 	if r.Doubt != NoDoubt || owed <= r.Position {
 		return r
 	}
-	since := *r
-	since.Position, since.Place = owed, r.Replica.Place(owed)
+	since := r.at(owed)
 	if owed >= r.End {
 		since.Progress.WaitingSinceMs = 0
 	}
-	return &since
+	return since
 }
 
 func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook {
 	o := Outlook{Reader: r, Row: report.Reader{
 		Name: r.Group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID},
-		State: report.StateUnknown, Pace: report.PaceUnknown, Protected: r.Group.IsProtected,
+		State: report.StateUnknown, Pace: report.PaceUnknown, Protected: r.Group.IsProtected, Dormant: r.Group.IsDormant,
 	}}
 	row := &o.Row
 	if r.HasCommit() {
@@ -68,6 +72,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 		return o
 	}
 	row.UnreadOffsets, row.UnreadBytes = units.Known(max(0, r.End-r.Position)), units.Known(r.Place.UnreadBytes)
+	row.UnreadAgeSeconds = t.unreadAge(r)
 	row.CommitExpiresInSeconds = t.commitExpiry(r)
 	row.Pace, row.OffsetsPerSecond = t.paceOf(r)
 	if r.IsLost {
@@ -79,11 +84,19 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	if !r.Replica.Flow.Measured && inForce.Limits().Bytes > 0 && o.InForce.Seconds > 0 {
 		return o
 	}
+	o.InForce = forecast.Sooner(o.InForce, t.tombstoneMargin(r))
 	o.IsForecast, o.Loss = true, t.ending(&o, inForce, prospect)
+	if tombstones := t.tombstoneLoss(&o); tombstones.Seconds < o.Loss.Seconds {
+		o.Loss = Ending{Fate: tombstones, Limit: t.Settings.TombstoneMs, limits: o.Loss.limits}
+	}
 	row.MarginSeconds, row.Rule = units.TimeUntil(o.InForce.Seconds), o.InForce.Rule
 	row.LossInSeconds = units.TimeUntil(o.Loss.Seconds)
 
-	isSoon := o.Loss.Seconds < t.Scene.Rules.WarnBefore.Seconds()
+	warnSeconds := t.warnSeconds(r, o.Loss)
+	o.IsImminent = o.Loss.Seconds < imminentSeconds
+	hasBrokenRhythm := o.IsImminent && row.Pace == report.PaceStalled && r.Progress.HasRhythm()
+	isSoon := o.Loss.Seconds < warnSeconds || hasBrokenRhythm
+	o.IsUrgent = o.Loss.Seconds < warnSeconds/2 || hasBrokenRhythm
 	switch {
 	case isSoon && row.Pace == report.PaceUnknown && o.InForce.Seconds > 0 && !r.IsBystander:
 		row.LossInSeconds = units.Quantity[float64]{}
@@ -97,7 +110,48 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	return o
 }
 
+// warnSeconds is how near a loss must be for the reader to be at risk. On a short topic every pause would be within warn_before.
+func (t *Topic) warnSeconds(r *Reader, loss Ending) float64 {
+	if t.TopicRule.WarnBefore > 0 || loss.Seconds >= t.WarnBefore().Seconds() {
+		return t.WarnBefore().Seconds()
+	}
+	keepsSeconds := r.Replica.Likely(loss.limits).Keeps().Seconds
+	if loss.Rule == retention.RuleCompaction {
+		keepsSeconds = float64(loss.Limit.Value) / 1000
+	}
+	return min(t.WarnBefore().Seconds(), max(keepsSeconds/2, t.Scene.FreshSeconds()))
+}
+
+// isNearLoss is true for a reader that would be at risk if it stood still.
+func (t *Topic) isNearLoss(r *Reader) bool {
+	if r.Doubt != NoDoubt || r.Position >= r.End {
+		return r.IsLost
+	}
+	limits := t.Baseline.Limits()
+	margin := forecast.Sooner(r.Replica.Cautious(limits).Margin(r.Position), t.tombstoneMargin(r))
+	return r.IsLost || margin.Seconds < t.warnSeconds(r, Ending{Fate: margin, Limit: t.Settings.TombstoneMs, limits: limits})
+}
+
+func (t *Topic) unreadAge(r *Reader) units.Quantity[float64] {
+	timestampMs, isDated := r.Place.NextTimestampMs.Get()
+	switch {
+	case r.Position >= r.End:
+		return units.Known(0.0)
+	case !isDated || timestampMs < 0:
+		return units.Quantity[float64]{}
+	}
+	return units.TimeUntil(t.Scene.SecondsSince(timestampMs))
+}
+
+func (t *Topic) isStalled(r *Reader) bool {
+	pace, _ := t.paceOf(r)
+	return pace == report.PaceStalled
+}
+
 func (o *Outlook) neededPace() float64 {
+	if o.Loss.Rule == retention.RuleCompaction {
+		return float64(max(o.Replica.CleanedOffset.Or(0)-o.Position, 1)) / o.Loss.Seconds
+	}
 	trailingOffsets := 0.0
 	if o.Row.Pace == report.PaceBehind {
 		trailingOffsets = o.Progress.TrailingOffsets() // as in its loss
@@ -177,26 +231,9 @@ func (t *Topic) lossUnder(limits retention.Limits, o *Outlook) forecast.Fate {
 	}
 }
 
-func (t *Topic) commitExpiry(r *Reader) units.Quantity[float64] {
-	members, isKnown := r.Group.Members.Get()
-	switch {
-	case !isKnown || t.Scene.OffsetsRetention <= 0 || r.HasVanished || !r.HasCommit():
-		return units.Quantity[float64]{}
-	case members > 0:
-		return units.Never()
-	}
-	return units.TimeUntil(t.Scene.OffsetsRetention.Seconds() - t.Scene.SecondsSince(r.Group.idleSinceMs))
-}
-
-// IsExpiring is true soon before Kafka forgets where a stalled group was: it would restart at auto.offset.reset.
-func (t *Topic) IsExpiring(o *Outlook) bool {
-	warning := min(t.Scene.Rules.WarnBefore, t.Scene.OffsetsRetention/2)
-	return o.Row.Pace == report.PaceStalled && !o.IsOldLoss && o.Row.CommitExpiresInSeconds.Or(units.Forever) < warning.Seconds()
-}
-
 // IsGivingUp is true for a group that needs the hold and is about to lose its claim, or has.
 func (t *Topic) IsGivingUp(group *Group) bool {
-	if !group.IsProtected || group.GiveUpSeconds > min(t.Scene.Rules.WarnBefore, t.Rule.Patience()/2).Seconds() {
+	if !group.IsProtected || group.GiveUpSeconds > min(t.WarnBefore(), t.Rule.Patience()/2).Seconds() {
 		return false
 	}
 	return slices.ContainsFunc(group.Readers, func(reader *Reader) bool { return reader.NeedsHold })

@@ -1,20 +1,17 @@
 package readers
 
 import (
-	"slices"
-
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
 )
 
-// maxLosses bounds the memory and the report.
-const maxLosses = 10_000
-
 // Loss is one that still lacks its reason in words.
 type Loss struct {
 	model.Loss
 	DeletedBy Deleter
+	// IsFirstSight is true if the reader was lost when it was first seen.
+	IsFirstSight bool
 }
 
 // Deleter is the likely cause of a [Loss].
@@ -30,22 +27,55 @@ const (
 )
 
 // findLoss returns what the log start has taken from the reader.
-func (t *Topic) findLoss(r *Reader, past forecast.Progress, look forecast.Sighting) (loss Loss, isFound bool) {
-	wasFollowed := !past.IsNew() && past.Commit != forecast.NoCommit && !past.RewoundBy(look.Commit)
-	evidence, fromOffset := model.LossOld, look.Position
+func (t *Topic) findLoss(r *Reader, past forecast.Progress, look forecast.Sighting, book LossBook) (loss Loss, isFound bool) {
+	wasFollowed := !past.IsNew() && !past.RewoundBy(look.Commit)
+	isAnothersDoing := func() bool { return r.startWasSetByHand() || t.wasReclaimedBehind(r, past) }
 	switch {
-	case r.IsLost && wasFollowed:
-		evidence = model.LossSeen
 	case r.IsLost:
-	case wasFollowed && past.OvertakenUnseen(look, t.Scene.Rules.Interval) && !r.startWasSetByHand() && !t.wasReclaimedBehind(r, past):
-		evidence, fromOffset = model.LossInferred, max(past.Position, past.StartOffset)
+		loss = t.newLoss(r, model.LossSeen, look.Position, look.Start)
+		// Only a group that nobody watched or named may have been abandoned long ago.
+		wasWatched := wasFollowed || look.Commit == forecast.NoCommit
+		if !t.TopicRule.Names(r.Group.Name) && !t.Awaits(r.Group.Name) && book.isOld(loss.Loss, !wasWatched) {
+			loss.Evidence = model.LossOld
+		}
+		loss.IsFirstSight = !wasWatched
+	case wasFollowed && past.Commit != forecast.NoCommit && past.OvertakenUnseen(look, t.Scene.Rules.Interval) && !isAnothersDoing():
+		loss = t.newLoss(r, model.LossInferred, max(past.Position, past.StartOffset), look.Start)
 	default:
 		return Loss{}, false
 	}
+	return loss, true
+}
+
+func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOffset int64) Loss {
 	return Loss{DeletedBy: t.deleter(r), Loss: model.Loss{
 		Name: r.Group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID}, TopicID: t.Measured.ID,
-		FromOffset: fromOffset, ToOffset: look.Start, Evidence: evidence, At: t.Scene.Now, UpdatedAt: t.Scene.Now,
-	}}, true
+		FromOffset: fromOffset, ToOffset: toOffset, Evidence: evidence, At: t.Scene.Now, UpdatedAt: t.Scene.Now,
+	}}
+}
+
+// findSkip returns the reader's latest skip, while rewinding would still bring something back.
+// A consumer resets only once its position is gone: after a loss, or when its commit has expired.
+func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, hasLost bool) *forecast.Skip {
+	mayHaveReset := !past.IsNew() && past.Commit != forecast.NoCommit && (hasLost || past.Position < past.StartOffset || past.VanishedMs != 0)
+	switch skip := past.Skip; {
+	case mayHaveReset && past.JumpedBy(look):
+		return &forecast.Skip{FromOffset: max(past.Position, look.Start), ToOffset: look.Position, AtMs: look.AtMs}
+	case skip == nil || look.Position < skip.ToOffset || look.Start >= skip.ToOffset || t.Scene.SecondsSince(skip.AtMs) >= t.WarnBefore().Seconds():
+		return nil
+	}
+	return past.Skip
+}
+
+// BeforeSkip returns the reader as it would stand if its skip were undone.
+func (r *Reader) BeforeSkip() *Reader {
+	return r.at(max(r.Progress.Skip.FromOffset, r.Partition.StartOffset))
+}
+
+func (r *Reader) at(position int64) *Reader {
+	moved := *r
+	moved.Position, moved.Place = position, r.Replica.Place(position)
+	return &moved
 }
 
 // startWasSetByHand is true when the log start lies inside a leader's segment,
@@ -85,64 +115,4 @@ func (t *Topic) deleter(r *Reader) Deleter {
 		return ByTime
 	}
 	return ByHandOrOldLimit
-}
-
-// LossBook is the past losses, oldest first, and finds each reader's latest.
-type LossBook struct {
-	losses []model.Loss
-	latest map[lossOwner]int
-}
-
-type lossOwner struct {
-	group string
-	model.TopicPartition
-	topicID string
-}
-
-func ownerOf(loss model.Loss) lossOwner {
-	return lossOwner{loss.Name, loss.TopicPartition, loss.TopicID}
-}
-
-// OpenLossBook never changes past.
-func OpenLossBook(past []model.Loss) LossBook {
-	book := LossBook{losses: past, latest: make(map[lossOwner]int, len(past))}
-	for index, loss := range past {
-		book.latest[ownerOf(loss)] = index
-	}
-	return book
-}
-
-// continuedBy finds the reader's latest loss, if the new one overlaps it.
-func (b LossBook) continuedBy(loss model.Loss) (index int, isFound bool) {
-	index, isFound = b.latest[ownerOf(loss)]
-	return index, isFound && b.losses[index].FromOffset <= loss.FromOffset && loss.FromOffset < b.losses[index].ToOffset
-}
-
-func (b LossBook) evidenceOf(loss model.Loss) model.LossEvidence {
-	if index, isContinued := b.continuedBy(loss); isContinued {
-		return b.losses[index].Evidence
-	}
-	return loss.Evidence
-}
-
-// With returns the losses after one look's. Beyond the limit it drops the oldest, those that never paged first.
-func (b LossBook) With(found []model.Loss) []model.Loss {
-	losses := slices.Clone(b.losses)
-	for _, loss := range found {
-		switch index, isContinued := b.continuedBy(loss); {
-		case !isContinued:
-			losses = append(losses, loss)
-		case loss.ToOffset > losses[index].ToOffset:
-			losses[index].ToOffset, losses[index].UpdatedAt = loss.ToOffset, loss.At
-		}
-	}
-	excess := len(losses) - maxLosses
-	losses = slices.DeleteFunc(losses, func(loss model.Loss) bool {
-		if excess <= 0 || loss.Evidence != model.LossOld {
-			return false
-		}
-		excess--
-		return true
-	})
-	return losses[max(excess, 0):]
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Reader is one group's position in one local partition.
@@ -22,6 +23,8 @@ type Reader struct {
 	Doubt Doubt
 	// isRecalled is true if Position is the last one known, for a reader in doubt.
 	isRecalled bool
+	// isOfKnownGroup is true if the group read the topic at the last look.
+	isOfKnownGroup bool
 	// HasVanished is true when Kafka no longer has the commit.
 	HasVanished bool
 	// IsLost is true while the position is below the log start, and IsOldLoss when it was so at first sight.
@@ -80,10 +83,10 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 	return isReader
 }
 
-// lastCommit keeps a protected group where it was when Kafka has forgotten that.
+// lastCommit keeps a group where it was when Kafka has forgotten that: if it is protected, or did not mean to go.
 func (t *Topic) lastCommit(r *Reader) int64 {
 	switch {
-	case !r.Group.IsProtected || r.Group.Pin != nil:
+	case r.Group.Pin != nil || (!r.Group.IsProtected && !t.mayReturn(r.Progress)):
 		return forecast.NoCommit
 	case r.Progress.IsNew():
 		return t.ClaimOf(r.Group.Name, r.Partition.ID)
@@ -123,14 +126,23 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 		r.Place = r.Replica.Place(max(commit, look.Start))
 	}
 	look.Position = t.locate(r, commit, past)
+	owedFrom := t.owedFrom(r, look, past)
+	if owedFrom.Or(look.Start) < look.Start && !t.isCompactOnly() {
+		look.Position = owedFrom.Or(0)
+	}
 	r.Position, r.IsLost = max(look.Position, look.Start), look.Position < look.Start
-	if loss, isFound := t.findLoss(r, past, look); isFound {
-		t.Losses = append(t.Losses, loss)
-		r.IsOldLoss = book.evidenceOf(loss.Loss) == model.LossOld
+	loss, isLost := t.findLoss(r, past, look, book)
+	if isLost {
+		t.Losses, r.IsOldLoss = append(t.Losses, loss), loss.Evidence == model.LossOld
 	}
 	r.Progress = past.Observe(look, interval)
-	if past.IsNew() && commit == forecast.NoCommit && !t.Scene.Offline {
-		r.Progress.FirstEnd = look.End
+	r.Progress.OwedFrom, r.Progress.Skip = owedFrom, t.findSkip(r, past, look, isLost)
+	r.Progress.VanishedMs = int64(forecast.Since(past.VanishedMs).While(r.HasVanished, look.AtMs))
+	if t.hasNoTombstoneToLose(r, past) {
+		r.Progress.TombstonesSafeMs = look.AtMs
+	}
+	if skip := r.Progress.Skip; skip != nil && skip != past.Skip {
+		t.Losses = append(t.Losses, t.newLoss(r, model.LossSkipped, skip.FromOffset, skip.ToOffset))
 	}
 	if t.HasSettings() {
 		r.Progress.NextTimestampMs, r.Progress.Limits = r.Place.NextTimestampMs, t.Settings.Limits()
@@ -144,14 +156,34 @@ func (t *Topic) locate(r *Reader, commit int64, past forecast.Progress) int64 {
 	if commit == past.Commit && !past.IsNew() {
 		position = max(position, past.Position)
 	}
-	if commit == forecast.NoCommit || (t.HasSettings() && t.Settings.Compact && !t.Settings.Delete) {
-		// Without a commit there is no position to lose from, and what compaction removes is no loss.
+	if commit == forecast.NoCommit || t.isCompactOnly() {
+		// Without a commit a hold counts from the log start, and what compaction removes is no loss.
 		position = max(position, start)
 	}
 	if r.Replica != nil && position >= max(start, r.Replica.Segments[0].BaseOffset) {
 		position = max(position, min(r.Place.NextOffset, r.End))
 	}
 	return position
+}
+
+func (t *Topic) isCompactOnly() bool {
+	return t.HasSettings() && t.Settings.Compact && !t.Settings.Delete
+}
+
+// owedFrom is where the records of a reader with no commit begin. An unprotected
+// one may have started at the end, so only what came since it was first seen is its own.
+func (t *Topic) owedFrom(r *Reader, look forecast.Sighting, past forecast.Progress) units.Quantity[int64] {
+	switch {
+	case look.Commit != forecast.NoCommit:
+		return units.Quantity[int64]{}
+	case !past.OwedFrom.IsUnknown():
+		return past.OwedFrom
+	case r.isOfKnownGroup && t.IsAdded(r.Partition.ID):
+		return units.Known[int64](0)
+	case r.Group.IsProtected || r.Group.Pin != nil || t.Scene.Offline:
+		return units.Known(look.Start)
+	}
+	return units.Known(look.End)
 }
 
 func (t *Topic) doubtOnceSeen(r *Reader) Doubt {
@@ -166,13 +198,12 @@ func (t *Topic) doubtOnceSeen(r *Reader) Doubt {
 	return NoDoubt
 }
 
-// owedPosition is where a reader's incidents count from. An unprotected one
-// with no commit may have started at the end, so only what came since is its own.
+// owedPosition is where a reader's incidents count from.
 func (r *Reader) owedPosition() int64 {
-	if r.Progress.Commit != forecast.NoCommit || r.Group.IsProtected || r.Group.Pin != nil {
+	if r.Group.IsProtected {
 		return r.Position
 	}
-	return max(r.Position, r.Progress.FirstEnd)
+	return max(r.Position, r.Progress.OwedFrom.Or(0))
 }
 
 func (r *Reader) waitsUnharmed() bool {

@@ -58,15 +58,30 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 	if past.Partitions != nil && next.CommitSum != past.CommitSum {
 		next.MovedMs = nowMs
 	}
+	next.FirstSeenMs, next.LeftSince = cmp.Or(past.FirstSeenMs, nowMs), past.LeftSince
+	if members, isKnown := group.Members.Get(); isKnown && (members == 0 || group.listed.HasWholeRoster) {
+		// A group that has left stays so while it restarts.
+		next.LeftSince = past.LeftSince.While(!group.isAssigned && (members > 0 || past.LeftSince != 0), nowMs)
+	}
+	isIdle := group.Pin == nil && group.Members.Or(1) == 0 && next.MovedMs == 0
+	isNewborn := t.Scene.SecondsSince(next.FirstSeenMs) <= t.Scene.FreshSeconds()
+	next.WasBornAtRisk = past.WasBornAtRisk || (isIdle && isNewborn && slices.ContainsFunc(group.Readers, t.isNearLoss))
+	// One that still commits there assigns itself the topic's partitions.
+	group.HasLeft = next.LeftSince != 0 && next.MovedMs <= int64(next.LeftSince)
+	group.IsDormant = group.HasLeft || (next.WasBornAtRisk && next.MovedMs == 0 && group.Members.Or(0) == 0)
+
 	group.StillSinceMs = group.stillSince(next.MovedMs)
 	group.GiveUpSeconds = t.giveUpSeconds(group)
 	if group.GiveUpSeconds <= 0 && !t.IsOpen() {
 		// Kept during a hold, whose claims would only bring them back.
-		group.Readers = slices.DeleteFunc(group.Readers, func(reader *Reader) bool { return reader.HasVanished })
+		group.Readers = slices.DeleteFunc(group.Readers, func(reader *Reader) bool { return reader.HasVanished && !t.mayReturn(reader.Progress) })
 	}
 	group.idleSinceMs = t.idleSince(group, past.IdleSinceMs)
 	next.IdleSinceMs = group.idleSinceMs
 	for _, reader := range group.Readers {
+		if reader.Doubt == NoDoubt {
+			reader.Progress.IsExpiring = t.isExpiring(reader)
+		}
 		if !reader.Progress.IsNew() {
 			next.Partitions.Put(reader.Partition.ID, reader.Progress, len(group.Readers))
 		}
@@ -88,6 +103,7 @@ func (t *Topic) placeReaders(group *Group, past groupMemory, book LossBook) []*R
 	for partition := range t.localPartitions(past) {
 		before, _ := past.Partitions.Get(partition.ID)
 		reader := Reader{Group: group, Partition: partition, Replica: t.Replicas[partition.ID], Progress: before}
+		reader.isOfKnownGroup = past.Partitions != nil
 		isReader := t.place(&reader, book)
 		if isReader {
 			placed = append(placed, reader)
@@ -145,25 +161,4 @@ func (t *Topic) giveUpSeconds(group *Group) float64 {
 		return units.Forever // the ceiling has not ended its protection yet
 	}
 	return t.Rule.Patience().Seconds() - t.Scene.SecondsSince(group.StillSinceMs)
-}
-
-// idleSince estimates when Kafka's expiry clock started for the group's
-// commits. No API gives that time. For a group idle at the first look, the age of its
-// oldest unread record is the best guess, unless the commits have outlived it.
-func (t *Topic) idleSince(group *Group, sinceMs int64) int64 {
-	nowMs := t.Scene.NowMs
-	if group.Doubt != NoDoubt {
-		return sinceMs
-	}
-	if group.Members.Or(1) > 0 {
-		return nowMs
-	}
-	for _, reader := range group.Readers {
-		unreadMs := min(reader.Place.NextTimestampMs.Or(nowMs), nowMs)
-		if t.IsFirstLook() && !reader.IsLost && t.Scene.SecondsSince(unreadMs) < t.Scene.OffsetsRetention.Seconds() {
-			sinceMs = min(cmp.Or(sinceMs, nowMs), unreadMs)
-		}
-		sinceMs = max(sinceMs, reader.Progress.MovedMs)
-	}
-	return cmp.Or(sinceMs, nowMs)
 }

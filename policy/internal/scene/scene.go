@@ -31,6 +31,7 @@ type Scene struct {
 // Memory is what the scene keeps of a topic from look to look.
 type Memory struct {
 	ID            string                                 `json:"id"`
+	Partitions    int                                    `json:"partitions,omitempty"`
 	Inflows       forecast.ByPartition[forecast.Inflow]  `json:"inflows,omitempty"`
 	FutureInflows forecast.ByPartition[forecast.Inflow]  `json:"future_inflows,omitempty"`
 	RemoteInflows forecast.ByPartition[forecast.Inflow]  `json:"remote_inflows,omitempty"`

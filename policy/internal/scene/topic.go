@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/retaind/retaind/policy/model"
 )
@@ -37,6 +38,7 @@ func (s *Scene) addTopic(name string, topic model.Topic, past Memory) {
 		t.past = past
 	}
 	t.Measured.ID = cmp.Or(topic.ID, t.past.ID)
+	t.Measured.Partitions = cmp.Or(len(topic.Partitions), t.past.Partitions)
 	t.TopicRule, t.RuleIndex = s.Rules.RuleFor(name)
 	t.StandsStill = slices.ContainsFunc(s.Freezes, func(freeze model.Freeze) bool { return freeze.Covers(name) && !freeze.Outside })
 	if !slices.ContainsFunc(t.Partitions, func(partition model.Partition) bool { return partition.Local }) {
@@ -66,7 +68,20 @@ func (t *Topic) Awaits(group string) bool {
 }
 
 // Ignores reports whether the group is no reader of this topic, whatever it commits.
-func (t *Topic) Ignores(group string) bool { return t.Scene.Rules.Ignores(group) && !t.Awaits(group) }
+func (t *Topic) Ignores(group string) bool {
+	isIgnoredHere := model.MatchesAny(t.TopicRule.IgnoreGroups, group) && !t.TopicRule.Names(group)
+	return (isIgnoredHere || t.Scene.Rules.Ignores(group)) && !t.Awaits(group)
+}
+
+// WarnBefore is the configured time that people get to react on this topic.
+func (t *Topic) WarnBefore() time.Duration {
+	return cmp.Or(t.TopicRule.WarnBefore, t.Scene.Rules.WarnBefore)
+}
+
+// IsAdded is true for a partition that the topic did not have at the last look.
+func (t *Topic) IsAdded(partition int32) bool {
+	return t.past.Partitions > 0 && int(partition) >= t.past.Partitions
+}
 
 // replayedTopics are those that Kafka or its tools read from the start, under their usual names.
 var replayedTopics = []string{

@@ -2,6 +2,8 @@ package render
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,10 @@ type understoodRule struct {
 	Hold      *understoodHold      `json:"hold"`
 	Reclaim   *understoodReclaim   `json:"reclaim"`
 	Retention *understoodRetention `json:"retention"`
+	// WarnBeforeSeconds is null unless the rule has its own.
+	WarnBeforeSeconds units.Quantity[float64] `json:"warn_before_seconds"`
+	IgnoreGroups      []string                `json:"ignore_groups,omitempty"`
+	Labels            model.Labels            `json:"labels,omitempty"`
 }
 
 type understoodHold struct {
@@ -44,7 +50,8 @@ type understoodWindow struct {
 }
 
 func understandRule(rule model.TopicRule, now time.Time) understoodRule {
-	understood := understoodRule{Topics: rule.Topics, Priority: rule.Priority}
+	understood := understoodRule{Topics: rule.Topics, Priority: rule.Priority, IgnoreGroups: rule.IgnoreGroups, Labels: rule.Labels}
+	understood.WarnBeforeSeconds = ifSet(rule.WarnBefore.Seconds())
 	if hold := rule.Hold; hold != nil {
 		understood.Hold = &understoodHold{hold.Groups, ifSet(hold.MaxTime.Seconds()), ifSet(hold.MaxPartitionBytes), hold.Patience().Seconds()}
 	}
@@ -74,9 +81,18 @@ func (p *page) rule(index int, rule model.TopicRule, now time.Time) {
 	title := fmt.Sprintf("rules[%d] %s", index, names(rule.Topics))
 	if rule.Hold == nil && rule.Reclaim == nil && rule.Retention == nil {
 		p.detail("", title+": observed, and changed only for a pin")
-		return
+	} else {
+		p.detail("", fmt.Sprintf("%s, priority %d", title, rule.Priority))
 	}
-	p.detail("", fmt.Sprintf("%s, priority %d", title, rule.Priority))
+	if rule.WarnBefore > 0 {
+		p.detail("  warns: ", units.ExactDuration(rule.WarnBefore)+" before a loss")
+	}
+	if len(rule.IgnoreGroups) > 0 {
+		p.detail("  ignores: ", names(rule.IgnoreGroups))
+	}
+	for _, name := range slices.Sorted(maps.Keys(rule.Labels)) {
+		p.detail("  label: ", name+"="+units.Text(rule.Labels[name]))
+	}
 	if hold := rule.Hold; hold != nil {
 		age, bytes := "is never raised", "is never raised"
 		if hold.MaxTime > 0 {
