@@ -1,10 +1,10 @@
 // Package agent wires the observer, the policy and the enforcer into the
-// daemon, and has an entry point for each command.
+// daemon. The packages below it serve the other commands.
 package agent
 
 import (
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/agent/internal/config"
-	"github.com/retaind/retaind/agent/internal/doctor"
 	"github.com/retaind/retaind/agent/internal/login"
 )
 
@@ -13,6 +13,8 @@ type (
 	Source = config.Source
 	// Config is a checked configuration.
 	Config = config.Config
+	// Silences are the entries of doctor.silence.
+	Silences = config.Silences
 	// Login says how retaind logs in to Kafka, and holds no secret.
 	Login = login.Summary
 )

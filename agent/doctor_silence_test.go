@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -39,7 +41,7 @@ func TestTheConfigSilencesACheckForATopic(t *testing.T) {
 		loaded, err := loadSilences(t, entries)
 		must(t, err)
 		r.config.Doctor = loaded.Doctor
-		diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: r.config}, Only: []string{compactOnlyLimit}, BootstrapNamed: true})
+		diagnosis, err := doctor.Examine(t.Context(), doctor.Examination{Query: query.Query{Config: r.config}, Only: []string{compactOnlyLimit}, BootstrapNamed: true})
 		must(t, err)
 		var topics []string
 		for _, finding := range diagnosis.Findings {

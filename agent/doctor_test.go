@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -37,7 +39,7 @@ func TestDoctorRefusesTheWrongCluster(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.config.ClusterID = "another"
-	if _, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: r.config}}); err == nil || !strings.Contains(err.Error(), `"another"`) {
+	if _, err := doctor.Examine(t.Context(), doctor.Examination{Query: query.Query{Config: r.config}}); err == nil || !strings.Contains(err.Error(), `"another"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -46,7 +48,7 @@ func TestDoctorGoesOnWithoutTheCluster(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.fail(kmsg.Metadata, func(kmsg.Request) kmsg.Response { return nil })
-	diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: r.config}, Only: []string{"broker.few-brokers", "broker.foreign-directory"}})
+	diagnosis, err := doctor.Examine(t.Context(), doctor.Examination{Query: query.Query{Config: r.config}, Only: []string{"broker.few-brokers", "broker.foreign-directory"}})
 	must(t, err)
 	if len(diagnosis.Ran) != 1 || len(diagnosis.Skipped) != 1 || !strings.Contains(diagnosis.Skipped[0].Reason, "the cluster did not answer") {
 		t.Errorf("got %+v", diagnosis)

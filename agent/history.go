@@ -16,13 +16,10 @@ import (
 // historyTimeout keeps a cluster that is down from holding up what state_dir can tell.
 const historyTimeout = 3 * time.Second
 
-// Event is one entry of the journal.
-type Event = report.Event
-
 // History returns the journal in state_dir together with the ledger's recent
 // changes, oldest first. If only one of the two can be read, a warning says so.
 // Undo commands that run Kafka's tools log in as cfg does.
-func History(ctx context.Context, cfg *Config) (events []Event, warnings []string, err error) {
+func History(ctx context.Context, cfg *Config) (events []report.Event, warnings []string, err error) {
 	events, journalErr := journal.Read(cfg.StateDir)
 	if errors.Is(journalErr, fs.ErrNotExist) {
 		journalErr = fmt.Errorf("there is no state_dir %s: give the daemon's --config or --state-dir", cfg.StateDir)
@@ -45,12 +42,12 @@ func History(ctx context.Context, cfg *Config) (events []Event, warnings []strin
 // RecentHistory returns the latest events in the daemon's journal, oldest first:
 // up to 300 each of changes, losses and incidents. It may be called at any
 // time, and never reaches Kafka. The caller must not change the events.
-func (a *Agent) RecentHistory() ([]Event, error) {
+func (a *Agent) RecentHistory() ([]report.Event, error) {
 	events, err := a.journal.Recent()
 	return journal.ForDisplay(slices.Clone(events), a.clientProperties), err
 }
 
-func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {
+func recentChanges(ctx context.Context, cfg *Config) ([]report.Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	observer, closeClient := observe.Connect(cfg)
@@ -62,4 +59,9 @@ func recentChanges(ctx context.Context, cfg *Config) ([]Event, error) {
 	view := observe.View{Cluster: cluster}
 	observer.ReadLedger(ctx, &view)
 	return observer.Ledger.Events(), view.LedgerErr
+}
+
+// RestoreCommand returns the kafka-configs.sh command that puts a held topic back on its baseline.
+func RestoreCommand(cfg *Config, hold report.Hold) string {
+	return journal.UndoCommand(cfg.Bootstrap, hold.Topic, hold.Changes)
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -26,9 +28,9 @@ func TestPrintedKafkaCommandsLogIn(t *testing.T) {
 		config.ClientProperties, config.LogDirs = file, nil // with log dirs, doctor takes seconds to measure rates
 		events, _, err := agent.History(t.Context(), &config)
 		must(t, err)
-		diagnosis, err := agent.Doctor(t.Context(), agent.Examination{Query: agent.Query{Config: &config}, BootstrapNamed: true, Only: []string{"retention.state-topic-expires"}})
+		diagnosis, err := doctor.Examine(t.Context(), doctor.Examination{Query: query.Query{Config: &config}, BootstrapNamed: true, Only: []string{"retention.state-topic-expires"}})
 		must(t, err)
-		declared := slices.IndexFunc(events, func(event agent.Event) bool { return event.Kind == string(model.ActionDeclare) })
+		declared := slices.IndexFunc(events, func(event report.Event) bool { return event.Kind == string(model.ActionDeclare) })
 		if declared < 0 || len(diagnosis.Findings) != 1 {
 			t.Fatalf("want a change and a finding: %+v, %+v", events, diagnosis)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -157,7 +158,7 @@ func TestOnlyThisBrokersDaemonAnswers(t *testing.T) {
 	} {
 		asked := *r.config
 		test.change(&asked)
-		got, err := agent.Status(t.Context(), agent.Query{Config: &asked, Daemon: server.Listener.Addr().String()})
+		got, err := query.Status(t.Context(), query.Query{Config: &asked, Daemon: server.Listener.Addr().String()})
 		must(t, err)
 		if saysSo := strings.Contains(strings.Join(got.Unknown, ";"), "another broker"); (got.Agent != nil) != test.answers || saysSo == test.answers {
 			t.Errorf("%s: from the daemon: %t, with the notes %q", name, got.Agent != nil, got.Unknown)

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -40,7 +41,9 @@ func TestAVendorsTieredTopicIsNeitherHeldNorPinned(t *testing.T) {
 		if got := r.admin.Overrides("orders")["retention.ms"]; got != "3600000" || len(report.Holds) > 0 {
 			t.Errorf("retention.ms is %s, with the holds %+v", got, report.Holds)
 		}
-		_, err := agent.Pin(t.Context(), r.config, agent.PinRequest{Topic: "orders", For: time.Hour})
+		_, err := control.Operate(r.config, func(operator *control.Operator) (control.Outcome, error) {
+			return operator.Pin(t.Context(), control.PinRequest{Topic: "orders", For: time.Hour})
+		})
 		if !strings.Contains(fmt.Sprint(err), "tiered") {
 			t.Errorf("pin gave %v", err)
 		}
@@ -49,13 +52,13 @@ func TestAVendorsTieredTopicIsNeitherHeldNorPinned(t *testing.T) {
 
 func TestOfflineNothingOfAVendorsTieredTopicIsDeletableNow(t *testing.T) {
 	onVendorTiering(t, func(t *testing.T, r *rig) {
-		offline := agent.Offline{Config: r.config, At: time.Now().AddDate(0, 1, 0)}
-		explanation, err := agent.ExplainOffline(t.Context(), offline, report.Question{Topic: "orders"})
+		offline := query.Query{Config: r.config, Offline: true, At: time.Now().AddDate(0, 1, 0)}
+		explanation, err := query.Explain(t.Context(), offline, report.Question{Topic: "orders"})
 		must(t, err)
 		if segment := explanation.Partitions[0].Segments[0]; segment.DeletableNow || !strings.Contains(segment.Reason, "upload") {
 			t.Errorf("explain has %+v", segment)
 		}
-		report, err := agent.DiskOffline(t.Context(), offline)
+		report, err := query.Status(t.Context(), offline)
 		must(t, err)
 		if bytes := report.Disks[0].DeletableBytes; bytes > 0 {
 			t.Errorf("disk calls %d bytes deletable", bytes)

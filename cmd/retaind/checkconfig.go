@@ -55,5 +55,5 @@ func (o *checkConfigOptions) run(command *cobra.Command, args []string) error {
 		config.Warnings = append(config.Warnings, "only the offline commands will work: "+err.Error())
 	}
 	now := time.Now()
-	return show(command, o.output, render.Understand(config, now), func(options render.Options) string { return render.Config(config, now, options) })
+	return show(command, o.output, render.Understand(config, now), func(page *render.Page) { page.Config(config, now) })
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
@@ -25,7 +25,7 @@ type controlFlags struct {
 
 // outcomeBody says in JSON, too, that a control stopped part of the way.
 type outcomeBody struct {
-	agent.Outcome
+	control.Outcome
 	Error string `json:"error,omitempty"`
 }
 
@@ -48,16 +48,16 @@ func refuseEmptyFlags(command *cobra.Command, _ []string) (err error) {
 }
 
 // run carries a control out. What it did or planned is shown even if it then failed or was refused.
-func (c *controlFlags) run(command *cobra.Command, act func(*agent.Config) (agent.Outcome, error), layOut func(render.Control, render.Options) string) error {
+func (c *controlFlags) run(command *cobra.Command, act func(*control.Operator) (control.Outcome, error), layOut func(*render.Page, render.Control)) error {
 	config, err := c.source.loadAndWarn(command)
 	if err != nil {
 		return err
 	}
-	outcome, err := act(config)
+	outcome, err := control.Operate(config, act)
 	var showErr error
 	if err == nil || outcome.Applied || len(outcome.Actions) > 0 {
-		showErr = show(command, c.output, outcomeBody{outcome, errorText(err)}, func(options render.Options) string {
-			return layOut(render.Control{Outcome: outcome, Err: err, Config: config}, options)
+		showErr = show(command, c.output, outcomeBody{outcome, errorText(err)}, func(page *render.Page) {
+			layOut(page, render.Control{Outcome: outcome, Err: err, Config: config})
 		})
 	}
 	warn(command, outcome.Warnings)

@@ -7,16 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/policy/report"
 )
 
 type diskOptions struct {
-	source  queryFlags
-	output  outputFlags
-	offline bool
-	at      string
+	source queryFlags
+	output outputFlags
 }
 
 type diskBody struct {
@@ -43,42 +40,25 @@ Exit status:
 		Example: `  retaind disk
   retaind disk --offline --log-dir /var/lib/kafka/data`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: options.run,
 	}
 	options.source.register(command)
-	options.output.register(command)
-	flags := command.Flags()
-	flags.BoolVar(&options.output.all, "all", false, "list every topic and directory")
-	flags.BoolVar(&options.offline, "offline", false, "read only files, and ask no broker or daemon")
-	flags.StringVar(&options.at, "at", "", "with --offline, judge at `TIME`, such as 2026-03-01T03:00:00Z (default: now)")
+	options.output.registerWithAll(command, "list every topic and directory")
+	options.source.registerOffline(command)
+	options.source.registerAt(command)
 	return command
 }
 
-func (o *diskOptions) run(command *cobra.Command) error {
-	if !o.offline && o.at != "" {
+func (o *diskOptions) run(command *cobra.Command, _ []string) error {
+	if !o.source.asked.Offline && o.source.at != "" {
 		return errors.New("--at needs --offline: a live broker has its own time")
 	}
-	at, err := parseAt(o.at)
-	if err != nil {
-		return err
-	}
-	query, err := o.source.query(command)
-	if err != nil {
-		return err
-	}
-	var status report.Report
-	if o.offline {
-		status, err = agent.DiskOffline(command.Context(), agent.Offline{Config: query.Config, At: at})
-	} else {
-		status, err = agent.Status(command.Context(), query)
-	}
+	status, err := o.source.status(command)
 	if err != nil {
 		return err
 	}
 	body := diskBody{status.At, render.NotNull(status.Disks), render.NotNull(status.Unknown)}
-	err = show(command, o.output, body, func(options render.Options) string { return render.Disk(status, options) })
-	if err == nil && slices.ContainsFunc(status.Disks, func(disk report.Disk) bool { return disk.InReserve || disk.FreeBytes.IsUnknown() }) {
-		return errUnhealthy
-	}
-	return err
+	err = show(command, o.output, body, func(page *render.Page) { page.Disk(status) })
+	isTroubled := func(disk report.Disk) bool { return disk.InReserve || disk.FreeBytes.IsUnknown() }
+	return unhealthyIf(slices.ContainsFunc(status.Disks, isTroubled), err)
 }

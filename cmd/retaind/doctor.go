@@ -8,18 +8,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
 type doctorOptions struct {
 	source queryFlags
 	output outputFlags
-	exam   agent.Examination
+	exam   doctor.Examination
 	list   bool
 }
 
 type checksBody struct {
-	Checks []agent.CheckSummary `json:"checks"`
+	Checks []doctor.Check `json:"checks"`
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -41,52 +42,45 @@ Exit status:
   retaind doctor --producer-properties producer.properties
   retaind doctor -o json | jq '.findings[] | select(.severity != "info")'`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: options.run,
 	}
 	options.source.register(command)
-	options.output.register(command)
+	options.output.registerWithAll(command, "show advice (info) too, and fold nothing")
+	options.source.registerOffline(command)
 	flags := command.Flags()
-	flags.BoolVar(&options.output.all, "all", false, "show advice (info) too, and fold nothing")
 	flags.StringSliceVar(&options.exam.Only, "only", nil, "run only these checks or families: `NAME`,NAME; may be repeated")
 	flags.StringSliceVar(&options.exam.Skip, "skip", nil, "leave out these checks or families: `NAME`,NAME; may be repeated")
 	flags.StringVar(&options.exam.ProducerProperties, "producer-properties", "", "check a producer's settings in `FILE`")
 	flags.StringVar(&options.exam.ConsumerProperties, "consumer-properties", "", "check a consumer's settings in `FILE`")
-	flags.BoolVar(&options.exam.Offline, "offline", false, "read only files, and ask no broker or daemon")
 	flags.BoolVar(&options.list, "list", false, "list the checks, and run none")
 	return command
 }
 
-func (o *doctorOptions) run(command *cobra.Command) error {
-	checks, err := agent.DoctorChecks(o.exam.Only, o.exam.Skip)
+func (o *doctorOptions) run(command *cobra.Command, _ []string) error {
+	checks, err := doctor.Select(o.exam.Only, o.exam.Skip)
 	if err != nil {
 		return err
 	}
 	if o.list {
-		return show(command, o.output, checksBody{checks}, func(options render.Options) string { return render.Checks(checks, options) })
+		return show(command, o.output, checksBody{checks}, func(page *render.Page) { page.Checks(checks) })
 	}
 	config, err := o.loadConfig()
 	if err != nil {
 		return err
 	}
-	o.exam.Config, o.exam.BootstrapNamed = config, config.File != "" || len(o.source.Bootstrap) > 0
-	if !o.source.noDaemon {
-		o.exam.Daemon = dialAddress(config.Listen)
-	}
-	diagnosis, err := agent.Doctor(command.Context(), o.exam)
+	o.source.use(config)
+	o.exam.Query, o.exam.BootstrapNamed = o.source.asked, config.File != "" || len(o.source.Bootstrap) > 0
+	diagnosis, err := doctor.Examine(command.Context(), o.exam)
 	if err != nil {
 		return err
 	}
 	// Whoever names a check wants its answer, advice or not.
 	advice := o.output.all || slices.ContainsFunc(o.exam.Only, func(name string) bool { return strings.Contains(name, ".") })
-	switch err := show(command, o.output, diagnosis, func(options render.Options) string { return render.Doctor(diagnosis, advice, options) }); {
-	case err != nil:
-		return err
-	case len(diagnosis.Ran) == 0:
+	err = show(command, o.output, diagnosis, func(page *render.Page) { page.Doctor(diagnosis, advice) })
+	if err == nil && len(diagnosis.Ran) == 0 {
 		return errors.New("every check was skipped: " + diagnosis.Skipped[0].Reason)
-	case !diagnosis.Healthy():
-		return errUnhealthy
 	}
-	return nil
+	return unhealthyIf(!diagnosis.Healthy(), err)
 }
 
 // loadConfig prints no warnings: those about the broker's file and log dirs come out as findings and skipped checks.

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -151,19 +149,4 @@ func (f *dumpFlags) settleRange(command *cobra.Command) (err error) {
 	}
 	f.options.Since, err = parseSince(f.since, time.Now())
 	return err
-}
-
-// mayBeTerminal is true of every character device but the null device.
-func mayBeTerminal(out io.Writer) bool {
-	file, ok := out.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	if err != nil || info.Mode()&os.ModeCharDevice == 0 {
-		return false
-	}
-	// Windows cannot tell its devices apart, and takes the safe side.
-	null, err := os.Stat("/dev/null")
-	return err != nil || !os.SameFile(info, null)
 }

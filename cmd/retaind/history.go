@@ -9,6 +9,7 @@ import (
 
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -20,7 +21,7 @@ type historyOptions struct {
 }
 
 type historyBody struct {
-	Events []agent.Event `json:"events"`
+	Events []report.Event `json:"events"`
 }
 
 func newHistoryCommand() *cobra.Command {
@@ -38,19 +39,18 @@ Exit status: 0, or 2 if it could not run.`,
 		Example: `  retaind history --since 24h
   retaind history --bootstrap broker1:9092 --topic orders -o json`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: options.run,
 	}
 	options.source.LogDirsOptional = true
 	options.source.register(command)
 	options.source.registerStateDir(command)
-	options.output.register(command)
-	command.Flags().BoolVar(&options.output.all, "all", false, "list every partition of a reclaim")
+	options.output.registerWithAll(command, "list every partition of a reclaim")
 	command.Flags().StringVar(&options.topic, "topic", "", "list only the topic `NAME`")
 	command.Flags().StringVar(&options.since, "since", "", "list only events since `WHEN`: 24h, 7d, 2026-03-01 (UTC) or 2026-03-01T03:00:00Z")
 	return command
 }
 
-func (o *historyOptions) run(command *cobra.Command) error {
+func (o *historyOptions) run(command *cobra.Command, _ []string) error {
 	since, err := parseSince(o.since, time.Now())
 	if err != nil {
 		return err
@@ -65,19 +65,20 @@ func (o *historyOptions) run(command *cobra.Command) error {
 	}
 	warn(command, warnings)
 	recorded := len(events)
-	events = slices.DeleteFunc(events, func(event agent.Event) bool {
+	events = slices.DeleteFunc(events, func(event report.Event) bool {
 		// The cluster's freeze concerns every topic.
 		clusterWide := event.Topic == "" && event.Who != ""
 		return event.At.Before(since) || o.topic != "" && event.Topic != o.topic && !clusterWide
 	})
-	return show(command, o.output, historyBody{render.NotNull(events)}, func(options render.Options) string {
+	return show(command, o.output, historyBody{render.NotNull(events)}, func(page *render.Page) {
 		switch {
 		case recorded == 0:
-			return "No events are on record.\n"
+			page.Say("No events are on record.")
 		case len(events) == 0:
-			return "No event matches --topic and --since.\n"
+			page.Say("No event matches --topic and --since.")
+		default:
+			page.History(events)
 		}
-		return render.History(events, options)
 	})
 }
 
@@ -93,4 +94,14 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 		return time.Time{}, fmt.Errorf("--since: %q is neither an age nor a time: write it as in 24h, 7d, 2026-03-01 or 2026-03-01T03:00:00Z", text)
 	}
 	return now.Add(-age), nil
+}
+
+// parseTime reads RFC 3339, also with the space that retaind prints in place of the T.
+func parseTime(text string) (time.Time, bool) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00"} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }

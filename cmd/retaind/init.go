@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/setup"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
@@ -22,7 +22,7 @@ const lockOutWarning = `# CAUTION: the broker has allow.everyone.if.no.acl.found
 `
 
 type initOptions struct {
-	request       agent.SetupRequest
+	request       setup.Request
 	file          string
 	force, dryRun bool
 	acls          choice
@@ -68,24 +68,24 @@ func (o *initOptions) run(command *cobra.Command, _ []string) error {
 			return err
 		}
 	}
-	setup, err := agent.PrepareSetup(command.Context(), o.request)
+	draft, err := setup.Prepare(command.Context(), o.request)
 	if err != nil {
 		return err
 	}
-	warn(command, setup.Warnings)
+	warn(command, draft.Warnings)
 	if o.acls.value != "" {
-		if len(setup.Grants) == 0 {
+		if len(draft.Grants) == 0 {
 			return errors.New(unknownPrincipal)
 		}
-		_, err := io.WriteString(command.OutOrStdout(), aclScript(setup, o.acls.value))
+		_, err := io.WriteString(command.OutOrStdout(), aclScript(draft, o.acls.value))
 		return err
 	}
 
-	text, passed := checkList(setup)
+	text, passed := checkList(draft)
 	if o.dryRun {
-		text += fmt.Sprintf("\nWould write %s:\n\n%s", render.Printable(file), setup.Config)
+		text += fmt.Sprintf("\nWould write %s:\n\n%s", render.Printable(file), draft.Config)
 	} else {
-		backup, err := saveConfig(file, setup.Config, o.force)
+		backup, err := saveConfig(file, draft.Config, o.force)
 		if err != nil {
 			return err
 		}
@@ -95,22 +95,20 @@ func (o *initOptions) run(command *cobra.Command, _ []string) error {
 		}
 	}
 	switch {
-	case !setup.NeedsACLs:
+	case !draft.NeedsACLs:
 		text += "\nNo ACLs are needed: there is no sign of an authorizer. --acls enforce prints them all the same.\n"
-	case len(setup.Grants) == 0:
+	case len(draft.Grants) == 0:
 		warn(command, []string{unknownPrincipal})
 	default:
-		text += "\nThe cluster has an authorizer. These ACLs serve the agents on all its brokers:\n\n" + aclScript(setup, "reclaim")
+		text += "\nThe cluster has an authorizer. These ACLs serve the agents on all its brokers:\n\n" + aclScript(draft, "reclaim")
 	}
-	if _, err := io.WriteString(command.OutOrStdout(), text); err != nil || passed {
-		return err
-	}
-	return errUnhealthy
+	_, err = io.WriteString(command.OutOrStdout(), text)
+	return unhealthyIf(!passed, err)
 }
 
-func checkList(setup agent.Setup) (text string, passed bool) {
+func checkList(draft setup.Draft) (text string, passed bool) {
 	passed = true
-	for _, check := range setup.Checks {
+	for _, check := range draft.Checks {
 		mark := "ok"
 		if check.Failed {
 			mark, passed = "FAILED", false
@@ -121,9 +119,9 @@ func checkList(setup agent.Setup) (text string, passed bool) {
 }
 
 // aclScript has the commands for one use, and for those that it builds on.
-func aclScript(setup agent.Setup, use string) string {
+func aclScript(draft setup.Draft, use string) string {
 	var sections []string
-	for _, grants := range setup.Grants {
+	for _, grants := range draft.Grants {
 		sections = append(sections, "# "+grants.Remark+"\n"+strings.Join(grants.Commands, "\n")+"\n")
 		if grants.Use == use {
 			break
@@ -133,7 +131,7 @@ func aclScript(setup agent.Setup, use string) string {
 		sections = slices.Insert(sections, 0, "# First set ADMIN_PROPERTIES to the path of an administrator's client.properties.\n")
 	}
 	script := strings.Join(sections, "\n")
-	if setup.OpenByDefault {
+	if draft.OpenByDefault {
 		return lockOutWarning + "\n" + strings.NewReplacer("\nkafka-acls", "\n# kafka-acls", "\n  --add", "\n#   --add").Replace(script)
 	}
 	return script

@@ -29,6 +29,14 @@ const repeatedSignalWindow = time.Second
 // errUnhealthy ends a command whose output has already said what is wrong.
 var errUnhealthy = errors.New("unhealthy")
 
+// unhealthyIf ends a command that has reported. A failure counts for more than what it found.
+func unhealthyIf(unhealthy bool, failure error) error {
+	if unhealthy && failure == nil {
+		return errUnhealthy
+	}
+	return failure
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop; a second one kills.
@@ -97,4 +105,14 @@ func noArguments(command *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes only flags, not %q; see `%s --help`", command.Name(), args[0], command.CommandPath())
 	}
 	return nil
+}
+
+// oneArgument refuses an empty one too.
+func oneArgument(advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return errors.New(advice)
+		}
+		return nil
+	}
 }

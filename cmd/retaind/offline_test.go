@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/disk/segment"
 )
 
@@ -57,7 +57,7 @@ func TestASettingThatACommandDoesNotUseDoesNotStopIt(t *testing.T) {
 		if got := retaind(t, "disk", "--offline", "--server-properties", file); got.status == exitFailed || !strings.Contains(got.stdout, "orders") {
 			t.Errorf("%s: disk gave %+v", line, got)
 		}
-		var diagnosis agent.Diagnosis
+		var diagnosis doctor.Diagnosis
 		got := retaind(t, "doctor", "--offline", "--server-properties", file, "-o", "json")
 		if err := json.Unmarshal([]byte(got.stdout), &diagnosis); err != nil {
 			t.Fatalf("%s: %v in %+v", line, err, got)

@@ -41,29 +41,45 @@ func (o *outputFlags) register(command *cobra.Command) {
 	command.Flags().VarP(&o.format, "output", "o", "output format")
 }
 
+// registerWithAll is for a command whose text folds long lists.
+func (o *outputFlags) registerWithAll(command *cobra.Command, usage string) {
+	o.register(command)
+	command.Flags().BoolVar(&o.all, "all", false, usage)
+}
+
 // show prints body as JSON, or else what layOut makes.
-func show[T any](command *cobra.Command, flags outputFlags, body T, layOut func(render.Options) string) error {
+func show[T any](command *cobra.Command, flags outputFlags, body T, layOut func(*render.Page)) error {
 	out := command.OutOrStdout()
-	var text string
-	var err error
-	if flags.format.value == "json" {
-		if text, err = render.JSON(body); err != nil {
-			return err
-		}
-	} else {
-		text = layOut(render.Options{Color: wantsColor(out), All: flags.all})
+	page := &render.Page{Options: render.Options{Color: wantsColor(out), All: flags.all}}
+	if flags.format.value == "text" {
+		layOut(page)
+	} else if err := render.JSON(page, body); err != nil {
+		return err
 	}
-	if _, err = io.WriteString(out, text); err != nil {
+	if _, err := io.WriteString(out, page.String()); err != nil {
 		return fmt.Errorf("write the output: %w", err)
 	}
 	return nil
 }
 
-func wantsColor(out io.Writer) bool {
+func wantsColor(out io.Writer) bool { return canRedraw(out) && os.Getenv("NO_COLOR") == "" }
+
+func canRedraw(out io.Writer) bool {
+	term := os.Getenv("TERM")
+	return term != "" && term != "dumb" && mayBeTerminal(out)
+}
+
+// mayBeTerminal is true of every character device but the null device.
+func mayBeTerminal(out io.Writer) bool {
 	file, ok := out.(*os.File)
-	if term := os.Getenv("TERM"); !ok || os.Getenv("NO_COLOR") != "" || term == "" || term == "dumb" {
+	if !ok {
 		return false
 	}
 	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	if err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return false
+	}
+	// Windows cannot tell its devices apart, and takes the safe side.
+	null, err := os.Stat("/dev/null")
+	return err != nil || !os.SameFile(info, null)
 }

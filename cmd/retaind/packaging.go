@@ -20,15 +20,11 @@ func newPackagingCommand() *cobra.Command {
 		Short: "Say what removing retaind would leave raised; exit status 2 if that cannot be told",
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			query, err := source.query(command)
+			report, err := source.status(command)
 			if err != nil {
 				return err
 			}
-			report, err := agent.Status(command.Context(), query)
-			if err != nil {
-				return err
-			}
-			warning, err := removalWarning(report, query.Config)
+			warning, err := removalWarning(report, source.asked.Config)
 			fmt.Fprint(command.OutOrStdout(), warning)
 			return err
 		},
@@ -73,9 +69,7 @@ func removalWarning(report report.Report, config *agent.Config) (string, error) 
 	if config.ClientProperties != "" {
 		restores = append(restores, "To log in, add to each: --command-config "+config.ClientProperties)
 	}
-	var text strings.Builder
-	for _, line := range slices.Concat(lines, restores) {
-		text.WriteString(render.Printable(line) + "\n")
-	}
-	return text.String(), nil
+	var page render.Page
+	page.Say(slices.Concat(lines, restores)...)
+	return page.String(), nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -16,7 +16,7 @@ const noCeiling = "unlimited"
 
 type pinOptions struct {
 	controlFlags
-	request                           agent.PinRequest
+	request                           control.PinRequest
 	lasts, maxTime, maxPartitionBytes string
 }
 
@@ -65,9 +65,9 @@ func (o *pinOptions) pin(command *cobra.Command, args []string) (err error) {
 	if request.MaxPartitionBytes, err = parseCeiling("--max-partition-bytes", o.maxPartitionBytes, units.ParseBytes); err != nil {
 		return err
 	}
-	return o.run(command, func(config *agent.Config) (agent.Outcome, error) {
-		return agent.Pin(command.Context(), config, request)
-	}, render.Pin)
+	return o.run(command, func(operator *control.Operator) (control.Outcome, error) {
+		return operator.Pin(command.Context(), request)
+	}, (*render.Page).Pin)
 }
 
 // parseCeiling returns 0 for no ceiling.
@@ -83,4 +83,28 @@ func parseCeiling[T ~int64](flag, text string, parse func(string) (T, error)) (T
 		return 0, fmt.Errorf("%s %s would keep nothing: for no ceiling, leave it out", flag, text)
 	}
 	return ceiling, nil
+}
+
+func newUnpinCommand() *cobra.Command {
+	var flags controlFlags
+	var name string
+	command := &cobra.Command{
+		Use:   "unpin TOPIC",
+		Short: "End a topic's pins",
+		Long: `End one of the topic's pins, or all of them. Its retention stays raised until an
+enforcing agent finds the release safe, or until "retaind release".
+
+Exit status: 0, also if there was no such pin; 2 if it could not run.`,
+		Example: `  retaind unpin orders
+  retaind unpin orders --name spark`,
+		Args: oneTopic,
+		RunE: func(command *cobra.Command, args []string) error {
+			return flags.run(command, func(operator *control.Operator) (control.Outcome, error) {
+				return operator.Unpin(command.Context(), args[0], name)
+			}, (*render.Page).Unpin)
+		},
+	}
+	flags.register(command)
+	command.Flags().StringVar(&name, "name", "", "end only the pin `NAME` (default: all the topic's pins)")
+	return command
 }

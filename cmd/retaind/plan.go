@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -38,21 +37,16 @@ Exit status: 0, or 2 if it could not run.`,
 		Example: `  retaind plan
   retaind plan --config new.yaml`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: options.run,
 	}
 	options.source.register(command)
-	options.output.register(command)
-	command.Flags().BoolVar(&options.output.all, "all", false, "list every topic, hold and partition")
+	options.output.registerWithAll(command, "list every topic, hold and partition")
 	return command
 }
 
-func (o *planOptions) run(command *cobra.Command) error {
-	query, err := o.source.query(command)
-	if err != nil {
-		return err
-	}
-	query.ForPlan = true
-	report, err := agent.Status(command.Context(), query)
+func (o *planOptions) run(command *cobra.Command, _ []string) error {
+	o.source.asked.ForPlan = true
+	report, err := o.source.status(command)
 	if err != nil {
 		return err
 	}
@@ -60,5 +54,5 @@ func (o *planOptions) run(command *cobra.Command) error {
 		Actions: render.NotNull(report.Plan.Actions), Topics: render.NotNull(report.Plan.Topics),
 		Freezes: render.NotNull(report.Freezes), Holds: render.NotNull(report.Holds), Unknown: render.NotNull(report.Unknown),
 	}
-	return show(command, o.output, body, func(options render.Options) string { return render.Plan(report, options) })
+	return show(command, o.output, body, func(page *render.Page) { page.Plan(report) })
 }

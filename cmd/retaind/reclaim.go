@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
@@ -20,12 +22,12 @@ var percentage = regexp.MustCompile(`^(\d{1,2}(?:\.\d+)?) ?%$`)
 type reclaimOptions struct {
 	source  sourceFlags
 	output  outputFlags
-	request agent.ReclaimRequest
+	request control.ReclaimRequest
 	to      string
 }
 
 type reclaimBody struct {
-	agent.ReclaimOutcome
+	control.ReclaimOutcome
 	Error string `json:"error,omitempty"`
 }
 
@@ -48,21 +50,20 @@ Exit status:
   retaind reclaim --log-dir /var/lib/kafka/data --to 80% --apply`,
 		Args:    noArguments,
 		PreRunE: refuseEmptyFlags,
-		RunE:    func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE:    options.run,
 	}
 	options.source.register(command)
 	options.source.registerClusterID(command)
-	options.output.register(command)
+	options.output.registerWithAll(command, "list every partition")
 	flags := command.Flags()
 	flags.Lookup("log-dir").Usage = "free the filesystem of the log `DIR`; may be left out if the broker has one"
 	flags.StringVar(&options.to, "to", "", "how full the filesystem may stay, a `PERCENT` such as 80% (required)")
 	flags.BoolVar(&options.request.AcceptLoss, "accept-loss", false, "if need be, also delete what is unread, has no known reader or is younger than min_age")
 	flags.BoolVar(&options.request.Apply, "apply", false, "carry the plan out")
-	flags.BoolVar(&options.output.all, "all", false, "list every partition")
 	return command
 }
 
-func (o *reclaimOptions) run(command *cobra.Command) (err error) {
+func (o *reclaimOptions) run(command *cobra.Command, _ []string) (err error) {
 	if o.request.UsedShare, err = parseUsedShare(o.to); err != nil {
 		return err
 	}
@@ -70,18 +71,17 @@ func (o *reclaimOptions) run(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	outcome, err := agent.Reclaim(command.Context(), config, o.request)
+	outcome, err := control.Operate(config, func(operator *control.Operator) (control.ReclaimOutcome, error) {
+		return operator.Reclaim(command.Context(), o.request)
+	})
 	var showErr error
 	if outcome.Path != "" {
-		showErr = show(command, o.output, reclaimBody{outcome, errorText(err)}, func(options render.Options) string {
-			return render.Reclaim(render.Reclaimed{ReclaimOutcome: outcome, Request: o.request, Err: err, Config: config}, options)
+		showErr = show(command, o.output, reclaimBody{outcome, errorText(err)}, func(page *render.Page) {
+			page.Reclaim(render.Reclaimed{ReclaimOutcome: outcome, Request: o.request, Err: err, Config: config})
 		})
 	}
 	warn(command, outcome.Warnings)
-	if err = errors.Join(err, showErr); err == nil && outcome.ShortfallBytes > 0 {
-		return errUnhealthy
-	}
-	return err
+	return unhealthyIf(outcome.ShortfallBytes > 0, errors.Join(err, showErr))
 }
 
 func parseUsedShare(text string) (float64, error) {
@@ -131,10 +131,8 @@ func pickLogDir(logDirs, named []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, dir := range logDirs {
-		if dir == path {
-			return dir, nil
-		}
+	if slices.Contains(logDirs, path) {
+		return path, nil
 	}
 	// Only now are the other disks touched: one of them may hang.
 	wanted, _ := os.Stat(path)

@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
 type releaseOptions struct {
 	controlFlags
-	request   agent.ReleaseRequest
+	request   control.ReleaseRequest
 	allTopics bool
 }
 
@@ -45,7 +45,7 @@ func (o *releaseOptions) release(command *cobra.Command, args []string) error {
 		return errors.New("say what to release: either one topic, or --all")
 	}
 	o.request.Topic = topicOrCluster(args)
-	return o.run(command, func(config *agent.Config) (agent.Outcome, error) {
-		return agent.Release(command.Context(), config, o.request)
-	}, render.Release)
+	return o.run(command, func(operator *control.Operator) (control.Outcome, error) {
+		return operator.Release(command.Context(), o.request)
+	}, (*render.Page).Release)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/survey"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/disk/rescue"
 	"github.com/retaind/retaind/disk/segment"
@@ -55,17 +56,12 @@ Exit status:
 		Example: `  retaind rescue /var/lib/kafka/data --free 50GiB --server-properties /etc/kafka/server.properties
   retaind rescue /var/lib/kafka/data --free 50GiB --server-properties /etc/kafka/server.properties \
       --bootstrap broker2:9092 --topic clicks --move-to /mnt/spare --apply`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == "" {
-				return errors.New("name the one log dir that is full, as in: retaind rescue /var/lib/kafka/data --free 50GiB")
-			}
-			return nil
-		},
+		Args:    oneArgument("name the one log dir that is full, as in: retaind rescue /var/lib/kafka/data --free 50GiB"),
 		PreRunE: refuseEmptyFlags,
-		RunE:    func(command *cobra.Command, args []string) error { return options.run(command, args[0]) },
+		RunE:    options.run,
 	}
 	options.source.register(command)
-	options.output.register(command)
+	options.output.registerWithAll(command, "fold no list")
 	flags := command.Flags()
 	flags.Lookup("log-dir").Usage = "another log `DIR` of this broker, where server.properties does not tell; may be repeated"
 	flags.Lookup("bootstrap").Usage = "ask a broker that is up, at `HOST:PORT`, for settings and commits; may be repeated"
@@ -76,12 +72,11 @@ Exit status:
 	flags.BoolVar(&options.request.Strays, "strays", false, "also take -stray directories")
 	flags.StringVar(&options.request.MoveTo, "move-to", "", "keep the segments in `DIR`, on another filesystem")
 	flags.BoolVar(&options.request.Apply, "apply", false, "carry the plan out")
-	flags.BoolVar(&options.output.all, "all", false, "fold no list")
 	return command
 }
 
-func (o *rescueOptions) run(command *cobra.Command, logDir string) (err error) {
-	request := o.request
+func (o *rescueOptions) run(command *cobra.Command, args []string) (err error) {
+	request, logDir := o.request, args[0]
 	if o.free == "" {
 		return errors.New("say how much space the broker needs: give --free, as in --free 50GiB")
 	}
@@ -98,23 +93,20 @@ func (o *rescueOptions) run(command *cobra.Command, logDir string) (err error) {
 	request.LogDir, request.Server, request.BrokerDirs = logDir, config.Server, config.LogDirs
 	request.IgnoresGroup = config.Rules.Ignores
 	request.DecodePins = func(records iter.Seq[*segment.Record]) ([]model.Pin, error) {
-		return agent.DecodePins(config.DiskClusterID, records)
+		return survey.DecodePins(config.DiskClusterID, records)
 	}
 	request.Cluster = func(ctx context.Context, topics []string) (model.Snapshot, error) {
-		return agent.Survey(ctx, config, topics)
+		return survey.Cluster(ctx, config, topics)
 	}
 	report, err := rescue.Run(command.Context(), request)
 	if report.LogDir == "" {
 		return err
 	}
 	warn(command, config.Warnings)
-	showErr := show(command, o.output, rescueBody{report, errorText(err)}, func(options render.Options) string {
-		return render.Rescue(report, request.Apply, err, options)
+	showErr := show(command, o.output, rescueBody{report, errorText(err)}, func(page *render.Page) {
+		page.Rescue(report, request.Apply, err)
 	})
-	if err = errors.Join(err, showErr); err == nil && report.ShortfallBytes > 0 {
-		return errUnhealthy
-	}
-	return err
+	return unhealthyIf(report.ShortfallBytes > 0, errors.Join(err, showErr))
 }
 
 // load adds logDir to the dirs that the files name, so that all are checked to be one broker's.

@@ -42,7 +42,7 @@ Exit status: 0 with an answer, whatever it is; 2 if the input is wrong.`,
 			if err != nil {
 				return err
 			}
-			return show(command, output, plan, func(options render.Options) string { return render.Size(plan, options) })
+			return show(command, output, plan, func(page *render.Page) { page.Size(plan) })
 		},
 	}
 	flags := command.Flags()

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/query"
 )
 
 // serveCommands lets commands past web_config, whose hashes and certificates they cannot log in
@@ -18,7 +19,7 @@ func serveCommands(config *agent.Config, handler http.Handler, log *slog.Logger)
 	if config.WebConfig == "" {
 		return func() {}
 	}
-	listener, err := listenOnSocket(agent.SocketPath(config))
+	listener, err := listenOnSocket(query.SocketPath(config))
 	if err != nil {
 		log.Warn("commands cannot ask this daemon, and will look for themselves", "error", err)
 		return func() {}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/netip"
@@ -10,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/query"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // defaultConfigFile is a variable so that tests never read the host's.
@@ -74,6 +77,9 @@ func warn(command *cobra.Command, warnings []string) {
 type queryFlags struct {
 	sourceFlags
 	noDaemon bool
+	at       string
+	// asked has what a command's own flags add.
+	asked query.Query
 }
 
 func (q *queryFlags) register(command *cobra.Command) {
@@ -83,12 +89,40 @@ func (q *queryFlags) register(command *cobra.Command) {
 	command.Flags().BoolVar(&q.noDaemon, "no-daemon", false, "look at the broker directly, even if a daemon runs")
 }
 
-func (q *queryFlags) query(command *cobra.Command) (agent.Query, error) {
-	config, err := q.loadAndWarn(command)
-	if err != nil || q.noDaemon {
-		return agent.Query{Config: config}, err
+func (q *queryFlags) registerOffline(command *cobra.Command) {
+	command.Flags().BoolVar(&q.asked.Offline, "offline", false, "read only files, and ask no broker or daemon")
+}
+
+func (q *queryFlags) registerAt(command *cobra.Command) {
+	command.Flags().StringVar(&q.at, "at", "", "with --offline, judge at `TIME`, such as 2026-03-01T03:00:00Z (default: now)")
+}
+
+// complete fills in asked from the flags and the config.
+func (q *queryFlags) complete(command *cobra.Command) error {
+	at, isTime := parseTime(q.at)
+	if q.at != "" && !isTime {
+		return fmt.Errorf("--at: %q is not a time with a zone: write it as in 2026-03-01T03:00:00Z or 2026-03-01T04:00:00+01:00", q.at)
 	}
-	return agent.Query{Config: config, Daemon: dialAddress(config.Listen)}, nil
+	config, err := q.loadAndWarn(command)
+	if err == nil {
+		q.use(config)
+		q.asked.At = at
+	}
+	return err
+}
+
+func (q *queryFlags) use(config *agent.Config) {
+	q.asked.Config = config
+	if !q.noDaemon {
+		q.asked.Daemon = dialAddress(config.Listen)
+	}
+}
+
+func (q *queryFlags) status(command *cobra.Command) (report.Report, error) {
+	if err := q.complete(command); err != nil {
+		return report.Report{}, err
+	}
+	return query.Status(command.Context(), q.asked)
 }
 
 // dialAddress is where this host reaches a daemon that listens on listen.

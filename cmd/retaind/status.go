@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 )
 
@@ -33,29 +32,21 @@ Exit status, which --topic and --group do not change:
   retaind status --group billing --all
   retaind status -o json | jq '.readers[] | select(.state != "safe")'`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+		RunE: options.run,
 	}
 	options.source.register(command)
-	options.output.register(command)
+	options.output.registerWithAll(command, "list every partition and agent, and fold nothing")
 	flags := command.Flags()
-	flags.BoolVar(&options.output.all, "all", false, "list every partition and agent, and fold nothing")
 	flags.StringVar(&options.filter.Topic, "topic", "", "list only the topic `NAME`")
 	flags.StringVar(&options.filter.Group, "group", "", "list only the consumer group `NAME`")
 	return command
 }
 
-func (o *statusOptions) run(command *cobra.Command) error {
-	query, err := o.source.query(command)
+func (o *statusOptions) run(command *cobra.Command, _ []string) error {
+	report, err := o.source.status(command)
 	if err != nil {
 		return err
 	}
-	report, err := agent.Status(command.Context(), query)
-	if err != nil {
-		return err
-	}
-	err = show(command, o.output, o.filter.Apply(report), func(options render.Options) string { return render.Status(report, o.filter, options) })
-	if err == nil && !report.Headline(report.At).IsOK() {
-		return errUnhealthy
-	}
-	return err
+	err = show(command, o.output, o.filter.Apply(report), func(page *render.Page) { page.Status(report, o.filter) })
+	return unhealthyIf(!report.Headline(report.At).IsOK(), err)
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -46,11 +44,10 @@ Exit status:
 		PreRunE: refuseEmptyFlags,
 		RunE:    options.run,
 	}
-	options.output.register(command)
+	options.output.registerWithAll(command, "list every finding")
 	flags := command.Flags()
 	flags.StringVar(&options.rate, "rate", "", "read at most `SIZE` a second, such as 50MiB (default: no limit)")
 	flags.IntVar(&options.workers, "workers", 0, "read `N` segments at once (default: one for each core)")
-	flags.BoolVar(&options.output.all, "all", false, "list every finding")
 	return command
 }
 
@@ -84,7 +81,7 @@ func (o *verifyOptions) run(command *cobra.Command, dirs []string) (err error) {
 	if err != nil {
 		return err
 	}
-	err = show(command, o.output, report, func(options render.Options) string { return render.Verify(report, time.Since(began), options) })
+	err = show(command, o.output, report, func(page *render.Page) { page.Verify(report, time.Since(began)) })
 	switch {
 	case err != nil:
 		return err
@@ -94,13 +91,4 @@ func (o *verifyOptions) run(command *cobra.Command, dirs []string) (err error) {
 		return fmt.Errorf("not everything could be checked, first %s: %s", report.Unchecked[0].File, report.Unchecked[0].Problem)
 	}
 	return nil
-}
-
-func canRedraw(out io.Writer) bool {
-	file, ok := out.(*os.File)
-	if term := os.Getenv("TERM"); !ok || term == "" || term == "dumb" {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }

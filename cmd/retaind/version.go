@@ -27,8 +27,8 @@ func newVersionCommand() *cobra.Command {
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			body := versionBody{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return show(command, output, body, func(render.Options) string {
-				return fmt.Sprintf("retaind %s (%s, %s)\n", body.Version, body.Go, body.Platform)
+			return show(command, output, body, func(page *render.Page) {
+				page.Say(fmt.Sprintf("retaind %s (%s, %s)", body.Version, body.Go, body.Platform))
 			})
 		},
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -45,7 +45,7 @@ func TestControls(t *testing.T) {
 	t.Run("a second pin moves the first", func(t *testing.T) {
 		d := d.in(t)
 		d.awaitReader("pin:default", pinned, 0, report.StateHeld)
-		again := decode[agent.Outcome](operate(t, broker.Cluster, "pin", pinned, "--for", "30d", "--from", "0:5", "-o", "json").exits(0))
+		again := decode[control.Outcome](operate(t, broker.Cluster, "pin", pinned, "--for", "30d", "--from", "0:5", "-o", "json").exits(0))
 		if len(again.Warnings) != 1 || !strings.Contains(again.Warnings[0], "has no room for") {
 			t.Errorf("an agent runs, so want only the warning that the disk limits the pin: %q", again.Warnings)
 		}
@@ -69,7 +69,7 @@ func nobodyReleasesThePin(t *testing.T, broker *kafkatest.Broker, topic string) 
 	defer d.stop()
 	operate(t, broker.Cluster, "pin", topic, "--for", "1h").exits(0)
 	d.awaitWaiting(topic, "nobody will release it")
-	pin := decode[agent.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "6s", "-o", "json").exits(0)).Pin
+	pin := decode[control.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "6s", "-o", "json").exits(0)).Pin
 	incident := d.awaitIncident(report.IncidentReleaseBlocked, topic)
 	if incident.Since.Before(pin.Until) {
 		t.Errorf("the pin lasts until %s, and the incident is %+v", pin.Until, incident)
@@ -84,7 +84,7 @@ func nobodyReleasesThePin(t *testing.T, broker *kafkatest.Broker, topic string) 
 
 func pinExpires(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	admin, topic := newTopic(t, broker, nil)
-	pin := decode[agent.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "10s", "--max-time", "30d", "-o", "json").exits(0)).Pin
+	pin := decode[control.Outcome](operate(t, broker.Cluster, "pin", topic, "--for", "10s", "--max-time", "30d", "-o", "json").exits(0)).Pin
 	if release := d.awaitHistory("release", topic, 1)[0]; release.At.Before(pin.Until) || len(release.Changes) != 2 {
 		t.Errorf("the pin lasts until %s, and the release is %s", pin.Until.Format(time.RFC3339Nano), asJSON(release))
 	}

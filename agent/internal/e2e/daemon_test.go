@@ -19,7 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -286,19 +285,19 @@ func (d *daemon) ask(arguments ...string) outcome {
 }
 
 // events returns the history, oldest first.
-func (d *daemon) events(arguments ...string) []agent.Event {
+func (d *daemon) events(arguments ...string) []report.Event {
 	d.t.Helper()
-	return decode[struct{ Events []agent.Event }](retaind(d.t, append([]string{"history", "--config", d.configPath, "-o", "json"}, arguments...)...).exits(0)).Events
+	return decode[struct{ Events []report.Event }](retaind(d.t, append([]string{"history", "--config", d.configPath, "-o", "json"}, arguments...)...).exits(0)).Events
 }
 
 // history returns a topic's events of one kind.
-func (d *daemon) history(kind, topic string) []agent.Event {
+func (d *daemon) history(kind, topic string) []report.Event {
 	d.t.Helper()
-	return only(d.events("--topic", topic), func(event agent.Event) bool { return event.Kind == kind })
+	return only(d.events("--topic", topic), func(event report.Event) bool { return event.Kind == kind })
 }
 
 // awaitHistory waits until a topic has at least count events of one kind.
-func (d *daemon) awaitHistory(kind, topic string, count int) (events []agent.Event) {
+func (d *daemon) awaitHistory(kind, topic string, count int) (events []report.Event) {
 	d.t.Helper()
 	d.eventually(func() error {
 		d.afterCycles(1)

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/retaind/retaind/agent/internal/doctor"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 )
 
@@ -46,7 +46,7 @@ func runJavaSource(t *testing.T, arguments ...string) string {
 
 func TestDoctorKnowsKafkasKeys(t *testing.T) {
 	t.Parallel()
-	const path = "../doctor/local_keys.txt"
+	const path = "../../doctor/local_keys.txt"
 	want := runJavaSource(t, "testdata/ConfigKeys.java", jarsOf(t, kafkatest.Kafka2), jarsOf(t, kafkatest.Kafka3), jarsOf(t, kafkatest.Kafka4))
 	if *updateKeys {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

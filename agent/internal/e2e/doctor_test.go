@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 )
 
@@ -59,8 +59,8 @@ func TestDoctorTellsHowLongTheBrokerReallyKeeps(t *testing.T) {
 	retaindPath(t)
 	doctorSays := func() float64 {
 		got := retaind(t, "doctor", "--server-properties", broker.PropertiesPath, "--no-daemon", "--only", "retention.size-bites-first", "-o", "json").exits(1)
-		findings := decode[agent.Diagnosis](got).Findings
-		at := slices.IndexFunc(findings, func(finding agent.Finding) bool { return finding.Subject == topic })
+		findings := decode[doctor.Diagnosis](got).Findings
+		at := slices.IndexFunc(findings, func(finding doctor.Finding) bool { return finding.Subject == topic })
 		if at < 0 || findings[at].Severity != "critical" {
 			t.Fatalf("nothing critical about %s from %s", topic, got)
 		}
@@ -134,9 +134,9 @@ func TestDoctorReadsEveryVersionsSettings(t *testing.T) {
 				want = append(want, [2]string{"retention.seconds-as-milliseconds", seconds})
 				got.says(`"skipped": []`, broker.PropertiesPath+":")
 			}
-			findings := decode[agent.Diagnosis](got).Findings
+			findings := decode[doctor.Diagnosis](got).Findings
 			for _, pair := range want {
-				if !slices.ContainsFunc(findings, func(finding agent.Finding) bool { return pair == [2]string{finding.Check, finding.Subject} }) {
+				if !slices.ContainsFunc(findings, func(finding doctor.Finding) bool { return pair == [2]string{finding.Check, finding.Subject} }) {
 					t.Errorf("no %v from %s", pair, got)
 				}
 			}
@@ -161,7 +161,7 @@ func TestDoctorTellsAnEditFromWhatIsInForce(t *testing.T) {
 			got := retaind(t, "doctor", "--server-properties", edited, "--bootstrap", broker.Address, "--no-daemon",
 				"--only", "broker.restart-changes-retention,retention.several-time-keys", "-o", "json").exits(want)
 			got.says(`"skipped": []`)
-			findings := decode[agent.Diagnosis](got).Findings
+			findings := decode[doctor.Diagnosis](got).Findings
 			if len(findings) != want || want > 0 && !strings.Contains(findings[0].Message, "from 7d to 1s") {
 				t.Errorf("after the edit %q: %s", edit, got)
 			}

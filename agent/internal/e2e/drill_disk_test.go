@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -112,7 +111,7 @@ func (s *smallDisk) onlyReadDataGoes() {
 	wantOffsets(t, readAsGroup(t, s.Broker(1), "unread", "unread", unread), 0, unread)
 	s.wantNoLoss("read")
 	reclaims := s.agents[1].history("reclaim", "read")
-	if len(reclaims) == 0 || slices.ContainsFunc(reclaims, func(event agent.Event) bool { return event.Who != "broker-3" }) {
+	if len(reclaims) == 0 || slices.ContainsFunc(reclaims, func(event report.Event) bool { return event.Who != "broker-3" }) {
 		t.Errorf("want reclaims, all by the small disk's agent: %s", asJSON(reclaims))
 	}
 	t.Logf("guarded: %d MiB went through %d MiB in %d reclaims, with at least %.1f MiB free, and all %d records were read",

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -186,10 +185,10 @@ func drillReverts(t *testing.T) {
 	for _, d := range f.agents {
 		wantPhrases(t, d.awaitIncident(report.IncidentReverted, w.guarded).Message, "after 3 retakes", "retaind has stopped", "retention.ms="+held["retention.ms"])
 		holds := d.history("hold", w.guarded)
-		if retakes := only(holds, func(hold agent.Event) bool { return strings.HasPrefix(hold.Reason, "somebody reverted") }); len(retakes) != 3 {
+		if retakes := only(holds, func(hold report.Event) bool { return strings.HasPrefix(hold.Reason, "somebody reverted") }); len(retakes) != 3 {
 			t.Errorf("want three retakes: %s", asJSON(holds))
 		}
-		if slices.ContainsFunc(holds, func(hold agent.Event) bool { return strings.Contains(hold.Reason, "interrupted") }) {
+		if slices.ContainsFunc(holds, func(hold report.Event) bool { return strings.Contains(hold.Reason, "interrupted") }) {
 			t.Errorf("the agents took each other's writes for interrupted ones: %s", asJSON(holds))
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -56,7 +55,7 @@ func drillTiered(t *testing.T) {
 		wantStartOffset(t, w.admin, w.guarded, 0)
 	}
 	for _, d := range f.agents {
-		if events := only(d.events(), func(event agent.Event) bool {
+		if events := only(d.events(), func(event report.Event) bool {
 			return event.Who != "" || event.Loss != nil || event.Incident == report.IncidentLoss
 		}); len(events) > 0 {
 			t.Errorf("the history has changes or losses: %s", asJSON(events))

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent/internal/doctor"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 )
 
@@ -69,7 +69,7 @@ func TestReclaimByHand(t *testing.T) {
 	configPath := agentConfig{}.write(t, broker)
 	reclaim := func(arguments ...string) outcome { return reclaimAll(t, broker, configPath, arguments...) }
 
-	if plan := decode[agent.ReclaimOutcome](reclaim("-o", "json")); plan.Applied || plan.FreedBytes != 2*segmentBytes || len(plan.Withheld) != 2 {
+	if plan := decode[control.ReclaimOutcome](reclaim("-o", "json")); plan.Applied || plan.FreedBytes != 2*segmentBytes || len(plan.Withheld) != 2 {
 		t.Errorf("want two segments planned, and more of each topic withheld: %s", asJSON(plan))
 	}
 	wantStartOffset(t, admin, topic, 0)

@@ -13,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/agent/survey"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -145,7 +147,7 @@ func (g *grantee) observe(l laggard) {
 		if err != nil {
 			g.t.Fatal(err)
 		}
-		if seen, err := agent.Survey(g.t.Context(), cfg, []string{l.name}); err != nil || len(seen.Problems) > 0 || len(seen.Groups) != 1 {
+		if seen, err := survey.Cluster(g.t.Context(), cfg, []string{l.name}); err != nil || len(seen.Problems) > 0 || len(seen.Groups) != 1 {
 			g.t.Errorf("rescue sees the groups %v, with the problems %q and %v", seen.Groups, seen.Problems, err)
 		}
 	})
@@ -234,7 +236,7 @@ func (g *grantee) hiddenReaderKeepsItsData(d *daemon, l laggard, read string) {
 		g.admin.RemoveACL(deny)
 	}
 	reclaims := func() bool {
-		return len(decode[agent.ReclaimOutcome](g.run("reclaim", "--log-dir", g.LogDirs[0], "--to", "0%", "-o", "json")).Actions) > 0
+		return len(decode[control.ReclaimOutcome](g.run("reclaim", "--log-dir", g.LogDirs[0], "--to", "0%", "-o", "json")).Actions) > 0
 	}
 	if !reclaims() {
 		g.t.Fatal("there is nothing to reclaim even with nothing hidden")

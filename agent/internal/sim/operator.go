@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/agent/internal/control"
+	"github.com/retaind/retaind/agent/control"
 )
 
 // operate runs a control from a host whose clock is right, with the present rule file.

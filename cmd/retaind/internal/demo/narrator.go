@@ -66,8 +66,8 @@ func (n *narrator) narrate(ctx context.Context, readers ...report.Reader) error 
 }
 
 // endsInLoss is true of a warning that closes because it has come true, which is no all-clear.
-func endsInLoss(event agent.Event, events []agent.Event) bool {
-	return event.Incident == report.IncidentAtRisk && slices.ContainsFunc(events, func(other agent.Event) bool {
+func endsInLoss(event report.Event, events []report.Event) bool {
+	return event.Incident == report.IncidentAtRisk && slices.ContainsFunc(events, func(other report.Event) bool {
 		return other.Loss != nil && other.Group == event.Group && other.At.Equal(event.At)
 	})
 }

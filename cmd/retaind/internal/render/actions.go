@@ -39,7 +39,7 @@ func actionTone(kind model.ActionKind) tone {
 	}
 }
 
-func (p *page) action(action model.Action) {
+func (p *Page) action(action model.Action) {
 	p.heading(actionTone(action.Kind), fmt.Sprintf("%s %s", action.Kind, scope(action.Topic)))
 	for _, change := range action.Changes {
 		p.detail("", change.String())
@@ -55,7 +55,7 @@ func (p *page) action(action model.Action) {
 }
 
 // trims lists what DeleteRecords takes. A partition in which somebody loses data is never folded away.
-func (p *page) trims(trims []model.Trim) {
+func (p *Page) trims(trims []model.Trim) {
 	var rows []row
 	shown := p.shown(len(trims), mostListed)
 	for index, trim := range trims {

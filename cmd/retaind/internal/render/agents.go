@@ -15,7 +15,7 @@ import (
 type alikeAgents []report.AgentStatus
 
 // agents gives those that are alike one row, so that thirty brokers take a few.
-func (p *page) agents(status report.Report) {
+func (p *Page) agents(status report.Report) {
 	agents := status.Agents
 	if len(agents) == 0 {
 		return
@@ -80,7 +80,7 @@ func commonestRules(agents []report.AgentStatus) (fingerprint string) {
 	return fingerprint
 }
 
-func (p *page) groupAgents(agents []report.AgentStatus) []alikeAgents {
+func (p *Page) groupAgents(agents []report.AgentStatus) []alikeAgents {
 	var groups []alikeAgents
 	for _, agent := range agents {
 		at := slices.IndexFunc(groups, func(group alikeAgents) bool {

@@ -29,7 +29,7 @@ type Understood struct {
 	WebConfig         string                `json:"web_config"`
 	WebhookFormats    []string              `json:"webhook_formats"`
 	DoctorSchedule    string                `json:"doctor_schedule"`
-	DoctorSilence     []agent.Silence       `json:"doctor_silence"`
+	DoctorSilence     agent.Silences        `json:"doctor_silence"`
 	ReserveFraction   float64               `json:"reserve_fraction"`
 	ReserveBytes      int64                 `json:"reserve_bytes"`
 	LookAheadSeconds  float64               `json:"look_ahead_seconds"`
@@ -93,8 +93,7 @@ func loginPhrase(login agent.Login) string {
 }
 
 // Config shows what retaind understood, unrounded.
-func Config(config *agent.Config, now time.Time, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Config(config *agent.Config, now time.Time) {
 	if len(config.Warnings) == 0 {
 		p.line(green, "The configuration is valid.")
 	} else {
@@ -144,7 +143,6 @@ func Config(config *agent.Config, now time.Time, options Options) string {
 		p.rule(index, rule, now)
 	}
 	p.bullets(yellow, "Warnings", config.Warnings, everything)
-	return p.String()
 }
 
 func silences(config *agent.Config) (texts []string) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
@@ -20,25 +21,26 @@ const unchanged = "Nothing was changed."
 
 // Control is how an operator's control ended.
 type Control struct {
-	agent.Outcome
+	control.Outcome
 	// Err is why it stopped short, if it did.
 	Err    error
 	Config *agent.Config
 }
 
 // Pin says whether the topic is protected, and until when.
-func Pin(control Control, options Options) string {
-	p, pin := &page{Options: options}, control.Pin
+func (p *Page) Pin(ended Control) {
+	pin := ended.Pin
 	if pin == nil {
-		return unchanged + "\n"
+		p.line(plain, unchanged)
+		return
 	}
-	if control.Err == nil {
+	if ended.Err == nil {
 		p.line(green, fmt.Sprintf("%s is pinned until %s.", units.Text(pin.Topic), units.Moment(pin.Until)))
 	} else {
 		p.line(red, units.Text(pin.Topic)+" is NOT protected, though the pin is in the ledger.")
 	}
 	p.detail("", fmt.Sprintf("pin %s: %s", units.Text(pin.Name), pinTerms(*pin)))
-	for _, action := range control.Actions {
+	for _, action := range ended.Actions {
 		if action.Kind == model.ActionHold {
 			p.detail("", cmp.Or(changes(action.Changes), "the topic's settings keep this much already"))
 		}
@@ -47,7 +49,6 @@ func Pin(control Control, options Options) string {
 		p.detail("", "Past its ceiling, the pin keeps nothing: Kafka deletes as usual.")
 	}
 	p.detail("undo: ", commandFor("unpin --name "+units.ShellWord(pin.Name), pin.Topic))
-	return p.String()
 }
 
 func pinTerms(pin model.Pin) string {
@@ -83,54 +84,50 @@ func pinPosition(pin model.Pin) string {
 }
 
 // Unpin names the pins that were ended.
-func Unpin(control Control, options Options) string {
-	return eachDone(control, options, func(p *page, action model.Action) {
+func (p *Page) Unpin(ended Control) {
+	for _, action := range p.done(ended) {
 		for _, pin := range action.EndsPins {
 			p.line(green, fmt.Sprintf("The pin %s on %s is ended.", units.Text(pin.Name), units.Text(pin.Topic)))
 		}
 		p.detail("", "The settings stay raised until an agent finds the release safe.")
-	})
+	}
 }
 
 // Freeze says what is frozen, and how to end that.
-func Freeze(control Control, options Options) string {
-	return eachDone(control, options, func(p *page, action model.Action) {
+func (p *Page) Freeze(ended Control) {
+	for _, action := range p.done(ended) {
 		p.line(yellow, "Frozen: "+scope(action.Topic)+".")
 		p.detail("", "Holds stay in place. Until the thaw, no agent protects a further reader there or frees disk space.")
 		p.detail("undo: ", commandFor("thaw", action.Topic))
-	})
+	}
 }
 
 // Thaw says what is no longer frozen.
-func Thaw(control Control, options Options) string {
-	return eachDone(control, options, func(p *page, action model.Action) {
+func (p *Page) Thaw(ended Control) {
+	for _, action := range p.done(ended) {
 		p.line(green, "Thawed: "+scope(action.Topic)+".")
 		p.detail("undo: ", commandFor("freeze", action.Topic))
-	})
+	}
 }
 
-func eachDone(control Control, options Options, show func(*page, model.Action)) string {
-	p := &page{Options: options}
-	if len(control.Actions) == 0 {
+// done returns the control's actions, and says so if there are none.
+func (p *Page) done(ended Control) []model.Action {
+	if len(ended.Actions) == 0 {
 		p.line(plain, unchanged)
 	}
-	for _, action := range control.Actions {
-		show(p, action)
-	}
-	return p.String()
+	return ended.Actions
 }
 
 // Release shows the plan or what was done, and whom it endangers.
-func Release(control Control, options Options) string {
-	p := &page{Options: options}
-	released := len(keep(control.Actions, func(action model.Action) bool { return action.Kind == model.ActionRelease }))
-	topics, refused := units.Plural(released, "topic"), errors.Is(control.Err, agent.ErrWouldLose)
+func (p *Page) Release(ended Control) {
+	released := len(keep(ended.Actions, func(action model.Action) bool { return action.Kind == model.ActionRelease }))
+	topics, refused := units.Plural(released, "topic"), errors.Is(ended.Err, control.ErrWouldLose)
 	switch {
-	case control.Applied && control.Err != nil:
+	case ended.Applied && ended.Err != nil:
 		p.line(red, "The release stopped part of the way, after "+topics+". This much was done:")
-	case control.Applied && released == 0:
+	case ended.Applied && released == 0:
 		p.line(yellow, "There was nothing to release.")
-	case control.Applied:
+	case ended.Applied:
 		p.line(green, "Released "+topics+".")
 	case released == 0:
 		p.line(plain, "There is nothing to release. "+unchanged)
@@ -139,27 +136,26 @@ func Release(control Control, options Options) string {
 	default:
 		p.line(bold, "This would release "+topics+". "+unchanged)
 	}
-	for _, action := range control.Actions {
+	for _, action := range ended.Actions {
 		p.action(action)
 	}
-	p.endangered(control.Endangered)
+	p.endangered(ended.Endangered)
 	switch {
-	case control.Applied:
-		for _, action := range control.Actions {
+	case ended.Applied:
+		for _, action := range ended.Actions {
 			if action.Kind == model.ActionFreeze {
 				p.heading(yellow, fmt.Sprintf("Frozen now: %s. No agent protects readers there until `%s`.", scope(action.Topic), commandFor("thaw", action.Topic)))
 			}
 		}
 	case refused:
-		p.heading(plain, "To release all the same, run this again with "+applyFlags(control.Config, control.ClusterID, "--accept-loss --apply"))
-	case len(control.Actions) > 0:
-		p.heading(plain, "To do it, run this again with "+applyFlags(control.Config, control.ClusterID, "--apply"))
+		p.heading(plain, "To release all the same, run this again with "+applyFlags(ended.Config, ended.ClusterID, "--accept-loss --apply"))
+	case len(ended.Actions) > 0:
+		p.heading(plain, "To do it, run this again with "+applyFlags(ended.Config, ended.ClusterID, "--apply"))
 	}
-	return p.String()
 }
 
 // endangered has a row for each reader and topic, and folds none away.
-func (p *page) endangered(readers []report.Endangered) {
+func (p *Page) endangered(readers []report.Endangered) {
 	type tally struct {
 		partitions    int
 		unreadOffsets int64

@@ -7,7 +7,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
@@ -38,7 +37,7 @@ type DemoStage struct {
 	KafkaAddress, HTTPAddress string
 }
 
-func (d Demo) page() *page { return &page{Options: Options(d)} }
+func (d Demo) page() *Page { return &Page{Options: Options(d)} }
 
 // Opening says what is about to happen, and where.
 func (d Demo) Opening(stage DemoStage) string {
@@ -69,7 +68,7 @@ func (d Demo) Act(elapsed time.Duration, label, text string) string {
 }
 
 // Event is an entry of the journal in the daemon's own words, or nothing if it repeats another.
-func (d Demo) Event(elapsed time.Duration, event agent.Event) string {
+func (d Demo) Event(elapsed time.Duration, event report.Event) string {
 	tone, label, title := eventTone(event), "NOTE", eventTitle(event)
 	switch {
 	case event.Incident == report.IncidentLoss:
@@ -165,7 +164,7 @@ func demoGutter(elapsed time.Duration, label string) string {
 }
 
 // wrapped breaks text between words, and indents it as far as the lead of its first line.
-func (p *page) wrapped(tone tone, lead, text string) {
+func (p *Page) wrapped(tone tone, lead, text string) {
 	line := lead
 	for i, word := range strings.Fields(text) {
 		if i > 0 && utf8.RuneCountInString(line+word) > demoColumns {

@@ -26,8 +26,7 @@ var extraMeanings = map[model.ExtraKind]string{
 }
 
 // Disk shows each filesystem: when it is full, and what uses it.
-func Disk(report report.Report, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Disk(report report.Report) {
 	p.source(report)
 	p.gap()
 	p.diskTable(report.Disks)
@@ -35,7 +34,6 @@ func Disk(report report.Report, options Options) string {
 		p.diskDetail(disk)
 	}
 	p.unknowns(report.Unknown)
-	return p.String()
 }
 
 func diskState(disk report.Disk) (tone, string) {
@@ -48,7 +46,7 @@ func diskState(disk report.Disk) (tone, string) {
 	return plain, "ok"
 }
 
-func (p *page) diskTable(disks []report.Disk) {
+func (p *Page) diskTable(disks []report.Disk) {
 	var rows []row
 	for _, disk := range disks {
 		tone, state := diskState(disk)
@@ -66,7 +64,7 @@ func (p *page) diskTable(disks []report.Disk) {
 	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, rows)
 }
 
-func (p *page) diskDetail(disk report.Disk) {
+func (p *Page) diskDetail(disk report.Disk) {
 	title := units.Text(disk.Path)
 	if len(disk.LogDirs) > 1 {
 		title += " (one filesystem with " + names(disk.LogDirs[1:]) + ")"
@@ -83,7 +81,7 @@ func (p *page) diskDetail(disk report.Disk) {
 	p.extras(disk.Extras)
 }
 
-func (p *page) diskShares(disk report.Disk) {
+func (p *Page) diskShares(disk report.Disk) {
 	share := func(name string, bytes int64, meaning string) row {
 		return row{plain, []string{name, units.FormatBytes(bytes), meaning}}
 	}
@@ -98,7 +96,7 @@ func (p *page) diskShares(disk report.Disk) {
 	})
 }
 
-func (p *page) diskTopics(topics []report.DiskTopic) {
+func (p *Page) diskTopics(topics []report.DiskTopic) {
 	var rows []row
 	for _, topic := range topics {
 		rows = append(rows, row{plain, []string{
@@ -109,7 +107,7 @@ func (p *page) diskTopics(topics []report.DiskTopic) {
 	p.foldedTable([]string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD", "RECLAIMABLE", "DELETABLE NOW"}, rows, mostDiskRows)
 }
 
-func (p *page) growers(topics []report.DiskTopic) {
+func (p *Page) growers(topics []report.DiskTopic) {
 	topics = keep(topics, func(topic report.DiskTopic) bool { return topic.GrowthBytesPerSecond.Or(0) >= 1 })
 	slices.SortStableFunc(topics, func(a, b report.DiskTopic) int {
 		return cmp.Compare(b.GrowthBytesPerSecond.Or(0), a.GrowthBytesPerSecond.Or(0))
@@ -122,7 +120,7 @@ func (p *page) growers(topics []report.DiskTopic) {
 	p.foldedTable([]string{"TOP GROWERS", "NET OF DELETIONS"}, rows, mostListed)
 }
 
-func (p *page) stuck(stuck []report.Stuck) {
+func (p *Page) stuck(stuck []report.Stuck) {
 	var rows []row
 	for _, data := range stuck {
 		rows = append(rows, row{yellow, []string{units.Text(data.Topic), strconv.Itoa(data.Replicas), units.FormatBytes(data.Bytes), spaced(data.Cause) + ": " + data.Reason}})
@@ -130,7 +128,7 @@ func (p *page) stuck(stuck []report.Stuck) {
 	p.foldedTable([]string{"STUCK DATA", "REPLICAS", "SIZE", "CAUSE"}, rows, mostDiskRows)
 }
 
-func (p *page) extras(extras []model.Extra) {
+func (p *Page) extras(extras []model.Extra) {
 	var leftovers, others []row
 	for _, extra := range slices.SortedStableFunc(slices.Values(extras), func(a, b model.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
 		cells := []string{units.Text(extra.Name), units.FormatBytes(extra.Bytes), extraMeanings[extra.Kind]}
@@ -150,7 +148,7 @@ func (p *page) extras(extras []model.Extra) {
 	p.foldedTable([]string{"OTHER DIRECTORY", "SIZE", "WHAT IT IS"}, others, mostDiskRows)
 }
 
-func (p *page) foldedTable(header []string, rows []row, most int) {
+func (p *Page) foldedTable(header []string, rows []row, most int) {
 	if len(rows) == 0 {
 		return
 	}

@@ -6,21 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/doctor"
 	"github.com/retaind/retaind/policy/units"
 )
 
-const (
-	severityCritical = "critical"
-	severityWarning  = "warning"
-	severityInfo     = "info"
-
-	findingsPerCheck = 4
-)
+const findingsPerCheck = 4
 
 // Doctor lays out a diagnosis, worst first. Findings of severity info show only with advice.
-func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Doctor(diagnosis doctor.Diagnosis, advice bool) {
 	groups := groupFindings(diagnosis.Findings)
 	p.doctorVerdict(diagnosis, groups)
 	if len(diagnosis.Sources) > 0 {
@@ -28,7 +21,7 @@ func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
 	}
 	hidden := 0
 	for _, group := range groups {
-		if group[0].Severity == severityInfo && !advice {
+		if group[0].Severity == doctor.Info && !advice {
 			hidden++
 		} else {
 			p.findings(group)
@@ -44,11 +37,10 @@ func Doctor(diagnosis agent.Diagnosis, advice bool, options Options) string {
 	} else if hidden > 1 {
 		p.heading(faint, fmt.Sprintf("%d checks have advice; --all shows it.", hidden))
 	}
-	return p.String()
 }
 
 // groupFindings cuts a sorted list wherever the check or the severity changes.
-func groupFindings(findings []agent.Finding) (groups [][]agent.Finding) {
+func groupFindings(findings []doctor.Finding) (groups [][]doctor.Finding) {
 	for index, finding := range findings {
 		if index == 0 || finding.Check != findings[index-1].Check || finding.Severity != findings[index-1].Severity {
 			groups = append(groups, nil)
@@ -59,16 +51,16 @@ func groupFindings(findings []agent.Finding) (groups [][]agent.Finding) {
 }
 
 // doctorVerdict counts checks, not findings: one bad default can touch every topic.
-func (p *page) doctorVerdict(diagnosis agent.Diagnosis, groups [][]agent.Finding) {
-	counts := map[string]int{}
+func (p *Page) doctorVerdict(diagnosis doctor.Diagnosis, groups [][]doctor.Finding) {
+	counts := map[doctor.Severity]int{}
 	for _, group := range groups {
-		counts[string(group[0].Severity)]++
+		counts[group[0].Severity]++
 	}
 	from := " from " + units.Plural(len(diagnosis.Ran), "check")
 	if len(diagnosis.Skipped) > 0 {
 		from += fmt.Sprintf("; %d skipped", len(diagnosis.Skipped))
 	}
-	switch critical, warnings := counts[severityCritical], counts[severityWarning]; {
+	switch critical, warnings := counts[doctor.Critical], counts[doctor.Warning]; {
 	case len(diagnosis.Ran) == 0:
 		p.line(yellow, "UNKNOWN: no check could run.")
 	case critical > 0:
@@ -81,13 +73,13 @@ func (p *page) doctorVerdict(diagnosis agent.Diagnosis, groups [][]agent.Finding
 }
 
 // findings shows one check's findings of one severity. What they all share is said once, at the end.
-func (p *page) findings(group []agent.Finding) {
+func (p *Page) findings(group []doctor.Finding) {
 	first := group[0]
-	tone := map[string]tone{severityCritical: red, severityWarning: yellow}[string(first.Severity)]
+	tone := map[doctor.Severity]tone{doctor.Critical: red, doctor.Warning: yellow}[first.Severity]
 	p.heading(cmp.Or(tone, bold), strings.ToUpper(string(first.Severity))+" "+first.Check)
 	shown := group[:p.shown(len(group), findingsPerCheck)]
-	sameWhy := !slices.ContainsFunc(shown, func(other agent.Finding) bool { return other.Why != first.Why })
-	sameFix := !slices.ContainsFunc(shown, func(other agent.Finding) bool { return other.Fix != first.Fix || other.Command != first.Command })
+	sameWhy := !slices.ContainsFunc(shown, func(other doctor.Finding) bool { return other.Why != first.Why })
+	sameFix := !slices.ContainsFunc(shown, func(other doctor.Finding) bool { return other.Fix != first.Fix || other.Command != first.Command })
 	for _, finding := range shown {
 		p.detail("", finding.Subject+": "+finding.Message)
 		p.line(faint, "    Seen: "+finding.Value+" ("+finding.Where+")")
@@ -109,7 +101,7 @@ func (p *page) findings(group []agent.Finding) {
 	}
 }
 
-func (p *page) skippedChecks(diagnosis agent.Diagnosis) {
+func (p *Page) skippedChecks(diagnosis doctor.Diagnosis) {
 	var reasons []string
 	checks := map[string][]string{}
 	for _, skipped := range diagnosis.Skipped {
@@ -124,7 +116,7 @@ func (p *page) skippedChecks(diagnosis agent.Diagnosis) {
 }
 
 // checkNames names a few checks, and counts more by family.
-func (p *page) checkNames(ids []string) string {
+func (p *Page) checkNames(ids []string) string {
 	if p.All || len(ids) <= 2 {
 		return strings.Join(ids, ", ")
 	}
@@ -137,12 +129,10 @@ func (p *page) checkNames(ids []string) string {
 }
 
 // Checks lists doctor's checks.
-func Checks(checks []agent.CheckSummary, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Checks(checks []doctor.Check) {
 	var rows []row
 	for _, check := range checks {
-		rows = append(rows, row{plain, []string{check.Check, string(check.Severities[0]), strings.ReplaceAll(check.Summary, "`", "")}})
+		rows = append(rows, row{plain, []string{check.ID, string(check.Severities[0]), strings.ReplaceAll(check.Summary, "`", "")}})
 	}
 	p.table("", []string{"CHECK", "AT WORST", "FIRES WHEN"}, rows)
-	return p.String()
 }

@@ -15,8 +15,7 @@ import (
 const mostSegments = 12
 
 // Explain shows each segment, when it goes and why.
-func Explain(explanation report.Explanation, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Explain(explanation report.Explanation) {
 	p.line(faint, "At "+units.Moment(explanation.At))
 	if len(explanation.Partitions) == 0 {
 		p.heading(yellow, "No replica on this broker could be explained.")
@@ -25,10 +24,9 @@ func Explain(explanation report.Explanation, options Options) string {
 		p.partition(partition, explanation.At)
 	}
 	p.bullets(yellow, "Not seen", explanation.Unknown, everything)
-	return p.String()
 }
 
-func (p *page) partition(partition report.PartitionExplanation, now time.Time) {
+func (p *Page) partition(partition report.PartitionExplanation, now time.Time) {
 	p.heading(bold, units.Text(partition.String())+" in "+units.Text(partition.LogDir))
 	p.detail("", fmt.Sprintf("%s in %s, inflow %s; log start %d, high watermark %d, end %d",
 		units.FormatBytes(partition.Bytes), units.Plural(len(partition.Segments), "segment"), report.FormatInflow(partition.InflowBytesPerSecond),
@@ -57,7 +55,7 @@ func (p *page) partition(partition report.PartitionExplanation, now time.Time) {
 	}
 }
 
-func (p *page) preview(preview report.Preview) {
+func (p *Page) preview(preview report.Preview) {
 	p.gap()
 	if preview.Segments == 0 {
 		p.line(green, "  With --set, nothing more would be deleted at once.")
@@ -69,7 +67,7 @@ func (p *page) preview(preview report.Preview) {
 	}
 }
 
-func (p *page) segmentRows(partition report.PartitionExplanation, now time.Time) []row {
+func (p *Page) segmentRows(partition report.PartitionExplanation, now time.Time) []row {
 	segments := partition.Segments
 	notable := func(i int) bool {
 		return p.All || len(segments) <= mostSegments || i < 2 || i >= len(segments)-2 ||

@@ -1,14 +1,13 @@
 package render
 
 import (
-	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // History shows events in the order given, each change with the command that undoes it.
-func History(events []agent.Event, options Options) string {
-	p := &page{Options: options}
+func (p *Page) History(events []report.Event) {
 	for _, event := range events {
 		p.line(eventTone(event), units.Moment(event.At)+"  "+eventTitle(event))
 		p.detail("", changes(event.Changes))
@@ -23,10 +22,9 @@ func History(events []agent.Event, options Options) string {
 		}
 		p.detail("undo: ", event.Undo)
 	}
-	return p.String()
 }
 
-func eventTitle(event agent.Event) string {
+func eventTitle(event report.Event) string {
 	title := spaced(event.Kind)
 	if loss := event.Loss; loss != nil {
 		return title + ": " + units.Text(loss.Name) + " lost " + units.CountedOffsets(loss.FromOffset, loss.ToOffset) + " of " + units.Text(loss.String())
@@ -48,7 +46,7 @@ func eventTitle(event agent.Event) string {
 	return title
 }
 
-func eventTone(event agent.Event) tone {
+func eventTone(event report.Event) tone {
 	switch event.Kind {
 	case "loss", "write_failed":
 		return red

@@ -10,7 +10,7 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-func (p *page) holds(status report.Report) {
+func (p *Page) holds(status report.Report) {
 	section(p, cyan, "Holds", status.Holds, mostListed, func(hold report.Hold) {
 		taken := ago(status.At, hold.Since)
 		if hold.Owner != "" {
@@ -49,7 +49,7 @@ func deadline(now, at time.Time) string {
 	return units.Moment(at) + " (in " + units.Between(now, at) + ")"
 }
 
-func (p *page) pins(report report.Report) {
+func (p *Page) pins(report report.Report) {
 	section(p, cyan, "Pins", report.Pins, mostListed, func(pin model.Pin) {
 		p.detail("", fmt.Sprintf("%s, pin %s, set %s by %s, expires %s",
 			units.Text(pin.Topic), units.Text(pin.Name), ago(report.At, pin.At), units.Text(pin.Who), deadline(report.At, pin.Until)))
@@ -59,7 +59,7 @@ func (p *page) pins(report report.Report) {
 }
 
 // freezes puts the cluster's first, so that it is never folded away.
-func (p *page) freezes(report report.Report) {
+func (p *Page) freezes(report report.Report) {
 	cluster := keep(report.Freezes, func(freeze model.Freeze) bool { return freeze.Topic == "" })
 	topics := keep(report.Freezes, func(freeze model.Freeze) bool { return freeze.Topic != "" })
 	section(p, yellow, "Freezes: no agent changes these", append(cluster, topics...), mostListed, func(freeze model.Freeze) {

@@ -32,7 +32,8 @@ const (
 // maxPaddedRunes keeps one long name from pushing every row off the screen. Its own row goes on in the next line.
 const maxPaddedRunes = 48
 
-type page struct {
+// Page collects the text of one command.
+type Page struct {
 	Options
 	text strings.Builder
 }
@@ -43,9 +44,9 @@ type row struct {
 	cells []string
 }
 
-func (p *page) String() string { return p.text.String() }
+func (p *Page) String() string { return p.text.String() }
 
-func (p *page) line(tone tone, text string) {
+func (p *Page) line(tone tone, text string) {
 	text = strings.TrimRight(Printable(text), " ")
 	if p.Color && tone != plain {
 		text = "\x1b[" + string(tone) + "m" + text + "\x1b[0m"
@@ -53,25 +54,32 @@ func (p *page) line(tone tone, text string) {
 	p.text.WriteString(text + "\n")
 }
 
+// Say adds plain lines.
+func (p *Page) Say(lines ...string) {
+	for _, line := range lines {
+		p.line(plain, line)
+	}
+}
+
 // detail is an indented line, left out if there is nothing to say.
-func (p *page) detail(prefix, text string) {
+func (p *Page) detail(prefix, text string) {
 	if text != "" {
 		p.line(plain, "  "+prefix+text)
 	}
 }
 
-func (p *page) gap() {
+func (p *Page) gap() {
 	if p.text.Len() > 0 {
 		p.text.WriteByte('\n')
 	}
 }
 
-func (p *page) heading(tone tone, text string) {
+func (p *Page) heading(tone tone, text string) {
 	p.gap()
 	p.line(tone, text)
 }
 
-func (p *page) table(indent string, header []string, rows []row) {
+func (p *Page) table(indent string, header []string, rows []row) {
 	if header != nil {
 		rows = append([]row{{bold, header}}, rows...)
 	}
@@ -99,21 +107,21 @@ func (p *page) table(indent string, header []string, rows []row) {
 }
 
 // shown is how many of count items to show. It never hides just one, whose line the note would take.
-func (p *page) shown(count, most int) int {
+func (p *Page) shown(count, most int) int {
 	if p.All || count <= most+1 {
 		return count
 	}
 	return most
 }
 
-func (p *page) more(hidden int) {
+func (p *Page) more(hidden int) {
 	if hidden > 0 {
 		p.line(faint, fmt.Sprintf("  ... and %d more; --all lists them", hidden))
 	}
 }
 
 // section shows the first few items under a title, and nothing if there are none.
-func section[T any](p *page, tone tone, title string, items []T, most int, show func(T)) {
+func section[T any](p *Page, tone tone, title string, items []T, most int, show func(T)) {
 	if len(items) == 0 {
 		return
 	}
@@ -125,7 +133,7 @@ func section[T any](p *page, tone tone, title string, items []T, most int, show 
 	p.more(len(items) - shown)
 }
 
-func (p *page) bullets(tone tone, title string, items []string, most int) {
+func (p *Page) bullets(tone tone, title string, items []string, most int) {
 	section(p, tone, title, items, most, func(item string) { p.detail("- ", item) })
 }
 

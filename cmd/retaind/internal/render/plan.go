@@ -13,8 +13,7 @@ import (
 const mostPlannedTopics = 20
 
 // Plan shows what enforce mode would do now, and what the rules mean for each topic. No action is folded away.
-func Plan(report report.Report, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Plan(report report.Report) {
 	switch actions := len(report.Plan.Actions); {
 	case actions > 0:
 		p.line(bold, "Enforce mode would take "+units.Plural(actions, "action")+" now. This command changes nothing.")
@@ -33,7 +32,6 @@ func Plan(report report.Report, options Options) string {
 	p.plannedTopics(report.Plan.Topics)
 	p.holds(report)
 	p.unknowns(report.Unknown)
-	return p.String()
 }
 
 // concern ranks a topic: a hold that might not fit, then a note, then the rest.
@@ -47,7 +45,7 @@ func concern(topic report.PlannedTopic) int {
 	return 0
 }
 
-func (p *page) plannedTopics(topics []report.PlannedTopic) {
+func (p *Page) plannedTopics(topics []report.PlannedTopic) {
 	if len(topics) == 0 {
 		p.heading(plain, "No rule matches a topic that was seen.")
 		return

@@ -20,7 +20,7 @@ func forecastCells(reader *report.Reader, unreadBytes units.Quantity[int64]) []s
 	return []string{timeTo(reader.LossInSeconds, seen), timeTo(reader.MarginSeconds, seen), spaced(reader.Rule), report.FormatSize(unreadBytes), pace}
 }
 
-func (p *page) rolledReaders(rolled []report.Rollup) {
+func (p *Page) rolledReaders(rolled []report.Rollup) {
 	const mostRows, mostTroubledRows = 10, 20
 	troubled := 0
 	for troubled < len(rolled) && rolled[troubled].State != report.StateSafe {
@@ -39,7 +39,7 @@ func (p *page) rolledReaders(rolled []report.Rollup) {
 	}
 }
 
-func (p *page) eachReader(indent string, readers []report.Reader) {
+func (p *Page) eachReader(indent string, readers []report.Reader) {
 	var rows []row
 	for _, reader := range report.WorstFirst(readers) {
 		commit := "-"

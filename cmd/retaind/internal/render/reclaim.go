@@ -6,22 +6,22 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
 // Reclaimed is how a reclaim by hand ended.
 type Reclaimed struct {
-	agent.ReclaimOutcome
-	Request agent.ReclaimRequest
+	control.ReclaimOutcome
+	Request control.ReclaimRequest
 	// Err is why it stopped short, if it did.
 	Err    error
 	Config *agent.Config
 }
 
 // Reclaim shows what goes, whom that hurts, and when the space returns.
-func Reclaim(reclaim Reclaimed, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Reclaim(reclaim Reclaimed) {
 	p.line(reclaimVerdict(reclaim))
 	p.reclaimFigures(reclaim)
 	if len(reclaim.Actions) > 0 {
@@ -54,7 +54,6 @@ func Reclaim(reclaim Reclaimed, options Options) string {
 	if !reclaim.Request.Apply && len(reclaim.Actions) > 0 {
 		p.heading(plain, "To do it, run this again with "+applyFlags(reclaim.Config, "", "--apply"))
 	}
-	return p.String()
 }
 
 func reclaimVerdict(reclaim Reclaimed) (tone, string) {
@@ -80,7 +79,7 @@ func reclaimVerdict(reclaim Reclaimed) (tone, string) {
 	return tone, fmt.Sprintf("This would reclaim %s on %s, %s %s", freed, path, result, unchanged)
 }
 
-func (p *page) reclaimFigures(reclaim Reclaimed) {
+func (p *Page) reclaimFigures(reclaim Reclaimed) {
 	used := func(bytes int64) string {
 		return fmt.Sprintf("%s of %s (%.1f%%)", units.FormatBytes(bytes), units.FormatBytes(reclaim.TotalBytes), 100*float64(bytes)/float64(max(1, reclaim.TotalBytes)))
 	}
@@ -100,7 +99,7 @@ func trimsOf(actions []model.Action) []model.Trim {
 }
 
 // hurt sums up, by reader, the unread offsets that actions delete.
-func (p *page) hurt(prefix string, actions []model.Action) {
+func (p *Page) hurt(prefix string, actions []model.Action) {
 	var readers []string
 	lostOffsets := map[string]int64{}
 	for _, trim := range trimsOf(actions) {

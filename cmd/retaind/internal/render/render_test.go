@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
@@ -37,7 +38,7 @@ func wantGolden(t *testing.T, name, got string) {
 
 func throughJSON[T any](t *testing.T, value T) T {
 	t.Helper()
-	text, err := JSON(value)
+	text, err := jsonOf(value)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +67,7 @@ func pages(name string, options Options) map[string]string {
 		},
 	}
 	pin := backfillPin(name)
-	release := agent.Outcome{
+	release := control.Outcome{
 		Actions: []model.Action{
 			{Kind: model.ActionFreeze, Reason: "so that it is not undone"},
 			{Kind: model.ActionRelease, Topic: "orders", Reason: "by hand", Changes: lower, EndsPins: []model.Pin{pin}},
@@ -79,28 +80,32 @@ func pages(name string, options Options) map[string]string {
 	trims := logTrims(name)
 	further := trims[0]
 	further.ToOffset, further.Bytes, further.Losses = 3000, 3<<30, []model.PreviewLoss{{Name: name, FromOffset: 1500, ToOffset: 3000}}
-	reclaim := agent.ReclaimOutcome{ReclaimPlan: report.ReclaimPlan{
+	reclaim := control.ReclaimOutcome{ReclaimPlan: report.ReclaimPlan{
 		Path: "/data/" + name, TotalBytes: 100 << 30, UsedBytes: 91 << 30, PendingBytes: 1 << 30, NeededBytes: 10 << 30, FreedBytes: 8 << 30, ShortfallBytes: 2 << 30,
 		Actions: []model.Action{{Trims: trims[:8]}}, Withheld: []model.Action{{Trims: []model.Trim{further}}},
 		ReturnsInSeconds: 360, Skipped: []string{"orders: its rule names " + name},
 	}}
-	pinned := agent.Outcome{Applied: true, Pin: &pin, Actions: []model.Action{{Kind: model.ActionHold, Changes: raise}}}
+	pinned := control.Outcome{Applied: true, Pin: &pin, Actions: []model.Action{{Kind: model.ActionHold, Changes: raise}}}
 	return map[string]string{
-		"pin":     Pin(Control{Outcome: pinned}, options),
-		"release": Release(Control{Outcome: release, Err: agent.ErrWouldLose, Config: config}, options),
-		"reclaim": Reclaim(Reclaimed{ReclaimOutcome: reclaim, Request: agent.ReclaimRequest{UsedShare: 0.8}, Config: config}, options),
-		"status":  Status(status, Filter{}, options),
-		"disk":    Disk(status, options),
-		"plan":    Plan(status, options),
-		"explain": Explain(longExplanation(name), options),
-		"config":  Config(config, now, options),
-		"history": History([]agent.Event{
-			{At: now, Kind: "incident_opened", Topic: "clicks", Group: name, Incident: report.IncidentAtRisk, Reason: name + " is behind"},
-			{At: now, Kind: "hold", Topic: "orders", Who: "broker 1", Reason: "for " + name, Changes: raise, Undo: "retaind release orders"},
-			{At: now, Kind: "freeze", Who: name, Reason: "upgrade", Undo: "retaind thaw"},
-			{At: now, Kind: "reclaim", Topic: "logs", Who: "broker 2", Reason: "/data/1 would fill", Trims: trims},
-			{At: now, Kind: "loss", Topic: "clicks", Group: name, Loss: &status.Losses[0]},
-		}, options),
+		"pin":     laidOut(options, func(page *Page) { page.Pin(Control{Outcome: pinned}) }),
+		"release": laidOut(options, func(page *Page) { page.Release(Control{Outcome: release, Err: control.ErrWouldLose, Config: config}) }),
+		"reclaim": laidOut(options, func(page *Page) {
+			page.Reclaim(Reclaimed{ReclaimOutcome: reclaim, Request: control.ReclaimRequest{UsedShare: 0.8}, Config: config})
+		}),
+		"status":  laidOut(options, func(page *Page) { page.Status(status, Filter{}) }),
+		"disk":    laidOut(options, func(page *Page) { page.Disk(status) }),
+		"plan":    laidOut(options, func(page *Page) { page.Plan(status) }),
+		"explain": laidOut(options, func(page *Page) { page.Explain(longExplanation(name)) }),
+		"config":  laidOut(options, func(page *Page) { page.Config(config, now) }),
+		"history": laidOut(options, func(page *Page) {
+			page.History([]report.Event{
+				{At: now, Kind: "incident_opened", Topic: "clicks", Group: name, Incident: report.IncidentAtRisk, Reason: name + " is behind"},
+				{At: now, Kind: "hold", Topic: "orders", Who: "broker 1", Reason: "for " + name, Changes: raise, Undo: "retaind release orders"},
+				{At: now, Kind: "freeze", Who: name, Reason: "upgrade", Undo: "retaind thaw"},
+				{At: now, Kind: "reclaim", Topic: "logs", Who: "broker 2", Reason: "/data/1 would fill", Trims: trims},
+				{At: now, Kind: "loss", Topic: "clicks", Group: name, Loss: &status.Losses[0]},
+			})
+		}),
 	}
 }
 
@@ -108,22 +113,22 @@ func TestGoldenPages(t *testing.T) {
 	for name, page := range pages("etl", Options{}) {
 		wantGolden(t, name, page)
 	}
-	wantGolden(t, "status_all", Status(troubledReport("etl"), Filter{Group: "billing", Topic: "orders"}, Options{All: true}))
+	wantGolden(t, "status_all", laidOut(Options{All: true}, func(page *Page) { page.Status(troubledReport("etl"), Filter{Group: "billing", Topic: "orders"}) }))
 }
 
 func TestADaemonsAnswerReadsTheSame(t *testing.T) {
 	report := troubledReport("etl")
-	wantGolden(t, "status", Status(throughJSON(t, report), Filter{}, Options{}))
-	wantGolden(t, "plan", Plan(throughJSON(t, report), Options{}))
-	wantGolden(t, "disk", Disk(throughJSON(t, report), Options{}))
-	wantGolden(t, "explain", Explain(throughJSON(t, longExplanation("etl")), Options{}))
+	wantGolden(t, "status", laidOut(Options{}, func(page *Page) { page.Status(throughJSON(t, report), Filter{}) }))
+	wantGolden(t, "plan", laidOut(Options{}, func(page *Page) { page.Plan(throughJSON(t, report)) }))
+	wantGolden(t, "disk", laidOut(Options{}, func(page *Page) { page.Disk(throughJSON(t, report)) }))
+	wantGolden(t, "explain", laidOut(Options{}, func(page *Page) { page.Explain(throughJSON(t, longExplanation("etl"))) }))
 }
 
 func TestNoControlCharacterReachesTheTerminal(t *testing.T) {
 	const name = "a\x1b[2J\r\u009b\u202e\x7f\xff\U000e0001"
 	for _, options := range []Options{{}, {All: true}} {
 		texts := pages(name, options)
-		texts["json"], _ = JSON(troubledReport(name))
+		texts["json"], _ = jsonOf(troubledReport(name))
 		for title, text := range texts {
 			if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 				t.Errorf("%s: %q", title, text)
@@ -159,7 +164,7 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 		"DISK FILLING: /d is filling up":                                {Complete: true, Incidents: []report.Incident{{Kind: report.IncidentDiskFilling, Path: "/d"}}},
 		"DISK LOW: /d":                                                  {Complete: true, Disks: []report.Disk{{Path: "/d", InReserve: true}}},
 	} {
-		if got := Status(report, Filter{Group: "other"}, Options{}); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Headline(report.At).IsOK() {
+		if got := laidOut(Options{}, func(page *Page) { page.Status(report, Filter{Group: "other"}) }); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Headline(report.At).IsOK() {
 			t.Errorf("want %s, got %s", want, got)
 		}
 	}
@@ -172,21 +177,35 @@ func TestALargeOutageFitsOneScreen(t *testing.T) {
 		status.Readers = append(status.Readers, reader(fmt.Sprint("g", i%400), "t", int32(i/400), report.StateUnknown, unknown, unknown))
 	}
 	status.Readers = append(status.Readers, reader("last", "t", 0, report.StateAtRisk, seconds(5), seconds(5)))
-	got := Status(status, Filter{}, Options{})
+	got := laidOut(Options{}, func(page *Page) { page.Status(status, Filter{}) })
 	if strings.Count(got, "\n") > 35 || !strings.Contains(got, "PACE\nat risk  last") || !strings.Contains(got, "381 more, none worse than unknown") {
 		t.Error(got)
 	}
 }
 
 func TestAllUnfoldsSegments(t *testing.T) {
-	if got := strings.Count(Explain(longExplanation("etl"), Options{All: true}), " 1GiB "); got != 40 {
+	if got := strings.Count(laidOut(Options{All: true}, func(page *Page) { page.Explain(longExplanation("etl")) }), " 1GiB "); got != 40 {
 		t.Errorf("40 segments gave %d rows", got)
 	}
 }
 
 func TestAPinThatFailedDoesNotClaimProtection(t *testing.T) {
-	got := Pin(Control{Outcome: agent.Outcome{Applied: true, Pin: new(backfillPin("etl"))}, Err: os.ErrDeadlineExceeded}, Options{})
+	got := laidOut(Options{}, func(page *Page) {
+		page.Pin(Control{Outcome: control.Outcome{Applied: true, Pin: new(backfillPin("etl"))}, Err: os.ErrDeadlineExceeded})
+	})
 	if !strings.HasPrefix(got, "orders is NOT protected") {
 		t.Error(got)
 	}
+}
+
+func laidOut(options Options, layOut func(*Page)) string {
+	page := &Page{Options: options}
+	layOut(page)
+	return page.String()
+}
+
+func jsonOf[T any](body T) (string, error) {
+	var page Page
+	err := JSON(&page, body)
+	return page.String(), err
 }

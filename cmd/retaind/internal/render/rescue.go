@@ -12,8 +12,7 @@ import (
 const mostRescueRows = 20
 
 // Rescue shows what goes and why, whom that hurts, what else could go, and what to do next.
-func Rescue(report rescue.Report, askedToApply bool, err error, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Rescue(report rescue.Report, askedToApply bool, err error) {
 	p.line(rescueVerdict(report, err))
 	p.table("  ", nil, []row{
 		{plain, []string{"free before", units.FormatBytes(report.FreeBeforeBytes)}},
@@ -61,10 +60,9 @@ func Rescue(report rescue.Report, askedToApply bool, err error, options Options)
 	if !askedToApply && err == nil && len(report.Removals) > 0 {
 		p.heading(plain, "To do it, run this again with --apply.")
 	}
-	return p.String()
 }
 
-func rescueTable[T any](p *page, tone tone, title string, header []string, items []T, cells func(T) []string) {
+func rescueTable[T any](p *Page, tone tone, title string, header []string, items []T, cells func(T) []string) {
 	if len(items) == 0 {
 		return
 	}

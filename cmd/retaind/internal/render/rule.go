@@ -70,7 +70,7 @@ func ifSet[T int64 | float64](limit T) units.Quantity[T] {
 	return units.Known(limit)
 }
 
-func (p *page) rule(index int, rule model.TopicRule, now time.Time) {
+func (p *Page) rule(index int, rule model.TopicRule, now time.Time) {
 	title := fmt.Sprintf("rules[%d] %s", index, names(rule.Topics))
 	if rule.Hold == nil && rule.Reclaim == nil && rule.Retention == nil {
 		p.detail("", title+": observed, and changed only for a pin")

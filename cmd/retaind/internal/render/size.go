@@ -12,8 +12,7 @@ import (
 )
 
 // Size leads with the verdict, and ends with what it rests on.
-func Size(plan sizing.Plan, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Size(plan sizing.Plan) {
 	if plan.Rule != retention.RuleNone {
 		p.line(sizeVerdict(plan))
 	}
@@ -29,7 +28,6 @@ func Size(plan sizing.Plan, options Options) string {
 		p.backfill(plan)
 	}
 	p.bullets(bold, "Assumptions", plan.Assumptions, everything)
-	return p.String()
 }
 
 func sizeVerdict(plan sizing.Plan) (tone, string) {
@@ -65,7 +63,7 @@ func limitMs(ms int64) string {
 	return units.FormatSeconds(float64(ms) / 1000)
 }
 
-func (p *page) sizeSettings(plan sizing.Plan) {
+func (p *Page) sizeSettings(plan sizing.Plan) {
 	settings, perPartition := plan.Settings, "unlimited"
 	if settings.RetentionBytes != sizing.Unlimited {
 		perPartition = units.FormatBytes(settings.RetentionBytes) + " a partition"
@@ -97,7 +95,7 @@ func (p *page) sizeSettings(plan sizing.Plan) {
 	p.detail("  ", strings.Join(configs, " "))
 }
 
-func (p *page) sizePeaks(plan sizing.Plan) {
+func (p *Page) sizePeaks(plan sizing.Plan) {
 	var rows []row
 	add := func(name string, use sizing.Use) {
 		tone, broker := plain, units.FormatBytes(use.BrokerBytes)
@@ -124,7 +122,7 @@ func (p *page) sizePeaks(plan sizing.Plan) {
 	}
 }
 
-func (p *page) backfill(plan sizing.Plan) {
+func (p *Page) backfill(plan sizing.Plan) {
 	backfill := plan.Backfill
 	p.heading(bold, "Backfill of "+units.FormatBytes(backfill.Bytes))
 	p.detail("", fmt.Sprintf("It is written in %s, and the group has caught up %s after the start.",

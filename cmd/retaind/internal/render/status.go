@@ -45,8 +45,7 @@ func keep[T any](items []T, wanted func(T) bool) []T {
 }
 
 // Status is one screen, worst first. The filter narrows the lists, never the verdict.
-func Status(whole report.Report, filter Filter, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Status(whole report.Report, filter Filter) {
 	p.line(verdict(whole))
 	p.source(whole)
 
@@ -76,7 +75,6 @@ func Status(whole report.Report, filter Filter, options Options) string {
 	}
 	p.unknowns(status.Unknown)
 	p.bullets(faint, "Never visible to retaind", status.BlindSpots, mostExplained)
-	return p.String()
 }
 
 var levelTones = map[report.Level]tone{
@@ -106,7 +104,7 @@ func verdict(status report.Report) (tone, string) {
 }
 
 // troubles gives the reason and the advice for the worst readers.
-func (p *page) troubles(rolled []report.Rollup, advice []report.Advice) {
+func (p *Page) troubles(rolled []report.Rollup, advice []report.Advice) {
 	adviceFor := map[[2]string]report.Advice{}
 	for _, one := range advice {
 		adviceFor[[2]string{one.Name, one.Topic}] = one
@@ -133,7 +131,7 @@ func (p *page) troubles(rolled []report.Rollup, advice []report.Advice) {
 	}
 }
 
-func (p *page) advice(advice report.Advice) {
+func (p *Page) advice(advice report.Advice) {
 	for _, step := range advice.Steps {
 		p.detail("- ", step)
 	}
@@ -146,7 +144,7 @@ func (p *page) advice(advice report.Advice) {
 	}
 }
 
-func (p *page) losses(status report.Report) {
+func (p *Page) losses(status report.Report) {
 	section(p, red, "Losses", status.Losses, mostListed, func(loss report.Loss) {
 		when := ago(status.At, loss.UpdatedAt)
 		switch loss.Evidence {
@@ -162,10 +160,10 @@ func (p *page) losses(status report.Report) {
 	})
 }
 
-func (p *page) incidents(status report.Report) {
+func (p *Page) incidents(status report.Report) {
 	section(p, yellow, "Open incidents", status.Incidents, mostListed, func(incident report.Incident) {
 		p.detail("", fmt.Sprintf("%s, opened %s: %s", spaced(incident.Kind), ago(status.At, incident.Since), incident.Message))
 	})
 }
 
-func (p *page) unknowns(unknown []string) { p.bullets(yellow, "Not seen", unknown, mostListed) }
+func (p *Page) unknowns(unknown []string) { p.bullets(yellow, "Not seen", unknown, mostListed) }

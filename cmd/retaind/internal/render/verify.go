@@ -16,8 +16,7 @@ const (
 )
 
 // Verify names each finding by file and byte, and says what to do about damage.
-func Verify(report inspect.VerifyReport, took time.Duration, options Options) string {
-	p := &page{Options: options}
+func (p *Page) Verify(report inspect.VerifyReport, took time.Duration) {
 	checked := fmt.Sprintf("%s of %s, %s, in %s", units.Plural(report.Segments, "segment"), units.Plural(report.Partitions, "partition"),
 		units.FormatBytes(report.Bytes), units.FormatDuration(took.Round(time.Millisecond)))
 	switch {
@@ -56,7 +55,6 @@ func Verify(report inspect.VerifyReport, took time.Duration, options Options) st
 		}
 	}
 	p.bullets(bold, "What to do", repairs, everything)
-	return p.String()
 }
 
 // VerifyProgress is one line that fits 80 columns.

@@ -69,7 +69,7 @@ func provenance(report report.Report) string {
 	return text + ", at " + units.Moment(report.At)
 }
 
-func (p *page) source(report report.Report) {
+func (p *Page) source(report report.Report) {
 	p.line(faint, provenance(report))
 	agent := report.Agent
 	if agent == nil {

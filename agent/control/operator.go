@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/user"
 	"slices"
 	"time"
 
@@ -28,7 +30,7 @@ const (
 	retryTimeout = 15 * time.Second
 )
 
-// Outcome is what a control did, or would do.
+// Outcome is what a control did, or would do. It is meaningful with an error too.
 type Outcome struct {
 	// ClusterID is the cluster that answered.
 	ClusterID string `json:"cluster_id"`
@@ -62,6 +64,16 @@ func New(cfg *config.Config, cluster kafka.API, scanner observe.Scanner, hostClo
 		config:   cfg, ledger: book, clock: hostClock, who: who,
 		outcome: Outcome{Actions: []model.Action{}, Endangered: []report.Endangered{}, Warnings: []string{}},
 	}
+}
+
+// Operate connects to the cluster for one control by the person who runs this program.
+func Operate[T Outcome | ReclaimOutcome](cfg *config.Config, act func(*Operator) (T, error)) (outcome T, err error) {
+	if err := cfg.CheckLive(); err != nil {
+		return outcome, err
+	}
+	client := kafka.New(observe.ClientOptions(cfg))
+	defer client.Close()
+	return act(New(cfg, client, observe.NewScanner(cfg), clock.System(), whoAmI()))
 }
 
 func (o *Operator) warn(warning string) {
@@ -138,4 +150,14 @@ func (o *Operator) untilNotOvertaken(ctx context.Context, attempt func() error) 
 
 func (o *Operator) hasAgent(view observe.View) bool {
 	return slices.ContainsFunc(view.Agents, func(agent model.AgentReport) bool { return agent.IsFresh(0) })
+}
+
+// whoAmI names the person for history, through sudo too. It is a courtesy, not authentication.
+func whoAmI() string {
+	name := os.Getenv("SUDO_USER")
+	if current, err := user.Current(); name == "" && err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return name + "@" + host
 }

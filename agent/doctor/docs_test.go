@@ -11,8 +11,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the list of checks in docs/doctor.md")
 
 const (
-	manualPath = "../../../docs/doctor.md"
-	listMarker = "<!-- The rest is written by: go test ./agent/internal/doctor -run Manual -update -->\n"
+	manualPath = "../../docs/doctor.md"
+	listMarker = "<!-- The rest is written by: go test ./agent/doctor -run Manual -update -->\n"
 )
 
 func listOfChecks() string {
@@ -46,6 +46,6 @@ func TestManualListsEveryCheck(t *testing.T) {
 			t.Fatal(err)
 		}
 	case list != listOfChecks():
-		t.Errorf("the list in %s is out of date: run go test ./agent/internal/doctor -run Manual -update", manualPath)
+		t.Errorf("the list in %s is out of date: run go test ./agent/doctor -run Manual -update", manualPath)
 	}
 }

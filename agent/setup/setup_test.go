@@ -93,7 +93,7 @@ func TestPrincipalComesWithItsDoubts(t *testing.T) {
 }
 
 func TestDocsListEveryOperation(t *testing.T) {
-	docs, err := os.ReadFile("../../../docs/security.md")
+	docs, err := os.ReadFile("../../docs/security.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/observe"
-	"github.com/retaind/retaind/agent/internal/query"
+	"github.com/retaind/retaind/agent/query"
 )
 
 // doctorWatch is the time between the two looks from which doctor takes rates, if no daemon has them.
@@ -23,8 +23,6 @@ type Examination struct {
 	query.Query
 	// Only and Skip hold ids and families.
 	Only, Skip []string
-	// Offline asks no broker and no daemon.
-	Offline bool
 	// BootstrapNamed is false if the address may have come from server.properties alone.
 	BootstrapNamed bool
 

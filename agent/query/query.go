@@ -30,10 +30,17 @@ type Query struct {
 	Daemon string
 	// ForPlan asks Kafka whether it would take each hold, and looks at other brokers' disks, as an enforcing agent does.
 	ForPlan bool
+	// Offline reads only files. It judges as of At, or else now, and assumes Readers, each NAME=OFFSET.
+	Offline bool
+	At      time.Time
+	Readers []string
 }
 
 // Status returns the report behind status, disk and plan. Its Agent is set if a daemon made it.
 func Status(ctx context.Context, query Query) (report.Report, error) {
+	if query.Offline {
+		return statusOffline(ctx, query)
+	}
 	report, passedOver := AskDaemon(ctx, query)
 	if report != nil {
 		return *report, nil
@@ -44,6 +51,9 @@ func Status(ctx context.Context, query Query) (report.Report, error) {
 
 // Explain says when each of a topic's segments goes, and why.
 func Explain(ctx context.Context, query Query, question report.Question) (report.Explanation, error) {
+	if query.Offline {
+		return explainOffline(ctx, query, question)
+	}
 	status, passedOver := AskDaemon(ctx, query)
 	if status != nil {
 		// A topic created since the daemon's last cycle is worth a look of our own.

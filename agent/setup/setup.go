@@ -21,11 +21,7 @@ import (
 
 // Request holds what the operator has said. With neither ServerProperties nor LogDirs, the broker is looked for.
 type Request struct {
-	ServerProperties string
-	LogDirs          []string
-	Bootstrap        []string
-	ClientProperties string
-	StateDir         string
+	config.Source
 	// Principal replaces the one that follows from the login, as in User:retaind.
 	Principal string
 }
@@ -90,10 +86,7 @@ func Prepare(ctx context.Context, request Request) (Draft, error) {
 }
 
 func load(request Request) (*config.Config, error) {
-	cfg, err := config.Load(config.Source{
-		ServerProperties: request.ServerProperties, LogDirs: request.LogDirs, Bootstrap: request.Bootstrap,
-		ClientProperties: request.ClientProperties, StateDir: request.StateDir,
-	})
+	cfg, err := config.Load(request.Source)
 	if err != nil {
 		return nil, err
 	}

@@ -22,20 +22,20 @@ var severities = []Severity{Critical, Warning, Info}
 // families are in the order of the manual.
 var families = []string{"retention", "myths", "broker", "client", "jvm", "host", "file"}
 
-// Check is one question about the facts.
+// Check is one question about the facts. Its JSON is what `retaind doctor --list` shows.
 type Check struct {
 	// ID is FAMILY.NAME. People put it in scripts and alerts, so it never changes.
-	ID string
+	ID string `json:"check"`
 	// Severities are those that its findings can have, worst first.
-	Severities []Severity
+	Severities []Severity `json:"severities"`
 	// Summary says when it fires, in one line of Markdown for the manual.
-	Summary string
+	Summary string `json:"summary"`
 	// Why says why that matters, for findings that do not say so themselves.
-	Why string
+	Why string `json:"-"`
 	// Needs are asked in order. The first that is not met skips the check.
-	Needs []Need
+	Needs []Need `json:"-"`
 	// Run returns the findings, the worst of each severity first.
-	Run func(*Facts) []Finding
+	Run func(*Facts) []Finding `json:"-"`
 }
 
 // Need says why a check cannot run on the facts, or "" if it can. Checks

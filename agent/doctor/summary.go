@@ -6,23 +6,6 @@ import (
 	"github.com/retaind/retaind/policy/report"
 )
 
-// Summary is a check without its code.
-type Summary struct {
-	Check      string     `json:"check"`
-	Severities []Severity `json:"severities"`
-	// Summary says when it fires, in Markdown.
-	Summary string `json:"summary"`
-}
-
-// Summarize describes checks.
-func Summarize(checks []Check) []Summary {
-	summaries := make([]Summary, len(checks))
-	for index, check := range checks {
-		summaries[index] = Summary{Check: check.ID, Severities: slices.Clone(check.Severities), Summary: check.Summary}
-	}
-	return summaries
-}
-
 // Scheduled returns the checks that the daemon runs.
 func Scheduled() []Check {
 	return slices.DeleteFunc(Checks(), func(check Check) bool { return check.Family() != "retention" })
