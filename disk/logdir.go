@@ -7,12 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	psdisk "github.com/shirou/gopsutil/v3/disk"
 
+	"github.com/retaind/retaind/disk/internal/parallel"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
@@ -137,22 +136,11 @@ func (d *logDir) track(names []string) {
 
 func (d *logDir) readReplicas(ctx context.Context, root directory, offsets readerOffsets) ([]model.Replica, error) {
 	replicas := make([]model.Replica, len(d.entries))
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range workersPerDisk {
-		workers.Go(func() {
-			for ctx.Err() == nil {
-				at := int(taken.Add(1)) - 1
-				if at >= len(replicas) {
-					return
-				}
-				if next := d.entries[at]; next.extra == "" {
-					replicas[at] = next.readReplica(root, offsets[next.TopicPartition], d.now())
-				}
-			}
-		})
-	}
-	workers.Wait()
+	parallel.Each(len(replicas), workersPerDisk, func(at int) {
+		if next := d.entries[at]; next.extra == "" && ctx.Err() == nil {
+			replicas[at] = next.readReplica(root, offsets[next.TopicPartition], d.now())
+		}
+	})
 	return slices.DeleteFunc(replicas, func(replica model.Replica) bool { return replica.Topic == "" }), ctx.Err()
 }
 

@@ -144,13 +144,8 @@ func (m indexMark) timeIsBorneOut(dir directory, headers *segment.HeaderReader, 
 	if header, err := headers.At(from.Position); err != nil || header.BaseOffset < 0 || header.BaseOffset > m.latest.Offset {
 		from = lookUpOffset(dir, "", baseOffset, m.latest.Offset)
 	}
-	for position := from.Position; ; {
-		header, err := headers.At(position)
-		if err != nil || header.LastOffset >= m.latest.Offset {
-			return err == nil && header.MaxTimestampMs == m.latest.TimestampMs
-		}
-		position += header.SizeBytes
-	}
+	_, header, err := headers.Find(from.Position, m.latest.Offset)
+	return err == nil && header.MaxTimestampMs == m.latest.TimestampMs
 }
 
 // lookUpOffset returns the segment's start if its index cannot be read.

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/retaind/retaind/disk/internal/parallel"
 	"github.com/retaind/retaind/disk/internal/vfs"
 )
 
@@ -201,15 +202,6 @@ func (s *Store) report(work string, err error) {
 // inParallel does the work for each partition, whatever fails.
 func inParallel(partitions []*Partition, work func(*Partition) error) error {
 	errs := make([]error, len(partitions))
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range min(parallelSyncs, len(partitions)) {
-		workers.Go(func() {
-			for at := int(taken.Add(1)) - 1; at < len(partitions); at = int(taken.Add(1)) - 1 {
-				errs[at] = work(partitions[at])
-			}
-		})
-	}
-	workers.Wait()
+	parallel.Each(len(partitions), parallelSyncs, func(at int) { errs[at] = work(partitions[at]) })
 	return errors.Join(errs...)
 }

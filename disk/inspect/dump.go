@@ -76,11 +76,12 @@ const (
 // dumper is the state of one [Dump].
 type dumper struct {
 	DumpOptions
-	ctx        context.Context
-	out        dumpOutput
-	notes      dumpNotes
-	limitBytes int64
-	decoder    schema.Decoder
+	ctx         context.Context
+	out         dumpOutput
+	notes       dumpNotes
+	limitBytes  int64
+	decoder     schema.Decoder
+	failedFiles []error
 
 	records segment.RecordReader
 	decoded schema.Text
@@ -101,20 +102,20 @@ func Dump(ctx context.Context, out, notes io.Writer, paths []string, options Dum
 	}
 	d.limitBytes = max(dumpLimitBytes, d.MaxMessageBytes)
 
-	var failures []error
-	for file, err := range d.files(paths) {
-		if err == nil {
-			err = d.dumpFile(file)
-		}
-		if d.stopped() != nil {
-			break
-		}
-		if err != nil {
-			failures = append(failures, err)
+	for _, path := range paths {
+		if d.stopped() == nil {
+			d.dumpPath(path)
 		}
 	}
 	d.notes.flushFindings()
-	return errors.Join(append(failures, d.stopped())...)
+	return errors.Join(append(d.failedFiles, d.stopped())...)
+}
+
+// keep notes why a file could not be read, unless the whole dump has stopped.
+func (d *dumper) keep(err error) {
+	if err != nil && d.stopped() == nil {
+		d.failedFiles = append(d.failedFiles, err)
+	}
 }
 
 // stopped returns the reason why nothing more should be read.
@@ -129,23 +130,15 @@ func (d *dumper) stopped() error {
 }
 
 func (o DumpOptions) topicDecoder() schema.Decoder {
-	switch o.Topic {
-	case ConsumerOffsets:
-		if o.Kafka27 {
-			return schema.Offsets27
-		}
-		return schema.Offsets
-	case TransactionState:
-		if o.Kafka27 {
-			return schema.Transactions27
-		}
-		return schema.Transactions
-	case ClusterMetadata:
-		return schema.Metadata
-	case RemoteLogMetadata:
-		return schema.RemoteMetadata
-	case ShareGroupState:
-		return schema.ShareState
+	decoders := map[InternalTopic]schema.Decoder{
+		ConsumerOffsets:   schema.Offsets,
+		TransactionState:  schema.Transactions,
+		ClusterMetadata:   schema.Metadata,
+		RemoteLogMetadata: schema.RemoteMetadata,
+		ShareGroupState:   schema.ShareState,
 	}
-	return nil
+	if o.Kafka27 {
+		decoders[ConsumerOffsets], decoders[TransactionState] = schema.Offsets27, schema.Transactions27
+	}
+	return decoders[o.Topic]
 }

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/retaind/retaind/disk/internal/replay"
+	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
 )
 
@@ -44,104 +46,66 @@ func (f dumpedFile) baseOffset() (int64, bool) {
 }
 
 // openSibling opens another file of the same segment. A broker renames them one at a time.
-func (f dumpedFile) openSibling(ext string) (sizedFile, error) {
+func (f dumpedFile) openSibling(ext string) (replay.Opened, error) {
 	path := filepath.Join(filepath.Dir(f.path), f.stem()+ext)
-	file, err := openSized(path + f.suffix)
+	file, err := replay.Open(path + f.suffix)
 	if errors.Is(err, fs.ErrNotExist) && f.suffix != "" {
-		return openSized(path)
+		return replay.Open(path)
 	}
 	return file, err
 }
 
-// sizedFile is read up to the size that it had when it was opened.
-type sizedFile struct {
-	*os.File
-	sizeBytes int64
-}
-
-func openSized(path string) (sizedFile, error) {
-	// Opening a pipe would block.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return sizedFile{}, errors.New("it is not a regular file; copy its bytes to one")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return sizedFile{}, err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		file.Close()
-		return sizedFile{}, err
-	}
-	return sizedFile{file, info.Size()}, nil
-}
-
-func (f sizedFile) hasGrown() bool {
+func hasGrown(f replay.Opened) bool {
 	info, err := f.Stat()
-	return err == nil && info.Size() > f.sizeBytes
+	return err == nil && info.Size() > f.SizeBytes
 }
 
-func (f sizedFile) index(baseOffset int64) segment.Index {
-	return segment.Index{File: f, SizeBytes: f.sizeBytes, BaseOffset: baseOffset}
-}
-
-func (d *dumper) files(paths []string) iter.Seq2[dumpedFile, error] {
-	return func(yield func(dumpedFile, error) bool) {
-		for _, path := range paths {
-			// Java tidies a path only this far.
-			for strings.Contains(path, "//") {
-				path = strings.ReplaceAll(path, "//", "/")
-			}
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
-				if !d.listDirectory(path, yield) {
-					return
-				}
-			} else if !yield(newDumpedFile(path, false), nil) {
-				return
-			}
-		}
+// dumpPath prints a file, or those of a directory.
+func (d *dumper) dumpPath(path string) {
+	// Java tidies a path only this far.
+	for strings.Contains(path, "//") {
+		path = strings.ReplaceAll(path, "//", "/")
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		d.dumpDirectory(path)
+	} else {
+		d.keep(d.dumpFile(newDumpedFile(path, false)))
 	}
 }
 
-// listDirectory yields the logs in use below dir, or the indexes if a flag asks to check those.
-func (d *dumper) listDirectory(dir string, yield func(dumpedFile, error) bool) (more bool) {
-	wantIndexes := d.IndexSanityCheck || d.VerifyIndexOnly
+// dumpDirectory prints the logs in use below dir, or the indexes if a flag asks to check those.
+func (d *dumper) dumpDirectory(dir string) {
+	wanted := []string{segment.LogExt}
+	if d.IndexSanityCheck || d.VerifyIndexOnly {
+		wanted = []string{segment.OffsetIndexExt, segment.TimeIndexExt}
+	}
 	var found, marked int
-	more = true
 	// The separator makes the walk follow a link that was named.
-	_ = filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if entry != nil && entry.Name() == "lost+found" && entry.IsDir() {
+	stopped := filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch name, _ := segment.ParseName(filepath.Base(path)); {
+		case entry != nil && entry.Name() == "lost+found" && entry.IsDir():
 			return fs.SkipDir // only root may read it
+		case err != nil:
+			d.keep(vfs.IgnoreMissing(err))
+		case entry.IsDir() || !slices.Contains(wanted, name.Ext):
+		case name.Suffix != "":
+			marked++
+		default:
+			found++
+			d.keep(d.dumpFile(newDumpedFile(path, true)))
 		}
-		if err != nil {
-			more = errors.Is(err, fs.ErrNotExist) || yield(dumpedFile{}, err)
-		} else if name, ok := segment.ParseName(entry.Name()); ok && !entry.IsDir() {
-			isIndex := name.Ext == segment.OffsetIndexExt || name.Ext == segment.TimeIndexExt
-			switch {
-			case wantIndexes && !isIndex || !wantIndexes && name.Ext != segment.LogExt:
-			case name.Suffix != "":
-				marked++
-			default:
-				found++
-				more = yield(newDumpedFile(path, true), nil)
-			}
-		}
-		if !more {
-			return fs.SkipAll
-		}
-		return nil
+		return d.stopped()
 	})
-	if more && marked > 0 {
+	if stopped == nil && marked > 0 {
 		d.notes.warn(dir, fmt.Sprintf("files that the broker has marked, as with .deleted, are left out (%d); name them to print them", marked))
 	}
-	if more && found+marked == 0 {
-		return yield(dumpedFile{}, fmt.Errorf("%s: no segment files are in it; name a log dir, a partition's directory or a file", dir))
+	if found+marked == 0 {
+		d.keep(fmt.Errorf("%s: no segment files are in it; name a log dir, a partition's directory or a file", dir))
 	}
-	return more
 }
 
 func (d *dumper) dumpFile(file dumpedFile) error {
-	var dump func(dumpedFile, sizedFile) error
+	var dump func(dumpedFile, replay.Opened) error
 	switch file.ext {
 	case segment.LogExt, raftSnapshotExt:
 		dump = d.dumpLog
@@ -161,7 +125,7 @@ func (d *dumper) dumpFile(file dumpedFile) error {
 		d.notes.say("Ignoring unknown file " + file.path)
 		return nil
 	}
-	opened, err := openSized(file.path)
+	opened, err := replay.Open(file.path)
 	if errors.Is(err, fs.ErrNotExist) && file.listed {
 		d.notes.warn(file.path, "it was deleted before its turn came")
 		return nil
@@ -172,6 +136,9 @@ func (d *dumper) dumpFile(file dumpedFile) error {
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok && pathError.Path == file.path {
 		err = pathError.Err
+	}
+	if opened.File == nil && errors.Is(err, replay.ErrNotRegular) {
+		return fmt.Errorf("%s: %w; copy its bytes to one", file.path, err)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.path, err)

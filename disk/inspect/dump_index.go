@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 )
 
@@ -44,7 +45,7 @@ func (d *dumper) row(file dumpedFile, cells ...dumpCell) {
 }
 
 // openLogOf returns a log with no File if there is none to check the index against.
-func (d *dumper) openLogOf(file dumpedFile) (sizedFile, error) {
+func (d *dumper) openLogOf(file dumpedFile) (replay.Opened, error) {
 	log, err := file.openSibling(segment.LogExt)
 	if err != nil && d.VerifyIndexOnly {
 		return log, fmt.Errorf("it cannot be checked without its log: %w", err)
@@ -55,14 +56,14 @@ func (d *dumper) openLogOf(file dumpedFile) (sizedFile, error) {
 	return log, nil
 }
 
-func wholeEntries(index sizedFile, entryBytes int64) error {
-	if extraBytes := index.sizeBytes % entryBytes; extraBytes > 0 {
-		return fmt.Errorf("it ends inside the entry at byte %d", index.sizeBytes-extraBytes)
+func wholeEntries(index replay.Opened, entryBytes int64) error {
+	if extraBytes := index.SizeBytes % entryBytes; extraBytes > 0 {
+		return fmt.Errorf("it ends inside the entry at byte %d", index.SizeBytes-extraBytes)
 	}
 	return nil
 }
 
-func (d *dumper) warnOfPartialEntry(file dumpedFile, index sizedFile, entryBytes int64) {
+func (d *dumper) warnOfPartialEntry(file dumpedFile, index replay.Opened, entryBytes int64) {
 	if err := wholeEntries(index, entryBytes); err != nil {
 		d.notes.warn(file.path, err.Error())
 	}
@@ -76,17 +77,17 @@ func (d *dumper) concludeSanityCheck(file dumpedFile, err error) error {
 	return nil
 }
 
-func (d *dumper) dumpOffsetIndex(file dumpedFile, opened sizedFile) error {
+func (d *dumper) dumpOffsetIndex(file dumpedFile, opened replay.Opened) error {
 	baseOffset, named := file.baseOffset()
 	if !named {
 		return errIndexName
 	}
-	index := segment.OffsetIndex(opened.index(baseOffset))
-	if d.IndexSanityCheck && (opened.sizeBytes > 0 || d.Kafka27) {
+	index := segment.OffsetIndex(opened.Index(baseOffset))
+	if d.IndexSanityCheck && (opened.SizeBytes > 0 || d.Kafka27) {
 		return d.concludeSanityCheck(file, offsetIndexSanity(opened, baseOffset))
 	}
 	d.warnOfPartialEntry(file, opened, segment.OffsetEntryBytes)
-	if opened.sizeBytes < segment.OffsetEntryBytes {
+	if opened.SizeBytes < segment.OffsetEntryBytes {
 		if !d.Kafka27 {
 			d.heading(file.path + " is empty.")
 		}
@@ -97,7 +98,7 @@ func (d *dumper) dumpOffsetIndex(file dumpedFile, opened sizedFile) error {
 		return err
 	}
 	defer log.Close()
-	headers := segment.NewHeaderReader(log, log.sizeBytes)
+	headers := log.Headers()
 	var position int64
 	for entry, err := range index.Slots() {
 		padding := entry == segment.OffsetEntry{Offset: baseOffset}
@@ -105,14 +106,14 @@ func (d *dumper) dumpOffsetIndex(file dumpedFile, opened sizedFile) error {
 			return err
 		}
 		if log.File != nil && !padding {
-			if err := d.checkOffsetEntry(file, headers, entry); errors.Is(err, errNoBatchThere) && log.hasGrown() {
+			if err := d.checkOffsetEntry(file, headers, entry); errors.Is(err, errNoBatchThere) && hasGrown(log) {
 				return nil // the entry is newer than our view of the log
 			} else if err != nil {
 				return fmt.Errorf("the entry at byte %d: %w", position, err)
 			}
 		}
 		// Kafka prints the first slot even if it is padding, unless the log has no batch.
-		if !d.VerifyIndexOnly && (!padding || !d.JSON && log.sizeBytes > 0) {
+		if !d.VerifyIndexOnly && (!padding || !d.JSON && log.SizeBytes > 0) {
 			d.row(file, dumpCell{"offset", "offset", entry.Offset}, dumpCell{"position", "position", entry.Position})
 		}
 		position += segment.OffsetEntryBytes
@@ -136,12 +137,12 @@ func (d *dumper) checkOffsetEntry(file dumpedFile, headers *segment.HeaderReader
 }
 
 // lastSlotOf returns an index of just the last whole entry, and that entry's position.
-func lastSlotOf(index sizedFile, baseOffset, entryBytes int64) (segment.Index, int64) {
-	position := max(index.sizeBytes/entryBytes-1, 0) * entryBytes
+func lastSlotOf(index replay.Opened, baseOffset, entryBytes int64) (segment.Index, int64) {
+	position := max(index.SizeBytes/entryBytes-1, 0) * entryBytes
 	return segment.Index{File: io.NewSectionReader(index, position, entryBytes), SizeBytes: entryBytes, BaseOffset: baseOffset}, position
 }
 
-func offsetIndexSanity(index sizedFile, baseOffset int64) error {
+func offsetIndexSanity(index replay.Opened, baseOffset int64) error {
 	last, position := lastSlotOf(index, baseOffset, segment.OffsetEntryBytes)
 	for entry, err := range segment.OffsetIndex(last).Slots() {
 		if err != nil {
@@ -154,9 +155,9 @@ func offsetIndexSanity(index sizedFile, baseOffset int64) error {
 	return wholeEntries(index, segment.OffsetEntryBytes)
 }
 
-func timeIndexSanity(index sizedFile, baseOffset int64) error {
-	first, _, firstErr := segment.TimeIndex{File: index, SizeBytes: min(index.sizeBytes, segment.TimeEntryBytes), BaseOffset: baseOffset}.LastSlot()
-	last, padding, lastErr := segment.TimeIndex(index.index(baseOffset)).LastSlot()
+func timeIndexSanity(index replay.Opened, baseOffset int64) error {
+	first, _, firstErr := segment.TimeIndex{File: index, SizeBytes: min(index.SizeBytes, segment.TimeEntryBytes), BaseOffset: baseOffset}.LastSlot()
+	last, padding, lastErr := segment.TimeIndex(index.Index(baseOffset)).LastSlot()
 	_, position := lastSlotOf(index, baseOffset, segment.TimeEntryBytes)
 	switch {
 	case firstErr != nil || lastErr != nil:
@@ -171,7 +172,7 @@ func timeIndexSanity(index sizedFile, baseOffset int64) error {
 	return wholeEntries(index, segment.TimeEntryBytes)
 }
 
-func (d *dumper) dumpTimeIndex(file dumpedFile, opened sizedFile) error {
+func (d *dumper) dumpTimeIndex(file dumpedFile, opened replay.Opened) error {
 	baseOffset, named := file.baseOffset()
 	if !named {
 		return errIndexName
@@ -186,13 +187,13 @@ func (d *dumper) dumpTimeIndex(file dumpedFile, opened sizedFile) error {
 	}
 	defer log.Close()
 	check := timeIndexCheck{dumper: d, path: file.path, log: log, previous: segment.TimeEntry{TimestampMs: segment.NoTimestamp},
-		headers: segment.NewHeaderReader(log, log.sizeBytes), batches: segment.NewBatchReader(log, log.sizeBytes, d.limitBytes)}
+		headers: log.Headers(), batches: segment.NewBatchReader(log, log.SizeBytes, d.limitBytes)}
 	if offsets, err := file.openSibling(segment.OffsetIndexExt); err == nil {
 		defer offsets.Close()
-		check.offsets = segment.OffsetIndex(offsets.index(baseOffset))
+		check.offsets = segment.OffsetIndex(offsets.Index(baseOffset))
 	}
 	var position int64
-	for entry, err := range segment.TimeIndex(opened.index(baseOffset)).Slots() {
+	for entry, err := range segment.TimeIndex(opened.Index(baseOffset)).Slots() {
 		padding := entry == segment.TimeEntry{Offset: baseOffset}
 		if err = errors.Join(err, d.stopped()); err != nil || position > 0 && entry.Offset == baseOffset {
 			return err
@@ -214,7 +215,7 @@ func (d *dumper) dumpTimeIndex(file dumpedFile, opened sizedFile) error {
 type timeIndexCheck struct {
 	*dumper
 	path     string
-	log      sizedFile
+	log      replay.Opened
 	offsets  segment.OffsetIndex // empty if the file is missing
 	headers  *segment.HeaderReader
 	batches  *segment.BatchReader
@@ -227,10 +228,10 @@ func (c *timeIndexCheck) entry(entry segment.TimeEntry) error {
 	if c.previous = entry; entry.Offset < previous.Offset {
 		c.position = checkedPosition(c.offsets, c.headers, entry.Offset)
 	}
-	position, header, err := findBatch(c.headers, c.position, entry.Offset)
+	position, header, err := c.headers.Find(c.position, entry.Offset)
 	switch c.position = position; {
 	case errors.Is(err, io.EOF):
-		if !c.log.hasGrown() {
+		if !hasGrown(c.log) {
 			c.notes.found(foundMissingOffset, c.path, entry.Offset, -1)
 		}
 		return nil
@@ -261,10 +262,10 @@ func (c *timeIndexCheck) entry(entry segment.TimeEntry) error {
 	return nil
 }
 
-func (d *dumper) dumpTxnIndex(file dumpedFile, opened sizedFile) error {
+func (d *dumper) dumpTxnIndex(file dumpedFile, opened replay.Opened) error {
 	d.warnOfPartialEntry(file, opened, segment.TxnEntryBytes)
 	var position int64
-	for entry, err := range segment.TxnIndex(opened.index(0)).Slots() {
+	for entry, err := range segment.TxnIndex(opened.Index(0)).Slots() {
 		if err = errors.Join(err, d.stopped()); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 )
 
@@ -23,7 +24,7 @@ const (
 type logDump struct {
 	*dumper
 	file   dumpedFile
-	log    sizedFile
+	log    replay.Opened
 	wanted dumpRange
 	// pending are the headings that wait for something to be printed.
 	pending []string
@@ -43,7 +44,7 @@ type logDump struct {
 	failures     int
 }
 
-func (d *dumper) dumpLog(file dumpedFile, log sizedFile) error {
+func (d *dumper) dumpLog(file dumpedFile, log replay.Opened) error {
 	l := &logDump{dumper: d, file: file, log: log, wanted: d.wanted(), lastOffset: -1}
 	if d.hidesEmpty(file) {
 		l.pending = []string{"Dumping " + file.path, l.title()}
@@ -75,7 +76,7 @@ func (l *logDump) title() string {
 	}
 	baseOffset, named := l.file.baseOffset()
 	if !named {
-		if first, err := segment.NewHeaderReader(l.log, l.log.sizeBytes).At(0); err == nil {
+		if first, err := l.log.Headers().At(0); err == nil {
 			baseOffset = max(first.BaseOffset, 0)
 		}
 	}
@@ -86,7 +87,7 @@ func (l *logDump) title() string {
 }
 
 func (l *logDump) walk() (err error) {
-	sizeBytes := l.log.sizeBytes
+	sizeBytes := l.log.SizeBytes
 	if l.MaxBytes != nil {
 		sizeBytes = min(sizeBytes, *l.MaxBytes)
 	}
@@ -222,7 +223,7 @@ func (l *logDump) end(cause error, sizeBytes int64) error {
 		return fmt.Errorf("%w; it is damaged from the start, or not one of Kafka's logs", corrupt)
 	case !torn:
 		return fmt.Errorf("%w; --from-offset can start past the damage, if the index reaches there", corrupt)
-	case sizeBytes == l.log.sizeBytes:
+	case sizeBytes == l.log.SizeBytes:
 		l.notes.warn(l.file.path, fmt.Sprintf("no whole batch starts at byte %d; a write is under way or was cut short, or its length is damaged", l.position))
 	}
 	return nil

@@ -5,15 +5,16 @@ import (
 	"io"
 	"math"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 )
 
 // dumpProducers prints a .snapshot file, which is read whole for its checksum.
-func (d *dumper) dumpProducers(file dumpedFile, opened sizedFile) error {
-	if opened.sizeBytes > d.limitBytes {
-		return fmt.Errorf("its %d bytes are past the limit of %d; if it is sound, raise --max-message-size", opened.sizeBytes, d.limitBytes)
+func (d *dumper) dumpProducers(file dumpedFile, opened replay.Opened) error {
+	if opened.SizeBytes > d.limitBytes {
+		return fmt.Errorf("its %d bytes are past the limit of %d; if it is sound, raise --max-message-size", opened.SizeBytes, d.limitBytes)
 	}
-	data := make([]byte, opened.sizeBytes)
+	data := make([]byte, opened.SizeBytes)
 	if _, err := io.ReadFull(opened, data); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package inspect
 import (
 	"math"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 )
 
@@ -38,7 +39,7 @@ func (d *dumper) hidesEmpty(file dumpedFile) bool { return file.listed && d.want
 
 // seek returns a position before which the log has nothing in the range. It is
 // 0 if an index is missing or disagrees with the log, so that no record is lost.
-func (r dumpRange) seek(file dumpedFile, log sizedFile) (position int64) {
+func (r dumpRange) seek(file dumpedFile, log replay.Opened) (position int64) {
 	baseOffset, named := file.baseOffset()
 	if !named || r.fromOffset <= baseOffset && r.sinceMs == everyRecord.sinceMs {
 		return 0
@@ -48,7 +49,7 @@ func (r dumpRange) seek(file dumpedFile, log sizedFile) (position int64) {
 		return 0
 	}
 	defer offsets.Close()
-	index, headers := segment.OffsetIndex(offsets.index(baseOffset)), segment.NewHeaderReader(log, log.sizeBytes)
+	index, headers := segment.OffsetIndex(offsets.Index(baseOffset)), log.Headers()
 	position = checkedPosition(index, headers, r.fromOffset)
 	if r.sinceMs == everyRecord.sinceMs {
 		return position
@@ -58,11 +59,11 @@ func (r dumpRange) seek(file dumpedFile, log sizedFile) (position int64) {
 		return position
 	}
 	defer times.Close()
-	older, count, err := segment.TimeIndex(times.index(baseOffset)).Search(func(entry segment.TimeEntry) bool { return entry.TimestampMs < r.sinceMs })
+	older, count, err := segment.TimeIndex(times.Index(baseOffset)).Search(func(entry segment.TimeEntry) bool { return entry.TimestampMs < r.sinceMs })
 	if err != nil || count == 0 {
 		return position
 	}
-	olderAt, header, err := findBatch(headers, checkedPosition(index, headers, older.Offset), older.Offset)
+	olderAt, header, err := headers.Find(checkedPosition(index, headers, older.Offset), older.Offset)
 	if err != nil || header.MaxTimestampMs != older.TimestampMs {
 		return position
 	}
@@ -75,19 +76,8 @@ func checkedPosition(index segment.OffsetIndex, headers *segment.HeaderReader, o
 	if err != nil || entry.Position == 0 {
 		return 0
 	}
-	if _, header, err := findBatch(headers, entry.Position, entry.Offset); err != nil || header.LastOffset != entry.Offset {
+	if _, header, err := headers.Find(entry.Position, entry.Offset); err != nil || header.LastOffset != entry.Offset {
 		return 0
 	}
 	return entry.Position
-}
-
-// findBatch walks from position to the first batch that reaches offset.
-func findBatch(headers *segment.HeaderReader, position, offset int64) (int64, segment.Header, error) {
-	for {
-		header, err := headers.At(position)
-		if err != nil || header.LastOffset >= offset {
-			return position, header, err
-		}
-		position += header.SizeBytes
-	}
 }

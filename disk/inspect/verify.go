@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/retaind/retaind/disk/internal/parallel"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -68,12 +71,21 @@ func Verify(ctx context.Context, dirs []string, options VerifyOptions) (VerifyRe
 	}
 	// The largest go first, so that no core is left alone with one at the end.
 	slices.SortStableFunc(jobs, func(a, b verifyJob) int { return cmp.Compare(b.sizeBytes, a.sizeBytes) })
-	pace := &verifyPace{bytesPerSecond: options.BytesPerSecond}
+	pace := &verifyPace{}
+	if limit := options.BytesPerSecond; limit > 0 {
+		// 20 ms of credit make up for sleeping too long; more would become a burst after a stall.
+		pace.limiter = rate.NewLimiter(rate.Limit(limit), int(limit/50)+1)
+	}
 	defer showVerifyProgress(options.Progress, pace, jobs)()
 
 	workers := cmp.Or(max(0, options.Workers), runtime.GOMAXPROCS(0))
 	for pass := 1; len(jobs) > 0; pass++ {
-		results := runVerifyJobs(ctx, jobs, workers, pace)
+		results := make([]verifyResult, len(jobs))
+		parallel.Each(len(jobs), workers, func(at int) {
+			if ctx.Err() == nil {
+				results[at] = (&verifyWorker{ctx: ctx, pace: pace, job: jobs[at]}).check()
+			}
+		})
 		if ctx.Err() != nil {
 			return VerifyReport{}, ctx.Err()
 		}
@@ -120,22 +132,6 @@ func (j verifyJob) confirms(result verifyResult) bool {
 		slices.EqualFunc(j.earlier.Warnings, result.Warnings, samePlace) && slices.EqualFunc(j.earlier.Unchecked, result.Unchecked, samePlace)
 }
 
-func runVerifyJobs(ctx context.Context, jobs []verifyJob, workers int, pace *verifyPace) []verifyResult {
-	results := make([]verifyResult, len(jobs))
-	var taken atomic.Int64
-	var group sync.WaitGroup
-	for range min(workers, len(jobs)) {
-		group.Go(func() {
-			worker := &verifyWorker{ctx: ctx, pace: pace}
-			for at := taken.Add(1) - 1; at < int64(len(jobs)) && ctx.Err() == nil; at = taken.Add(1) - 1 {
-				results[at] = worker.check(jobs[at])
-			}
-		})
-	}
-	group.Wait()
-	return results
-}
-
 func showVerifyProgress(show func(doneBytes, totalBytes int64), pace *verifyPace, jobs []verifyJob) (stop func()) {
 	if show == nil {
 		return func() {}
@@ -165,28 +161,16 @@ func showVerifyProgress(show func(doneBytes, totalBytes int64), pace *verifyPace
 
 // verifyPace counts the bytes that all workers read, and holds them to a rate.
 type verifyPace struct {
-	bytesPerSecond int64
-	readBytes      atomic.Int64
-
-	mu sync.Mutex
-	// paidUntil is when the bytes read so far will have had their time.
-	paidUntil time.Time
+	readBytes atomic.Int64
+	// limiter is nil if there is no rate.
+	limiter *rate.Limiter
 }
 
 func (p *verifyPace) spend(ctx context.Context, bytes int) {
 	p.readBytes.Add(int64(bytes))
-	if p.bytesPerSecond <= 0 {
-		return
+	for ; p.limiter != nil && bytes > 0 && ctx.Err() == nil; bytes -= p.limiter.Burst() {
+		sleepUnlessDone(ctx, p.limiter.ReserveN(time.Now(), min(bytes, p.limiter.Burst())).Delay())
 	}
-	p.mu.Lock()
-	// A little credit makes up for sleeping too long; more would become a burst after a stall.
-	if floor := time.Now().Add(-20 * time.Millisecond); p.paidUntil.Before(floor) {
-		p.paidUntil = floor
-	}
-	p.paidUntil = p.paidUntil.Add(time.Duration(float64(bytes) / float64(p.bytesPerSecond) * float64(time.Second)))
-	wait := time.Until(p.paidUntil)
-	p.mu.Unlock()
-	sleepUnlessDone(ctx, wait)
 }
 
 func sleepUnlessDone(ctx context.Context, wait time.Duration) {

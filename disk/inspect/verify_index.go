@@ -15,11 +15,8 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-const (
-	verifyTxnIndexExt = ".txnindex"
-	// verifyChunkBytes is a multiple of every entry size but a transaction's, and small beside 10 MiB of padding.
-	verifyChunkBytes = 2 * 24 * 1024
-)
+// verifyChunkBytes is a multiple of every entry size but a transaction's, and small beside 10 MiB of padding.
+const verifyChunkBytes = 2 * 24 * 1024
 
 var verifyZeros [verifyChunkBytes]byte
 
@@ -67,7 +64,6 @@ func (w *verifyWorker) indexDamage(index *verifyIndex, at int, problem string) {
 
 func (w *verifyWorker) loadIndexes() {
 	x := &w.indexes
-	x.drop()
 	x.indexedOffset, x.indexedMs, x.greatestMs = -1, segment.NoTimestamp, segment.NoTimestamp
 	// The files of a swap are renamed one by one, and the broker rebuilds its indexes.
 	if w.job.kind != verifySegment || strings.HasSuffix(w.job.name, segment.SwapSuffix) {
@@ -75,7 +71,7 @@ func (w *verifyWorker) loadIndexes() {
 	}
 	w.loadIndex(&x.offsets, segment.OffsetIndexExt, segment.OffsetEntryBytes)
 	w.loadIndex(&x.times, segment.TimeIndexExt, segment.TimeEntryBytes)
-	w.loadIndex(&x.aborted, verifyTxnIndexExt, segment.TxnEntryBytes)
+	w.loadIndex(&x.aborted, segment.TxnIndexExt, segment.TxnEntryBytes)
 }
 
 func (w *verifyWorker) loadIndex(index *verifyIndex, ext string, entryBytes int) {
@@ -83,7 +79,7 @@ func (w *verifyWorker) loadIndex(index *verifyIndex, ext string, entryBytes int)
 	file, err := w.open(index.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A broker makes the indexes of a new segment when it first needs them.
-		if ext != verifyTxnIndexExt && !w.job.isLast() && !w.job.swapping && w.job.sizeBytes > 0 {
+		if ext != segment.TxnIndexExt && !w.job.isLast() && !w.job.swapping && w.job.sizeBytes > 0 {
 			w.result.Warnings = append(w.result.Warnings, Finding{File: index.path, Problem: "it is missing; a broker that starts rebuilds both indexes of a segment that has no .index"})
 		}
 		return
@@ -93,7 +89,7 @@ func (w *verifyWorker) loadIndex(index *verifyIndex, ext string, entryBytes int)
 		return
 	}
 	defer file.Close()
-	sizeBytes, isActive, mayBePadded := file.info.Size(), w.job.isLast(), ext != verifyTxnIndexExt
+	sizeBytes, isActive, mayBePadded := file.SizeBytes, w.job.isLast(), ext != segment.TxnIndexExt
 	for int64(len(index.data)) < sizeBytes {
 		if len(index.data) >= verifyMaxBytes {
 			index.drop()

@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"syscall"
 	"time"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -30,7 +30,7 @@ type verifyResult struct {
 	span *verifySpan
 }
 
-// verifyWorker checks one job after another, and keeps its buffers between them.
+// verifyWorker checks one job.
 type verifyWorker struct {
 	ctx  context.Context
 	pace *verifyPace
@@ -43,8 +43,7 @@ type verifyWorker struct {
 
 // pacedFile is a file whose reads count against the rate.
 type pacedFile struct {
-	*os.File
-	info   fs.FileInfo
+	replay.Opened
 	worker *verifyWorker
 }
 
@@ -58,20 +57,8 @@ func (f pacedFile) ReadAt(buffer []byte, position int64) (int, error) {
 }
 
 func (w *verifyWorker) open(path string) (pacedFile, error) {
-	// Without O_NONBLOCK a named pipe would hang here.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return pacedFile{}, err
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("it is not a regular file")
-	}
-	if err != nil {
-		file.Close()
-		return pacedFile{}, err
-	}
-	return pacedFile{file, info, w}, nil
+	file, err := replay.Open(path)
+	return pacedFile{file, w}, err
 }
 
 func (w *verifyWorker) damage(path string, position int64, problem string) {
@@ -82,8 +69,8 @@ func (w *verifyWorker) unchecked(path string, err error) {
 	w.result.Unchecked = append(w.result.Unchecked, Finding{File: path, Problem: verifyReason(err)})
 }
 
-func (w *verifyWorker) check(job verifyJob) verifyResult {
-	w.job, w.result, w.logIsDamaged = job, verifyResult{}, false
+func (w *verifyWorker) check() verifyResult {
+	job := w.job
 	// A broker writes the log before its indexes, so indexes that are read first never run ahead of it.
 	w.loadIndexes()
 	file, err := w.open(job.path())
@@ -100,17 +87,17 @@ func (w *verifyWorker) check(job verifyJob) verifyResult {
 	}
 	if !w.result.isClean() {
 		now, err := os.Stat(job.path())
-		w.result.moved = err != nil || !os.SameFile(now, file.info) || now.Size() != file.info.Size() || !now.ModTime().Equal(file.info.ModTime())
+		w.result.moved = err != nil || !os.SameFile(now, file.Info) || now.Size() != file.SizeBytes || !now.ModTime().Equal(file.Info.ModTime())
 	}
 	return w.result
 }
 
 func (w *verifyWorker) checkProducerSnapshot(file pacedFile) {
-	if file.info.Size() > verifyMaxBytes {
+	if file.SizeBytes > verifyMaxBytes {
 		w.unchecked(w.job.path(), fmt.Errorf("it is larger than the limit of %d bytes", verifyMaxBytes))
 		return
 	}
-	data := make([]byte, file.info.Size())
+	data := make([]byte, file.SizeBytes)
 	if _, err := file.ReadAt(data, 0); err != nil {
 		w.unchecked(w.job.path(), err)
 	} else if _, err := segment.ParseSnapshot(data); err != nil && (len(data) > 0 || !w.job.live) { // it is empty before it is written
@@ -127,30 +114,28 @@ func (w *verifyWorker) checkLog(file pacedFile) {
 	if job.swapping || job.kind != verifySegment {
 		limitOffset = math.MaxInt64
 	}
-	entries := segment.NewBatchReader(file, file.info.Size(), verifyMaxBytes)
+	entries := segment.NewBatchReader(file, file.SizeBytes, verifyMaxBytes)
 	nextOffset, position, damageBefore := job.baseOffset, int64(0), len(w.result.Damage)
 	// A write into a preallocated file within the same tick of the clock leaves no trace on it.
-	isAtRest := !job.live || time.Since(file.info.ModTime()) > time.Second
+	isAtRest := !job.live || time.Since(file.Info.ModTime()) > time.Second
 	hasHoles := false
 	for len(w.result.Damage)-damageBefore < verifyMostFindings {
 		entry, err := entries.EntryAt(position)
+		if err == nil {
+			if stored, computed := entry.Checksums(); stored != computed {
+				err = &segment.CorruptError{Position: position, Reason: fmt.Sprintf("the batch's checksum is %d, but its bytes give %d", stored, computed)}
+			}
+		}
 		if err != nil {
 			if w.isEnd(entries, position, err) {
 				w.result.Bytes = position
 				if job.kind == verifySegment && !w.logIsDamaged && isAtRest {
-					w.result.span = &verifySpan{endOffset: nextOffset, file: file.info, hasHoles: hasHoles}
+					w.result.span = &verifySpan{endOffset: nextOffset, file: file.Info, hasHoles: hasHoles}
 				}
 				w.finishIndexes(position, nextOffset)
 				return
 			}
 			if position = w.skipDamage(entries, position, nextOffset, err); position < 0 {
-				return
-			}
-			continue
-		}
-		if stored, computed := entry.Checksums(); stored != computed {
-			problem := fmt.Sprintf("the batch's checksum is %d, but its bytes give %d", stored, computed)
-			if position = w.skipDamage(entries, position, nextOffset, &segment.CorruptError{Position: position, Reason: problem}); position < 0 {
 				return
 			}
 			continue

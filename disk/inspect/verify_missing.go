@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy/model"
 )
 
 // markedDirSuffix follows the name of a partition that is deleted, set aside or moving.
@@ -82,14 +82,14 @@ var reachingFiles = []string{segment.HighWatermarkFile, segment.RecoveryPointFil
 func readLogDirRecords(logDir string, isCompacted func(topic string) bool) logDirRecords {
 	records := logDirRecords{checkpoints: map[string]map[string]int64{}}
 	for _, file := range reachingFiles {
-		if offsets, err := readVerifyCheckpoint(filepath.Join(logDir, file)); err == nil {
+		if offsets, err := replay.Checkpoint(filepath.Join(logDir, file)); err == nil {
 			records.checkpoints[file] = map[string]int64{}
 			for partition, offset := range offsets {
 				records.checkpoints[file][partition.String()] = offset
 			}
 		}
 	}
-	if offsets, err := readVerifyCheckpoint(filepath.Join(logDir, segment.CleanerOffsetFile)); err == nil {
+	if offsets, err := replay.Checkpoint(filepath.Join(logDir, segment.CleanerOffsetFile)); err == nil {
 		cleaned := map[string]bool{}
 		for partition := range offsets {
 			cleaned[partition.Topic] = true
@@ -97,21 +97,6 @@ func readLogDirRecords(logDir string, isCompacted func(topic string) bool) logDi
 		records.mayBeCompacted = func(topic string) bool { return cleaned[topic] || isCompacted(topic) }
 	}
 	return records
-}
-
-func readVerifyCheckpoint(path string) (map[model.TopicPartition]int64, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > verifyMaxBytes {
-		return nil, fmt.Errorf("%s is no checkpoint", path)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return segment.ParseCheckpoint(data)
 }
 
 // reached returns the greatest offset that the partition's log is known to have had, and the file that says so.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/disk"
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/properties"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/disk/stored"
@@ -127,11 +128,7 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 
 func (e *evidence) readCleanerCheckpoint() {
 	path := filepath.Join(e.broker.dir, segment.CleanerOffsetFile)
-	data, err := os.ReadFile(path)
-	var offsets map[model.TopicPartition]int64
-	if err == nil {
-		offsets, err = segment.ParseCheckpoint(data)
-	}
+	offsets, err := replay.Checkpoint(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		e.cleanedErr = fmt.Errorf("%s: %w", path, err)
 	}

@@ -133,33 +133,29 @@ func (a *applier) adoptCopy(from, to string, found fs.FileInfo) error {
 
 // writeCopy keeps the modification time, by which Kafka ages a segment that has no timestamps.
 func writeCopy(ctx context.Context, from, to string) error {
-	source, err := os.Open(from)
+	source, err := replay.Open(from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
 	_ = os.Remove(to) // creating it reports what is in the way
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, source.Info.Mode().Perm())
 	if err != nil {
 		return err
 	}
-	for leftBytes := info.Size(); leftBytes > 0 && err == nil; leftBytes -= copyChunkBytes {
+	for leftBytes := source.SizeBytes; leftBytes > 0 && err == nil; leftBytes -= copyChunkBytes {
 		if err = ctx.Err(); err == nil {
-			_, err = io.CopyN(target, source, min(leftBytes, copyChunkBytes))
+			_, err = io.CopyN(target, source.File, min(leftBytes, copyChunkBytes))
 		}
 	}
 	if err == nil {
-		err = errors.Join(os.Chtimes(to, time.Time{}, info.ModTime()), target.Sync())
+		err = errors.Join(os.Chtimes(to, time.Time{}, source.Info.ModTime()), target.Sync())
 	}
 	return errors.Join(err, target.Close())
 }
 
 func digest(path string) ([]byte, error) {
-	file, _, err := replay.OpenSized(path)
+	file, err := replay.Open(path)
 	if err != nil {
 		return nil, err
 	}

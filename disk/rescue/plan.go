@@ -156,12 +156,8 @@ func (p *plan) takeDirs(kind model.ExtraKind, template step) {
 			continue
 		}
 		next := template
-		next.dir, next.wholeDir = extra.Name, true
-		for _, file := range files {
-			next.files = append(next.files, file)
-		}
 		// By name, the oldest segment goes first and partition.metadata last.
-		slices.SortFunc(next.files, func(a, b file) int { return cmp.Compare(a.name, b.name) })
+		next.dir, next.files, next.wholeDir = extra.Name, files, true
 		p.take(next)
 	}
 }

@@ -13,29 +13,28 @@ import (
 // trueMaxTimestampMs reads what a time index leaves out. After a crash one may
 // end early or in zeros, which makes its segment look older than it is.
 func trueMaxTimestampMs(dir string, baseOffset int64) (int64, error) {
-	open := func(ext string) (segment.Index, func() error, error) {
-		file, sizeBytes, err := replay.OpenSized(filepath.Join(dir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String()))
-		return segment.Index{File: file, SizeBytes: sizeBytes, BaseOffset: baseOffset}, file.Close, err
+	open := func(ext string) (replay.Opened, error) {
+		return replay.Open(filepath.Join(dir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String()))
 	}
-	log, closeLog, err := open(segment.LogExt)
+	log, err := open(segment.LogExt)
 	if err != nil {
 		return 0, err
 	}
-	defer closeLog() //nolint:errcheck // it was only read
-	times, closeTimes, timesErr := open(segment.TimeIndexExt)
-	defer closeTimes() //nolint:errcheck // it was only read
-	offsets, closeOffsets, offsetsErr := open(segment.OffsetIndexExt)
-	defer closeOffsets() //nolint:errcheck // it was only read
+	defer log.Close()
+	times, timesErr := open(segment.TimeIndexExt)
+	defer times.Close()
+	offsets, offsetsErr := open(segment.OffsetIndexExt)
+	defer offsets.Close()
 
 	greatestMs, position := int64(segment.NoTimestamp), int64(0)
 	if timesErr == nil && offsetsErr == nil {
-		last, timesErr := segment.TimeIndex(times).LastEntry()
-		from, offsetsErr := segment.OffsetIndex(offsets).Lookup(last.Offset)
+		last, timesErr := segment.TimeIndex(times.Index(baseOffset)).LastEntry()
+		from, offsetsErr := segment.OffsetIndex(offsets.Index(baseOffset)).Lookup(last.Offset)
 		if timesErr == nil && offsetsErr == nil && from.Position < log.SizeBytes {
 			greatestMs, position = last.TimestampMs, from.Position
 		}
 	}
-	for headers := segment.NewHeaderReader(log.File, log.SizeBytes); ; {
+	for headers := log.Headers(); ; {
 		header, err := headers.At(position)
 		if errors.Is(err, io.EOF) {
 			return greatestMs, nil

@@ -16,7 +16,7 @@ import (
 
 // companionExts are the files that go with a .log. Snapshots stay: producer
 // state may rest on any of them, and the broker erases those it has no use for.
-var companionExts = []string{segment.OffsetIndexExt, segment.TimeIndexExt, ".txnindex"}
+var companionExts = []string{segment.OffsetIndexExt, segment.TimeIndexExt, segment.TxnIndexExt}
 
 // replicaPlan is what could go from one replica.
 type replicaPlan struct {
@@ -32,34 +32,29 @@ type replicaPlan struct {
 	taken int
 }
 
-// listing is the regular files of a partition directory, by name.
-type listing map[string]file
+// listing is the regular files of a partition directory, sorted by name.
+type listing []file
 
 func list(dir string) (listing, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	files := listing{}
+	var files listing
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil {
 			return nil, err
 		}
 		if info.Mode().IsRegular() {
-			files[entry.Name()] = file{entry.Name(), info.Size(), gainOf(info)}
+			files = append(files, file{entry.Name(), info.Size(), gainOf(info)})
 		}
 	}
 	return files, nil
 }
 
 func (l listing) hasSuffix(suffix string) bool {
-	for name := range l {
-		if strings.HasSuffix(name, suffix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(l, func(f file) bool { return strings.HasSuffix(f.name, suffix) })
 }
 
 // marked returns what the broker would erase as it starts: .deleted files, and the indexes of a segment that is gone.
@@ -71,15 +66,15 @@ func (l listing) marked(firstOffset int64) []file {
 			files = append(files, candidate)
 		}
 	}
-	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.name, b.name) })
 	return files
 }
 
 // segment returns a segment's files with the .log first, or nil if that is not a regular file.
 func (l listing) segment(baseOffset int64) (files []file) {
 	for _, ext := range append([]string{segment.LogExt}, companionExts...) {
-		if found, ok := l[segment.Name{BaseOffset: baseOffset, Ext: ext}.String()]; ok {
-			files = append(files, found)
+		name := segment.Name{BaseOffset: baseOffset, Ext: ext}.String()
+		if at, ok := slices.BinarySearchFunc(l, name, func(f file, name string) int { return cmp.Compare(f.name, name) }); ok {
+			files = append(files, l[at])
 		} else if ext == segment.LogExt {
 			return nil
 		}

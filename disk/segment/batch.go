@@ -72,11 +72,7 @@ func ParseBatch(data []byte) (Batch, error) {
 func (b Batch) checksum() uint32 { return crc32.Checksum(b[attributesAt:], castagnoli) }
 
 // Header returns the offsets, size and greatest timestamp.
-func (b Batch) Header() Header {
-	header := decodeHeader(b, 2)
-	header.SizeBytes = int64(len(b))
-	return header
-}
+func (b Batch) Header() Header { return Entry(b).Header() }
 
 // Codec returns how the records are compressed.
 func (b Batch) Codec() Codec { return Codec(b[flagsAt] & codecMask) }

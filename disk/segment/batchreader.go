@@ -2,7 +2,6 @@ package segment
 
 import (
 	"errors"
-	"fmt"
 	"io"
 )
 
@@ -11,44 +10,26 @@ const readAheadBytes = 256 << 10
 // BatchReader reads whole batches from a .log file: At sound v2 ones, EntryAt
 // any. It holds one batch, or 256 KiB if that is more.
 type BatchReader struct {
-	log                   io.ReaderAt
-	sizeBytes, limitBytes int64
-	window                []byte
-	windowAt              int64
+	window
+	limitBytes int64
 }
 
 // NewBatchReader reads the first sizeBytes of log, and takes a batch of more
 // than limitBytes for damage.
 func NewBatchReader(log io.ReaderAt, sizeBytes, limitBytes int64) *BatchReader {
-	return &BatchReader{log: log, sizeBytes: sizeBytes, limitBytes: limitBytes}
+	return &BatchReader{window{log: log, sizeBytes: sizeBytes, aheadBytes: readAheadBytes}, limitBytes}
 }
 
 // At returns the batch that starts at position, valid until the next call. The
 // error is [io.EOF] exactly at the end, and a [*CorruptError] for anything that
 // is not a whole, sound batch.
 func (r *BatchReader) At(position int64) (Batch, error) {
-	leftBytes := r.sizeBytes - position
-	if leftBytes == 0 {
-		return nil, io.EOF
+	data, err := r.EntryAt(position)
+	if tail, ok := errors.AsType[*TailError](err); ok {
+		return nil, &CorruptError{position, tail.Error()}
 	}
-	if position < 0 || leftBytes < v2HeaderBytes {
-		return nil, &CorruptError{position, "the file ends inside a batch header"}
-	}
-	data, err := r.read(position, v2HeaderBytes)
 	if err != nil {
 		return nil, err
-	}
-	switch length := int32At(data, lengthAt); {
-	case length < leastLength[0]:
-		return nil, &CorruptError{position, fmt.Sprintf("length %d is too small", length)}
-	case prefixBytes+length > leftBytes:
-		return nil, &CorruptError{position, fmt.Sprintf("length %d runs past the end of the file", length)}
-	case prefixBytes+length > r.limitBytes:
-		return nil, &CorruptError{position, fmt.Sprintf("length %d is past the limit of %d", length, r.limitBytes)}
-	default:
-		if data, err = r.read(position, prefixBytes+length); err != nil {
-			return nil, err
-		}
 	}
 	batch, err := ParseBatch(data)
 	if err != nil {
@@ -78,19 +59,34 @@ func (r *BatchReader) Resync(position, leastOffset, mostOffset int64) (int64, er
 }
 
 func (r *BatchReader) read(position, wantBytes int64) ([]byte, error) {
-	if position < r.windowAt || position+wantBytes > r.windowAt+int64(len(r.window)) {
-		readBytes := min(max(wantBytes, readAheadBytes), r.sizeBytes-position)
-		if int64(cap(r.window)) < readBytes {
-			r.window = make([]byte, readBytes)
+	data, err := r.peek(position, wantBytes)
+	if err == nil && int64(len(data)) < wantBytes {
+		return nil, &CorruptError{position, "the file has shrunk"}
+	}
+	return data, err
+}
+
+// window reads ahead in a log, so that small batches share a read.
+type window struct {
+	log                   io.ReaderAt
+	sizeBytes, aheadBytes int64
+	data                  []byte
+	dataAt                int64
+}
+
+// peek returns wantBytes from position on, or fewer if the file has shrunk.
+func (w *window) peek(position, wantBytes int64) ([]byte, error) {
+	if position < w.dataAt || position+wantBytes > w.dataAt+int64(len(w.data)) {
+		readBytes := min(max(wantBytes, w.aheadBytes), w.sizeBytes-position)
+		if int64(cap(w.data)) < readBytes {
+			w.data = make([]byte, readBytes)
 		}
-		count, err := r.log.ReadAt(r.window[:readBytes], position)
-		r.window, r.windowAt = r.window[:count], position
+		count, err := w.log.ReadAt(w.data[:readBytes], position)
+		w.data, w.dataAt = w.data[:count], position
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		if int64(count) < wantBytes {
-			return nil, &CorruptError{position, "the file has shrunk"}
-		}
 	}
-	return r.window[position-r.windowAt:][:wantBytes], nil
+	data := w.data[position-w.dataAt:]
+	return data[:min(wantBytes, int64(len(data)))], nil
 }

@@ -17,8 +17,21 @@ func (e Entry) Format() int { return int(e[magicAt]) }
 
 // Header returns the offsets, size and greatest timestamp.
 func (e Entry) Header() Header {
-	header := decodeHeader(e, e.Format())
-	header.SizeBytes = int64(len(e))
+	offset := int64At(e, 0)
+	header := Header{BaseOffset: offset, LastOffset: offset, SizeBytes: prefixBytes + int32At(e, lengthAt), MaxTimestampMs: NoTimestamp}
+	if e.Format() == 2 {
+		header.LastOffset += int32At(e, lastOffsetDeltaAt)
+		header.MaxTimestampMs, header.CRC = int64At(e, maxTimestampAt), binary.BigEndian.Uint32(e[crcAt:])
+		header.Control, header.Empty = e[flagsAt]&controlBit != 0, int32At(e, recordCountAt) == 0
+		return header
+	}
+	header.CRC = binary.BigEndian.Uint32(e[prefixBytes:])
+	if e.Codec() != CodecNone {
+		header.BaseOffset = -1
+	}
+	if e.Format() == 1 {
+		header.MaxTimestampMs = int64At(e, messageTimestampAt)
+	}
 	return header
 }
 

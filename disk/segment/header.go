@@ -2,7 +2,6 @@ package segment
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 )
@@ -49,31 +48,28 @@ func (e *CorruptError) Error() string {
 }
 
 // HeaderReader reads the batch headers of a .log file. It checks no checksums.
-type HeaderReader struct {
-	log       io.ReaderAt
-	sizeBytes int64
-	// window holds the bytes from windowAt on, so that small batches share a read.
-	window   []byte
-	windowAt int64
-}
+type HeaderReader struct{ window }
 
 // NewHeaderReader reads the first sizeBytes of log.
 func NewHeaderReader(log io.ReaderAt, sizeBytes int64) *HeaderReader {
-	return &HeaderReader{log: log, sizeBytes: sizeBytes}
+	return &HeaderReader{window{log: log, sizeBytes: sizeBytes, aheadBytes: windowBytes}}
 }
 
 // At returns the header of the batch that starts at position. The error is
 // [io.EOF] where no whole batch follows: at the end, at a half-written batch,
 // and at the zeros of a preallocated file.
 func (r *HeaderReader) At(position int64) (Header, error) {
-	data, err := r.peek(position)
+	if position < 0 || position >= r.sizeBytes {
+		return Header{}, io.EOF
+	}
+	data, err := r.peek(position, min(v2HeaderBytes, r.sizeBytes-position))
 	if err != nil {
 		return Header{}, err
 	}
 	if len(data) <= magicAt {
 		return Header{}, io.EOF
 	}
-	length, magic := int32At(data, 8), int(data[magicAt])
+	length, magic := int32At(data, lengthAt), int(data[magicAt])
 	switch {
 	case length == 0:
 		return Header{}, io.EOF
@@ -84,54 +80,22 @@ func (r *HeaderReader) At(position int64) (Header, error) {
 	case prefixBytes+length > r.sizeBytes-position, int64(len(data)) < prefixBytes+leastLength[magic]:
 		return Header{}, io.EOF
 	}
-	header := decodeHeader(data, magic)
-	header.SizeBytes = prefixBytes + length
+	header := Entry(data).Header()
 	if offset := int64At(data, 0); offset < 0 || header.LastOffset < offset {
 		return Header{}, &CorruptError{position, fmt.Sprintf("offsets %d to %d are impossible", offset, header.LastOffset)}
 	}
 	return header, nil
 }
 
-// peek returns a header's worth of bytes, or fewer at the end of the file.
-func (r *HeaderReader) peek(position int64) ([]byte, error) {
-	if position < 0 || position >= r.sizeBytes {
-		return nil, io.EOF
-	}
-	wantBytes := min(v2HeaderBytes, r.sizeBytes-position)
-	if position < r.windowAt || position+wantBytes > r.windowAt+int64(len(r.window)) {
-		if r.window == nil {
-			r.window = make([]byte, min(windowBytes, r.sizeBytes))
+// Find walks from position to the first batch that reaches offset.
+func (r *HeaderReader) Find(position, offset int64) (int64, Header, error) {
+	for {
+		header, err := r.At(position)
+		if err != nil || header.LastOffset >= offset {
+			return position, header, err
 		}
-		buffer := r.window[:min(windowBytes, r.sizeBytes-position)]
-		count, err := r.log.ReadAt(buffer, position)
-		r.window, r.windowAt = buffer[:count], position
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
-		}
+		position += header.SizeBytes
 	}
-	return r.window[position-r.windowAt:], nil
-}
-
-func decodeHeader(data []byte, magic int) Header {
-	offset := int64At(data, 0)
-	if magic == 2 {
-		return Header{
-			BaseOffset:     offset,
-			LastOffset:     offset + int32At(data, 23),
-			MaxTimestampMs: int64At(data, 35),
-			CRC:            binary.BigEndian.Uint32(data[17:]),
-			Control:        data[22]&controlBit != 0,
-			Empty:          int32At(data, 57) == 0,
-		}
-	}
-	header := Header{BaseOffset: offset, LastOffset: offset, MaxTimestampMs: NoTimestamp, CRC: binary.BigEndian.Uint32(data[12:])}
-	if data[17]&codecMask != 0 {
-		header.BaseOffset = -1
-	}
-	if magic == 1 {
-		header.MaxTimestampMs = int64At(data, 18)
-	}
-	return header
 }
 
 func int32At(data []byte, at int) int64 { return int64(int32(binary.BigEndian.Uint32(data[at:]))) }

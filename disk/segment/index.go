@@ -47,7 +47,7 @@ func (x OffsetIndex) Lookup(offset int64) (OffsetEntry, error) {
 func (x OffsetIndex) Search(accept func(OffsetEntry) bool) (found OffsetEntry, count int64, err error) {
 	found = OffsetEntry{Offset: x.BaseOffset}
 	count, err = Index(x).search(OffsetEntryBytes, func(slot []byte) bool {
-		entry := OffsetEntry{Offset: x.BaseOffset + int32At(slot, 0), Position: int32At(slot, 4)}
+		entry := x.decode(slot)
 		if entry.Position <= 0 || !accept(entry) {
 			return false
 		}
@@ -55,6 +55,10 @@ func (x OffsetIndex) Search(accept func(OffsetEntry) bool) (found OffsetEntry, c
 		return true
 	})
 	return found, count, err
+}
+
+func (x OffsetIndex) decode(slot []byte) OffsetEntry {
+	return OffsetEntry{Offset: x.BaseOffset + int32At(slot, 0), Position: int32At(slot, 4)}
 }
 
 // AppendTo appends the entry as it stands in the index of the segment at baseOffset.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+
+	"github.com/twmb/franz-go/pkg/kbin"
 )
 
 // Positions in a v0 or v1 message.
@@ -75,36 +77,30 @@ func (r *RecordReader) openMessages(entry Entry, limitBytes int) {
 
 func (r *RecordReader) nextMessage() *Record {
 	state := &r.messages
-	if len(r.unread) < prefixBytes && !r.fill(prefixBytes) {
-		return nil
-	}
-	if len(r.unread) == 0 && state.index > 0 {
-		return nil
-	}
-	if len(r.unread) < prefixBytes {
-		return r.failMessage(errors.New("the entry ends before it"))
+	if !r.has(prefixBytes) {
+		if len(r.unread) == 0 && state.index > 0 {
+			return nil
+		}
+		return r.fail(errors.New("the entry ends before it"))
 	}
 	length := int32At(r.unread, lengthAt)
 	if length < leastLength[state.outer.Format()] {
-		return r.failMessage(fmt.Errorf("length %d is too small", length))
+		return r.fail(fmt.Errorf("length %d is too small", length))
 	}
 	if state.outer.Codec() != CodecNone && length > int64(r.limitBytes) {
-		return r.failMessage(fmt.Errorf("%w: it decompresses to %d bytes, and the limit is %d", ErrTooLarge, length, r.limitBytes))
+		return r.fail(fmt.Errorf("%w: it decompresses to %d bytes, and the limit is %d", ErrTooLarge, length, r.limitBytes))
 	}
 	end := prefixBytes + int(length)
-	if len(r.unread) < end && !r.fill(end) {
-		return nil
-	}
-	if len(r.unread) < end {
-		return r.failMessage(errors.New("the entry ends inside it"))
+	if !r.has(end) {
+		return r.fail(errors.New("the entry ends inside it"))
 	}
 	message := Entry(r.unread[:end])
 	if message.Format() != state.outer.Format() || message.Codec() != CodecNone {
-		return r.failMessage(errors.New("it is compressed again, or not in its wrapper's format"))
+		return r.fail(errors.New("it is compressed again, or not in its wrapper's format"))
 	}
 	key, value, ok := messageFields(message)
 	if !ok {
-		return r.failMessage(errors.New("its fields do not add up to its length"))
+		return r.fail(errors.New("its fields do not add up to its length"))
 	}
 	r.record = Record{Offset: int64At(message, 0) + state.offsetShift, TimestampMs: NoTimestamp, Key: key, Value: value}
 	if state.outer.LogAppendTime() {
@@ -117,28 +113,16 @@ func (r *RecordReader) nextMessage() *Record {
 	return &r.record
 }
 
-func (r *RecordReader) failMessage(err error) *Record {
-	r.err = fmt.Errorf("message %d: %w", r.messages.index, err)
-	return nil
-}
-
 func messageFields(message Entry) (key, value []byte, ok bool) {
-	key, rest, ok := cutSized(message[messageTimestampAt+8*message.Format():])
-	if ok {
-		value, rest, ok = cutSized(rest)
+	fields := kbin.Reader{Src: message[messageTimestampAt+8*message.Format():]}
+	field := func() []byte {
+		if length := fields.Int32(); length != -1 {
+			return fields.Span(int(length))
+		}
+		return nil
 	}
-	return key, value, ok && len(rest) == 0
-}
-
-func cutSized(data []byte) (field, rest []byte, ok bool) {
-	if len(data) < 4 {
-		return nil, nil, false
-	}
-	length, data := int32At(data, 0), data[4:]
-	if length < 0 || length > int64(len(data)) {
-		return nil, data, length == -1
-	}
-	return data[:length:length], data[length:], true
+	key, value = field(), field()
+	return key, value, fields.Ok() && len(fields.Src) == 0
 }
 
 // mendLZ4Header puts the standard check byte in the frame. In format v0 Kafka

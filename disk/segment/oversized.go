@@ -29,10 +29,7 @@ func (r *RecordReader) NextOrOutline() (record *Record, oversizedBytes int) {
 	}
 	r.unread = r.unread[lengthBytes:]
 	if !r.outline(int(length)) {
-		if r.err == nil {
-			r.fail(errors.New("its fields do not add up to its length"))
-		}
-		return nil, 0
+		return r.fail(errors.New("its fields do not add up to its length")), 0
 	}
 	r.left--
 	return &r.record, int(length)

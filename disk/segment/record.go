@@ -72,7 +72,7 @@ func (r *RecordReader) Next() *Record {
 	if r.messages.outer != nil {
 		return r.nextMessage()
 	}
-	if len(r.unread) < binary.MaxVarintLen32 && !r.fill(binary.MaxVarintLen32) {
+	if !r.has(binary.MaxVarintLen32) && r.err != nil {
 		return nil
 	}
 	if r.left == 0 {
@@ -89,10 +89,7 @@ func (r *RecordReader) Next() *Record {
 		return r.fail(fmt.Errorf("%w: it decompresses to %d bytes, and the limit is %d", ErrTooLarge, length, r.limitBytes))
 	}
 	end := lengthBytes + int(length)
-	if len(r.unread) < end && !r.fill(end) {
-		return nil
-	}
-	if len(r.unread) < end {
+	if !r.has(end) {
 		return r.fail(errors.New("the batch ends inside it"))
 	}
 	if !r.decode(r.unread[lengthBytes:end]) {
@@ -106,9 +103,21 @@ func (r *RecordReader) Next() *Record {
 // Err returns what ended the reading, or nil if the batch is sound so far.
 func (r *RecordReader) Err() error { return r.err }
 
+// fail keeps the error of the decompressor, if that is the cause.
 func (r *RecordReader) fail(err error) *Record {
-	r.err = fmt.Errorf("record %d: %w", r.batch.RecordCount()-r.left, err)
+	switch {
+	case r.err != nil:
+	case r.messages.outer != nil:
+		r.err = fmt.Errorf("message %d: %w", r.messages.index, err)
+	default:
+		r.err = fmt.Errorf("record %d: %w", r.batch.RecordCount()-r.left, err)
+	}
 	return nil
+}
+
+// has reports whether wantBytes are unread, and decompresses them if need be.
+func (r *RecordReader) has(wantBytes int) bool {
+	return len(r.unread) >= wantBytes || r.fill(wantBytes) && len(r.unread) >= wantBytes
 }
 
 // fill decompresses until wantBytes are unread or the payload ends. The window

@@ -25,9 +25,7 @@ type TxnIndex Index
 
 // Slots yields every whole entry in order, padding included. An error ends it.
 func (x OffsetIndex) Slots() iter.Seq2[OffsetEntry, error] {
-	return slots(Index(x), OffsetEntryBytes, func(slot []byte) OffsetEntry {
-		return OffsetEntry{Offset: x.BaseOffset + int32At(slot, 0), Position: int32At(slot, 4)}
-	})
+	return slots(Index(x), OffsetEntryBytes, x.decode)
 }
 
 // Slots yields every whole entry in order, padding included. An error ends it.

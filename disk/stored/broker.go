@@ -31,8 +31,8 @@ type Broker struct {
 	MetadataErr error
 
 	source Source
-	// metadata is nil if there is none to trust.
-	metadata *metadata
+	// metadata is zero if there is none to trust.
+	metadata metadata
 }
 
 // Topic is a topic in the metadata log.
@@ -51,9 +51,7 @@ func Read(ctx context.Context, source Source) *Broker {
 	if dir == "" || source.Server != nil && roles == "" {
 		return b
 	}
-	if b.metadata, b.MetadataErr = readMetadata(ctx, dir); b.MetadataErr != nil {
-		b.metadata = nil
-	}
+	b.metadata, b.MetadataErr = readMetadata(ctx, dir)
 	return b
 }
 
@@ -74,14 +72,11 @@ func (b *Broker) Find(name string) string {
 }
 
 // HasMetadata is true if the metadata log was read. A topic that it lacks has been deleted.
-func (b *Broker) HasMetadata() bool { return b.metadata != nil }
+func (b *Broker) HasMetadata() bool { return b.metadata.topics != nil }
 
 // MetadataAsOf gives the time of the metadata log's last record, and whether other controllers may have gone on since.
 func (b *Broker) MetadataAsOf() (lastMs int64, mayBeStale bool) {
-	if b.metadata == nil {
-		return 0, true
-	}
-	return b.metadata.lastMs, !b.isOnlyController()
+	return b.metadata.lastMs, !b.HasMetadata() || !b.isOnlyController()
 }
 
 func (b *Broker) isOnlyController() bool {
@@ -95,11 +90,8 @@ func (b *Broker) isOnlyController() bool {
 
 // Topic looks a topic up in the metadata log.
 func (b *Broker) Topic(name string) (Topic, bool) {
-	if b.metadata == nil || b.metadata.topics[name] == nil {
-		return Topic{}, false
-	}
-	topic := b.metadata.topics[name]
-	return Topic{ID: topic.id, Replicas: topic.replicas}, true
+	topic, ok := b.metadata.topics[name]
+	return topic, ok
 }
 
 // Static looks a key up in server.properties.
@@ -125,10 +117,7 @@ func (b *Broker) dynamic(key string) (string, bool) {
 	return b.recorded(brokerResource, "", key)
 }
 
-func (b *Broker) recorded(resource byte, owner, key string) (string, bool) {
-	if b.metadata == nil {
-		return "", false
-	}
+func (b *Broker) recorded(resource int8, owner, key string) (string, bool) {
 	value, ok := b.metadata.settings[settingKey{resource, owner, key}]
 	return value, ok
 }

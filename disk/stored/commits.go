@@ -5,11 +5,14 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
 
-	"github.com/retaind/retaind/disk/internal/commits"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy/model"
@@ -22,6 +25,8 @@ const (
 	defaultOffsetsPartitions = 50
 	mostOffsetsPartitions    = 1 << 16
 	commitMarker             = 1
+	lastCommitType           = 1 // the higher types describe groups and their members
+	lastCommitVersion        = 4
 )
 
 // Commits is what this broker's partitions of [OffsetsTopic] hold.
@@ -52,13 +57,13 @@ func (b *Broker) Commits(ctx context.Context) Commits {
 		for _, commit := range latest {
 			// A commit for an earlier topic of the same name says nothing of this one.
 			topic, _ := b.Topic(commit.Topic)
-			if topic.ID != "" && commit.TopicID != [16]byte{} && topic.ID != base64.RawURLEncoding.EncodeToString(commit.TopicID[:]) {
-				commit.Offset = 0
+			if topic.ID != "" && commit.topicID != [16]byte{} && topic.ID != base64.RawURLEncoding.EncodeToString(commit.topicID[:]) {
+				commit.offset = 0
 			}
-			if found.Groups[commit.Group] == nil {
-				found.Groups[commit.Group] = map[model.TopicPartition]int64{}
+			if found.Groups[commit.group] == nil {
+				found.Groups[commit.group] = map[model.TopicPartition]int64{}
 			}
-			found.Groups[commit.Group][model.TopicPartition{Topic: commit.Topic, Partition: commit.Partition}] = commit.Offset
+			found.Groups[commit.group][commit.TopicPartition] = commit.offset
 		}
 	}
 	return found
@@ -88,23 +93,50 @@ func (b *Broker) offsetsPartitions() (count int, isGuess bool) {
 }
 
 type commitKey struct {
-	group, topic string
-	partition    int32
+	group string
+	model.TopicPartition
 }
 
-// placedCommit has the offset of its own record, by which the coordinator orders commits.
-type placedCommit struct {
-	commits.Commit
+// commit is a group's position in a partition.
+type commit struct {
+	commitKey
+	deleted bool
+	offset  int64
+	// topicID is zero unless the broker was 4.1 or later.
+	topicID [16]byte
+	// recordOffset is that of its own record, by which the coordinator orders commits.
 	recordOffset int64
 }
 
+var errNotCommit = errors.New("not an offset commit")
+
+func decodeCommit(key, value []byte) (commit, error) {
+	if len(key) >= 2 && binary.BigEndian.Uint16(key) > lastCommitType {
+		return commit{}, errNotCommit
+	}
+	var named kmsg.OffsetCommitKey
+	if err := named.ReadFrom(key); err != nil {
+		return commit{}, fmt.Errorf("the key of an offset commit: %w", err)
+	}
+	at := commitKey{named.Group, model.TopicPartition{Topic: named.Topic, Partition: named.Partition}}
+	var position kmsg.OffsetCommitValue
+	switch err := position.ReadFrom(value); {
+	case value == nil:
+		return commit{commitKey: at, deleted: true}, nil
+	case uint16(position.Version) > lastCommitVersion:
+		return commit{}, fmt.Errorf("the commit of group %q has version %d, which is unknown", at.group, uint16(position.Version))
+	case err != nil:
+		return commit{}, fmt.Errorf("the commit of group %q: %w", at.group, err)
+	}
+	return commit{commitKey: at, offset: position.Offset, topicID: position.TopicID}, nil
+}
+
 // replayCommits returns the commits in force at the end of one partition of __consumer_offsets.
-func replayCommits(ctx context.Context, dir string) (map[commitKey]placedCommit, error) {
-	latest, pending := map[commitKey]placedCommit{}, map[int64][]placedCommit{}
-	keep := func(commit placedCommit) {
-		key := commitKey{commit.Group, commit.Topic, commit.Partition}
-		if earlier, ok := latest[key]; !ok || earlier.recordOffset < commit.recordOffset {
-			latest[key] = commit
+func replayCommits(ctx context.Context, dir string) (map[commitKey]commit, error) {
+	latest, pending := map[commitKey]commit{}, map[int64][]commit{}
+	keep := func(next commit) {
+		if earlier, ok := latest[next.commitKey]; !ok || earlier.recordOffset < next.recordOffset {
+			latest[next.commitKey] = next
 		}
 	}
 	err := replay.Partition(ctx, dir, func(entry segment.Entry, record *segment.Record) error {
@@ -118,27 +150,24 @@ func replayCommits(ctx context.Context, dir string) (map[commitKey]placedCommit,
 			delete(pending, batch.Producer().ID)
 			return nil
 		}
-		commit, err := commits.Decode(record.Key, record.Value)
+		commit, err := decodeCommit(record.Key, record.Value)
+		commit.recordOffset = record.Offset
 		switch {
-		case errors.Is(err, commits.ErrNotCommit):
+		case errors.Is(err, errNotCommit):
 		case err != nil:
 			return err
 		case isBatch && batch.Transactional():
-			pending[batch.Producer().ID] = append(pending[batch.Producer().ID], placedCommit{commit, record.Offset})
+			pending[batch.Producer().ID] = append(pending[batch.Producer().ID], commit)
 		default:
-			keep(placedCommit{commit, record.Offset})
+			keep(commit)
 		}
 		return nil
 	})
-	for key, commit := range latest {
-		if commit.Deleted {
-			delete(latest, key)
-		}
-	}
+	maps.DeleteFunc(latest, func(_ commitKey, last commit) bool { return last.deleted })
 	// A group whose first transaction is still open is a reader, and has read nothing for certain.
 	for _, open := range pending {
 		for _, commit := range open {
-			commit.Offset, commit.recordOffset = 0, -1
+			commit.offset, commit.recordOffset = 0, -1
 			keep(commit)
 		}
 	}

@@ -3,13 +3,14 @@ package stored
 import (
 	"context"
 	"encoding/base64"
-	"encoding/binary"
-	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
@@ -38,8 +39,9 @@ var snapshotName = regexp.MustCompile(`^(\d{20})-\d{10}\.checkpoint$`)
 
 // metadata is the KRaft log, replayed: the controllers' own record of topics and dynamic settings.
 type metadata struct {
-	topics map[string]*metadataTopic
-	byID   map[string]*metadataTopic
+	topics map[string]Topic
+	// names is by topic id.
+	names map[string]string
 	// settings holds what is set on topics, on brokers, and on the broker named "", which is the default for all.
 	settings map[settingKey]string
 	// lastMs is the time of the newest record. The controller writes twice a second.
@@ -48,23 +50,18 @@ type metadata struct {
 	soleVoter units.Quantity[int64]
 }
 
-type metadataTopic struct {
-	name, id string
-	replicas map[int32][]int32
-}
-
 type settingKey struct {
-	resource   byte
+	resource   int8
 	owner, key string
 }
 
 // readMetadata replays the newest snapshot and the log after it. Any gap is an
 // error: a missing record could be the one that raised a topic's retention.
-func readMetadata(ctx context.Context, dir string) (*metadata, error) {
-	m := &metadata{topics: map[string]*metadataTopic{}, byID: map[string]*metadataTopic{}, settings: map[settingKey]string{}}
+func readMetadata(ctx context.Context, dir string) (metadata, error) {
+	m := metadata{topics: map[string]Topic{}, names: map[string]string{}, settings: map[settingKey]string{}}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return nil, err
+		return metadata{}, err
 	}
 	var snapshot string
 	var next int64
@@ -72,18 +69,18 @@ func readMetadata(ctx context.Context, dir string) (*metadata, error) {
 		if match := snapshotName.FindStringSubmatch(entry.Name()); match != nil {
 			snapshot = entry.Name()
 			if next, err = strconv.ParseInt(match[1], 10, 64); err != nil {
-				return nil, fmt.Errorf("%s: %w", filepath.Join(dir, snapshot), err)
+				return metadata{}, fmt.Errorf("%s: %w", filepath.Join(dir, snapshot), err)
 			}
 		}
 	}
 	if snapshot != "" {
 		if err := replay.File(ctx, filepath.Join(dir, snapshot), false, m.apply); err != nil {
-			return nil, err
+			return metadata{}, err
 		}
 	}
 	logs, _, err := replay.LogsIn(dir)
 	if err != nil {
-		return nil, err
+		return metadata{}, err
 	}
 	for len(logs) > 1 && logs[1].BaseOffset <= next {
 		logs = logs[1:]
@@ -101,143 +98,95 @@ func readMetadata(ctx context.Context, dir string) (*metadata, error) {
 	if err == nil && next == 0 {
 		err = fmt.Errorf("%s is empty", dir)
 	}
-	return m, err
+	if err != nil {
+		return metadata{}, err
+	}
+	return m, nil
 }
 
 func (m *metadata) apply(entry segment.Entry, record *segment.Record) error {
 	m.lastMs = max(m.lastMs, record.TimestampMs)
-	fields := &cursor{rest: record.Value}
+	fields := &kbin.Reader{Src: record.Value}
 	if entry.Header().Control {
-		m.applyControl(&cursor{rest: record.Key}, fields)
+		m.applyControl(&kbin.Reader{Src: record.Key}, fields)
 		return nil
 	}
-	frame, kind, version := fields.uvarint(), fields.uvarint(), fields.uvarint()
+	frame, kind, version := fields.Uvarint(), fields.Uvarint(), fields.Uvarint()
 	if frame > 1 || kind == configRecord && version > 0 {
 		return fmt.Errorf("offset %d is in a format newer than this retaind", record.Offset)
 	}
 	switch kind {
 	case topicRecord:
-		name, _ := fields.text()
-		topic := &metadataTopic{name: name, id: fields.uuid(), replicas: map[int32][]int32{}}
-		m.topics[name], m.byID[topic.id] = topic, topic
+		name, id := fields.CompactString(), readUUID(fields)
+		m.topics[name], m.names[id] = Topic{ID: id, Replicas: map[int32][]int32{}}, name
 	case partitionRecord, partitionChangeRecord:
 		m.applyReplicas(kind == partitionChangeRecord, fields)
 	case removeTopicRecord:
-		m.remove(fields.uuid())
+		m.remove(readUUID(fields))
 	case configRecord:
-		key := settingKey{resource: fields.take(1)[0]}
-		key.owner, _ = fields.text()
-		key.key, _ = fields.text()
-		if value, isSet := fields.text(); isSet {
-			m.settings[key] = value
+		key := settingKey{resource: fields.Int8(), owner: fields.CompactString(), key: fields.CompactString()}
+		if value := fields.CompactNullableString(); value != nil {
+			m.settings[key] = *value
 		} else {
 			delete(m.settings, key)
 		}
 	}
-	if fields.failed {
-		return fmt.Errorf("offset %d: %w", record.Offset, errShortRecord)
+	if !fields.Ok() {
+		return fmt.Errorf("offset %d: the record ends too early", record.Offset)
 	}
 	return nil
 }
 
-func (m *metadata) applyReplicas(isChange bool, fields *cursor) {
-	partition, topic := fields.int32(), m.byID[fields.uuid()]
-	if topic == nil {
+func (m *metadata) applyReplicas(isChange bool, fields *kbin.Reader) {
+	partition, topicID := fields.Int32(), readUUID(fields)
+	topic, exists := m.topics[m.names[topicID]]
+	if !exists {
 		return
 	}
 	if !isChange {
-		topic.replicas[partition] = fields.int32s()
+		topic.Replicas[partition] = readBrokers(fields)
 		return
 	}
-	for tags := fields.uvarint(); tags > 0 && !fields.failed; tags-- {
-		tag, field := fields.uvarint(), &cursor{rest: fields.bytes(fields.uvarint())}
+	for tags := fields.Uvarint(); tags > 0 && fields.Ok(); tags-- {
+		tag, field := fields.Uvarint(), &kbin.Reader{Src: fields.Span(int(fields.Uvarint()))}
 		if tag == replicasTag {
-			if replicas := field.int32s(); len(replicas) > 0 {
-				topic.replicas[partition] = replicas
+			if replicas := readBrokers(field); len(replicas) > 0 {
+				topic.Replicas[partition] = replicas
 			}
 		}
 	}
 }
 
 func (m *metadata) remove(topicID string) {
-	topic := m.byID[topicID]
-	if topic == nil {
-		return
-	}
-	delete(m.byID, topicID)
-	delete(m.topics, topic.name)
-	for key := range m.settings {
-		if key.resource == topicResource && key.owner == topic.name {
-			delete(m.settings, key)
-		}
-	}
+	name := m.names[topicID]
+	delete(m.names, topicID)
+	delete(m.topics, name)
+	maps.DeleteFunc(m.settings, func(key settingKey, _ string) bool { return key.resource == topicResource && key.owner == name })
 }
 
 // applyControl follows the set of controllers. Both records have a version, and then or after the leader's id, the voters.
-func (m *metadata) applyControl(key, fields *cursor) {
-	kind := key.int32() & 0xffff
+func (m *metadata) applyControl(key, fields *kbin.Reader) {
+	kind := key.Int32() & 0xffff
 	if kind != leaderChangeControl && kind != votersControl {
 		return
 	}
-	if fields.take(2); kind == leaderChangeControl {
-		fields.int32()
+	fields.Int16()
+	if kind == leaderChangeControl {
+		fields.Int32()
 	}
 	m.soleVoter = units.Known[int64](-1)
-	if count, first := fields.uvarint()-1, fields.int32(); count == 1 && !fields.failed {
+	if count, first := fields.Uvarint()-1, fields.Int32(); count == 1 && fields.Ok() {
 		m.soleVoter = units.Known(int64(first))
 	}
 }
 
-var errShortRecord = errors.New("the record ends too early")
-
-// cursor reads Kafka's flexible encoding. Past the end it gives zeros and sets failed.
-type cursor struct {
-	rest   []byte
-	failed bool
+func readUUID(fields *kbin.Reader) string {
+	return base64.RawURLEncoding.EncodeToString(fields.Span(16))
 }
 
-func (c *cursor) bytes(count uint64) []byte {
-	if count > uint64(len(c.rest)) {
-		c.rest, c.failed = nil, true
-		return nil
+func readBrokers(fields *kbin.Reader) (ids []int32) {
+	for range fields.CompactArrayLen() {
+		ids = append(ids, fields.Int32())
 	}
-	taken := c.rest[:count]
-	c.rest = c.rest[count:]
-	return taken
-}
-
-// take is bytes for a field of fixed size.
-func (c *cursor) take(count uint64) []byte {
-	if taken := c.bytes(count); !c.failed {
-		return taken
-	}
-	return make([]byte, count)
-}
-
-func (c *cursor) uvarint() uint64 {
-	value, count := binary.Uvarint(c.rest)
-	if count <= 0 {
-		c.rest, c.failed = nil, true
-		return 0
-	}
-	c.rest = c.rest[count:]
-	return value
-}
-
-func (c *cursor) int32() int32 { return int32(binary.BigEndian.Uint32(c.take(4))) }
-func (c *cursor) uuid() string { return base64.RawURLEncoding.EncodeToString(c.take(16)) }
-
-func (c *cursor) text() (text string, isSet bool) {
-	lengthPlusOne := c.uvarint()
-	if lengthPlusOne == 0 {
-		return "", false
-	}
-	return string(c.bytes(lengthPlusOne - 1)), true
-}
-
-func (c *cursor) int32s() (values []int32) {
-	for left := c.uvarint(); left > 1 && !c.failed; left-- {
-		values = append(values, c.int32())
-	}
-	return values
+	return ids
 }

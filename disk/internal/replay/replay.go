@@ -58,12 +58,12 @@ func Logs(ctx context.Context, dir string, logs []segment.Name, visit Visitor) e
 
 // File allows the last file of a log a torn end: a full disk leaves one, and the broker cuts it off.
 func File(ctx context.Context, path string, isLast bool, visit Visitor) error {
-	file, sizeBytes, err := OpenSized(path)
+	file, err := Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	entries := segment.NewBatchReader(file, sizeBytes, maxEntryBytes)
+	entries := segment.NewBatchReader(file, file.SizeBytes, maxEntryBytes)
 	var records segment.RecordReader
 	for position := int64(0); ctx.Err() == nil; {
 		entry, err := entries.EntryAt(position)
@@ -104,17 +104,4 @@ func visitEntry(entry segment.Entry, records *segment.RecordReader, visit Visito
 		}
 	}
 	return records.Err()
-}
-
-// OpenSized opens a regular file, and gives its size.
-func OpenSized(path string) (*os.File, int64, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, 0, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	return file, info.Size(), err
 }

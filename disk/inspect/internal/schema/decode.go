@@ -1,13 +1,14 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/retaind/retaind/disk/inspect/internal/javatext"
 )
@@ -17,10 +18,11 @@ const mostTags = 9
 
 var txnStates = [...]string{"Empty", "Ongoing", "PrepareCommit", "PrepareAbort", "CompleteCommit", "CompleteAbort", "Dead", "PrepareEpochFence"}
 
-// reader turns one message into JSON. Once err is set the output means nothing.
+// reader turns one message into JSON. After a failure the output means nothing.
 type reader struct {
-	data     []byte
-	err      error
+	kbin.Reader
+	// refusal is a failure other than the end of the data.
+	refusal  error
 	version  int
 	flexible bool
 	// tooNew is set for a version past the layout's, at which Kafka reads flat records only.
@@ -31,63 +33,35 @@ type reader struct {
 
 // appendJSON appends the message at the start of data, and returns what follows it.
 func (m *message) appendJSON(to, data []byte, version int) (json, rest []byte, err error) {
-	r := reader{data: data, version: version, flexible: version >= m.flexibleFrom, tooNew: version > m.lastVersion}
+	r := reader{Reader: kbin.Reader{Src: data}, version: version, flexible: version >= m.flexibleFrom, tooNew: version > m.lastVersion}
 	json = r.appendStruct(to, m.parsed())
-	return json, r.data, r.err
+	if !r.Ok() {
+		err = cmp.Or(r.refusal, errShort)
+	}
+	return json, r.Src, err
 }
 
 func (r *reader) fail(err error) {
-	if r.data = nil; r.err == nil {
-		r.err = err
+	if r.Ok() {
+		r.refusal = err
+		r.Span(-1) // kbin has no other way to stop a reader
 	}
 }
 
 var errShort = errors.New("it ends inside a field")
 
-func (r *reader) take(count int) []byte {
-	if count > len(r.data) {
-		r.fail(errShort)
-		return nil
-	}
-	taken := r.data[:count]
-	r.data = r.data[count:]
-	return taken
-}
-
-func (r *reader) integer(sizeBytes int) (value int64) {
-	for _, b := range r.take(sizeBytes) {
-		value = value<<8 | int64(b)
-	}
-	unusedBits := 64 - 8*sizeBytes
-	return value << unusedBits >> unusedBits
-}
-
-func (r *reader) uvarint() int {
-	value, count := binary.Uvarint(r.data)
-	if count <= 0 || value > math.MaxInt32 {
-		r.fail(errShort)
-		return 0
-	}
-	r.data = r.data[count:]
-	return int(value)
-}
-
 // length returns the length of a string, bytes or an array; negative for null.
 func (r *reader) length(f *field) (length int) {
 	switch {
 	case r.flexible:
-		length = r.uvarint() - 1
+		length = int(r.Uvarint()) - 1
 	case f.kind == kindString || f.kind == kindProtocolType:
-		length = int(r.integer(2))
+		length = int(r.Int16())
 	default:
-		length = int(r.integer(4))
+		length = int(r.Int32())
 	}
 	if length < 0 && !f.nullable {
 		r.fail(errors.New("a field is null that cannot be"))
-	}
-	if length > len(r.data) {
-		r.fail(errShort)
-		return 0
 	}
 	return length
 }
@@ -112,9 +86,9 @@ func (r *reader) appendStruct(to []byte, fields []field) []byte {
 		}
 	}
 	if r.flexible {
-		for left := r.uvarint(); left > 0 && r.err == nil; left-- {
-			tag := r.uvarint()
-			data := r.take(r.uvarint())
+		for left := r.Uvarint(); left > 0 && r.Ok(); left-- {
+			tag := int(r.Uvarint())
+			data := r.Span(int(r.Uvarint()))
 			if i := slices.IndexFunc(slots, func(s slot) bool { return s.field.tag == tag }); i >= 0 {
 				slots[i].data = data
 			}
@@ -133,10 +107,10 @@ func (r *reader) appendStruct(to []byte, fields []field) []byte {
 }
 
 func (r *reader) insertTagged(to []byte, s slot) []byte {
-	end, rest := len(to), r.data
-	r.data = s.data
+	end, rest := len(to), r.Src
+	r.Src = s.data
 	to = r.appendValue(append(to, s.field.label...), s.field)
-	if r.data = rest; string(to[end+len(s.field.label):]) == s.field.defaultJSON {
+	if r.Src = rest; string(to[end+len(s.field.label):]) == s.field.defaultJSON {
 		return to[:end]
 	}
 	to = append(to, ',')
@@ -149,29 +123,29 @@ func (r *reader) insertTagged(to []byte, s slot) []byte {
 func (r *reader) appendValue(to []byte, f *field) []byte {
 	switch f.kind {
 	case kindBool:
-		return strconv.AppendBool(to, r.integer(1) != 0)
+		return strconv.AppendBool(to, r.Bool())
 	case kindInt8:
-		return strconv.AppendInt(to, r.integer(1), 10)
+		return strconv.AppendInt(to, int64(r.Int8()), 10)
 	case kindInt16:
-		return strconv.AppendInt(to, r.integer(2), 10)
+		return strconv.AppendInt(to, int64(r.Int16()), 10)
 	case kindUint16:
-		return strconv.AppendInt(to, r.integer(2)&0xffff, 10)
+		return strconv.AppendInt(to, int64(r.Uint16()), 10)
 	case kindInt32:
-		return strconv.AppendInt(to, r.integer(4), 10)
+		return strconv.AppendInt(to, int64(r.Int32()), 10)
 	case kindInt64:
-		return strconv.AppendInt(to, r.integer(8), 10)
+		return strconv.AppendInt(to, r.Int64(), 10)
 	case kindFloat64:
-		return javatext.AppendJSONDouble(to, math.Float64frombits(uint64(r.integer(8))))
+		return javatext.AppendJSONDouble(to, r.Float64())
 	case kindUUID:
-		return append(base64.RawURLEncoding.AppendEncode(append(to, '"'), r.take(16)), '"')
+		return append(base64.RawURLEncoding.AppendEncode(append(to, '"'), r.Span(16)), '"')
 	case kindTxnState:
-		state := r.integer(1)
-		if state < 0 || state >= int64(len(txnStates)) {
+		state := int(r.Int8())
+		if state < 0 || state >= len(txnStates) {
 			return fmt.Appendf(to, `"%d"`, state)
 		}
 		return strconv.AppendQuote(to, txnStates[state])
 	case kindStruct:
-		if f.nullable && r.integer(1) <= 0 {
+		if f.nullable && r.Int8() <= 0 {
 			return append(to, "null"...)
 		}
 		if r.tooNew {
@@ -184,10 +158,10 @@ func (r *reader) appendValue(to []byte, f *field) []byte {
 		return append(to, "null"...)
 	}
 	if f.kind != kindArray {
-		return r.appendSized(to, f.kind, r.take(length))
+		return r.appendSized(to, f.kind, r.Span(length))
 	}
 	to = append(to, '[')
-	for i := 0; i < length && r.err == nil; i++ {
+	for i := 0; i < length && r.Ok(); i++ {
 		if i > 0 {
 			to = append(to, ',')
 		}
@@ -208,7 +182,7 @@ func (r *reader) appendSized(to []byte, of kind, data []byte) []byte {
 		if of == kindSubscription {
 			embedded = consumerSubscription
 		}
-		if json, _, err := embedded.appendJSON(to, data[2:], int(int16(binary.BigEndian.Uint16(data)))); err == nil {
+		if json, _, err := embedded.appendJSON(to, data[2:], int16At(data)); err == nil {
 			return json
 		}
 	}

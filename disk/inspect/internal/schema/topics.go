@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kbin"
 )
 
 // Text is what a [Decoder] made of a record. Its buffers are used again.
@@ -121,11 +123,12 @@ type frame struct {
 
 // readFrame words a problem as Kafka does.
 func readFrame(value []byte) (f frame, problem string) {
-	r := reader{data: value}
+	r := kbin.Reader{Src: value}
 	var numbers [3]int
 	for i, name := range [...]string{"frame version", "type", "version"} {
-		switch numbers[i] = r.uvarint(); {
-		case r.err != nil:
+		numbers[i] = int(r.Uvarint())
+		switch {
+		case !r.Ok():
 			return f, "Error while reading " + name
 		case numbers[i] > math.MaxInt16:
 			return f, "Value for " + name + " was too large."
@@ -136,7 +139,7 @@ func readFrame(value []byte) (f frame, problem string) {
 			return f, fmt.Sprintf("Could not deserialize metadata record due to unknown frame version %d(only frame version 1 is supported)", numbers[0])
 		}
 	}
-	return frame{numbers[1], numbers[2], r.data}, ""
+	return frame{numbers[1], numbers[2], r.Src}, ""
 }
 
 func (f frame) unknown() string {
