@@ -81,7 +81,7 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close(), store.Close())
 	}
-	connections := wire.Serve(listener, node, settings.Limits, log)
+	connections := wire.Serve(listener, node.Routes(), settings.Limits, log)
 	server := &Server{address: listener.Addr().(*net.TCPAddr), clusterID: store.ClusterID(), close: sync.OnceValue(func() error {
 		connections.Close()
 		node.Close()

@@ -105,15 +105,15 @@ func (s *Store) load() error {
 	return nil
 }
 
-func (s *Store) loadFile(entry vfs.Entry) error {
-	name := strings.TrimSuffix(entry.Name, vfs.TempSuffix)
+func (s *Store) loadFile(entry fs.DirEntry) error {
+	name := strings.TrimSuffix(entry.Name(), vfs.TempSuffix)
 	isRecord := strings.HasPrefix(name, topicPrefix) && strings.HasSuffix(strings.TrimSuffix(name, pendingSuffix), topicExt)
 	isOurs := isRecord || slices.Contains([]string{identityFile, metaFile, segment.StartOffsetFile, segment.CleanerOffsetFile}, name)
 	switch {
-	case entry.IsDir:
+	case entry.IsDir():
 		return nil
-	case isOurs && name != entry.Name:
-		return s.fs.Remove(s.path(entry.Name))
+	case isOurs && name != entry.Name():
+		return s.fs.Remove(s.path(entry.Name()))
 	case !isRecord:
 		return nil
 	}
@@ -142,11 +142,11 @@ func (s *Store) loadFile(entry vfs.Entry) error {
 }
 
 // checkDir refuses a directory that no topic accounts for, as Kafka would.
-func (s *Store) checkDir(entry vfs.Entry) error {
-	if !entry.IsDir || entry.Name == lostAndFound {
+func (s *Store) checkDir(entry fs.DirEntry) error {
+	if !entry.IsDir() || entry.Name() == lostAndFound {
 		return nil
 	}
-	name, ok := parsePartitionDirName(entry.Name)
+	name, ok := parsePartitionDirName(entry.Name())
 	if _, unpurged := s.unpurged[name.Topic]; ok && unpurged {
 		return nil
 	}
@@ -154,13 +154,13 @@ func (s *Store) checkDir(entry vfs.Entry) error {
 		if _, live := topic.Partition(name.Partition); live {
 			return nil
 		}
-		if blank, err := s.isBlank(s.path(entry.Name)); err != nil {
+		if blank, err := s.isBlank(s.path(entry.Name())); err != nil {
 			return err
 		} else if blank {
-			return s.removeDir(s.path(entry.Name)) // an unfinished Grow
+			return s.removeDir(s.path(entry.Name())) // an unfinished Grow
 		}
 	}
-	return foreignDir(entry.Name)
+	return foreignDir(entry.Name())
 }
 
 func foreignDir(name string) error {
@@ -171,10 +171,10 @@ func foreignDir(name string) error {
 func (s *Store) isBlank(dir string) (bool, error) {
 	entries, err := s.fs.List(dir)
 	for _, entry := range entries {
-		if entry.Name == segment.PartitionMetadataFile {
+		if entry.Name() == segment.PartitionMetadataFile {
 			continue
 		}
-		if info, err := s.fs.Stat(filepath.Join(dir, entry.Name)); err != nil || entry.IsDir || info.SizeBytes > 0 {
+		if info, err := s.fs.Stat(filepath.Join(dir, entry.Name())); err != nil || entry.IsDir() || info.Size() > 0 {
 			return false, err
 		}
 	}
@@ -185,8 +185,8 @@ func (s *Store) dirsOf(topic string) ([]string, error) {
 	entries, err := s.fs.List(s.dir)
 	var dirs []string
 	for _, entry := range entries {
-		if name, ok := parsePartitionDirName(entry.Name); ok && entry.IsDir && name.Topic == topic {
-			dirs = append(dirs, entry.Name)
+		if name, ok := parsePartitionDirName(entry.Name()); ok && entry.IsDir() && name.Topic == topic {
+			dirs = append(dirs, entry.Name())
 		}
 	}
 	return dirs, err
@@ -260,7 +260,7 @@ func (s *Store) removeDir(dir string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if err := s.fs.Remove(filepath.Join(dir, entry.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := vfs.IgnoreMissing(s.fs.Remove(filepath.Join(dir, entry.Name()))); err != nil {
 			return err
 		}
 	}

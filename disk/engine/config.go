@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Setting is a topic's own value for one of Kafka's topic keys.
@@ -15,44 +17,17 @@ type Setting struct {
 	Value string `json:"value"`
 }
 
-// Operation is what a [Change] does. The values are those of IncrementalAlterConfigs.
-type Operation int8
-
-// The operations. Append and subtract are for lists.
-const (
-	OpSet Operation = iota
-	OpDelete
-	OpAppend
-	OpSubtract
-)
-
 // Change alters one of a topic's settings.
 type Change struct {
-	Op          Operation
+	Op          kmsg.IncrementalAlterConfigOp
 	Name, Value string
 }
 
-// ConfigSource is where a value comes from. The values are those of DescribeConfigs.
-type ConfigSource int8
-
-// The sources, strongest first.
+// The sources of a value, strongest first.
 const (
-	SourceTopic   ConfigSource = 1
-	SourceStatic  ConfigSource = 4 // server.properties
-	SourceDefault ConfigSource = 5
-)
-
-// ConfigType is a key's type. The values are those of DescribeConfigs.
-type ConfigType int8
-
-// The types that the engine's keys have.
-const (
-	TypeBoolean ConfigType = 1
-	TypeString  ConfigType = 2
-	TypeInt     ConfigType = 3
-	TypeLong    ConfigType = 5
-	TypeDouble  ConfigType = 6
-	TypeList    ConfigType = 7
+	SourceTopic   = kmsg.ConfigSourceDynamicTopicConfig
+	SourceStatic  = kmsg.ConfigSourceStaticBrokerConfig // server.properties
+	SourceDefault = kmsg.ConfigSourceDefaultConfig
 )
 
 // Config describes the value that is in force for a key.
@@ -60,8 +35,8 @@ type Config struct {
 	Name, Value string
 	// Null marks a broker key that is not set and has no default, such as log.retention.ms.
 	Null   bool
-	Type   ConfigType
-	Source ConfigSource
+	Type   kmsg.ConfigType
+	Source kmsg.ConfigSource
 	// Synonyms are the values that bear on the key, strongest first, each in its own key's unit.
 	Synonyms []Synonym
 }
@@ -69,41 +44,40 @@ type Config struct {
 // Synonym is one value that a key has or would inherit.
 type Synonym struct {
 	Name, Value string
-	Source      ConfigSource
+	Source      kmsg.ConfigSource
 }
 
 // defaults are the engine's keys as server.properties sets them.
 type defaults []Setting
 
-func readDefaults(lookup func(string) (string, bool)) (defaults, storeSettings, error) {
-	var static defaults
-	var store storeSettings
-	for _, keys := range brokerKeyGroups() {
-		for _, key := range keys.inherits {
-			if value, ok := lookup(key.name); ok {
-				static = append(static, Setting{key.name, strings.TrimSpace(value)})
+func readDefaults(lookup func(string) (string, bool)) (static defaults, store storeSettings, err error) {
+	for _, key := range allKeys() {
+		for _, inherited := range key.inherits {
+			if value, ok := lookup(inherited.name); ok {
+				static = append(static, Setting{inherited.name, strings.TrimSpace(value)})
 			}
 		}
 	}
-	if _, err := resolve(storeKeys, &store, static, nil); err != nil {
+	if _, err := resolve(store.keys(), static, nil); err != nil {
 		return nil, store, err
 	}
-	_, _, err := static.forTopic(nil)
+	_, _, err = static.forTopic(nil)
 	return static, store, err
 }
 
 // forTopic checks a topic's overrides and returns what is in force with them.
 func (d defaults) forTopic(overrides []Setting) (*settings, []Config, error) {
+	var values settings
+	keys := values.keys()
 	for at, override := range overrides {
-		if _, err := topicKey(override.Name); err != nil {
+		if _, err := topicKey(keys, override.Name); err != nil {
 			return nil, nil, err
 		}
 		if indexOf(overrides, override.Name) != at {
 			return nil, nil, fmt.Errorf("%w: %s is given twice", ErrInvalidConfig, override.Name)
 		}
 	}
-	var values settings
-	configs, err := resolve(topicKeys, &values, d, overrides)
+	configs, err := resolve(keys, d, overrides)
 	if err == nil && values.minCompactionLagMs > values.maxCompactionLagMs {
 		err = fmt.Errorf("%w: min.compaction.lag.ms (%d) must not be above max.compaction.lag.ms (%d)",
 			ErrInvalidConfig, values.minCompactionLagMs, values.maxCompactionLagMs)
@@ -114,20 +88,20 @@ func (d defaults) forTopic(overrides []Setting) (*settings, []Config, error) {
 	return &values, configs, nil
 }
 
-func topicKey(name string) (key[settings], error) {
-	for _, key := range topicKeys {
+func topicKey(keys []key, name string) (key, error) {
+	for _, key := range keys {
 		if key.name == name {
 			return key, nil
 		}
 	}
-	return key[settings]{}, fmt.Errorf("%w: %q is not one of Kafka's topic settings", ErrInvalidConfig, name)
+	return key{}, fmt.Errorf("%w: %q is not one of Kafka's topic settings", ErrInvalidConfig, name)
 }
 
 func indexOf(settings []Setting, name string) int {
 	return slices.IndexFunc(settings, func(setting Setting) bool { return setting.Name == name })
 }
 
-func resolve[S any](keys []key[S], into *S, static defaults, overrides []Setting) ([]Config, error) {
+func resolve(keys []key, static defaults, overrides []Setting) ([]Config, error) {
 	configs := make([]Config, 0, len(keys))
 	for _, key := range keys {
 		config := Config{Name: key.name, Value: key.fallback, Type: key.kind, Source: SourceDefault}
@@ -150,7 +124,7 @@ func resolve[S any](keys []key[S], into *S, static defaults, overrides []Setting
 				return nil, fmt.Errorf("%w: %s=0 would delete everything; -1 means no limit", ErrInvalidConfig, strongest.Name)
 			}
 		}
-		if err := key.set(into, config.Value); err != nil {
+		if err := key.set(config.Value); err != nil {
 			return nil, fmt.Errorf("%w: %s=%s: %w", ErrInvalidConfig, strongest.Name, strongest.Value, err)
 		}
 		configs = append(configs, config)
@@ -186,32 +160,17 @@ func inTopicUnit(inherits []brokerKey, synonym Synonym) string {
 	return never
 }
 
-type brokerKeyGroup struct {
-	inherits []brokerKey
-	fallback string
-	kind     ConfigType
-}
-
-func brokerKeyGroups() []brokerKeyGroup {
-	var groups []brokerKeyGroup
-	for _, key := range topicKeys {
-		groups = append(groups, brokerKeyGroup{key.inherits, key.fallback, key.kind})
-	}
-	for _, key := range storeKeys {
-		groups = append(groups, brokerKeyGroup{key.inherits, key.fallback, key.kind})
-	}
-	return groups
-}
+func allKeys() []key { return append(new(settings).keys(), new(storeSettings).keys()...) }
 
 // BrokerConfigs describes every key of server.properties that the engine reads, by name.
 func (s *Store) BrokerConfigs() []Config {
 	var configs []Config
-	for _, group := range brokerKeyGroups() {
+	for _, group := range allKeys() {
 		synonyms := s.defaults.synonyms(group.inherits, group.fallback)
 		for _, key := range group.inherits {
 			config := Config{Name: key.name, Null: true, Type: group.kind, Source: SourceDefault, Synonyms: slices.Clone(synonyms)}
 			if key.scale > 1 {
-				config.Type = TypeInt
+				config.Type = kmsg.ConfigTypeInt
 			}
 			if at := slices.IndexFunc(synonyms, func(synonym Synonym) bool { return synonym.Name == key.name }); at >= 0 {
 				config.Value, config.Source, config.Null = synonyms[at].Value, synonyms[at].Source, false
@@ -226,16 +185,17 @@ func (s *Store) BrokerConfigs() []Config {
 // apply returns overrides with the changes made. A list starts from the value in force.
 func (d defaults) apply(overrides []Setting, changes []Change) ([]Setting, error) {
 	overrides = slices.Clone(overrides)
+	keys := new(settings).keys()
 	for _, change := range changes {
-		key, err := topicKey(change.Name)
-		if err != nil && change.Op != OpDelete {
+		key, err := topicKey(keys, change.Name)
+		if err != nil && change.Op != kmsg.IncrementalAlterConfigOpDelete {
 			return nil, err
 		}
 		value := change.Value
 		switch change.Op {
-		case OpSet, OpDelete:
-		case OpAppend, OpSubtract:
-			if key.kind != TypeList {
+		case kmsg.IncrementalAlterConfigOpSet, kmsg.IncrementalAlterConfigOpDelete:
+		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
+			if key.kind != kmsg.ConfigTypeList {
 				return nil, fmt.Errorf("%w: %s is not a list, so it can only be set or deleted", ErrInvalidConfig, change.Name)
 			}
 			_, configs, err := d.forTopic(overrides)
@@ -247,7 +207,7 @@ func (d defaults) apply(overrides []Setting, changes []Change) ([]Setting, error
 			return nil, fmt.Errorf("%w: operation %d on %s is unknown", ErrInvalidConfig, change.Op, change.Name)
 		}
 		overrides = slices.DeleteFunc(overrides, func(setting Setting) bool { return setting.Name == change.Name })
-		if change.Op != OpDelete {
+		if change.Op != kmsg.IncrementalAlterConfigOpDelete {
 			overrides = append(overrides, Setting{change.Name, value})
 		}
 	}
@@ -257,7 +217,7 @@ func (d defaults) apply(overrides []Setting, changes []Change) ([]Setting, error
 func editList(list string, change Change) string {
 	members := listMembers(list)
 	for _, member := range listMembers(change.Value) {
-		if change.Op == OpSubtract {
+		if change.Op == kmsg.IncrementalAlterConfigOpSubtract {
 			members = slices.DeleteFunc(members, func(present string) bool { return present == member })
 		} else if !slices.Contains(members, member) {
 			members = append(members, member)

@@ -4,28 +4,41 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/retaind/retaind/disk/internal/vfs"
 )
 
-// The refusals that a client can cause, each with the Kafka error code that
-// stands for it. Match them with [errors.Is]; the error's text has the details.
-// Any other error is the disk's: KAFKA_STORAGE_ERROR.
+// Refusal is an error that a client has caused. Any other is the disk's: KAFKA_STORAGE_ERROR.
+type Refusal struct {
+	Code    *kerr.Error
+	message string
+}
+
+func (r *Refusal) Error() string { return r.message }
+
+// Refuse returns a [*Refusal].
+func Refuse(code *kerr.Error, format string, values ...any) error {
+	return &Refusal{code, fmt.Sprintf(format, values...)}
+}
+
+// The engine's refusals. Match them with [errors.Is]; the error's text has the details.
 var (
-	ErrUnknownTopic      = errors.New("no such topic or partition")       // UNKNOWN_TOPIC_OR_PARTITION
-	ErrTopicExists       = errors.New("topic exists")                     // TOPIC_ALREADY_EXISTS
-	ErrInvalidTopic      = errors.New("invalid topic name")               // INVALID_TOPIC_EXCEPTION
-	ErrInvalidPartitions = errors.New("invalid partition count")          // INVALID_PARTITIONS
-	ErrInvalidConfig     = errors.New("invalid setting")                  // INVALID_CONFIG
-	ErrPolicyViolation   = errors.New("not allowed by cleanup.policy")    // POLICY_VIOLATION
-	ErrOffsetOutOfRange  = errors.New("offset out of range")              // OFFSET_OUT_OF_RANGE
-	ErrCorruptBatch      = errors.New("corrupt batch")                    // CORRUPT_MESSAGE
-	ErrInvalidRecord     = errors.New("invalid record")                   // INVALID_RECORD
-	ErrInvalidTimestamp  = errors.New("invalid timestamp")                // INVALID_TIMESTAMP
-	ErrMessageTooLarge   = errors.New("batch too large for the topic")    // MESSAGE_TOO_LARGE
-	ErrBatchTooLarge     = errors.New("batch too large for a segment")    // RECORD_LIST_TOO_LARGE
-	ErrTransactional     = errors.New("transactions are not supported")   // INVALID_TXN_STATE
-	ErrOutOfSequence     = errors.New("sequence number out of order")     // OUT_OF_ORDER_SEQUENCE_NUMBER
-	ErrStaleEpoch        = errors.New("producer epoch has been replaced") // INVALID_PRODUCER_EPOCH
+	ErrUnknownTopic      = Refuse(kerr.UnknownTopicOrPartition, "no such topic or partition")
+	ErrTopicExists       = Refuse(kerr.TopicAlreadyExists, "topic exists")
+	ErrInvalidTopic      = Refuse(kerr.InvalidTopicException, "invalid topic name")
+	ErrInvalidPartitions = Refuse(kerr.InvalidPartitions, "invalid partition count")
+	ErrInvalidConfig     = Refuse(kerr.InvalidConfig, "invalid setting")
+	ErrPolicyViolation   = Refuse(kerr.PolicyViolation, "not allowed by cleanup.policy")
+	ErrOffsetOutOfRange  = Refuse(kerr.OffsetOutOfRange, "offset out of range")
+	ErrCorruptBatch      = Refuse(kerr.CorruptMessage, "corrupt batch")
+	ErrInvalidRecord     = Refuse(kerr.InvalidRecord, "invalid record")
+	ErrInvalidTimestamp  = Refuse(kerr.InvalidTimestamp, "invalid timestamp")
+	ErrMessageTooLarge   = Refuse(kerr.MessageTooLarge, "batch too large for the topic")
+	ErrBatchTooLarge     = Refuse(kerr.RecordListTooLarge, "batch too large for a segment")
+	ErrTransactional     = Refuse(kerr.InvalidTxnState, "transactions are not supported")
+	ErrOutOfSequence     = Refuse(kerr.OutOfOrderSequenceNumber, "sequence number out of order")
+	ErrStaleEpoch        = Refuse(kerr.InvalidProducerEpoch, "producer epoch has been replaced")
 )
 
 // The states of the store that refuse a call. Both are KAFKA_STORAGE_ERROR, which clients retry.

@@ -60,20 +60,20 @@ func newID() (id TopicID) {
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
 
 // checkOwner refuses a directory that is neither ours nor empty.
-func checkOwner(entries []vfs.Entry) error {
+func checkOwner(entries []fs.DirEntry) error {
 	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(entry vfs.Entry) bool { return entry.Name == name })
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 	}
 	ours := has(identityFile)
 	for _, entry := range entries {
-		if slices.Contains(kafkaMarks, entry.Name) || (entry.Name == metaFile && !ours) {
-			return fmt.Errorf("it belongs to a Kafka broker (it has %s); choose an empty directory, or watch that broker with `retaind run`", entry.Name)
+		if slices.Contains(kafkaMarks, entry.Name()) || (entry.Name() == metaFile && !ours) {
+			return fmt.Errorf("it belongs to a Kafka broker (it has %s); choose an empty directory, or watch that broker with `retaind run`", entry.Name())
 		}
 	}
 	for _, entry := range entries {
-		harmless := entry.Name == lostAndFound || entry.Name == identityFile+vfs.TempSuffix || (entry.Name[0] == '.' && !entry.IsDir)
+		harmless := entry.Name() == lostAndFound || entry.Name() == identityFile+vfs.TempSuffix || (entry.Name()[0] == '.' && !entry.IsDir())
 		if !ours && !harmless {
-			return fmt.Errorf("it holds %s but no %s, so it is someone else's; choose an empty directory", entry.Name, identityFile)
+			return fmt.Errorf("it holds %s but no %s, so it is someone else's; choose an empty directory", entry.Name(), identityFile)
 		}
 	}
 	return nil

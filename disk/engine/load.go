@@ -33,7 +33,7 @@ func (l *loader) load() error {
 	if err != nil {
 		return err
 	}
-	l.fileBytes, l.seg.modifiedMs = info.SizeBytes, info.Modified.UnixMilli()
+	l.fileBytes, l.seg.modifiedMs = info.Size(), info.ModTime().UnixMilli()
 	return l.seg.log.Use(func(log vfs.File) error {
 		l.log = log
 		if err := l.skipIndexed(); err != nil {
@@ -101,7 +101,7 @@ func (l *loader) openIndex(handle *vfs.Handle) (segment.Index, error) {
 		return segment.Index{}, err
 	}
 	file, err := handle.Acquire()
-	return segment.Index{File: file, SizeBytes: info.SizeBytes, BaseOffset: l.seg.baseOffset}, err
+	return segment.Index{File: file, SizeBytes: info.Size(), BaseOffset: l.seg.baseOffset}, err
 }
 
 func (l *loader) readTail() error {
@@ -190,11 +190,11 @@ func (p *Partition) cutIndex(index *indexFile) (created bool, err error) {
 		}
 		return true, p.store.createEmpty(index.handle.Path())
 	}
-	if info.SizeBytes == index.writtenBytes {
+	if info.Size() == index.writtenBytes {
 		return false, nil
 	}
 	return false, index.handle.Use(func(file vfs.File) error {
-		if len(index.pending) > 0 && info.SizeBytes >= index.sizeBytes() {
+		if len(index.pending) > 0 && info.Size() >= index.sizeBytes() {
 			present := make([]byte, len(index.pending))
 			if _, err := file.ReadAt(present, index.writtenBytes); err != nil {
 				return err
@@ -203,7 +203,7 @@ func (p *Partition) cutIndex(index *indexFile) (created bool, err error) {
 				index.markWritten()
 			}
 		}
-		if info.SizeBytes == index.writtenBytes {
+		if info.Size() == index.writtenBytes {
 			return nil
 		}
 		if err := file.Truncate(index.writtenBytes); err != nil || len(index.pending) == 0 {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
@@ -25,18 +24,6 @@ type Range struct {
 
 	file   vfs.File
 	handle *vfs.Handle
-}
-
-// AppendTo appends the range's bytes to buffer.
-func (r *Range) AppendTo(buffer []byte) ([]byte, error) {
-	if r.SizeBytes == 0 {
-		return buffer, nil
-	}
-	grown := slices.Grow(buffer, int(r.SizeBytes))[:len(buffer)+int(r.SizeBytes)]
-	if _, err := r.file.ReadAt(grown[len(buffer):], r.Position); err != nil {
-		return buffer, err
-	}
-	return grown, nil
 }
 
 // Release gives the file back. Call it once for every range, on one of its

@@ -31,11 +31,11 @@ func (p *Partition) list() (found listing, err error) {
 	}
 	var indexes []segment.Name
 	for _, entry := range entries {
-		name, ok := segment.ParseName(entry.Name)
+		name, ok := segment.ParseName(entry.Name())
 		switch {
 		case !ok || strings.HasPrefix(name.Suffix, cutSuffix):
 		case slices.Contains([]string{segment.DeletedSuffix, segment.CleanedSuffix, vfs.TempSuffix}, name.Suffix):
-			found.debris = append(found.debris, entry.Name)
+			found.debris = append(found.debris, entry.Name())
 		case name.Ext == segment.LogExt && name.Suffix == segment.SwapSuffix:
 			found.swaps = append(found.swaps, name.BaseOffset)
 		case name.Suffix != "":
@@ -69,10 +69,12 @@ func (p *Partition) recover() error {
 	if err := p.checkTopicID(); err != nil {
 		return err
 	}
-	if len(found.swaps) > 0 {
-		if err := p.recoverSwaps(found); err != nil {
+	for _, baseOffset := range found.swaps {
+		if err := p.recoverSwap(baseOffset, found.logs); err != nil {
 			return err
 		}
+	}
+	if len(found.swaps) > 0 {
 		if found, err = p.list(); err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func (r *reserve) restore() error {
 	if !r.spent.Load() {
 		return nil
 	}
-	if info, err := r.fs.Stat(r.path); err != nil || info.SizeBytes != r.sizeBytes {
+	if info, err := r.fs.Stat(r.path); err != nil || info.Size() != r.sizeBytes {
 		filler := make([]byte, r.sizeBytes)
 		_, _ = rand.Read(filler) // zeros take no space where the filesystem compresses
 		if err := vfs.WriteFile(r.fs, r.path, filler); err != nil {

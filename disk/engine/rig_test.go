@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/disk/internal/faultfs"
 	"github.com/retaind/retaind/disk/internal/vfs"
 	"github.com/retaind/retaind/disk/segment"
@@ -115,7 +117,7 @@ func (r *rig) p() *Partition { return r.topic().Partitions()[0] }
 
 func (r *rig) set(name, value string) {
 	r.t.Helper()
-	must(r.t, r.topic().Alter([]Change{{OpSet, name, value}}, false))
+	must(r.t, r.topic().Alter([]Change{{kmsg.IncrementalAlterConfigOpSet, name, value}}, false))
 }
 
 func (r *rig) append(batches ...[]byte) {
@@ -140,8 +142,8 @@ func (r *rig) files(dir, suffix string) (names []string) {
 	entries, err := r.disk.List(filepath.Join(dataDir, dir))
 	must(r.t, err)
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name, suffix) {
-			names = append(names, entry.Name)
+		if strings.HasSuffix(entry.Name(), suffix) {
+			names = append(names, entry.Name())
 		}
 	}
 	return names
@@ -294,4 +296,16 @@ func wantText(t testing.TB, got, want string) {
 	if !strings.Contains(got, want) {
 		t.Fatalf("got %q, want it to have %q", got, want)
 	}
+}
+
+// AppendTo appends the range's bytes to buffer.
+func (r *Range) AppendTo(buffer []byte) ([]byte, error) {
+	if r.SizeBytes == 0 {
+		return buffer, nil
+	}
+	grown := slices.Grow(buffer, int(r.SizeBytes))[:len(buffer)+int(r.SizeBytes)]
+	if _, err := r.file.ReadAt(grown[len(buffer):], r.Position); err != nil {
+		return buffer, err
+	}
+	return grown, nil
 }

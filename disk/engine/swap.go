@@ -75,15 +75,6 @@ func (p *Partition) placeSwap(s *swap) error {
 	return fsys.SyncDir(p.dir)
 }
 
-func (p *Partition) recoverSwaps(found listing) error {
-	for _, baseOffset := range found.swaps {
-		if err := p.recoverSwap(baseOffset, found.logs); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (p *Partition) recoverSwap(baseOffset int64, logs []int64) error {
 	output := p.newSegment(baseOffset)
 	output.log = p.store.files.Handle(p.path(baseOffset, segment.LogExt) + segment.SwapSuffix)

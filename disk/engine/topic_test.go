@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/disk/internal/faultfs"
 )
 
@@ -63,9 +65,9 @@ func TestConfigSources(t *testing.T) {
 	r := newRig(t, "log.retention.hours=48", "log.retention.minutes= 90 ", "log.roll.ms=5")
 	r.create("segment.ms=7")
 	for name, want := range map[string]string{
-		"retention.ms":          "5400000 from 4 [{log.retention.minutes 90 4} {log.retention.hours 48 4} {log.retention.hours 168 5}]",
-		"segment.ms":            "7 from 1 [{segment.ms 7 1} {log.roll.ms 5 4} {log.roll.hours 168 5}]",
-		"retention.bytes":       "-1 from 5 [{log.retention.bytes -1 5}]",
+		"retention.ms":          "5400000 from 4 [{log.retention.minutes 90 STATIC_BROKER_CONFIG} {log.retention.hours 48 STATIC_BROKER_CONFIG} {log.retention.hours 168 DEFAULT_CONFIG}]",
+		"segment.ms":            "7 from 1 [{segment.ms 7 DYNAMIC_TOPIC_CONFIG} {log.roll.ms 5 STATIC_BROKER_CONFIG} {log.roll.hours 168 DEFAULT_CONFIG}]",
+		"retention.bytes":       "-1 from 5 [{log.retention.bytes -1 DEFAULT_CONFIG}]",
 		"remote.storage.enable": "false from 5 []",
 	} {
 		if got := describe(r.topic().Configs(), name); got != want {
@@ -100,12 +102,12 @@ func TestAlter(t *testing.T) {
 			t.Fatalf("the overrides are %s, want %s", got, overrides)
 		}
 	}
-	must(t, r.topic().Alter([]Change{{OpAppend, "cleanup.policy", "compact"}, {OpDelete, "segment.ms", ""}}, false))
+	must(t, r.topic().Alter([]Change{{kmsg.IncrementalAlterConfigOpAppend, "cleanup.policy", "compact"}, {kmsg.IncrementalAlterConfigOpDelete, "segment.ms", ""}}, false))
 	want("[{retention.ms 9} {cleanup.policy delete,compact}]")
-	must(t, r.topic().Alter([]Change{{OpSubtract, "cleanup.policy", "delete"}}, false))
-	must(t, r.topic().Alter([]Change{{OpSet, "retention.ms", "1"}}, true))
-	wantError(t, r.topic().Alter([]Change{{OpSet, "retention.ms", "1"}, {OpSet, "segment.ms", "0"}}, false), ErrInvalidConfig)
-	wantError(t, r.topic().Alter([]Change{{OpAppend, "retention.ms", "1"}}, false), ErrInvalidConfig)
+	must(t, r.topic().Alter([]Change{{kmsg.IncrementalAlterConfigOpSubtract, "cleanup.policy", "delete"}}, false))
+	must(t, r.topic().Alter([]Change{{kmsg.IncrementalAlterConfigOpSet, "retention.ms", "1"}}, true))
+	wantError(t, r.topic().Alter([]Change{{kmsg.IncrementalAlterConfigOpSet, "retention.ms", "1"}, {kmsg.IncrementalAlterConfigOpSet, "segment.ms", "0"}}, false), ErrInvalidConfig)
+	wantError(t, r.topic().Alter([]Change{{kmsg.IncrementalAlterConfigOpAppend, "retention.ms", "1"}}, false), ErrInvalidConfig)
 	want("[{retention.ms 9} {cleanup.policy compact}]")
 	must(t, r.topic().ReplaceSettings(settingsOf("flush.ms=1"), false))
 	want("[{flush.ms 1}]")
@@ -140,12 +142,7 @@ func TestDeletedTopicLeavesNothing(t *testing.T) {
 func TestDocsListEverySetting(t *testing.T) {
 	docs, err := os.ReadFile("../../docs/storage.md")
 	must(t, err)
-	for _, key := range topicKeys {
-		if !strings.Contains(string(docs), "`"+key.name+"`") {
-			t.Errorf("docs/storage.md lacks %s", key.name)
-		}
-	}
-	for _, key := range storeKeys {
+	for _, key := range allKeys() {
 		if !strings.Contains(string(docs), "`"+key.name+"`") {
 			t.Errorf("docs/storage.md lacks %s", key.name)
 		}

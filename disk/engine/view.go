@@ -127,11 +127,7 @@ func (v *view) header(position int64) (segment.Header, error) {
 
 // asDamage names the file in a [segment.CorruptError], and passes other errors on.
 func asDamage(log *vfs.Handle, err error) error {
-	if err == nil {
-		return nil
-	}
-	var corrupt *segment.CorruptError
-	if errors.As(err, &corrupt) {
+	if corrupt, ok := errors.AsType[*segment.CorruptError](err); ok {
 		return &DamageError{Path: log.Path(), Position: corrupt.Position, Reason: corrupt.Reason}
 	}
 	return err

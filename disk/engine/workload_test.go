@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/disk/internal/faultfs"
 	"github.com/retaind/retaind/disk/segment"
 )
@@ -125,7 +127,9 @@ func allSynced(all promises) {
 func limitStep(topic, bytes string, mostStart int64) step {
 	return topicStep("limit", topic,
 		func(p *promise) { p.retentionBytes, p.mostStart = []string{p.retentionBytes[0], bytes}, mostStart },
-		func(t *Topic, _ promise) error { return t.Alter([]Change{{OpSet, "retention.bytes", bytes}}, false) },
+		func(t *Topic, _ promise) error {
+			return t.Alter([]Change{{kmsg.IncrementalAlterConfigOpSet, "retention.bytes", bytes}}, false)
+		},
 		func(p *promise) { p.retentionBytes = []string{bytes} })
 }
 

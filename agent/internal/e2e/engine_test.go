@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/disk/engine"
 	"github.com/retaind/retaind/disk/segment"
@@ -143,7 +145,7 @@ func (w *engineTwin) limit(t *testing.T, client *kafkatest.Client) {
 func (w *engineTwin) set(t *testing.T, client *kafkatest.Client, configs map[string]string) {
 	client.SetConfigs(w.Name(), configs)
 	for key, value := range configs {
-		engineMust(t, w.Alter([]engine.Change{{Op: engine.OpSet, Name: key, Value: value}}, false))
+		engineMust(t, w.Alter([]engine.Change{{Op: kmsg.IncrementalAlterConfigOpSet, Name: key, Value: value}}, false))
 	}
 }
 

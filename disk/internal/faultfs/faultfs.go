@@ -163,21 +163,21 @@ func (f *FS) Mkdir(path string) error {
 }
 
 // List implements [vfs.FS].
-func (f *FS) List(dir string) (entries []vfs.Entry, err error) {
+func (f *FS) List(dir string) (entries []fs.DirEntry, err error) {
 	err = f.at(Op{"list", dir, false}, true, func(_ *node, _ string, found *node) error {
 		for name, child := range found.entries {
-			entries = append(entries, vfs.Entry{Name: name, IsDir: child.entries != nil})
+			entries = append(entries, fs.FileInfoToDirEntry(child.describe(name)))
 		}
 		return nil
 	})
-	slices.SortFunc(entries, func(a, b vfs.Entry) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
 	return entries, err
 }
 
 // Stat implements [vfs.FS].
-func (f *FS) Stat(path string) (info vfs.Info, err error) {
-	err = f.at(Op{"stat", path, false}, true, func(_ *node, _ string, found *node) error {
-		info = vfs.Info{SizeBytes: int64(len(found.data)), Modified: found.modified}
+func (f *FS) Stat(path string) (info fs.FileInfo, err error) {
+	err = f.at(Op{"stat", path, false}, true, func(_ *node, name string, found *node) error {
+		info = found.describe(name)
 		return nil
 	})
 	return info, err
@@ -228,3 +228,21 @@ func (f *FS) SyncDir(dir string) error {
 func (f *FS) Lock(dir string) (io.Closer, error) {
 	return io.NopCloser(nil), f.at(Op{"lock", dir, false}, true, func(*node, string, *node) error { return nil })
 }
+
+// fileInfo has the methods that the engine calls.
+type fileInfo struct {
+	fs.FileInfo
+	name      string
+	sizeBytes int64
+	modified  time.Time
+	isDir     bool
+}
+
+func (n *node) describe(name string) fileInfo {
+	return fileInfo{name: name, sizeBytes: int64(len(n.data)), modified: n.modified, isDir: n.entries != nil}
+}
+
+func (i fileInfo) Name() string       { return i.name }
+func (i fileInfo) Size() int64        { return i.sizeBytes }
+func (i fileInfo) ModTime() time.Time { return i.modified }
+func (i fileInfo) IsDir() bool        { return i.isDir }

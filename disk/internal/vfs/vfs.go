@@ -26,8 +26,8 @@ type FS interface {
 	Create(path string) (File, error)
 	Mkdir(path string) error
 	// List returns the entries by name.
-	List(dir string) ([]Entry, error)
-	Stat(path string) (Info, error)
+	List(dir string) ([]fs.DirEntry, error)
+	Stat(path string) (fs.FileInfo, error)
 	SetModified(path string, at time.Time) error
 	Rename(from, to string) error
 	// Remove removes a file or an empty directory.
@@ -45,18 +45,6 @@ type File interface {
 	Sync() error
 }
 
-// Entry is a name in a directory.
-type Entry struct {
-	Name  string
-	IsDir bool
-}
-
-// Info describes a file.
-type Info struct {
-	SizeBytes int64
-	Modified  time.Time
-}
-
 // IsFull reports whether err comes from a full disk or a spent quota.
 func IsFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
@@ -65,7 +53,7 @@ func IsFull(err error) bool {
 // ReadFile returns a file's bytes.
 func ReadFile(fsys FS, path string) ([]byte, error) {
 	info, err := fsys.Stat(path)
-	if err != nil || info.SizeBytes == 0 {
+	if err != nil || info.Size() == 0 {
 		return nil, err
 	}
 	file, err := fsys.Open(path)
@@ -73,7 +61,7 @@ func ReadFile(fsys FS, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data := make([]byte, info.SizeBytes)
+	data := make([]byte, info.Size())
 	_, err = file.ReadAt(data, 0)
 	return data, err
 }
@@ -128,28 +116,13 @@ func openFile(path string, flags int) (File, error) {
 	return file, nil
 }
 
+func (osFS) List(dir string) ([]fs.DirEntry, error)      { return os.ReadDir(dir) }
+func (osFS) Stat(path string) (fs.FileInfo, error)       { return os.Stat(path) }
 func (osFS) Mkdir(path string) error                     { return os.Mkdir(path, 0o755) }
 func (osFS) SetModified(path string, at time.Time) error { return os.Chtimes(path, time.Time{}, at) }
 func (osFS) Rename(from, to string) error                { return os.Rename(from, to) }
 func (osFS) Remove(path string) error                    { return os.Remove(path) }
 func (osFS) Lock(dir string) (io.Closer, error)          { return dirlock.Acquire(dir) }
-
-func (osFS) List(dir string) ([]Entry, error) {
-	found, err := os.ReadDir(dir)
-	entries := make([]Entry, len(found))
-	for at, entry := range found {
-		entries[at] = Entry{Name: entry.Name(), IsDir: entry.IsDir()}
-	}
-	return entries, err
-}
-
-func (osFS) Stat(path string) (Info, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return Info{}, err
-	}
-	return Info{SizeBytes: info.Size(), Modified: info.ModTime()}, nil
-}
 
 func (osFS) SyncDir(dir string) error {
 	file, err := os.Open(dir)

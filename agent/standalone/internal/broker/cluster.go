@@ -86,7 +86,7 @@ func describeTopic(topic *engine.Topic) kmsg.MetadataResponseTopic {
 func (b *Broker) describeCluster(request *kmsg.DescribeClusterRequest, self Endpoint) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if request.EndpointType != brokerEndpoints {
-		response.ErrorCode, response.ErrorMessage = b.explain("", refuse(kerr.MismatchedEndpointType, "retaind standalone has no controller endpoint: use bootstrap.servers"))
+		response.ErrorCode, response.ErrorMessage = b.explain("", engine.Refuse(kerr.MismatchedEndpointType, "retaind standalone has no controller endpoint: use bootstrap.servers"))
 		return response
 	}
 	response.ClusterID, response.ControllerID = b.store.ClusterID(), engine.BrokerID
@@ -99,7 +99,7 @@ func (b *Broker) findCoordinator(request *kmsg.FindCoordinatorRequest, self Endp
 	if request.CoordinatorType != groupCoordinator {
 		err := errTransactions
 		if request.CoordinatorType != transactionCoordinator {
-			err = refuse(kerr.UnsupportedVersion, "retaind standalone coordinates only consumer groups")
+			err = engine.Refuse(kerr.UnsupportedVersion, "retaind standalone coordinates only consumer groups")
 		}
 		b.log.Warn("request refused", slog.String("request", "FindCoordinator"), err)
 		answer = kmsg.FindCoordinatorResponseCoordinator{NodeID: -1, Port: -1}
@@ -122,7 +122,7 @@ func (b *Broker) findCoordinator(request *kmsg.FindCoordinatorRequest, self Endp
 // refuseConsumerProtocol answers as Kafka does with that protocol switched off.
 // If the request were not offered, librdkafka would wait in silence.
 func (b *Broker) refuseConsumerProtocol(*kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
-	err := refuse(kerr.UnsupportedVersion, "retaind standalone has only the classic group protocol: set group.protocol=classic")
+	err := engine.Refuse(kerr.UnsupportedVersion, "retaind standalone has only the classic group protocol: set group.protocol=classic")
 	b.log.Warn("request refused", slog.String("request", "ConsumerGroupHeartbeat"), err)
 	response := kmsg.NewPtrConsumerGroupHeartbeatResponse()
 	response.ErrorCode, response.ErrorMessage = b.explain("", err)

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"strconv"
 
-	"github.com/retaind/retaind/agent/standalone/internal/group"
 	"github.com/retaind/retaind/agent/standalone/internal/quiet"
 	"github.com/retaind/retaind/disk/engine"
 )
@@ -17,8 +16,8 @@ var onlyCompacted = engine.Setting{Name: "cleanup.policy", Value: "compact"}
 
 // commitLog is the coordinator's store: the one partition of offsetsTopic.
 type commitLog struct {
-	partition *engine.Partition
-	log       *quiet.Log
+	*engine.Partition
+	log *quiet.Log
 }
 
 func (b *Broker) openCommitLog() (commitLog, error) {
@@ -52,12 +51,8 @@ func (b *Broker) warnOfCommitsPastTheEnd() {
 }
 
 // Append writes one batch, which is all or nothing, unless the records need more.
-func (l commitLog) Append(records []group.Record) error {
-	converted := make([]engine.KeyValue, len(records))
-	for i, record := range records {
-		converted[i] = engine.KeyValue(record)
-	}
-	err := l.appendInParts(converted)
+func (l commitLog) Append(records []engine.KeyValue) error {
+	err := l.appendInParts(records)
 	if err != nil {
 		l.log.Warn("storage failed", slog.String("topic", offsetsTopic), err)
 	}
@@ -65,7 +60,7 @@ func (l commitLog) Append(records []group.Record) error {
 }
 
 func (l commitLog) appendInParts(records []engine.KeyValue) error {
-	_, err := l.partition.AppendRecords(records...)
+	_, err := l.AppendRecords(records...)
 	if len(records) == 1 || !errors.Is(err, engine.ErrMessageTooLarge) && !errors.Is(err, engine.ErrBatchTooLarge) {
 		return err
 	}
@@ -73,10 +68,4 @@ func (l commitLog) appendInParts(records []engine.KeyValue) error {
 		return err
 	}
 	return l.appendInParts(records[len(records)/2:])
-}
-
-func (l commitLog) Flush() error { return l.partition.Flush() }
-
-func (l commitLog) Replay(visit func(group.Record) error) error {
-	return l.partition.Replay(func(record engine.KeyValue) error { return visit(group.Record(record)) })
 }

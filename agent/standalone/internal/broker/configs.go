@@ -52,22 +52,22 @@ func (b *Broker) configsOf(kind kmsg.ConfigResourceType, name string) ([]engine.
 		}
 		return topic.Configs(), nil
 	case kind != kmsg.ConfigResourceTypeBroker:
-		return nil, refuse(kerr.InvalidRequest, "retaind standalone has configs only for topics and the broker")
+		return nil, engine.Refuse(kerr.InvalidRequest, "retaind standalone has configs only for topics and the broker")
 	case name == "":
 		return nil, nil // the cluster-wide dynamic defaults
 	case name != brokerName:
-		return nil, refuse(kerr.InvalidRequest, "there is no broker %q, only broker %s", name, brokerName)
+		return nil, engine.Refuse(kerr.InvalidRequest, "there is no broker %q, only broker %s", name, brokerName)
 	}
 	return append(b.BrokerConfigs(),
-		engine.Config{Name: "broker.id", Value: brokerName, Type: engine.TypeInt, Source: engine.SourceStatic},
-		engine.Config{Name: "node.id", Value: brokerName, Type: engine.TypeInt, Source: engine.SourceStatic},
-		engine.Config{Name: "log.dirs", Value: b.store.Dir(), Type: engine.TypeString, Source: engine.SourceStatic},
+		engine.Config{Name: "broker.id", Value: brokerName, Type: kmsg.ConfigTypeInt, Source: engine.SourceStatic},
+		engine.Config{Name: "node.id", Value: brokerName, Type: kmsg.ConfigTypeInt, Source: engine.SourceStatic},
+		engine.Config{Name: "log.dirs", Value: b.store.Dir(), Type: kmsg.ConfigTypeString, Source: engine.SourceStatic},
 	), nil
 }
 
 func describeConfig(config engine.Config, of kmsg.ConfigResourceType, withSynonyms bool) kmsg.DescribeConfigsResponseResourceConfig {
 	described := kmsg.DescribeConfigsResponseResourceConfig{
-		Name: config.Name, Value: valueOf(config), Source: kmsg.ConfigSource(config.Source), ConfigType: kmsg.ConfigType(config.Type),
+		Name: config.Name, Value: valueOf(config), Source: config.Source, ConfigType: config.Type,
 		IsDefault: config.Source == engine.SourceDefault,
 	}
 	if of == kmsg.ConfigResourceTypeTopic {
@@ -78,7 +78,7 @@ func describeConfig(config engine.Config, of kmsg.ConfigResourceType, withSynony
 	if withSynonyms {
 		for _, synonym := range config.Synonyms {
 			described.ConfigSynonyms = append(described.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
-				Name: synonym.Name, Value: new(synonym.Value), Source: kmsg.ConfigSource(synonym.Source),
+				Name: synonym.Name, Value: new(synonym.Value), Source: synonym.Source,
 			})
 		}
 	}
@@ -92,11 +92,11 @@ func valueOf(config engine.Config) *string {
 	return new(config.Value)
 }
 
-func nullValue(key string) error { return refuse(kerr.InvalidConfig, "%s needs a value", key) }
+func nullValue(key string) error { return engine.Refuse(kerr.InvalidConfig, "%s needs a value", key) }
 
 func (b *Broker) alterable(target resource, named repeats[resource]) found {
 	if target.kind != kmsg.ConfigResourceTypeTopic {
-		return found{err: refuse(kerr.InvalidRequest, "retaind standalone changes only a topic's configs while it runs: edit server.properties and restart it")}
+		return found{err: engine.Refuse(kerr.InvalidRequest, "retaind standalone changes only a topic's configs while it runs: edit server.properties and restart it")}
 	}
 	return b.byName(target.name).unless(named.check(target))
 }
@@ -127,8 +127,8 @@ func alter(topic found, configs []kmsg.IncrementalAlterConfigsRequestResourceCon
 		if config.Value == nil && config.Op != kmsg.IncrementalAlterConfigOpDelete {
 			return nullValue(config.Name)
 		}
-		change := engine.Change{Op: engine.Operation(config.Op), Name: config.Name, Value: orEmpty(config.Value)}
-		if topic.Name() == offsetsTopic && change.Name == onlyCompacted.Name && (change.Op != engine.OpSet || change.Value != onlyCompacted.Value) {
+		change := engine.Change{Op: config.Op, Name: config.Name, Value: orEmpty(config.Value)}
+		if topic.Name() == offsetsTopic && change.Name == onlyCompacted.Name && (change.Op != kmsg.IncrementalAlterConfigOpSet || change.Value != onlyCompacted.Value) {
 			return errCommitPolicy
 		}
 		changes = append(changes, change)

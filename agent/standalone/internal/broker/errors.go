@@ -13,59 +13,21 @@ import (
 // maxMessageRunes keeps an error that quotes its request within a string's 16-bit length.
 const maxMessageRunes = 1000
 
-// refusal is a Kafka error with words of our own.
-type refusal struct {
-	code    *kerr.Error
-	message string
-}
-
-func (r refusal) Error() string { return r.message }
-
-func refuse(code *kerr.Error, format string, values ...any) error {
-	return refusal{code, fmt.Sprintf(format, values...)}
-}
-
 var (
-	errUnknownTopicID = refuse(kerr.UnknownTopicID, "no topic has this id")
-	errTransactions   = refuse(kerr.UnsupportedVersion, "retaind standalone does not support transactions: remove transactional.id")
-	errReplicas       = refuse(kerr.InvalidReplicaAssignment, "retaind standalone does not replicate: assign each partition, from 0 on, to broker %d alone", engine.BrokerID)
-	errCommitPolicy   = refuse(kerr.InvalidConfig, "%s must keep cleanup.policy=compact, or groups would lose their commits", offsetsTopic)
-	errInternalTopic  = refuse(kerr.InvalidTopicException, "%s is managed by the broker: use the requests for consumer groups", offsetsTopic)
+	errUnknownTopicID = engine.Refuse(kerr.UnknownTopicID, "no topic has this id")
+	errTransactions   = engine.Refuse(kerr.UnsupportedVersion, "retaind standalone does not support transactions: remove transactional.id")
+	errReplicas       = engine.Refuse(kerr.InvalidReplicaAssignment, "retaind standalone does not replicate: assign each partition, from 0 on, to broker %d alone", engine.BrokerID)
+	errCommitPolicy   = engine.Refuse(kerr.InvalidConfig, "%s must keep cleanup.policy=compact, or groups would lose their commits", offsetsTopic)
+	errInternalTopic  = engine.Refuse(kerr.InvalidTopicException, "%s is managed by the broker: use the requests for consumer groups", offsetsTopic)
 )
-
-var engineCodes = []struct {
-	err  error
-	code *kerr.Error
-}{
-	{engine.ErrUnknownTopic, kerr.UnknownTopicOrPartition},
-	{engine.ErrTopicExists, kerr.TopicAlreadyExists},
-	{engine.ErrInvalidTopic, kerr.InvalidTopicException},
-	{engine.ErrInvalidPartitions, kerr.InvalidPartitions},
-	{engine.ErrInvalidConfig, kerr.InvalidConfig},
-	{engine.ErrPolicyViolation, kerr.PolicyViolation},
-	{engine.ErrOffsetOutOfRange, kerr.OffsetOutOfRange},
-	{engine.ErrCorruptBatch, kerr.CorruptMessage},
-	{engine.ErrInvalidRecord, kerr.InvalidRecord},
-	{engine.ErrInvalidTimestamp, kerr.InvalidTimestamp},
-	{engine.ErrMessageTooLarge, kerr.MessageTooLarge},
-	{engine.ErrBatchTooLarge, kerr.RecordListTooLarge},
-	{engine.ErrTransactional, kerr.InvalidTxnState},
-	{engine.ErrOutOfSequence, kerr.OutOfOrderSequenceNumber},
-	{engine.ErrStaleEpoch, kerr.InvalidProducerEpoch},
-}
 
 // code returns err's Kafka code. What no client caused is the disk's doing, and is logged.
 func (b *Broker) code(topic string, err error) int16 {
 	if err == nil {
 		return 0
 	}
-	if refused, ok := errors.AsType[refusal](err); ok {
-		return refused.code.Code
-	}
-	for _, known := range engineCodes {
-		if errors.Is(err, known.err) {
-			return known.code.Code
-		}
+	if refused, ok := errors.AsType[*engine.Refusal](err); ok {
+		return refused.Code.Code
 	}
 	b.log.Warn("storage failed", slog.String("topic", topic), err)
 	return kerr.KafkaStorageError.Code

@@ -70,7 +70,7 @@ func offsetAt(topic found, wanted kmsg.ListOffsetsRequestTopicPartition) (engine
 	case atLatestTiered:
 		return noRecord, nil
 	}
-	return noRecord, refuse(kerr.UnsupportedVersion, "the timestamp %d stands for nothing", wanted.Timestamp)
+	return noRecord, engine.Refuse(kerr.UnsupportedVersion, "the timestamp %d stands for nothing", wanted.Timestamp)
 }
 
 // offsetForLeaderEpoch is how a consumer checks that its position is still in the log.

@@ -18,8 +18,8 @@ const (
 )
 
 var (
-	errAcks        = refuse(kerr.InvalidRequiredAcks, "acks must be 0, 1 or all")
-	errOldProducer = refuse(kerr.UnsupportedForMessageFormat, "the message formats before Kafka 0.11 are not supported: upgrade the client")
+	errAcks        = engine.Refuse(kerr.InvalidRequiredAcks, "acks must be 0, 1 or all")
+	errOldProducer = engine.Refuse(kerr.UnsupportedForMessageFormat, "the message formats before Kafka 0.11 are not supported: upgrade the client")
 )
 
 // produce treats acks=1 and acks=all alike, as there is one replica.

@@ -1,8 +1,12 @@
 package broker
 
-import "github.com/twmb/franz-go/pkg/kerr"
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
 
-var errRepeated = refuse(kerr.InvalidRequest, "the request names this more than once")
+	"github.com/retaind/retaind/disk/engine"
+)
+
+var errRepeated = engine.Refuse(kerr.InvalidRequest, "the request names this more than once")
 
 // repeats counts what a request names. Kafka refuses what is named twice, and carries out the rest.
 type repeats[K comparable] map[K]int
@@ -27,7 +31,7 @@ func checkKeys[T any](configs []T, name func(T) string) error {
 	counts := countRepeats(configs, name)
 	for _, config := range configs {
 		if counts[name(config)] > 1 {
-			return refuse(kerr.InvalidRequest, "%s is given twice", name(config))
+			return engine.Refuse(kerr.InvalidRequest, "%s is given twice", name(config))
 		}
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/retaind/retaind/agent/standalone/internal/group"
 	"github.com/retaind/retaind/agent/standalone/internal/wire"
 	"github.com/retaind/retaind/disk/engine"
@@ -81,7 +83,7 @@ type settingsReader struct {
 	problems []error
 }
 
-func (r *settingsReader) text(key, fallback string, kind engine.ConfigType) string {
+func (r *settingsReader) text(key, fallback string, kind kmsg.ConfigType) string {
 	config := engine.Config{Name: key, Value: fallback, Type: kind, Source: engine.SourceDefault}
 	config.Synonyms = []engine.Synonym{{Name: key, Value: fallback, Source: engine.SourceDefault}}
 	if value, ok := r.lookup(key); ok {
@@ -94,14 +96,14 @@ func (r *settingsReader) text(key, fallback string, kind engine.ConfigType) stri
 
 // flag reads a key that is true by default.
 func (r *settingsReader) flag(key string) bool {
-	value := strings.ToLower(r.text(key, "true", engine.TypeBoolean))
+	value := strings.ToLower(r.text(key, "true", kmsg.ConfigTypeBoolean))
 	if value != "true" && value != "false" {
 		r.problems = append(r.problems, fmt.Errorf("%s is %q: it must be true or false", key, value))
 	}
 	return value == "true"
 }
 
-func (r *settingsReader) integer(key string, fallback, least, most int64, kind engine.ConfigType) int64 {
+func (r *settingsReader) integer(key string, fallback, least, most int64, kind kmsg.ConfigType) int64 {
 	value := r.text(key, strconv.FormatInt(fallback, 10), kind)
 	number, err := strconv.ParseInt(value, 10, 64)
 	if err != nil || number < least || number > most {
@@ -112,10 +114,10 @@ func (r *settingsReader) integer(key string, fallback, least, most int64, kind e
 }
 
 func (r *settingsReader) number(key string, fallback, least int64) int {
-	return int(r.integer(key, fallback, least, math.MaxInt32, engine.TypeInt))
+	return int(r.integer(key, fallback, least, math.MaxInt32, kmsg.ConfigTypeInt))
 }
 
 func (r *settingsReader) duration(key string, fallback time.Duration, least int64, unit time.Duration) time.Duration {
-	count := r.integer(key, int64(fallback/unit), least, math.MaxInt64, engine.TypeLong)
+	count := r.integer(key, int64(fallback/unit), least, math.MaxInt64, kmsg.ConfigTypeLong)
 	return time.Duration(min(count, int64(longestDuration/unit))) * unit
 }

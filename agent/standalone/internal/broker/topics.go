@@ -73,11 +73,11 @@ func (b *Broker) topicSpec(asked kmsg.CreateTopicsRequestTopic) (engine.TopicSpe
 	}
 	switch assigned := len(asked.ReplicaAssignment); {
 	case assigned > 0 && (asked.NumPartitions != brokerDefault || asked.ReplicationFactor != brokerDefault):
-		return spec, refuse(kerr.InvalidRequest, "give either an assignment, or the numbers of partitions and replicas")
+		return spec, engine.Refuse(kerr.InvalidRequest, "give either an assignment, or the numbers of partitions and replicas")
 	case assigned > 0:
 		spec.Partitions = int32(assigned)
 	case asked.ReplicationFactor != 1 && asked.ReplicationFactor != brokerDefault:
-		return spec, refuse(kerr.InvalidReplicationFactor, "retaind standalone does not replicate: use a replication factor of 1, not %d", asked.ReplicationFactor)
+		return spec, engine.Refuse(kerr.InvalidReplicationFactor, "retaind standalone does not replicate: use a replication factor of 1, not %d", asked.ReplicationFactor)
 	case asked.NumPartitions == brokerDefault:
 		spec.Partitions = b.settings.defaultPartitions
 	}
@@ -130,7 +130,7 @@ func (b *Broker) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTop
 
 func (b *Broker) deleteTopic(topic found) error {
 	if !b.settings.allowDelete {
-		return refuse(kerr.TopicDeletionDisabled, "topics cannot be deleted: set delete.topic.enable=true in server.properties")
+		return engine.Refuse(kerr.TopicDeletionDisabled, "topics cannot be deleted: set delete.topic.enable=true in server.properties")
 	}
 	if topic.err != nil {
 		return topic.err

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/standalone/internal/wire"
+	"github.com/retaind/retaind/disk/engine"
 )
 
 const (
@@ -82,11 +83,11 @@ func (c *Coordinator) delete(g *group) *kerr.Error {
 	case g.state != empty:
 		return kerr.NonEmptyGroup
 	}
-	var tombstones []Record
+	var tombstones []engine.KeyValue
 	for at := range g.commits {
-		tombstones = append(tombstones, Record{Key: commitKey(g.id, at)})
+		tombstones = append(tombstones, engine.KeyValue{Key: commitKey(g.id, at)})
 	}
-	if err := c.write(append(tombstones, Record{Key: groupKey(g.id)})); err != nil {
+	if err := c.write(append(tombstones, engine.KeyValue{Key: groupKey(g.id)})); err != nil {
 		return err
 	}
 	g.stopAlarms()
@@ -108,7 +109,7 @@ func (c *Coordinator) DeleteCommits(request *kmsg.OffsetDeleteRequest) *kmsg.Off
 	}
 	response := kmsg.NewPtrOffsetDeleteResponse()
 	going := map[partitionKey]bool{}
-	var tombstones []Record
+	var tombstones []engine.KeyValue
 	for _, topic := range request.Topics {
 		answered := kmsg.OffsetDeleteResponseTopic{Topic: topic.Topic}
 		for _, partition := range topic.Partitions {
@@ -120,7 +121,7 @@ func (c *Coordinator) DeleteCommits(request *kmsg.OffsetDeleteRequest) *kmsg.Off
 			case subscribed[at.topic]:
 				err = kerr.GroupSubscribedToTopic
 			case committed && !going[at]:
-				going[at], tombstones = true, append(tombstones, Record{Key: commitKey(g.id, at)})
+				going[at], tombstones = true, append(tombstones, engine.KeyValue{Key: commitKey(g.id, at)})
 			}
 			answered.Partitions = append(answered.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: at.partition, ErrorCode: code(err)})
 		}

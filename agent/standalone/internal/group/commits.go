@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/standalone/internal/wire"
+	"github.com/retaind/retaind/disk/engine"
 )
 
 const (
@@ -93,9 +94,9 @@ func (c *Coordinator) saveCommits(g *group, commits map[partitionKey]commit) *ke
 	if len(commits) == 0 {
 		return nil
 	}
-	records := make([]Record, 0, len(commits))
+	records := make([]engine.KeyValue, 0, len(commits))
 	for at, next := range commits {
-		records = append(records, Record{commitKey(g.id, at), commitValue(next)})
+		records = append(records, engine.KeyValue{Key: commitKey(g.id, at), Value: commitValue(next)})
 	}
 	if err := c.write(records); err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/disk/engine"
 )
 
 func TestCommitIsStoredInKafkasBytes(t *testing.T) {
@@ -139,7 +141,7 @@ func TestDeletionSparesWhatIsInUse(t *testing.T) {
 
 func TestOpenSkipsNewerRecordsAndRefusesBrokenOnes(t *testing.T) {
 	for key, wantErr := range map[string]bool{"\x00\x05\x00\x01g": false, "\x00\x01\x00\x09g": true, "\x00": true} {
-		store := &memoryStore{records: []Record{{Key: []byte(key), Value: []byte("?")}}}
+		store := &memoryStore{records: []engine.KeyValue{{Key: []byte(key), Value: []byte("?")}}}
 		c, err := Open(Settings{ExpiryInterval: time.Hour}, store, nil, slog.New(slog.DiscardHandler))
 		if (err != nil) != wantErr {
 			t.Errorf("key %q: %v", key, err)

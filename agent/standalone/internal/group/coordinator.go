@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/retaind/retaind/disk/engine"
 )
 
 // Settings are the broker settings that bear on groups.
@@ -39,7 +41,7 @@ type Coordinator struct {
 	mu     sync.Mutex
 	groups map[string]*group
 	// owed holds tombstones that the store refused. They precede the next write.
-	owed   []Record
+	owed   []engine.KeyValue
 	expiry alarm
 	closed bool
 }

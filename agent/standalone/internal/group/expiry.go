@@ -3,6 +3,8 @@ package group
 import (
 	"errors"
 	"time"
+
+	"github.com/retaind/retaind/disk/engine"
 )
 
 // DropTopic forgets the commits of a topic that has been deleted.
@@ -30,7 +32,7 @@ func (c *Coordinator) dropCommits(goes func(*group, partitionKey, commit) bool) 
 		for at, old := range g.commits {
 			if goes(g, at, old) {
 				delete(g.commits, at)
-				c.owed = append(c.owed, Record{Key: commitKey(g.id, at)})
+				c.owed = append(c.owed, engine.KeyValue{Key: commitKey(g.id, at)})
 			}
 		}
 	}
@@ -54,7 +56,7 @@ func (c *Coordinator) expire() {
 	for _, g := range c.groups {
 		if g.state == empty && len(g.commits) == 0 && len(g.invited) == 0 {
 			delete(c.groups, g.id)
-			c.owed = append(c.owed, Record{Key: groupKey(g.id)})
+			c.owed = append(c.owed, engine.KeyValue{Key: groupKey(g.id)})
 		}
 	}
 	_ = c.write(nil)

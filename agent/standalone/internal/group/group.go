@@ -53,8 +53,8 @@ type member struct {
 	assignment       []byte
 
 	// joining and syncing are non-nil while a request waits. Each has room for its one answer.
-	joining chan joinResult
-	syncing chan syncResult
+	joining chan *kmsg.JoinGroupResponse
+	syncing chan *kmsg.SyncGroupResponse
 	// owesSync is true from the end of a join until the member's SyncGroup.
 	owesSync bool
 	session  alarm
@@ -160,7 +160,7 @@ func (g *group) allSupport(protocolName string, except *member) bool {
 }
 
 // accepts reports whether the group would still share a protocol. rejoining may be nil.
-func (g *group) accepts(request *kmsg.JoinGroupRequest, rejoining *member) bool {
+func (g *group) accepts(request joinCall, rejoining *member) bool {
 	if len(g.members) > 0 && request.ProtocolType != g.protocolType {
 		return false
 	}
@@ -183,7 +183,7 @@ func (g *group) electProtocol() (winner string) {
 	return winner
 }
 
-func (m *member) offersSame(request *kmsg.JoinGroupRequest) bool {
+func (m *member) offersSame(request joinCall) bool {
 	return slices.EqualFunc(m.protocols, request.Protocols, func(had protocol, has kmsg.JoinGroupRequestProtocol) bool {
 		return had.name == has.Name && bytes.Equal(had.metadata, has.Metadata)
 	})

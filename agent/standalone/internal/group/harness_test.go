@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/disk/engine"
 )
 
 const (
@@ -20,13 +22,13 @@ const (
 )
 
 type memoryStore struct {
-	records []Record
+	records []engine.KeyValue
 	full    bool
 	// flushed is how many records would outlive lost power.
 	flushed int
 }
 
-func (s *memoryStore) Append(records []Record) error {
+func (s *memoryStore) Append(records []engine.KeyValue) error {
 	if s.full {
 		return errors.New("no space left")
 	}
@@ -39,7 +41,7 @@ func (s *memoryStore) Flush() error {
 	return nil
 }
 
-func (s *memoryStore) Replay(visit func(Record) error) error {
+func (s *memoryStore) Replay(visit func(engine.KeyValue) error) error {
 	for _, record := range s.records {
 		if err := visit(record); err != nil {
 			return err

@@ -18,92 +18,87 @@ const (
 	maxProtocols                = 64
 )
 
-type joinResult struct {
-	err                    *kerr.Error
-	memberID, leaderID     string
-	generation             int32
-	protocolType, protocol string
-	// members goes to the leader only.
-	members        []kmsg.JoinGroupResponseMember
-	skipAssignment bool
+// joinCall is a JoinGroup that has yet to be answered.
+type joinCall struct {
+	*kmsg.JoinGroupRequest
+	client Client
+	answer chan *kmsg.JoinGroupResponse
+}
+
+func refusedJoin(err *kerr.Error, memberID string) *kmsg.JoinGroupResponse {
+	return &kmsg.JoinGroupResponse{ErrorCode: err.Code, Generation: -1, MemberID: memberID}
 }
 
 // Join answers JoinGroup, which may wait for the other members.
 func (c *Coordinator) Join(ctx context.Context, client Client, request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
-	answer := make(chan joinResult, 1)
-	c.join(client, request, answer)
-	result := joinResult{err: kerr.NotCoordinator, memberID: request.MemberID}
+	call := joinCall{request, client, make(chan *kmsg.JoinGroupResponse, 1)}
+	c.join(call)
 	select {
-	case result = <-answer:
+	case response := <-call.answer:
+		return response
 	case <-ctx.Done():
+		return refusedJoin(kerr.NotCoordinator, request.MemberID)
 	}
-	response := kmsg.NewPtrJoinGroupResponse()
-	response.ErrorCode, response.MemberID = code(result.err), result.memberID
-	if result.err == nil {
-		response.Generation, response.ProtocolType, response.Protocol = result.generation, &result.protocolType, &result.protocol
-		response.LeaderID, response.Members, response.SkipAssignment = result.leaderID, result.members, result.skipAssignment
-	}
-	return response
 }
 
-func (c *Coordinator) join(client Client, request *kmsg.JoinGroupRequest, answer chan joinResult) {
+func (c *Coordinator) join(call joinCall) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	g := c.groups[request.Group]
+	g := c.groups[call.Group]
 	if g == nil {
-		g = newGroup(request.Group)
+		g = newGroup(call.Group)
 	}
-	m, err := c.admit(g, request)
+	m, err := c.admit(g, call)
 	if err != nil {
-		answer <- joinResult{err: err, memberID: request.MemberID}
+		call.answer <- refusedJoin(err, call.MemberID)
 		return
 	}
 	c.groups[g.id] = g
 
 	switch {
-	case m != nil && request.MemberID == "":
-		c.replaceStatic(g, m, client, request, answer)
+	case m != nil && call.MemberID == "":
+		c.replaceStatic(g, m, call)
 	case m != nil:
-		c.rejoin(g, m, client, request, answer)
-	case request.MemberID != "":
-		g.uninvite(request.MemberID)
-		c.add(g, request.MemberID, client, request, answer)
-	case request.InstanceID == nil && request.Version >= firstJoinWithInvitation:
-		answer <- joinResult{err: kerr.MemberIDRequired, memberID: c.invite(g, client, request)}
+		c.rejoin(g, m, call)
+	case call.MemberID != "":
+		g.uninvite(call.MemberID)
+		c.add(g, call.MemberID, call)
+	case call.InstanceID == nil && call.Version >= firstJoinWithInvitation:
+		call.answer <- refusedJoin(kerr.MemberIDRequired, c.invite(g, call))
 	default:
-		c.add(g, newMemberID(client, request), client, request, answer)
+		c.add(g, newMemberID(call), call)
 	}
 }
 
 // admit checks a request, and returns its member if the group already has one.
-func (c *Coordinator) admit(g *group, request *kmsg.JoinGroupRequest) (m *member, err *kerr.Error) {
-	session := millis(request.SessionTimeoutMillis)
+func (c *Coordinator) admit(g *group, call joinCall) (m *member, err *kerr.Error) {
+	session := millis(call.SessionTimeoutMillis)
 	switch {
-	case !isValidID(request.Group):
+	case !isValidID(call.Group):
 		return nil, kerr.InvalidGroupID
 	case session < c.settings.MinSessionTimeout || session > c.settings.MaxSessionTimeout:
 		return nil, kerr.InvalidSessionTimeout
-	case request.InstanceID != nil && !isStorable(*request.InstanceID), !isStorable(request.ProtocolType), len(request.Protocols) > maxProtocols,
-		slices.ContainsFunc(request.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return !isStorable(p.Name) }):
+	case call.InstanceID != nil && !isStorable(*call.InstanceID), !isStorable(call.ProtocolType), len(call.Protocols) > maxProtocols,
+		slices.ContainsFunc(call.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return !isStorable(p.Name) }):
 		return nil, kerr.InvalidRequest
-	case request.MemberID == "" && request.InstanceID != nil:
-		m = g.static(*request.InstanceID)
-	case request.MemberID != "" && (g.invited[request.MemberID] == nil || request.InstanceID != nil):
-		if m, err = g.identify(request.MemberID, request.InstanceID); err != nil {
+	case call.MemberID == "" && call.InstanceID != nil:
+		m = g.static(*call.InstanceID)
+	case call.MemberID != "" && (g.invited[call.MemberID] == nil || call.InstanceID != nil):
+		if m, err = g.identify(call.MemberID, call.InstanceID); err != nil {
 			return nil, err
 		}
 	}
-	if request.ProtocolType == "" || !g.accepts(request, m) {
+	if call.ProtocolType == "" || !g.accepts(call, m) {
 		return nil, kerr.InconsistentGroupProtocol
 	}
 	return m, nil
 }
 
 // newMemberID starts with the instance id, by which assignors sort static members.
-func newMemberID(client Client, request *kmsg.JoinGroupRequest) string {
-	prefix := client.ID
-	if request.InstanceID != nil {
-		prefix = *request.InstanceID
+func newMemberID(call joinCall) string {
+	prefix := call.client.ID
+	if call.InstanceID != nil {
+		prefix = *call.InstanceID
 	}
 	if len(prefix) > maxIDPrefixBytes {
 		prefix = "member"
@@ -112,10 +107,10 @@ func newMemberID(client Client, request *kmsg.JoinGroupRequest) string {
 }
 
 // invite hands out an id first, so that a client which retries its join adds one member, not many.
-func (c *Coordinator) invite(g *group, client Client, request *kmsg.JoinGroupRequest) (memberID string) {
-	memberID = newMemberID(client, request)
+func (c *Coordinator) invite(g *group, call joinCall) (memberID string) {
+	memberID = newMemberID(call)
 	g.invited[memberID] = new(alarm)
-	c.set(g.invited[memberID], millis(request.SessionTimeoutMillis), func() {
+	c.set(g.invited[memberID], millis(call.SessionTimeoutMillis), func() {
 		g.uninvite(memberID)
 		c.endJoinIfAllCame(g)
 	})
@@ -127,37 +122,37 @@ func (g *group) uninvite(memberID string) {
 	delete(g.invited, memberID)
 }
 
-func (c *Coordinator) add(g *group, memberID string, client Client, request *kmsg.JoinGroupRequest, answer chan joinResult) {
-	m := &member{id: memberID, instanceID: request.InstanceID}
-	m.update(client, request)
-	g.protocolType, g.members = request.ProtocolType, append(g.members, m)
+func (c *Coordinator) add(g *group, memberID string, call joinCall) {
+	m := &member{id: memberID, instanceID: call.InstanceID}
+	m.update(call)
+	g.protocolType, g.members = call.ProtocolType, append(g.members, m)
 	if !g.gatherUntil.IsZero() {
 		c.gather(g)
 	}
-	c.awaitJoin(g, m, answer)
+	c.awaitJoin(g, m, call)
 }
 
-func (c *Coordinator) rejoin(g *group, m *member, client Client, request *kmsg.JoinGroupRequest, answer chan joinResult) {
+func (c *Coordinator) rejoin(g *group, m *member, call joinCall) {
 	// The member missed its answer. But a settled group's leader rejoins to have the partitions dealt again.
-	if m.offersSame(request) && (g.state == completing || g.state == stable && m != g.leader) {
+	if m.offersSame(call) && (g.state == completing || g.state == stable && m != g.leader) {
 		c.keepAlive(g, m)
-		answer <- g.joined(m)
+		call.answer <- g.joined(m)
 		return
 	}
-	m.update(client, request)
-	c.awaitJoin(g, m, answer)
+	m.update(call)
+	c.awaitJoin(g, m, call)
 }
 
 // replaceStatic gives a restarted instance its predecessor's place, without a rebalance if it can.
-func (c *Coordinator) replaceStatic(g *group, m *member, client Client, request *kmsg.JoinGroupRequest, answer chan joinResult) {
+func (c *Coordinator) replaceStatic(g *group, m *member, call joinCall) {
 	m.dismiss(kerr.FencedInstanceID)
 	oldID := m.id
 	topicsBefore, _ := g.subscribed()
-	m.id = newMemberID(client, request)
-	m.update(client, request)
+	m.id = newMemberID(call)
+	m.update(call)
 	topics, _ := g.subscribed()
 	if g.state != stable || g.electProtocol() != g.protocol || !maps.Equal(topics, topicsBefore) {
-		c.awaitJoin(g, m, answer)
+		c.awaitJoin(g, m, call)
 		return
 	}
 	c.saveMembers(g)
@@ -165,37 +160,40 @@ func (c *Coordinator) replaceStatic(g *group, m *member, client Client, request 
 	result := g.joined(m)
 	if m == g.leader {
 		// The assignment stands. An old client refrains from making one only if it thinks that another leads.
-		if result.skipAssignment = request.Version >= firstJoinWithSkipAssignment; !result.skipAssignment {
-			result.leaderID, result.members = oldID, nil
+		result.SkipAssignment = call.Version >= firstJoinWithSkipAssignment
+		if !result.SkipAssignment {
+			result.LeaderID, result.Members = oldID, nil
 		}
 	}
-	answer <- result
+	call.answer <- result
 }
 
-func (m *member) update(client Client, request *kmsg.JoinGroupRequest) {
-	m.client, m.sessionTimeout, m.rebalanceTimeout = client, millis(request.SessionTimeoutMillis), millis(request.RebalanceTimeoutMillis)
+func (m *member) update(call joinCall) {
+	m.client, m.sessionTimeout, m.rebalanceTimeout = call.client, millis(call.SessionTimeoutMillis), millis(call.RebalanceTimeoutMillis)
 	if m.rebalanceTimeout <= 0 {
 		m.rebalanceTimeout = m.sessionTimeout
 	}
 	m.protocols = nil
-	for _, offered := range request.Protocols {
+	for _, offered := range call.Protocols {
 		m.protocols = append(m.protocols, protocol{offered.Name, bytes.Clone(offered.Metadata)})
 	}
 }
 
-func (c *Coordinator) awaitJoin(g *group, m *member, answer chan joinResult) {
+func (c *Coordinator) awaitJoin(g *group, m *member, call joinCall) {
 	m.dismiss(kerr.RebalanceInProgress)
-	m.joining = answer
+	m.joining = call.answer
 	c.rebalance(g)
 }
 
-func (g *group) joined(m *member) joinResult {
-	result := joinResult{memberID: m.id, leaderID: g.leader.id, generation: g.generation, protocolType: g.protocolType, protocol: g.protocol}
+func (g *group) joined(m *member) *kmsg.JoinGroupResponse {
+	response := &kmsg.JoinGroupResponse{
+		MemberID: m.id, LeaderID: g.leader.id, Generation: g.generation, ProtocolType: new(g.protocolType), Protocol: new(g.protocol),
+	}
 	if m == g.leader {
 		for _, each := range g.members {
 			metadata, _ := each.metadata(g.protocol)
-			result.members = append(result.members, kmsg.JoinGroupResponseMember{MemberID: each.id, InstanceID: each.instanceID, ProtocolMetadata: metadata})
+			response.Members = append(response.Members, kmsg.JoinGroupResponseMember{MemberID: each.id, InstanceID: each.instanceID, ProtocolMetadata: metadata})
 		}
 	}
-	return result
+	return response
 }

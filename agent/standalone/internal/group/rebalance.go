@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // rebalance starts a join unless one is under way, and ends it if everyone is there.
@@ -14,7 +15,7 @@ func (c *Coordinator) rebalance(g *group) {
 		g.become(preparing)
 		for _, m := range g.members {
 			if m.syncing != nil {
-				m.answerSync(syncResult{err: kerr.RebalanceInProgress})
+				m.answerSync(refusedSync(kerr.RebalanceInProgress))
 				c.keepAlive(g, m)
 			}
 		}
@@ -111,15 +112,15 @@ func (g *group) remove(m *member) {
 // dismiss fails whichever of the member's requests are waiting.
 func (m *member) dismiss(err *kerr.Error) {
 	if m.joining != nil {
-		m.joining <- joinResult{err: err, memberID: m.id}
+		m.joining <- refusedJoin(err, m.id)
 		m.joining = nil
 	}
-	m.answerSync(syncResult{err: err})
+	m.answerSync(refusedSync(err))
 }
 
-func (m *member) answerSync(result syncResult) {
+func (m *member) answerSync(response *kmsg.SyncGroupResponse) {
 	if m.syncing != nil {
-		m.syncing <- result
+		m.syncing <- response
 		m.syncing = nil
 	}
 }

@@ -10,31 +10,25 @@ import (
 
 const firstLeaveWithMembers = 3
 
-type syncResult struct {
-	err                    *kerr.Error
-	protocolType, protocol string
-	assignment             []byte
+func refusedSync(err *kerr.Error) *kmsg.SyncGroupResponse {
+	return &kmsg.SyncGroupResponse{ErrorCode: err.Code}
 }
 
 // Sync answers SyncGroup, which waits for the leader's assignment.
 func (c *Coordinator) Sync(ctx context.Context, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
-	answer := make(chan syncResult, 1)
+	answer := make(chan *kmsg.SyncGroupResponse, 1)
 	if err := c.sync(request, answer); err != nil {
-		answer <- syncResult{err: err}
+		return refusedSync(err)
 	}
-	result := syncResult{err: kerr.NotCoordinator}
 	select {
-	case result = <-answer:
+	case response := <-answer:
+		return response
 	case <-ctx.Done():
+		return refusedSync(kerr.NotCoordinator)
 	}
-	response := kmsg.NewPtrSyncGroupResponse()
-	if response.ErrorCode = code(result.err); result.err == nil {
-		response.ProtocolType, response.Protocol, response.MemberAssignment = &result.protocolType, &result.protocol, result.assignment
-	}
-	return response
 }
 
-func (c *Coordinator) sync(request *kmsg.SyncGroupRequest, answer chan syncResult) *kerr.Error {
+func (c *Coordinator) sync(request *kmsg.SyncGroupRequest, answer chan *kmsg.SyncGroupResponse) *kerr.Error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	g := c.groups[request.Group]
@@ -57,7 +51,7 @@ func (c *Coordinator) sync(request *kmsg.SyncGroupRequest, answer chan syncResul
 	if g.state == stable {
 		for _, each := range g.members {
 			if each.syncing != nil {
-				each.answerSync(syncResult{protocolType: g.protocolType, protocol: g.protocol, assignment: each.assignment})
+				each.answerSync(&kmsg.SyncGroupResponse{ProtocolType: new(g.protocolType), Protocol: new(g.protocol), MemberAssignment: each.assignment})
 				c.keepAlive(g, each)
 			}
 		}

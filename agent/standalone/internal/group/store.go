@@ -9,20 +9,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/retaind/retaind/disk/engine"
 )
 
-// Record is a record of __consumer_offsets. A nil Value is a tombstone.
-type Record struct {
-	Key, Value []byte
-}
-
-// Store is a compacted log. It reports its own failures to the operator.
+// Store is __consumer_offsets, a compacted log. It reports its own failures to the operator.
 type Store interface {
-	Append(records []Record) error
+	Append(records []engine.KeyValue) error
 	// Flush makes the records so far outlive lost power.
 	Flush() error
 	// Replay visits every record, oldest first. Their bytes last only for the call.
-	Replay(visit func(Record) error) error
+	Replay(visit func(engine.KeyValue) error) error
 }
 
 // A key's version is really its type.
@@ -35,7 +32,7 @@ const (
 )
 
 // write gives an error that clients retry.
-func (c *Coordinator) write(records []Record) *kerr.Error {
+func (c *Coordinator) write(records []engine.KeyValue) *kerr.Error {
 	if len(c.owed) > 0 {
 		records = append(c.owed[:len(c.owed):len(c.owed)], records...)
 	}
@@ -81,11 +78,11 @@ func (c *Coordinator) saveMembers(g *group) {
 			Subscription: subscription, Assignment: m.assignment,
 		})
 	}
-	_ = c.write([]Record{{groupKey(g.id), value.AppendTo(nil)}})
+	_ = c.write([]engine.KeyValue{{Key: groupKey(g.id), Value: value.AppendTo(nil)}})
 }
 
 // restore skips the record types of newer group protocols, as Kafka skips those it does not know.
-func (c *Coordinator) restore(record Record) (err error) {
+func (c *Coordinator) restore(record engine.KeyValue) (err error) {
 	switch {
 	case len(record.Key) < 2:
 		err = errors.New("its key is too short")
@@ -107,7 +104,7 @@ func (c *Coordinator) restored(groupID string) *group {
 	return c.groups[groupID]
 }
 
-func (c *Coordinator) restoreCommit(record Record) error {
+func (c *Coordinator) restoreCommit(record engine.KeyValue) error {
 	var key kmsg.OffsetCommitKey
 	if err := key.ReadFrom(record.Key); err != nil {
 		return err
@@ -132,7 +129,7 @@ func (c *Coordinator) restoreCommit(record Record) error {
 	return nil
 }
 
-func (c *Coordinator) restoreMembers(record Record) error {
+func (c *Coordinator) restoreMembers(record engine.KeyValue) error {
 	var key kmsg.GroupMetadataKey
 	if err := key.ReadFrom(record.Key); err != nil {
 		return err

@@ -146,19 +146,15 @@ func (c *connection) handleFrame(ctx context.Context, frameBytes int) (correlati
 }
 
 func (c *connection) handle(ctx context.Context, frame []byte) (correlationID int32, reply Reply, err error) {
-	correlationID, request, err := c.server.versions.decode(frame)
+	correlationID, request, err := c.server.routes.decode(frame)
 	switch {
 	case errors.Is(err, errNewerHandshake):
-		return correlationID, Reply{Body: c.server.versions.fallback()}, nil
+		return correlationID, Reply{Body: handshakeFallback}, nil
 	case err != nil:
 		return 0, Reply{}, err
 	}
-	if kmsg.Key(request.Body.Key()) == kmsg.ApiVersions {
-		reply.Body = c.server.versions.answer()
-	} else {
-		request.Local, request.Remote = c.socket.LocalAddr(), c.socket.RemoteAddr()
-		reply, err = c.server.handler.Handle(ctx, request)
-	}
+	request.Local, request.Remote = c.socket.LocalAddr(), c.socket.RemoteAddr()
+	reply, err = c.server.routes[kmsg.Key(request.Body.Key())].Handle(ctx, request)
 	if reply.Body != nil {
 		reply.Body.SetVersion(request.Body.GetVersion())
 	}

@@ -1,9 +1,10 @@
 package wire
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -17,36 +18,35 @@ const maxStructureBytes = 4 << 20
 
 const firstProduceWithTopicIDs = 13
 
-var (
-	handshakeVersions = kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: 4}
-	errNewerHandshake = errors.New("the client must ask again with an older ApiVersions")
-)
+const newestHandshake = 4
 
-// versionTable is sorted by key.
-type versionTable []kmsg.ApiVersionsResponseApiKey
+var errNewerHandshake = errors.New("the client must ask again with an older ApiVersions")
 
-func newVersionTable(handled []kmsg.ApiVersionsResponseApiKey) versionTable {
-	table := append(slices.Clone(handled), handshakeVersions)
-	slices.SortFunc(table, func(a, b kmsg.ApiVersionsResponseApiKey) int { return cmp.Compare(a.ApiKey, b.ApiKey) })
-	return table
+func (r Routes) withHandshake() Routes {
+	all := maps.Clone(r)
+	all[kmsg.ApiVersions] = Route{Newest: newestHandshake, Handle: all.handshake}
+	return all
 }
 
-func (t versionTable) answer() *kmsg.ApiVersionsResponse {
+func (r Routes) handshake(context.Context, Request) (Reply, error) {
 	response := kmsg.NewPtrApiVersionsResponse()
-	response.ApiKeys = t
-	return response
+	for _, key := range slices.Sorted(maps.Keys(r)) {
+		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: r[key].Oldest, MaxVersion: r[key].Newest})
+	}
+	return Reply{Body: response}, nil
 }
 
-// fallback is in version 0, which every client can read (KIP-511).
-func (versionTable) fallback() *kmsg.ApiVersionsResponse {
-	return &kmsg.ApiVersionsResponse{ErrorCode: kerr.UnsupportedVersion.Code, ApiKeys: []kmsg.ApiVersionsResponseApiKey{handshakeVersions}}
+// handshakeFallback is in version 0, which every client can read (KIP-511).
+var handshakeFallback = &kmsg.ApiVersionsResponse{
+	ErrorCode: kerr.UnsupportedVersion.Code,
+	ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: newestHandshake}},
 }
 
-func (t versionTable) decode(frame []byte) (correlationID int32, request Request, err error) {
+func (r Routes) decode(frame []byte) (correlationID int32, request Request, err error) {
 	reader := kbin.Reader{Src: frame}
 	key, version := kmsg.Key(reader.Int16()), reader.Int16()
 	correlationID = reader.Int32()
-	if err := t.check(key, version); err != nil {
+	if err := r.check(key, version); err != nil {
 		return correlationID, Request{}, err
 	}
 	request.Body = key.Request()
@@ -67,18 +67,18 @@ func (t versionTable) decode(frame []byte) (correlationID int32, request Request
 }
 
 // check fails for what ApiVersions did not offer. Kafka closes such a connection too.
-func (t versionTable) check(key kmsg.Key, version int16) error {
-	i := slices.IndexFunc(t, func(offered kmsg.ApiVersionsResponseApiKey) bool { return offered.ApiKey == key.Int16() })
+func (r Routes) check(key kmsg.Key, version int16) error {
+	route, offered := r[key]
 	switch {
 	case key == kmsg.SASLHandshake:
 		return errors.New("the client wants SASL, and this listener has no authentication: set security.protocol=PLAINTEXT")
-	case i < 0:
+	case !offered:
 		return fmt.Errorf("request %d (%s) is not supported", key, key.Name())
-	case key == kmsg.ApiVersions && version > t[i].MaxVersion:
+	case key == kmsg.ApiVersions && version > route.Newest:
 		return errNewerHandshake
-	case version < t[i].MinVersion || version > t[i].MaxVersion:
+	case version < route.Oldest || version > route.Newest:
 		return fmt.Errorf("%s version %d is not supported, only %d to %d: let the client negotiate, or set it to Kafka 0.11 or later",
-			key.Name(), version, t[i].MinVersion, t[i].MaxVersion)
+			key.Name(), version, route.Oldest, route.Newest)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/retaind/retaind/agent/standalone/internal/quiet"
 )
@@ -46,21 +47,25 @@ type Request struct {
 	Local, Remote net.Addr
 }
 
-// Handler answers requests, one at a time for each connection.
-type Handler interface {
-	// Versions lists the requests that Handle takes. ApiVersions is answered for it.
-	Versions() []kmsg.ApiVersionsResponseApiKey
-	// Handle must return soon after ctx ends. An error closes the connection.
-	Handle(ctx context.Context, request Request) (Reply, error)
+// Handler answers requests, one at a time for each connection. It must return
+// soon after ctx ends. An error closes the connection.
+type Handler func(ctx context.Context, request Request) (Reply, error)
+
+// Routes are the requests that a server takes. It answers ApiVersions itself.
+type Routes map[kmsg.Key]Route
+
+// Route is the versions of a request that are offered, and who answers them.
+type Route struct {
+	Oldest, Newest int16
+	Handle         Handler
 }
 
 // Server serves one listener.
 type Server struct {
 	listener net.Listener
-	handler  Handler
-	versions versionTable
+	routes   Routes
 	limits   Limits
-	memory   *budget
+	memory   budget
 	log      quiet.Log
 
 	stop    context.CancelFunc
@@ -69,11 +74,12 @@ type Server struct {
 }
 
 // Serve takes over listener, and serves it until Close.
-func Serve(listener net.Listener, handler Handler, limits Limits, log *slog.Logger) *Server {
+func Serve(listener net.Listener, routes Routes, limits Limits, log *slog.Logger) *Server {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{
-		listener: listener, handler: handler, versions: newVersionTable(handler.Versions()), limits: limits,
-		memory: newBudget(limits.PendingBytes), log: quiet.Log{To: log}, stop: stop, seats: make(chan struct{}, limits.Connections),
+		listener: listener, routes: routes.withHandshake(), limits: limits,
+		memory: budget{freeBytes: semaphore.NewWeighted(int64(limits.PendingBytes))},
+		log:    quiet.Log{To: log}, stop: stop, seats: make(chan struct{}, limits.Connections),
 	}
 	s.running.Go(func() { s.accept(ctx) })
 	return s

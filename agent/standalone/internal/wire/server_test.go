@@ -23,18 +23,8 @@ const patience = 30 * time.Second
 
 var roomy = Limits{FrameBytes: 16 << 20, PendingBytes: 16 << 20, Connections: 8, Idle: time.Hour, Transfer: time.Minute}
 
-type handlerFunc func(context.Context, Request) (Reply, error)
-
-func (handlerFunc) Versions() []kmsg.ApiVersionsResponseApiKey {
-	return []kmsg.ApiVersionsResponseApiKey{
-		{ApiKey: kmsg.Produce.Int16(), MaxVersion: 13},
-		{ApiKey: kmsg.Fetch.Int16(), MinVersion: 4, MaxVersion: 17},
-		{ApiKey: kmsg.Heartbeat.Int16(), MaxVersion: 4},
-	}
-}
-
-func (f handlerFunc) Handle(ctx context.Context, request Request) (Reply, error) {
-	return f(ctx, request)
+func routesTo(handler Handler) Routes {
+	return Routes{kmsg.Produce: {0, 13, handler}, kmsg.Fetch: {4, 17, handler}, kmsg.Heartbeat: {0, 4, handler}}
 }
 
 func answerBlank(_ context.Context, request Request) (Reply, error) {
@@ -57,9 +47,9 @@ func (p pipes) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-func servePipes(t *testing.T, limits Limits, handler handlerFunc) (dial func() client) {
+func servePipes(t *testing.T, limits Limits, handler Handler) (dial func() client) {
 	listener := make(pipes)
-	t.Cleanup(Serve(listener, handler, limits, slog.New(slog.DiscardHandler)).Close)
+	t.Cleanup(Serve(listener, routesTo(handler), limits, slog.New(slog.DiscardHandler)).Close)
 	return func() client {
 		near, far := net.Pipe()
 		listener <- far
@@ -67,12 +57,12 @@ func servePipes(t *testing.T, limits Limits, handler handlerFunc) (dial func() c
 	}
 }
 
-func serveTCP(t *testing.T, limits Limits, handler handlerFunc) (dial func() client) {
+func serveTCP(t *testing.T, limits Limits, handler Handler) (dial func() client) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(Serve(listener, handler, limits, slog.New(slog.DiscardHandler)).Close)
+	t.Cleanup(Serve(listener, routesTo(handler), limits, slog.New(slog.DiscardHandler)).Close)
 	return func() client {
 		conn, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {
