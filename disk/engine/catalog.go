@@ -90,7 +90,7 @@ func (s *Store) load() error {
 	if err != nil {
 		return err
 	}
-	if err := inParallel(s.partitions(), (*Partition).recover); err != nil {
+	if err := errors.Join(inParallel(s.partitions(), (*Partition).recover)...); err != nil {
 		return err
 	}
 	for _, p := range s.partitions() {

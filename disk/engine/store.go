@@ -131,11 +131,11 @@ func (s *Store) Close() error {
 	s.background.Wait()
 	s.adminMu.Lock()
 	defer s.adminMu.Unlock()
-	err := inParallel(s.partitions(), func(p *Partition) error {
+	errs := inParallel(s.partitions(), func(p *Partition) error {
 		p.shut(ErrClosed)
 		return p.checkpoint()
 	})
-	return errors.Join(err, s.release())
+	return errors.Join(append(errs, s.release())...)
 }
 
 func (s *Store) release() error {
@@ -200,8 +200,8 @@ func (s *Store) report(work string, err error) {
 }
 
 // inParallel does the work for each partition, whatever fails.
-func inParallel(partitions []*Partition, work func(*Partition) error) error {
+func inParallel(partitions []*Partition, work func(*Partition) error) []error {
 	errs := make([]error, len(partitions))
 	parallel.Each(len(partitions), parallelSyncs, func(at int) { errs[at] = work(partitions[at]) })
-	return errors.Join(errs...)
+	return errs
 }

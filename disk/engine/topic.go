@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -135,19 +135,11 @@ func (t *Topic) makePartitions(from, to int32) ([]*Partition, error) {
 	for index := from; index < to; index++ {
 		partitions = append(partitions, t.newPartition(index))
 	}
-	if err := inParallel(partitions, (*Partition).create); err != nil {
-		return nil, firstOf(err)
+	// The errors are alike, so the first will do.
+	if err := cmp.Or(inParallel(partitions, (*Partition).create)...); err != nil {
+		return nil, err
 	}
 	return partitions, t.store.fs.SyncDir(t.store.dir)
-}
-
-// firstOf picks one of many errors that are alike.
-func firstOf(err error) error {
-	var joined interface{ Unwrap() []error }
-	if errors.As(err, &joined) {
-		return joined.Unwrap()[0]
-	}
-	return err
 }
 
 // Name returns the topic's name.

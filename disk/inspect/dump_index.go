@@ -16,31 +16,14 @@ var (
 	errNoBatchThere = errors.New("the log has no whole batch")
 )
 
-// dumpCell is a field of an index entry, under its name in each output.
-type dumpCell struct {
-	textName, jsonName string
-	value              int64
-}
-
-func (d *dumper) row(file dumpedFile, cells ...dumpCell) {
+// row prints an index entry in the format for the output that was asked for.
+func (d *dumper) row(file dumpedFile, textFormat, jsonFormat string, values ...any) {
+	format := textFormat
 	if d.JSON {
 		d.out.quoted(`{"file":`, []byte(file.path))
+		format = "," + jsonFormat + "}"
 	}
-	for i, cell := range cells {
-		if d.JSON {
-			d.out.quoted(",", []byte(cell.jsonName))
-			d.out.number(":", cell.value)
-			continue
-		}
-		if i > 0 {
-			d.out.text(" ")
-		}
-		d.out.text(cell.textName)
-		d.out.number(": ", cell.value)
-	}
-	if d.JSON {
-		d.out.text("}")
-	}
+	d.out.buffer = fmt.Appendf(d.out.buffer, format, values...)
 	d.out.endLine()
 }
 
@@ -114,7 +97,7 @@ func (d *dumper) dumpOffsetIndex(file dumpedFile, opened replay.Opened) error {
 		}
 		// Kafka prints the first slot even if it is padding, unless the log has no batch.
 		if !d.VerifyIndexOnly && (!padding || !d.JSON && log.SizeBytes > 0) {
-			d.row(file, dumpCell{"offset", "offset", entry.Offset}, dumpCell{"position", "position", entry.Position})
+			d.row(file, "offset: %d position: %d", `"offset":%d,"position":%d`, entry.Offset, entry.Position)
 		}
 		position += segment.OffsetEntryBytes
 	}
@@ -204,7 +187,7 @@ func (d *dumper) dumpTimeIndex(file dumpedFile, opened replay.Opened) error {
 			}
 		}
 		if !d.VerifyIndexOnly && (!padding || !d.JSON) {
-			d.row(file, dumpCell{"timestamp", "timestamp_ms", entry.TimestampMs}, dumpCell{"offset", "offset", entry.Offset})
+			d.row(file, "timestamp: %d offset: %d", `"timestamp_ms":%d,"offset":%d`, entry.TimestampMs, entry.Offset)
 		}
 		position += segment.TimeEntryBytes
 	}
@@ -272,9 +255,9 @@ func (d *dumper) dumpTxnIndex(file dumpedFile, opened replay.Opened) error {
 		if entry.Version != 0 {
 			return fmt.Errorf("the entry at byte %d has version %d; it is damaged, or not a transaction index", position, entry.Version)
 		}
-		d.row(file, dumpCell{"version", "version", 0}, dumpCell{"producerId", "producer_id", entry.ProducerID},
-			dumpCell{"firstOffset", "first_offset", entry.FirstOffset}, dumpCell{"lastOffset", "last_offset", entry.LastOffset},
-			dumpCell{"lastStableOffset", "last_stable_offset", entry.LastStableOffset})
+		d.row(file, "version: 0 producerId: %d firstOffset: %d lastOffset: %d lastStableOffset: %d",
+			`"version":0,"producer_id":%d,"first_offset":%d,"last_offset":%d,"last_stable_offset":%d`,
+			entry.ProducerID, entry.FirstOffset, entry.LastOffset, entry.LastStableOffset)
 		position += segment.TxnEntryBytes
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,6 +54,10 @@ type Finding struct {
 func (r *VerifyReport) add(other VerifyReport) {
 	r.Segments, r.Batches, r.Bytes = r.Segments+other.Segments, r.Batches+other.Batches, r.Bytes+other.Bytes
 	r.Damage, r.Warnings, r.Unchecked = append(r.Damage, other.Damage...), append(r.Warnings, other.Warnings...), append(r.Unchecked, other.Unchecked...)
+}
+
+func (r *VerifyReport) warn(path, problem string) {
+	r.Warnings = append(r.Warnings, Finding{File: path, Problem: problem})
 }
 
 func (r *VerifyReport) isClean() bool { return len(r.Damage)+len(r.Warnings)+len(r.Unchecked) == 0 }
@@ -140,23 +143,19 @@ func showVerifyProgress(show func(doneBytes, totalBytes int64), pace *verifyPace
 	for _, job := range jobs {
 		totalBytes += job.sizeBytes
 	}
-	ticker, done := time.NewTicker(verifyProgressEvery), make(chan struct{})
-	var group sync.WaitGroup
-	group.Go(func() {
-		for {
+	done := make(chan struct{})
+	go func() {
+		for ticks := time.Tick(verifyProgressEvery); ; {
 			select {
-			case <-ticker.C:
+			case <-ticks:
 				show(min(pace.readBytes.Load(), totalBytes), totalBytes)
 			case <-done:
 				return
 			}
 		}
-	})
-	return func() {
-		ticker.Stop()
-		close(done)
-		group.Wait()
-	}
+	}()
+	// The send waits for a call in progress.
+	return func() { done <- struct{}{} }
 }
 
 // verifyPace counts the bytes that all workers read, and holds them to a rate.

@@ -80,7 +80,7 @@ func (w *verifyWorker) loadIndex(index *verifyIndex, ext string, entryBytes int)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A broker makes the indexes of a new segment when it first needs them.
 		if ext != segment.TxnIndexExt && !w.job.isLast() && !w.job.swapping && w.job.sizeBytes > 0 {
-			w.result.Warnings = append(w.result.Warnings, Finding{File: index.path, Problem: "it is missing; a broker that starts rebuilds both indexes of a segment that has no .index"})
+			w.result.warn(index.path, "it is missing; a broker that starts rebuilds both indexes of a segment that has no .index")
 		}
 		return
 	}

@@ -127,7 +127,7 @@ func (r logDirRecords) missingIn(files partitionFiles, spans map[string]verifySp
 		case len(files.indexes) > 0:
 			found.missing(files.dir, problem+"their indexes are there")
 		case files.isKafkas:
-			found.Warnings = append(found.Warnings, Finding{File: files.dir, Problem: "it has no .log file, and nothing shows whether it had records"})
+			found.warn(files.dir, "it has no .log file, and nothing shows whether it had records")
 		}
 		return found
 	}
@@ -136,7 +136,7 @@ func (r logDirRecords) missingIn(files partitionFiles, spans map[string]verifySp
 		if path := files.logPath(baseOffset); baseOffset > files.logs[0] {
 			found.missing(path, "it is missing, though its index is there")
 		} else {
-			found.Warnings = append(found.Warnings, Finding{File: path, Problem: "only its index is left, as after a deletion that was interrupted"})
+			found.warn(path, "only its index is left, as after a deletion that was interrupted")
 		}
 	}
 	found.add(r.gapsIn(files, spans))
@@ -165,7 +165,7 @@ func (r logDirRecords) gapsIn(files partitionFiles, spans map[string]verifySpan)
 		}
 		problem := fmt.Sprintf("offsets %d to %d are missing after %s", span.endOffset, next-1, filepath.Base(path))
 		if r.mayBeCompacted == nil {
-			found.Warnings = append(found.Warnings, Finding{File: files.dir, Problem: problem + ", unless the topic is compacted"})
+			found.warn(files.dir, problem+", unless the topic is compacted")
 		} else if !r.mayBeCompacted(topic) {
 			found.missing(files.dir, problem)
 		}

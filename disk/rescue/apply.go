@@ -43,7 +43,7 @@ func (a *applier) do(ctx context.Context, next step) error {
 		}
 		// Else a power cut could bring this .log back, without its indexes or its successor.
 		if next.isSegment && at == 0 {
-			if err := a.syncDir(dir); err != nil {
+			if err := a.sync(dir); err != nil {
 				return err
 			}
 		}
@@ -58,9 +58,10 @@ func (a *applier) remove(path string) error {
 	if err := a.lock.hold(); err != nil {
 		return err
 	}
-	return a.sys.change("remove", path, func() error { return os.Remove(path) })
+	return a.sys.change("remove", path, os.Remove)
 }
 
-func (a *applier) syncDir(dir string) error {
-	return a.sys.change("sync", dir, func() error { return vfs.OS().SyncDir(dir) })
+// sync is for a directory or a file.
+func (a *applier) sync(path string) error {
+	return a.sys.change("sync", path, vfs.OS().SyncDir)
 }

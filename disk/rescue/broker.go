@@ -173,7 +173,7 @@ func (g *guard) hold() error {
 	if statErr == nil && !found.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file, so it is not Kafka's: see that the broker is stopped, and remove it", g.path())
 	}
-	err := g.sys.change("lock", g.path(), func() (err error) {
+	err := g.sys.change("lock", g.path(), func(string) (err error) {
 		if g.lock, err = dirlock.Acquire(g.broker.dir); err == nil {
 			g.locked, err = os.Lstat(g.path())
 		}
@@ -189,7 +189,7 @@ func (g *guard) hold() error {
 	case err == nil:
 		g.created = statErr != nil
 		// Also for a file that was there: a run that was killed just here may have left it.
-		if err := g.sys.change("chown", g.path(), func() error { return g.broker.owner.give(g.path()) }); err != nil {
+		if err := g.sys.change("chown", g.path(), g.broker.owner.give); err != nil {
 			return fmt.Errorf("give the lock file to the broker's user: %w", err)
 		}
 	}
@@ -202,7 +202,7 @@ func (g *guard) release() {
 		return
 	}
 	if g.created && g.isIntact() {
-		_ = g.sys.change("remove", g.path(), func() error { return os.Remove(g.path()) }) // a broker reuses it
+		_ = g.sys.change("remove", g.path(), os.Remove) // a broker reuses it
 	}
 	g.lock.Close()
 }

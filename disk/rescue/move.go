@@ -66,13 +66,13 @@ func checkDestination(destination string, broker *broker, steps []step, sys syst
 // keep returns once a step's files are durable at the destination.
 func (a *applier) keep(ctx context.Context, next step) error {
 	dir := filepath.Join(a.request.MoveTo, next.dir)
-	if err := a.sys.change("mkdir", dir, func() error { return os.Mkdir(dir, 0o750) }); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := a.sys.change("mkdir", dir, func(string) error { return os.Mkdir(dir, 0o750) }); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return fmt.Errorf("%s is not a plain directory: give --move-to an empty one", dir)
 	}
-	if err := a.sys.change("chown", dir, func() error { return a.lock.broker.owner.give(dir) }); err != nil {
+	if err := a.sys.change("chown", dir, a.lock.broker.owner.give); err != nil {
 		return err
 	}
 	for _, file := range next.files {
@@ -80,10 +80,10 @@ func (a *applier) keep(ctx context.Context, next step) error {
 			return err
 		}
 	}
-	if err := a.syncDir(dir); err != nil {
+	if err := a.sync(dir); err != nil {
 		return err
 	}
-	return a.syncDir(a.request.MoveTo)
+	return a.sync(a.request.MoveTo)
 }
 
 // copyFile never overwrites: a file that is there is from an earlier run, or is somebody else's only copy.
@@ -92,15 +92,15 @@ func (a *applier) copyFile(ctx context.Context, from, to string) error {
 		return a.adoptCopy(from, to, info)
 	}
 	part := to + partSuffix
-	err := a.sys.change("copy", part, func() error { return writeCopy(ctx, from, part) })
+	err := a.sys.change("copy", part, func(string) error { return writeCopy(ctx, from, part) })
 	if err == nil {
-		err = a.sys.change("chown", part, func() error { return a.lock.broker.owner.give(part) })
+		err = a.sys.change("chown", part, a.lock.broker.owner.give)
 	}
 	if err == nil {
-		err = a.sys.change("rename", part, func() error { return os.Rename(part, to) })
+		err = a.sys.change("rename", part, func(string) error { return os.Rename(part, to) })
 	}
 	if err != nil {
-		_ = a.sys.change("remove", part, func() error { return os.Remove(part) }) // the next run replaces it
+		_ = a.sys.change("remove", part, os.Remove) // the next run replaces it
 	}
 	return err
 }
@@ -122,13 +122,7 @@ func (a *applier) adoptCopy(from, to string, found fs.FileInfo) error {
 	if !bytes.Equal(ours, theirs) {
 		return fmt.Errorf("%s is there already, with other bytes: give --move-to an empty directory", to)
 	}
-	return a.sys.change("sync", to, func() error {
-		file, err := os.Open(to)
-		if err != nil {
-			return err
-		}
-		return errors.Join(file.Sync(), file.Close())
-	})
+	return a.sync(to)
 }
 
 // writeCopy keeps the modification time, by which Kafka ages a segment that has no timestamps.

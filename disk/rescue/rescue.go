@@ -133,11 +133,11 @@ func (s system) awaitFree(ctx context.Context, dir string, wantBytes, fallbackBy
 	}
 }
 
-func (s system) change(action, path string, do func() error) error {
+func (s system) change(action, path string, do func(path string) error) error {
 	if s.before != nil {
 		if err := s.before(action, path); err != nil {
 			return err
 		}
 	}
-	return do()
+	return do(path)
 }

@@ -33,7 +33,7 @@ func (c *Coordinator) Commit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetComm
 			case err != nil:
 			case !c.exists(topic.Topic, partition.Partition):
 				err = kerr.UnknownTopicOrPartition
-			case len(next.metadata) > c.settings.MaxMetadataBytes || !isStorable(next.metadata):
+			case len(next.Metadata) > c.settings.MaxMetadataBytes || !isStorable(next.Metadata):
 				err = kerr.OffsetMetadataTooLarge
 			default:
 				accepted[partitionKey{topic.Topic, partition.Partition}] = next
@@ -52,14 +52,15 @@ func (c *Coordinator) Commit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetComm
 	return response
 }
 
-func newCommit(partition kmsg.OffsetCommitRequestTopicPartition, retentionMs int64) commit {
-	next := commit{offset: partition.Offset, leaderEpoch: partition.LeaderEpoch, at: time.Now()}
+func newCommit(partition kmsg.OffsetCommitRequestTopicPartition, retentionMs int64) (next commit) {
+	next.Version, next.CommitTimestamp = valueVersion, time.Now().UnixMilli()
+	next.Offset, next.LeaderEpoch = partition.Offset, partition.LeaderEpoch
 	if partition.Metadata != nil {
-		next.metadata = *partition.Metadata
+		next.Metadata = *partition.Metadata
 	}
 	if retentionMs >= 0 {
 		const centuryMs = 100 * 365 * 24 * 3600 * 1000
-		next.expiresAt = next.at.Add(time.Duration(min(retentionMs, centuryMs)) * time.Millisecond)
+		next.Version, next.ExpireTimestamp = valueVersionWithExpiry, next.CommitTimestamp+min(retentionMs, centuryMs)
 	}
 	return next
 }
@@ -96,7 +97,7 @@ func (c *Coordinator) saveCommits(g *group, commits map[partitionKey]commit) *ke
 	}
 	records := make([]engine.KeyValue, 0, len(commits))
 	for at, next := range commits {
-		records = append(records, engine.KeyValue{Key: commitKey(g.id, at), Value: commitValue(next)})
+		records = append(records, engine.KeyValue{Key: commitKey(g.id, at), Value: next.AppendTo(nil)})
 	}
 	if err := c.write(records); err != nil {
 		return err
@@ -156,10 +157,10 @@ func (c *Coordinator) fetch(groupID string, topics []kmsg.OffsetFetchRequestTopi
 			seen[at] = true
 			found, ok := commits[at]
 			if !ok {
-				found = commit{offset: -1, leaderEpoch: -1}
+				found.Offset, found.LeaderEpoch = -1, -1
 			}
 			answered.Partitions = append(answered.Partitions, kmsg.OffsetFetchResponseTopicPartition{
-				Partition: partition, Offset: found.offset, LeaderEpoch: found.leaderEpoch, Metadata: new(found.metadata),
+				Partition: partition, Offset: found.Offset, LeaderEpoch: found.LeaderEpoch, Metadata: new(found.Metadata),
 			})
 		}
 		answers = append(answers, answered)

@@ -55,9 +55,9 @@ func Open(settings Settings, store Store, exists func(topic string, partition in
 	if err := store.Replay(c.restore); err != nil {
 		return nil, err
 	}
-	// A crash can come between a topic's deletion and that of its commits.
-	c.dropCommits(func(_ *group, at partitionKey, _ commit) bool { return !exists(at.topic, at.partition) })
 	for _, g := range c.groups {
+		// A crash can come between a topic's deletion and that of its commits.
+		c.dropCommits(g, func(at partitionKey, _ commit) bool { return !exists(at.topic, at.partition) })
 		if g.protocolType == "" && len(g.commits) == 0 {
 			delete(c.groups, g.id)
 		}
@@ -65,6 +65,7 @@ func Open(settings Settings, store Store, exists func(topic string, partition in
 			c.keepAlive(g, m)
 		}
 	}
+	_ = c.write(nil)
 	c.set(&c.expiry, settings.ExpiryInterval, c.expire)
 	return c, nil
 }
@@ -75,7 +76,7 @@ func (c *Coordinator) EachCommit(visit func(groupID, topic string, partition int
 	defer c.mu.Unlock()
 	for _, g := range c.groups {
 		for at, found := range g.commits {
-			visit(g.id, at.topic, at.partition, found.offset)
+			visit(g.id, at.topic, at.partition, found.Offset)
 		}
 	}
 }

@@ -11,7 +11,10 @@ import (
 func (c *Coordinator) DropTopic(topic string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dropCommits(func(_ *group, at partitionKey, _ commit) bool { return at.topic == topic })
+	for _, g := range c.groups {
+		c.dropCommits(g, func(at partitionKey, _ commit) bool { return at.topic == topic })
+	}
+	_ = c.write(nil)
 }
 
 // SettleDrops makes DropTopic final. Until it has, a restart would give a deleted
@@ -26,34 +29,21 @@ func (c *Coordinator) SettleDrops() error {
 	return c.store.Flush()
 }
 
-// dropCommits cannot fail: tombstones that the store refuses stay owed.
-func (c *Coordinator) dropCommits(goes func(*group, partitionKey, commit) bool) {
-	for _, g := range c.groups {
-		for at, old := range g.commits {
-			if goes(g, at, old) {
-				delete(g.commits, at)
-				c.owed = append(c.owed, engine.KeyValue{Key: commitKey(g.id, at)})
-			}
+// dropCommits leaves the tombstones owed until the next write that succeeds.
+func (c *Coordinator) dropCommits(g *group, goes func(partitionKey, commit) bool) {
+	for at, old := range g.commits {
+		if goes(at, old) {
+			delete(g.commits, at)
+			c.owed = append(c.owed, engine.KeyValue{Key: commitKey(g.id, at)})
 		}
 	}
-	_ = c.write(nil)
 }
 
 // expire drops old commits, and then the groups that have nothing left.
 func (c *Coordinator) expire() {
 	now := time.Now()
-	clocks := make(map[*group]retentionClock, len(c.groups))
 	for _, g := range c.groups {
-		clocks[g] = g.retentionClock()
-	}
-	c.dropCommits(func(g *group, at partitionKey, old commit) bool {
-		start, runs := clocks[g](at.topic, old)
-		if !old.expiresAt.IsZero() {
-			return runs && !now.Before(old.expiresAt)
-		}
-		return runs && now.Sub(start) >= c.settings.CommitRetention
-	})
-	for _, g := range c.groups {
+		c.dropCommits(g, g.expiredAt(now, c.settings.CommitRetention))
 		if g.state == empty && len(g.commits) == 0 && len(g.invited) == 0 {
 			delete(c.groups, g.id)
 			c.owed = append(c.owed, engine.KeyValue{Key: groupKey(g.id)})
@@ -63,19 +53,19 @@ func (c *Coordinator) expire() {
 	c.set(&c.expiry, c.settings.ExpiryInterval, c.expire)
 }
 
-// A retentionClock says from when a commit's retention counts, or false if the commit is in use.
-type retentionClock func(topic string, of commit) (start time.Time, runs bool)
-
-func (g *group) retentionClock() retentionClock {
+// expiredAt returns the test for a commit that is not in use, and whose retention is over.
+func (g *group) expiredAt(now time.Time, retention time.Duration) func(partitionKey, commit) bool {
 	subscribed, known := g.subscribed()
-	return func(topic string, of commit) (time.Time, bool) {
+	return func(at partitionKey, old commit) bool {
 		switch {
-		case g.state != empty:
-			return of.at, g.state == stable && known && !subscribed[topic]
-		case g.since.After(of.at):
-			return g.since, true
+		case g.state != empty && (g.state != stable || !known || subscribed[at.topic]):
+			return false
+		case old.ExpireTimestamp > 0:
+			return now.UnixMilli() >= old.ExpireTimestamp
+		case g.state == empty && now.Sub(g.since) < retention:
+			return false
 		}
 		// Unlike Kafka, let an operator's reset of a long-empty group start the clock again.
-		return of.at, true
+		return now.Sub(time.UnixMilli(old.CommitTimestamp)) >= retention
 	}
 }

@@ -28,19 +28,8 @@ type partitionKey struct {
 	partition int32
 }
 
-type commit struct {
-	offset      int64
-	leaderEpoch int32
-	metadata    string
-	at          time.Time
-	// expiresAt is zero unless an old client chose its own retention.
-	expiresAt time.Time
-}
-
-type protocol struct {
-	name     string
-	metadata []byte
-}
+// commit is kept as it is stored. Its ExpireTimestamp is positive only if an old client chose its own retention.
+type commit struct{ kmsg.OffsetCommitValue }
 
 type member struct {
 	id string
@@ -49,7 +38,7 @@ type member struct {
 	client           Client
 	sessionTimeout   time.Duration
 	rebalanceTimeout time.Duration
-	protocols        []protocol
+	protocols        []kmsg.JoinGroupRequestProtocol
 	assignment       []byte
 
 	// joining and syncing are non-nil while a request waits. Each has room for its one answer.
@@ -145,8 +134,8 @@ func (g *group) rebalanceTimeout() (longest time.Duration) {
 
 func (m *member) metadata(protocolName string) ([]byte, bool) {
 	for _, offered := range m.protocols {
-		if offered.name == protocolName {
-			return offered.metadata, true
+		if offered.Name == protocolName {
+			return offered.Metadata, true
 		}
 	}
 	return nil, false
@@ -173,8 +162,8 @@ func (g *group) accepts(request joinCall, rejoining *member) bool {
 func (g *group) electProtocol() (winner string) {
 	votes := map[string]int{}
 	for _, m := range g.members {
-		if i := slices.IndexFunc(m.protocols, func(p protocol) bool { return g.allSupport(p.name, nil) }); i >= 0 {
-			name := m.protocols[i].name
+		if i := slices.IndexFunc(m.protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return g.allSupport(p.Name, nil) }); i >= 0 {
+			name := m.protocols[i].Name
 			if votes[name]++; votes[name] > votes[winner] {
 				winner = name
 			}
@@ -184,8 +173,8 @@ func (g *group) electProtocol() (winner string) {
 }
 
 func (m *member) offersSame(request joinCall) bool {
-	return slices.EqualFunc(m.protocols, request.Protocols, func(had protocol, has kmsg.JoinGroupRequestProtocol) bool {
-		return had.name == has.Name && bytes.Equal(had.metadata, has.Metadata)
+	return slices.EqualFunc(m.protocols, request.Protocols, func(had, has kmsg.JoinGroupRequestProtocol) bool {
+		return had.Name == has.Name && bytes.Equal(had.Metadata, has.Metadata)
 	})
 }
 
@@ -198,7 +187,7 @@ func (g *group) subscribed() (map[string]bool, bool) {
 		}
 		for _, offered := range m.protocols {
 			// Every version of a subscription starts with its version and its topics.
-			reader := kbin.Reader{Src: offered.metadata}
+			reader := kbin.Reader{Src: offered.Metadata}
 			reader.Int16()
 			for range reader.ArrayLen() {
 				topics[reader.String()] = true

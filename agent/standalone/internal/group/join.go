@@ -175,7 +175,7 @@ func (m *member) update(call joinCall) {
 	}
 	m.protocols = nil
 	for _, offered := range call.Protocols {
-		m.protocols = append(m.protocols, protocol{offered.Name, bytes.Clone(offered.Metadata)})
+		m.protocols = append(m.protocols, kmsg.JoinGroupRequestProtocol{Name: offered.Name, Metadata: bytes.Clone(offered.Metadata)})
 	}
 }
 

@@ -48,16 +48,6 @@ func commitKey(groupID string, at partitionKey) []byte {
 	return key.AppendTo(nil)
 }
 
-func commitValue(of commit) []byte {
-	value := kmsg.OffsetCommitValue{
-		Version: valueVersion, Offset: of.offset, LeaderEpoch: of.leaderEpoch, Metadata: of.metadata, CommitTimestamp: of.at.UnixMilli(),
-	}
-	if !of.expiresAt.IsZero() {
-		value.Version, value.ExpireTimestamp = valueVersionWithExpiry, of.expiresAt.UnixMilli()
-	}
-	return value.AppendTo(nil)
-}
-
 func groupKey(groupID string) []byte {
 	key := kmsg.GroupMetadataKey{Version: groupKeyVersion, Group: groupID}
 	return key.AppendTo(nil)
@@ -114,18 +104,14 @@ func (c *Coordinator) restoreCommit(record engine.KeyValue) error {
 		delete(g.commits, at)
 		return nil
 	}
-	var value kmsg.OffsetCommitValue
+	var value commit
 	if err := value.ReadFrom(record.Value); err != nil {
 		return err
 	}
-	found := commit{offset: value.Offset, leaderEpoch: value.LeaderEpoch, metadata: value.Metadata, at: time.UnixMilli(value.CommitTimestamp)}
 	if value.Version < valueVersion {
-		found.leaderEpoch = -1
+		value.LeaderEpoch = -1
 	}
-	if value.ExpireTimestamp > 0 {
-		found.expiresAt = time.UnixMilli(value.ExpireTimestamp)
-	}
-	g.commits[at] = found
+	g.commits[at] = value
 	return nil
 }
 
@@ -151,7 +137,7 @@ func (c *Coordinator) restoreMembers(record engine.KeyValue) error {
 		g.members = append(g.members, &member{
 			id: stored.MemberID, instanceID: stored.InstanceID, client: Client{stored.ClientID, stored.ClientHost},
 			sessionTimeout: millis(stored.SessionTimeoutMillis), rebalanceTimeout: millis(stored.RebalanceTimeoutMillis),
-			protocols: []protocol{{*value.Protocol, stored.Subscription}}, assignment: stored.Assignment,
+			protocols: []kmsg.JoinGroupRequestProtocol{{Name: *value.Protocol, Metadata: stored.Subscription}}, assignment: stored.Assignment,
 		})
 	}
 	if g.leader, _ = g.identify(*value.Leader, nil); g.leader == nil {

@@ -34,7 +34,7 @@ type reader struct {
 // appendJSON appends the message at the start of data, and returns what follows it.
 func (m *message) appendJSON(to, data []byte, version int) (json, rest []byte, err error) {
 	r := reader{Reader: kbin.Reader{Src: data}, version: version, flexible: version >= m.flexibleFrom, tooNew: version > m.lastVersion}
-	json = r.appendStruct(to, m.parsed())
+	json = r.appendStruct(to, m.fields())
 	if !r.Ok() {
 		err = cmp.Or(r.refusal, errShort)
 	}

@@ -66,25 +66,16 @@ type field struct {
 // message is a layout, parsed on first use so that no other command pays for it.
 type message struct {
 	lastVersion, flexibleFrom int
-	layout                    string
-	once                      sync.Once
-	fields                    []field
+	fields                    func() []field
 }
 
 func versioned(lastVersion, flexibleFrom int, layout string) *message {
-	return &message{lastVersion: lastVersion, flexibleFrom: flexibleFrom, layout: layout}
+	text := layoutText(layout + "}")
+	return &message{lastVersion, flexibleFrom, sync.OnceValue(text.fields)}
 }
 
 func flexible(layout string) *message { return versioned(0, 0, layout) }
 func plain(layout string) *message    { return versioned(0, never, layout) }
-
-func (m *message) parsed() []field {
-	m.once.Do(func() {
-		text := layoutText(m.layout + "}")
-		m.fields = text.fields()
-	})
-	return m.fields
-}
 
 // layoutText is the unread part of a layout. Layouts are constants, so a mistake in one panics.
 type layoutText string
