@@ -88,7 +88,7 @@ func TestCommandsAgreeWithTheDaemon(t *testing.T) {
 	}
 	d.ask("plan").exits(0).says(l.name)
 	d.ask("disk").exits(0).says(topic)
-	retaind(t, "history", "--config", d.configPath).exits(0).says(l.name, "--delete-config retention.ms,retention.bytes")
+	retaind(t, "history", "--config", d.configPath).exits(0).says("undo: retaind release " + l.name)
 }
 
 func wantSameVerdicts(t *testing.T, got, want report.Report) {

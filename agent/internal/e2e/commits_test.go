@@ -17,7 +17,7 @@ func TestKindsOfCommit(t *testing.T) {
 	broker := sharedBroker(t, kafkatest.Kafka4)
 	d := startDaemon(t, broker, agentConfig{})
 	for name, test := range map[string]func(*testing.T, *kafkatest.Broker, *daemon){
-		"minus one":          commitOfMinusOneCountsFromLogStart,
+		"minus one":          commitOfMinusOneCountsFromFirstSight,
 		"past the end":       commitPastTheEndIsUnknown,
 		"before a marker":    trailingMarkerIsNothingUnread,
 		"before one record":  oneRealRecordIsUnread,
@@ -53,14 +53,20 @@ func expireAll(t *testing.T, admin *kafkatest.Client, topic string, end int64) {
 	awaitStartOffset(t, admin, topic, end)
 }
 
-func commitOfMinusOneCountsFromLogStart(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+// No rule protects the group, so it is owed only what comes after it was first seen.
+func commitOfMinusOneCountsFromFirstSight(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	admin, topic := newTopic(t, broker, nil)
 	admin.Produce(topic, 0, aged(10, 0)...)
 	admin.DeleteRecords(topic, 0, 5)
 	d.fresh() // A cycle reads log starts before commits, so one could pair the old start with this commit.
 	admin.Commit(topic, topic, 0, -1)
+	reader, _ := d.awaitReader(topic, topic, -1, report.StateSafe)
+	wantUnread(t, reader, 0, 0)
+	admin.Produce(topic, 0, aged(3, 0)...)
+	d.fresh()
 	reader, report := d.awaitReader(topic, topic, -1, report.StateSafe)
-	wantUnread(t, reader, 5, 5*recordBytes)
+	// With no commit to look up in the log, the bytes are those of whole segments.
+	wantUnread(t, reader, 3, segmentBytes+recordBytes)
 	wantNoAlarm(t, report, topic)
 }
 

@@ -44,7 +44,7 @@ func drillSmallDisk(t *testing.T) {
 	s := smallDisk{fleet: startFleet(t, kafkatest.Config{BrokerProperties: map[int32]settings{3: {"log.dirs": logDir}}},
 		agentConfig{disk: "reserve: 8MiB, look_ahead: 10s", actBefore: 5 * time.Second, rules: smallDiskRules})}
 	s.onlyReadDataGoes()
-	s.holdsAreShedInOrder()
+	s.lowestPriorityGivesWay()
 	s.unguardedItFails()
 }
 
@@ -120,25 +120,26 @@ func (s *smallDisk) onlyReadDataGoes() {
 }
 
 // The vital topic is the larger one, so only priority can put the minor one first.
-func (s *smallDisk) holdsAreShedInOrder() {
+func (s *smallDisk) lowestPriorityGivesWay() {
 	t, d := s.t, s.agents[3]
 	s.create(settings{"retention.bytes": strconv.Itoa(4 * mebibyte)}, "minor", "vital")
 	var end int64
-	produceUntilShed := func(topic string, minor, vital int) {
-		for !slices.ContainsFunc(incidentsIn(s.pace(), topic), func(incident report.Incident) bool { return incident.Kind == report.IncidentShed }) {
+	produceUntil := func(kind report.IncidentKind, topic string, minor, vital int) {
+		for !slices.ContainsFunc(incidentsIn(s.pace(), topic), func(incident report.Incident) bool { return incident.Kind == kind }) {
 			if end > diskRecords {
-				t.Fatalf("the hold on %s was never shed: %s", topic, asJSON(d.events("--topic", topic)))
+				t.Fatalf("%s never had a %s incident: %s", topic, kind, asJSON(d.events("--topic", topic)))
 			}
 			s.produce("minor", minor)
 			end = s.produce("vital", vital)
 		}
 		awaitStartOffset(t, s.admin, topic, 1)
 	}
-	produceUntilShed("minor", 4, 5)
+	produceUntil(report.IncidentShed, "minor", 4, 5)
 	if got := s.admin.Consume("vital", 0, 0, end); int64(len(got)) != end {
 		t.Fatalf("the vital topic has %d of %d records", len(got), end)
 	}
-	produceUntilShed("vital", 0, 8)
+	// The last hold stops at the end of its room, and keeps what fits.
+	produceUntil(report.IncidentLoss, "vital", 0, 8)
 	s.awaitInSync("vital")
 
 	var story []string
@@ -151,8 +152,8 @@ func (s *smallDisk) holdsAreShedInOrder() {
 			story = append(story, "page")
 		}
 	}
-	if len(story) < 3 || story[0] != "page" || story[len(story)-1] != "shed vital" || !slices.Contains(story, "shed minor") {
-		t.Errorf("the history goes %q, want a page, then the minor hold shed, then the vital one", story)
+	if len(story) < 2 || story[0] != "page" || !slices.Contains(story, "shed minor") {
+		t.Errorf("the history goes %q, want a page, then the minor hold shed", story)
 	}
 	d.awaitIncident(report.IncidentLoss, "minor")
 	t.Logf("nothing read: %q, with at least %.1f MiB free", story, float64(s.leastFreeBytes)/mebibyte)

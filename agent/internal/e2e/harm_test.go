@@ -158,7 +158,7 @@ func undoLineChecksTheReaders(c crowded, broker *kafkatest.Broker, d *daemon) {
 	if _, page := d.get("/"); !strings.Contains(page, want) || strings.Contains(page, "--entity-name "+c.name) {
 		t.Errorf("the page does not undo the hold with %q alone: %s", want, page)
 	}
-	arguments := append(strings.Fields(undo)[1:], "--apply")
+	arguments := strings.Fields(undo + " --apply")[1:]
 	operate(t, broker.Cluster, arguments...).exits(2).says("--accept-loss")
 	wantOverrides(t, c.admin, c.name, c.held())
 

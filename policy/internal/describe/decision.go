@@ -54,6 +54,9 @@ func why(t *demand.Topic, decision hold.Decision) string {
 	case hold.WhyNoRoom:
 		return t.Room.Disk + " cannot take the hold as it is, and its readers need no more than this"
 	case hold.WhyShed:
+		if t.ShedInFavourOf != "" {
+			return t.ShedFor + " would fill if it kept all that " + t.ShedInFavourOf + " needs; " + costOfShedding(t)
+		}
 		return t.ShedFor + " would fill; " + costOfShedding(t)
 	case hold.WhyBystanders:
 		return waiting(t, decision)

@@ -39,8 +39,7 @@ func (d *Draft) addDisks(result pressure.Result) {
 		if filling.Disk.IsRemote {
 			path = filling.Disk.Name
 		}
-		d.page(report.Incident{Kind: report.IncidentDiskFilling, Path: path, Message: fmt.Sprintf(
-			"%s is full %s, even with all that is harmless done; %s", path, inWords(filling.FullSeconds), whatComesNext(filling))})
+		d.page(report.Incident{Kind: report.IncidentDiskFilling, Path: path, Message: path + whatComesNext(filling)})
 	}
 	for _, reclaim := range result.Reclaims {
 		reason := fmt.Sprintf("Kafka's growth takes %s into its reserve within %s, and every reader has passed this data",
@@ -78,6 +77,9 @@ func diskReason(disk *pressure.Disk) string {
 
 func whatComesNext(filling pressure.Filling) string {
 	const shown = 3
+	if minor := filling.Minor; minor != nil {
+		return fmt.Sprintf(" has no more room for the hold on %s; enforce mode will shed the hold on %s (%s)", filling.Vital.Name, minor.Name, costOfShedding(minor))
+	}
 	var steps, frozen []string
 	for _, t := range filling.Holds {
 		switch {
@@ -94,7 +96,7 @@ func whatComesNext(filling pressure.Filling) string {
 	if len(steps) > 0 {
 		next = "at its reserve, enforce mode will " + strings.Join(steps, ", then ")
 	}
-	return strings.Join(append(frozen, next), "; ")
+	return " is full " + inWords(filling.FullSeconds) + ", even with all that is harmless done; " + strings.Join(append(frozen, next), "; ")
 }
 
 // withStuck sums stuck data by topic and cause.

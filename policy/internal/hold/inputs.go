@@ -97,8 +97,8 @@ type Pressure struct {
 	Unbounded Unbounded
 	// Down is a broker that cannot be asked as the hold is taken. Awaited is one whose room is not in yet.
 	Down, Awaited units.Quantity[int64]
-	// ShedFor names a disk that fills unless the hold ends now.
-	ShedFor string
+	// ShedFor names a disk that fills unless the hold ends now, or that lacks room for the topic ShedInFavourOf.
+	ShedFor, ShedInFavourOf string
 }
 
 // Unbounded is a broker that tells no capacity, or a disk of this one that does not, or neither.

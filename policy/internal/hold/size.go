@@ -195,6 +195,15 @@ func (z sizing) shrunk() int64 {
 	return z.current
 }
 
+// OutgrowsOwnRoom is true if this agent's disks, and not the ceiling, cost the hold's readers data within some seconds.
+func (in *Inputs) OutgrowsOwnRoom(seconds float64) bool {
+	return in.IsWanted() && in.Frozen == nil && slices.ContainsFunc(in.Raised, func(key string) bool {
+		size := in.sizingOf(key)
+		reach := max(size.current, retention.AmountOf(*in.OwnRoom.Most.Of(key)))
+		return reach < size.ceiling && reach < in.All.Protected.least(key, seconds)
+	})
+}
+
 // BoundOf says what limits a hold with these settings.
 func (in *Inputs) BoundOf(settings retention.Settings) Bound {
 	isCut := slices.ContainsFunc(retention.Keys, func(key string) bool {

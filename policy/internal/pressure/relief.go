@@ -12,7 +12,7 @@ import (
 	"github.com/retaind/retaind/policy/retention"
 )
 
-// Filling is a disk that fills even with all that is harmless done.
+// Filling is a disk that fills even with all that is harmless done, or on which one hold is in the way of another.
 type Filling struct {
 	Disk        *Disk
 	FullSeconds float64
@@ -20,6 +20,8 @@ type Filling struct {
 	Holds []*demand.Topic
 	// MayDeleteUnread is true if a rule allows the last resort, and there is something to take.
 	MayDeleteUnread bool
+	// Minor and Vital are set if the disk does not fill, as both stop at the end of their room.
+	Minor, Vital *demand.Topic
 }
 
 // relief is the steps taken so far against the pressure on one filesystem.
@@ -59,23 +61,48 @@ func (r *relief) relieve(filling forecast.Since, result *Result) {
 
 	r.reclaimGoesOn = true
 	fullSeconds, raised := r.project().secondsToFull(), r.raisedTopics()
+	isFilling := fullSeconds <= r.horizonSeconds()
+	minor, vital := r.holdInTheWay(raised)
 	// Another broker's disk is this agent's business only while a hold is on it.
-	if fullSeconds > r.horizonSeconds() || (r.disk.IsRemote && len(raised) == 0) {
+	if (!isFilling && minor == nil) || (r.disk.IsRemote && len(raised) == 0) {
 		return
 	}
 	alarm := Filling{Disk: r.disk, FullSeconds: fullSeconds, MayDeleteUnread: len(r.unreadCandidates()) > 0}
 	for _, t := range raised {
 		alarm.Holds = append(alarm.Holds, &t.Topic)
 	}
+	if !isFilling {
+		alarm.Minor, alarm.Vital = &minor.Topic, &vital.Topic
+	}
 	result.Fillings = append(result.Fillings, alarm)
 
-	filling = filling.While(r.isAboutToFill(), r.scene.NowMs)
+	isAboutToFill := r.isAboutToFill()
+	filling = filling.While(isAboutToFill || minor != nil, r.scene.NowMs)
 	result.Timers[r.disk.Name] = filling
 	// Growth has lasted at the second look at the earliest, so a page comes before anything that costs a reader data.
-	if r.hasGrowthLasted(filling.Seconds(r.scene.NowMs)) {
+	switch {
+	case !r.hasGrowthLasted(filling.Seconds(r.scene.NowMs)):
+	case isAboutToFill:
 		r.shedHolds(raised)
 		result.Reclaims = append(result.Reclaims, r.reclaim(r.unreadCandidates(), true)...)
+	default:
+		minor.ShedFor, minor.ShedInFavourOf = r.disk.Name, vital.Name
 	}
+}
+
+// holdInTheWay returns the lowest hold whose space one of higher priority is about to need, and that one.
+// Both would stop at the end of their room, so the disk does not fill, and priority would count for nothing.
+func (r *relief) holdInTheWay(raised []*topic) (minor, vital *topic) {
+	for _, t := range raised {
+		switch {
+		case !t.MayGiveWay():
+		case minor == nil && r.bytesFreedByShed(t) > 0:
+			minor = t
+		case minor != nil && t.TopicRule.Priority > minor.TopicRule.Priority && t.OwnRoom.Disk == r.disk.Name && t.OutgrowsOwnRoom(r.reactionSeconds()):
+			return minor, t
+		}
+	}
+	return nil, nil
 }
 
 // hasGrowthLasted tells a burst from a disk that is filling. It waits half of
