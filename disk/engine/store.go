@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/retaind/retaind/disk/internal/parallel"
 	"github.com/retaind/retaind/disk/internal/vfs"
 )
 
@@ -130,11 +131,11 @@ func (s *Store) Close() error {
 	s.background.Wait()
 	s.adminMu.Lock()
 	defer s.adminMu.Unlock()
-	err := inParallel(s.partitions(), func(p *Partition) error {
+	errs := inParallel(s.partitions(), func(p *Partition) error {
 		p.shut(ErrClosed)
 		return p.checkpoint()
 	})
-	return errors.Join(err, s.release())
+	return errors.Join(append(errs, s.release())...)
 }
 
 func (s *Store) release() error {
@@ -199,17 +200,8 @@ func (s *Store) report(work string, err error) {
 }
 
 // inParallel does the work for each partition, whatever fails.
-func inParallel(partitions []*Partition, work func(*Partition) error) error {
+func inParallel(partitions []*Partition, work func(*Partition) error) []error {
 	errs := make([]error, len(partitions))
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range min(parallelSyncs, len(partitions)) {
-		workers.Go(func() {
-			for at := int(taken.Add(1)) - 1; at < len(partitions); at = int(taken.Add(1)) - 1 {
-				errs[at] = work(partitions[at])
-			}
-		})
-	}
-	workers.Wait()
-	return errors.Join(errs...)
+	parallel.Each(len(partitions), parallelSyncs, func(at int) { errs[at] = work(partitions[at]) })
+	return errs
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retaind/retaind/disk/internal/replay"
 	"github.com/retaind/retaind/disk/segment"
-	"github.com/retaind/retaind/policy/model"
 )
 
 // markedDirSuffix follows the name of a partition that is deleted, set aside or moving.
@@ -82,14 +82,14 @@ var reachingFiles = []string{segment.HighWatermarkFile, segment.RecoveryPointFil
 func readLogDirRecords(logDir string, isCompacted func(topic string) bool) logDirRecords {
 	records := logDirRecords{checkpoints: map[string]map[string]int64{}}
 	for _, file := range reachingFiles {
-		if offsets, err := readVerifyCheckpoint(filepath.Join(logDir, file)); err == nil {
+		if offsets, err := replay.Checkpoint(filepath.Join(logDir, file)); err == nil {
 			records.checkpoints[file] = map[string]int64{}
 			for partition, offset := range offsets {
 				records.checkpoints[file][partition.String()] = offset
 			}
 		}
 	}
-	if offsets, err := readVerifyCheckpoint(filepath.Join(logDir, segment.CleanerOffsetFile)); err == nil {
+	if offsets, err := replay.Checkpoint(filepath.Join(logDir, segment.CleanerOffsetFile)); err == nil {
 		cleaned := map[string]bool{}
 		for partition := range offsets {
 			cleaned[partition.Topic] = true
@@ -97,21 +97,6 @@ func readLogDirRecords(logDir string, isCompacted func(topic string) bool) logDi
 		records.mayBeCompacted = func(topic string) bool { return cleaned[topic] || isCompacted(topic) }
 	}
 	return records
-}
-
-func readVerifyCheckpoint(path string) (map[model.TopicPartition]int64, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > verifyMaxBytes {
-		return nil, fmt.Errorf("%s is no checkpoint", path)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return segment.ParseCheckpoint(data)
 }
 
 // reached returns the greatest offset that the partition's log is known to have had, and the file that says so.
@@ -142,7 +127,7 @@ func (r logDirRecords) missingIn(files partitionFiles, spans map[string]verifySp
 		case len(files.indexes) > 0:
 			found.missing(files.dir, problem+"their indexes are there")
 		case files.isKafkas:
-			found.Warnings = append(found.Warnings, Finding{File: files.dir, Problem: "it has no .log file, and nothing shows whether it had records"})
+			found.warn(files.dir, "it has no .log file, and nothing shows whether it had records")
 		}
 		return found
 	}
@@ -151,7 +136,7 @@ func (r logDirRecords) missingIn(files partitionFiles, spans map[string]verifySp
 		if path := files.logPath(baseOffset); baseOffset > files.logs[0] {
 			found.missing(path, "it is missing, though its index is there")
 		} else {
-			found.Warnings = append(found.Warnings, Finding{File: path, Problem: "only its index is left, as after a deletion that was interrupted"})
+			found.warn(path, "only its index is left, as after a deletion that was interrupted")
 		}
 	}
 	found.add(r.gapsIn(files, spans))
@@ -180,7 +165,7 @@ func (r logDirRecords) gapsIn(files partitionFiles, spans map[string]verifySpan)
 		}
 		problem := fmt.Sprintf("offsets %d to %d are missing after %s", span.endOffset, next-1, filepath.Base(path))
 		if r.mayBeCompacted == nil {
-			found.Warnings = append(found.Warnings, Finding{File: files.dir, Problem: problem + ", unless the topic is compacted"})
+			found.warn(files.dir, problem+", unless the topic is compacted")
 		} else if !r.mayBeCompacted(topic) {
 			found.missing(files.dir, problem)
 		}
