@@ -37,11 +37,25 @@ func TestLossGrowsAndOutlivesTheReset(t *testing.T) {
 func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
 	w := newWorld(t, "retention.bytes=30000").transcribed()
 	w.produce(25, w.now)
+	w.readsPerTick[testGroup] = 1
+	w.run(3 * time.Minute)
+	w.producesPerTick, w.commits[testGroup] = 30, 21
+	w.tick()
+	w.wantLoss(model.LossInferred, 3, 20)
+}
+
+func TestStalledReaderMayHaveStartedJustInTime(t *testing.T) {
+	w := newWorld(t, "retention.bytes=30000").transcribed()
+	w.produce(25, w.now)
 	w.commits[testGroup] = 3
 	w.run(5 * time.Minute)
 	w.producesPerTick, w.commits[testGroup] = 30, 22
 	w.tick()
-	w.wantLoss(model.LossInferred, 3, 20)
+	w.wantNoLoss()
+	w.wantPages(report.IncidentSkip)
+	if skip := w.report.Skips[0]; skip.FromOffset != 3 || skip.ToOffset != 20 {
+		t.Errorf("got %+v", skip)
+	}
 }
 
 func TestReclaimBehindASpurtIsNoLoss(t *testing.T) {
@@ -52,7 +66,7 @@ func TestReclaimBehindASpurtIsNoLoss(t *testing.T) {
 		w.commits[testGroup] = 3
 		w.run(10 * time.Minute)
 		w.commits[testGroup], w.log.StartOffset = 22, 20
-		if w.tick(); (len(w.report.Losses) > 0) != deleteUnread {
+		if w.tick(); (len(w.report.Skips) > 0) != deleteUnread {
 			t.Errorf("delete_unread=%v: losses %+v", deleteUnread, w.report.Losses)
 		}
 	}
@@ -73,7 +87,7 @@ func TestPurgeBehindTheCommitIsNoLoss(t *testing.T) {
 	w.commits[testGroup] = 3
 	w.run(5 * time.Minute)
 	w.commits[testGroup], w.log.StartOffset = 25, 25
-	if w.tick(); len(w.report.Losses) > 0 {
+	if w.tick(); len(w.report.Losses)+len(w.report.Skips) > 0 {
 		t.Errorf("losses: %+v", w.report.Losses)
 	}
 }

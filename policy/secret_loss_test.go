@@ -22,7 +22,8 @@ func (w *world) wantSkip(from, atLeastTo int64) {
 	if skips := w.report.Skips; len(skips) != 1 || skips[0].FromOffset != from || skips[0].ToOffset < atLeastTo {
 		w.t.Fatalf("skips %+v, want one from %d to %d", skips, from, atLeastTo)
 	}
-	wantText(w.t, w.report.Skips[0].Reason, "may have been skipped", fmt.Sprintf("--topic orders:0 --reset-offsets --to-offset %d", from))
+	rewind := fmt.Sprintf("--topic orders:0 --reset-offsets --to-offset %d", w.log.StartOffset)
+	wantText(w.t, w.report.Skips[0].Reason, "may have been skipped", rewind)
 }
 
 func TestResetAfterALoss(t *testing.T) {
@@ -39,7 +40,7 @@ func TestResetAfterALoss(t *testing.T) {
 			lostTo := w.report.Losses[0].ToOffset
 			if toLatest {
 				w.wantSkip(lostTo, end)
-			} else if len(w.report.Skips) > 0 {
+			} else if len(w.report.Skips) > 0 && w.report.Skips[0].ToOffset > w.log.StartOffset {
 				t.Errorf("skips: %+v", w.report.Skips)
 			}
 		})

@@ -71,7 +71,7 @@ func (t *Topic) addReader(reader *readers.Reader) {
 		return
 	}
 	t.include(&own.Protected, reader)
-	if reader.Progress.Skip != nil && reader.Doubt == readers.NoDoubt {
+	if reader.CanUndoSkip() {
 		// What it has skipped stays until somebody has had the time to rewind it.
 		t.include(&own.Protected, reader.BeforeSkip())
 		t.include(&own.Everyone, reader.BeforeSkip())

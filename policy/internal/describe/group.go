@@ -50,11 +50,22 @@ func (d *Draft) addGroup(t *demand.Topic, group *readers.Group, outlooks []reade
 		page(report.Incident{Kind: report.IncidentCommitExpiring, Severity: criticalIf(mayWake && isGone), Message: expiring(t, all)})
 	}
 	if all := where(outlooks, func(o *readers.Outlook) bool { return o.Progress.Skip != nil }); len(all) > 0 {
-		skip, partition := all[0].Progress.Skip, all[0].Partition.ID
-		page(report.Incident{Kind: report.IncidentSkip, Message: fmt.Sprintf(
-			" may have skipped records on %s of %s, such as offsets %s of partition %d. %s", units.Plural(len(all), "partition"), t.Name,
-			units.Offsets(skip.FromOffset, skip.ToOffset), partition, rewind(t.Name, group.Name, partition, skip.FromOffset))})
+		page(report.Incident{Kind: report.IncidentSkip, Message: skipped(t, all)})
 	}
+}
+
+func skipped(t *demand.Topic, all []*readers.Outlook) string {
+	first := all[max(0, slices.IndexFunc(all, func(o *readers.Outlook) bool { return o.CanUndoSkip() }))]
+	skip, id := first.Progress.Skip, first.Partition.ID
+	message := fmt.Sprintf(" may have skipped records on %s of %s, such as offsets %s of partition %d",
+		units.Plural(len(all), "partition"), t.Name, units.Offsets(skip.FromOffset, skip.ToOffset), id)
+	switch {
+	case first.CanUndoSkip():
+		return message + ". " + rewind(t.Name, first.Group.Name, id, first.BeforeSkip().Position)
+	case first.Doubt == readers.NoDoubt:
+		return message + ", which are gone now"
+	}
+	return message
 }
 
 // where returns the outlooks that match, worst first.

@@ -135,9 +135,11 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 	}
 	const old = "its commit was already below the log start when first seen"
 	switch {
+	case loss.Evidence == model.LossSkipped && loss.ToOffset <= loss.StartOffset:
+		return "may have been skipped: its commit and the log start both passed them between two looks: " + deletedBy
 	case loss.Evidence == model.LossSkipped:
-		return "may have been skipped: its commit jumped further than its pace explains, as with auto.offset.reset=latest. " +
-			rewind(loss.Topic, loss.Name, loss.Partition, loss.FromOffset)
+		return "may have been skipped: its commit jumped towards the log end, as with auto.offset.reset=latest. " +
+			rewind(loss.Topic, loss.Name, loss.Partition, max(loss.FromOffset, loss.StartOffset))
 	case loss.Evidence == model.LossSeen && !loss.IsFirstSight:
 		return "the log start passed its commit: " + deletedBy
 	case loss.Evidence == model.LossInferred:

@@ -132,12 +132,23 @@ func (p Progress) OvertakenUnseen(look Sighting, interval time.Duration) bool {
 	return look.Start > max(p.Position, p.StartOffset) && reached < float64(look.Start)
 }
 
-// JumpedBy reports whether a commit has gone further than the reader's pace explains,
-// and most of the way to the log end, as a reset to the latest offset does.
+// JumpedBy reports whether a commit has gone most of the way to the log end, as a reset to the latest offset does.
+// Its pace is no excuse: one that could have read that far in the time could as well have reset.
 func (p Progress) JumpedBy(look Sighting) bool {
 	from := max(p.Position, look.Start)
-	reached := float64(from) + p.OffsetsPerSecond()*units.SecondsBetween(p.SeenMs, look.AtMs)
-	return look.Commit > p.Commit && float64(look.Position) > reached && look.Position-from >= (look.End-from)/2
+	return look.Commit > p.Commit && look.Position > from && look.Position-from >= (look.End-from)/2
+}
+
+// HasSurelyReset is for a reader that was overtaken unseen. It is true if that was moving, and has gone on at its pace from
+// the new log start or has jumped to the end. Any other may have started, or sped up, just in time.
+func (p Progress) HasSurelyReset(look Sighting, interval time.Duration) bool {
+	reach := 2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)
+	return p.Pace(p.SeenMs, interval) == report.PaceBehind && (float64(look.Position-look.Start) <= reach || p.JumpedBy(look))
+}
+
+// IsFollowedBy is true if a look continues from a commit that was seen.
+func (p Progress) IsFollowedBy(look Sighting) bool {
+	return !p.IsNew() && p.Commit != NoCommit && !p.RewoundBy(look.Commit)
 }
 
 // HasRhythm is true once a whole wait between two commits has been seen.

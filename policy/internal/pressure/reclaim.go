@@ -53,7 +53,7 @@ func (t *topic) candidates(replica *scene.Replica) (found []candidate) {
 	partition, _ := t.Partition(replica.Partition)
 	all := t.Readers.ReadersOf(replica)
 	// A reader that may have skipped has not read what lies behind it.
-	isInDoubt := slices.ContainsFunc(all, func(r *readers.Reader) bool { return r.Doubt != readers.NoDoubt || r.Progress.Skip != nil })
+	isInDoubt := slices.ContainsFunc(all, func(r *readers.Reader) bool { return r.Doubt != readers.NoDoubt || r.CanUndoSkip() })
 	if replica.Future || partition.Problem != "" || isInDoubt {
 		return nil
 	}

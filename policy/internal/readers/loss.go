@@ -1,6 +1,8 @@
 package readers
 
 import (
+	"time"
+
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
@@ -9,7 +11,8 @@ import (
 // Loss is one that still lacks its reason in words.
 type Loss struct {
 	model.Loss
-	DeletedBy Deleter
+	DeletedBy   Deleter
+	StartOffset int64
 	// IsFirstSight is true if the reader was lost when it was first seen.
 	IsFirstSight bool
 }
@@ -26,45 +29,65 @@ const (
 	ByHandOrOldLimit
 )
 
-// findLoss returns what the log start has taken from the reader.
+// findLoss returns what the log start has surely taken from the reader.
 func (t *Topic) findLoss(r *Reader, past forecast.Progress, look forecast.Sighting, book LossBook) (loss Loss, isFound bool) {
-	wasFollowed := !past.IsNew() && !past.RewoundBy(look.Commit)
-	isAnothersDoing := func() bool { return r.startWasSetByHand() || t.wasReclaimedBehind(r, past) }
-	switch {
-	case r.IsLost:
-		loss = t.newLoss(r, model.LossSeen, look.Position, look.Start)
-		// Only a group that nobody watched or named may have been abandoned long ago.
-		wasWatched := wasFollowed || look.Commit == forecast.NoCommit
-		if !t.TopicRule.Names(r.Group.Name) && !t.Awaits(r.Group.Name) && book.isOld(loss.Loss, !wasWatched) {
-			loss.Evidence = model.LossOld
+	if !r.IsLost {
+		isFound = t.wasOvertaken(r, past, look) && past.HasSurelyReset(look, t.Scene.Rules.Interval)
+		if isFound {
+			loss = t.newLoss(r, model.LossInferred, max(past.Position, past.StartOffset), look.Start)
 		}
-		loss.IsFirstSight = !wasWatched
-	case wasFollowed && past.Commit != forecast.NoCommit && past.OvertakenUnseen(look, t.Scene.Rules.Interval) && !isAnothersDoing():
-		loss = t.newLoss(r, model.LossInferred, max(past.Position, past.StartOffset), look.Start)
-	default:
-		return Loss{}, false
+		return loss, isFound
+	}
+	loss = t.newLoss(r, model.LossSeen, look.Position, look.Start)
+	loss.IsFirstSight = look.Commit != forecast.NoCommit && (past.IsNew() || past.RewoundBy(look.Commit))
+	// Only a group that nobody watched or named may have been abandoned long ago.
+	if !t.TopicRule.Names(r.Group.Name) && !t.Awaits(r.Group.Name) && book.isOld(loss.Loss, loss.IsFirstSight) {
+		loss.Evidence = model.LossOld
 	}
 	return loss, true
 }
 
+// wasOvertaken is true if retention has passed a reader's last position further than its pace explains.
+func (t *Topic) wasOvertaken(r *Reader, past forecast.Progress, look forecast.Sighting) bool {
+	return past.IsFollowedBy(look) && past.OvertakenUnseen(look, t.Scene.Rules.Interval) && !r.startWasSetByHand() && !t.wasReclaimedBehind(r, past)
+}
+
 func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOffset int64) Loss {
-	return Loss{DeletedBy: t.deleter(r), Loss: model.Loss{
+	return Loss{DeletedBy: t.deleter(r), StartOffset: r.Partition.StartOffset, Loss: model.Loss{
 		Name: r.Group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID}, TopicID: t.Measured.ID,
 		FromOffset: fromOffset, ToOffset: toOffset, Evidence: evidence, At: t.Scene.Now, UpdatedAt: t.Scene.Now,
 	}}
 }
 
-// findSkip returns the reader's latest skip, while rewinding would still bring something back.
-// A consumer resets only once its position is gone: after a loss, or when its commit has expired.
-func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, hasLost bool) *forecast.Skip {
-	mayHaveReset := !past.IsNew() && past.Commit != forecast.NoCommit && (hasLost || past.Position < past.StartOffset || past.VanishedMs != 0)
-	switch skip := past.Skip; {
-	case mayHaveReset && past.JumpedBy(look):
-		return &forecast.Skip{FromOffset: max(past.Position, look.Start), ToOffset: look.Position, AtMs: look.AtMs}
-	case skip == nil || look.Position < skip.ToOffset || look.Start >= skip.ToOffset || t.Scene.SecondsSince(skip.AtMs) >= t.WarnBefore().Seconds():
-		return nil
+// findSkip returns what the reader may have missed besides: records that it may have jumped over, and those that went as it moved.
+// A consumer resets only once its position is gone: when it is overtaken, or when its commit has expired.
+func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, hasLost bool) (skip forecast.Skip, isFound bool) {
+	wasGone := past.Position < past.StartOffset || past.VanishedMs != 0
+	if r.IsLost || !past.IsFollowedBy(look) || !(wasGone || t.wasOvertaken(r, past, look)) {
+		return skip, false
 	}
-	return past.Skip
+	skip = forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: look.Start, AtMs: look.AtMs}
+	if hasLost {
+		skip.FromOffset = look.Start
+	}
+	if past.JumpedBy(look) {
+		skip.ToOffset = look.Position
+	}
+	return skip, skip.FromOffset < skip.ToOffset
+}
+
+// isNews is true until a skip is undone or warn_before is over. One that cannot be undone is told for an hour, as a loss is.
+func (t *Topic) isNews(skip *forecast.Skip, look forecast.Sighting) bool {
+	lasts := t.WarnBefore()
+	if look.Start >= skip.ToOffset {
+		lasts = min(lasts, time.Hour)
+	}
+	return look.Position >= skip.ToOffset && t.Scene.SecondsSince(skip.AtMs) < lasts.Seconds()
+}
+
+// CanUndoSkip is true while rewinding the reader would bring skipped records back.
+func (r *Reader) CanUndoSkip() bool {
+	return r.Doubt == NoDoubt && r.Progress.Skip != nil && r.Progress.Skip.ToOffset > r.Partition.StartOffset
 }
 
 // BeforeSkip returns the reader as it would stand if its skip were undone.

@@ -136,13 +136,16 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 		t.Losses, r.IsOldLoss = append(t.Losses, loss), loss.Evidence == model.LossOld
 	}
 	r.Progress = past.Observe(look, interval)
-	r.Progress.OwedFrom, r.Progress.Skip = owedFrom, t.findSkip(r, past, look, isLost)
+	r.Progress.OwedFrom = owedFrom
 	r.Progress.VanishedMs = int64(forecast.Since(past.VanishedMs).While(r.HasVanished, look.AtMs))
 	if t.hasNoTombstoneToLose(r, past) {
 		r.Progress.TombstonesSafeMs = look.AtMs
 	}
-	if skip := r.Progress.Skip; skip != nil && skip != past.Skip {
+	if skip, isFound := t.findSkip(r, past, look, isLost); isFound {
+		r.Progress.Skip = new(skip)
 		t.Losses = append(t.Losses, t.newLoss(r, model.LossSkipped, skip.FromOffset, skip.ToOffset))
+	} else if past.Skip != nil && !t.isNews(past.Skip, look) {
+		r.Progress.Skip = nil
 	}
 	if t.HasSettings() {
 		r.Progress.NextTimestampMs, r.Progress.Limits = r.Place.NextTimestampMs, t.Settings.Limits()
