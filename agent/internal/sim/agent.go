@@ -31,6 +31,7 @@ type agent struct {
 	saved journal.Recollection
 
 	report     report.Report
+	reportedBy *process
 	cycleBegan time.Duration
 	reportedAt time.Duration
 	// hadOldRulesAt is its last cycle with the old rule file.
@@ -137,7 +138,11 @@ func (a *agent) published(p *process, status report.Report) {
 	if plant := w.sabotage.Report; plant != nil {
 		status = plant(status)
 	}
-	a.report = status
+	a.report, a.reportedBy = status, p
+	w.checkRecord(p, status)
+	if w.isHealthy {
+		w.checkQuiet(p, status)
+	}
 	if !slices.ContainsFunc(status.Incidents, func(open report.Incident) bool { return open.Kind == report.IncidentDiskFilling }) {
 		a.pagedAt = longAgo
 	} else if a.pagedAt == longAgo {

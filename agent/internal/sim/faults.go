@@ -56,6 +56,7 @@ func (w *world) someGroup(t *topic) *reader {
 
 func (w *world) slow(g *reader, lasts time.Duration) {
 	g.recordsPerTick = pick(w.random, 0, 0, 0, 0.4)
+	g.hasCrawled = g.hasCrawled || g.recordsPerTick > 0
 	if !g.protected && g.recordsPerTick == 0 && lasts > troubleLasts/2 {
 		w.log("%s is abandoned", g.name)
 		g.abandoned = true
@@ -92,7 +93,7 @@ func (w *world) join(t *topic) {
 	}
 	t.readers = append(t.readers, g)
 	w.slow(g, w.random.between(0, troubleLasts-w.now))
-	w.during(12*interval, "%s has not committed", g.name, func() { g.uncommitted = false })
+	w.during(12*interval, "%s has not committed", g.name, func() { g.uncommitted, g.firstCommitAt = false, w.now })
 }
 
 // changeDefaults gives every broker another retention.ms, which may be above any ceiling.
@@ -157,8 +158,18 @@ func (w *world) vanish(t *topic) {
 	if g.uncommitted {
 		return
 	}
+	vanishedAt := w.now
 	g.vanished = true
-	w.during(troubleLasts, "%s vanishes", g.name, func() { g.vanished, g.jumpedAt = false, w.now })
+	w.during(troubleLasts, "%s vanishes", g.name, func() {
+		// Only a protected group stays a reader while it is gone, and only if an agent has seen it so.
+		resets := g.vanished && g.resetsToLatest && g.protected && w.since(vanishedAt) > 2*interval
+		g.vanished, g.jumpedAt = false, w.now
+		for _, p := range t.partitions {
+			if resets && p.leader != nil {
+				w.reset(g, p)
+			}
+		}
+	})
 }
 
 func (w *world) loseCoordinator(t *topic) {
@@ -223,15 +234,16 @@ func (w *world) setFromOutside(t *topic, retentionMs int64) {
 	w.handsOff(t)
 }
 
-func (w *world) stopBroker(b *broker) {
-	set := func(down bool) {
-		b.down = down
-		for r := range w.replicas {
-			r.partition.elect()
-			w.replicate(r.partition)
-		}
+func (w *world) setDown(b *broker, down bool) {
+	b.down = down
+	for r := range w.replicas {
+		r.partition.elect()
+		w.replicate(r.partition)
 	}
-	set(true)
+}
+
+func (w *world) stopBroker(b *broker) {
+	w.setDown(b, true)
 	w.during(8*interval, "broker %d is down", b.id, func() {
 		b.upAt = w.now
 		for _, t := range w.topics {
@@ -242,7 +254,7 @@ func (w *world) stopBroker(b *broker) {
 		for _, dir := range b.dirs {
 			dir.disk.answered = 0
 		}
-		set(false)
+		w.setDown(b, false)
 	})
 }
 

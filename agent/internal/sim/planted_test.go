@@ -9,6 +9,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -133,4 +134,30 @@ func (d dropsTombstones) Append(ctx context.Context, topic string, records []kaf
 		}
 	}
 	return d.API.Append(ctx, topic, records)
+}
+
+func TestPlantedSilenceAndNoiseAreCaught(t *testing.T) {
+	inReport := func(edit func(*report.Report)) Sabotage {
+		return Sabotage{Report: func(status report.Report) report.Report {
+			edit(&status)
+			return status
+		}}
+	}
+	wantCaught(t, []plantedBug{
+		{"skips are not told", inReport(func(status *report.Report) { status.Skips = nil }), NoSecretLoss, "nothing on record", 1},
+		{"losses are not told", inReport(func(status *report.Report) { status.Losses = nil }), NoSecretLoss, "nothing on record", 1},
+		{"whoever lags has lost", inReport(func(status *report.Report) {
+			for _, row := range status.Readers {
+				status.Losses = append(slices.Clip(status.Losses), model.Loss{Name: row.Name, TopicPartition: row.TopicPartition, At: status.At})
+			}
+		}), NoSecretLoss, "has missed nothing", 1},
+	})
+	impatient := inReport(func(status *report.Report) {
+		if !status.Complete {
+			status.Incidents = []report.Incident{{Kind: report.IncidentBlind}}
+		}
+	})
+	if result := RunHealthy(5, impatient); result.Broken != Quiet {
+		t.Errorf("an incident in a restart breaks %q", result.Broken)
+	}
 }

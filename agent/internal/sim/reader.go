@@ -19,6 +19,11 @@ type reader struct {
 	lossExcuse Counter
 	// uncommitted is true for a new group's member that reads and has yet to commit.
 	uncommitted bool
+	// hasCrawled is true once it has read more slowly than it can.
+	hasCrawled    bool
+	firstCommitAt time.Duration
+	// resetsToLatest is its auto.offset.reset, and hasMissed true once a record is gone that it has not read.
+	resetsToLatest, hasMissed bool
 	// warnedSince and warnedAt span the latest run of reports in which it was at risk.
 	warnedSince, warnedAt time.Duration
 	// movedAt is when it last made progress or had nothing to read, and jumpedAt when it appeared or went back.
@@ -61,6 +66,9 @@ func (w *world) consume(t *topic, g *reader) {
 	for _, p := range t.partitions {
 		if p.leader == nil || records == 0 {
 			continue
+		}
+		if g.positions[p.id] < p.leader.start {
+			w.reset(g, p)
 		}
 		if next := min(p.end(), g.needs(p.leader)+records); next != g.positions[p.id] {
 			g.positions[p.id], g.movedAt = next, w.now

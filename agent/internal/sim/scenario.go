@@ -33,14 +33,16 @@ func (w *world) build() {
 	for _, t := range w.topics {
 		w.addReaders(t)
 	}
-	tight := random.chance(0.45)
+	tight := random.chance(0.45) && !w.isHealthy
 	for _, d := range w.disks() {
 		w.sizeDisk(d, tight && random.chance(0.6))
 	}
 	if random.chance(0.01) {
 		w.ledger.oldEvents = maxEvents
 	}
-	w.requestFaultShare = pick(random, 0, 0, 0.1, 0.3)
+	if !w.isHealthy {
+		w.requestFaultShare = pick(random, 0, 0, 0.1, 0.3)
+	}
 
 	w.every(0, tick, w.tick)
 	inStep := random.chance(0.3)
@@ -150,7 +152,8 @@ func (w *world) addReaders(t *topic) {
 		}
 		g := &reader{name: prefix + t.name, protected: prefix != "side-", recordsPerTick: 4, dangers: map[*replica]*danger{}}
 		var lag int64
-		if w.random.chance(0.6) {
+		g.resetsToLatest = (w.seed+uint64(index))%3 == 0
+		if w.random.chance(0.6) && !w.isHealthy {
 			lag = w.random.Int64N(t.partitions[0].end())
 			w.slow(g, w.random.between(4*interval, troubleLasts))
 		}

@@ -43,6 +43,8 @@ type Invariant string
 const (
 	NoHarm         Invariant = "no record goes and no disk fills but as in the twin"
 	WarnsFirst     Invariant = "an unprotected reader hears of a lowering first"
+	NoSecretLoss   Invariant = "what a consumer never gets is on record, and nothing else is a loss"
+	Quiet          Invariant = "a healthy cluster opens no incident"
 	NoLoss         Invariant = "a protected reader loses nothing"
 	NoFullDisk     Invariant = "no disk fills while something may go"
 	EndsOnBaseline Invariant = "every topic ends on its baseline"
@@ -91,6 +93,7 @@ type world struct {
 	// events are sorted latest first.
 	events    []event
 	processes []*process
+	isHealthy bool
 	calm      bool
 	over      bool
 	// calmAt is when the agents have a calm cluster. No agent runs during a blackout.
@@ -100,6 +103,8 @@ type world struct {
 	brokers []*broker
 	topics  []*topic
 	ledger  ledgerTopic
+	// misses are those that an agent has yet to show.
+	misses []miss
 	// writer is the last agent that took itself for the writer.
 	writer *agent
 	// requestFaultShare is the share of writes at which a fault strikes.
@@ -109,10 +114,16 @@ type world struct {
 }
 
 // Run plays one seed. The same seed and sabotage give the same result.
-func Run(seed uint64, sabotage Sabotage) Result {
-	w := &world{seed: seed, random: newDice(seed, 0), sabotage: sabotage, result: Result{Seed: seed, Counts: map[Counter]int{}}}
+func Run(seed uint64, sabotage Sabotage) Result { return run(seed, sabotage, false) }
+
+func run(seed uint64, sabotage Sabotage, isHealthy bool) Result {
+	w := &world{isHealthy: isHealthy, seed: seed, random: newDice(seed, 0), sabotage: sabotage, result: Result{Seed: seed, Counts: map[Counter]int{}}}
 	w.build()
-	w.scheduleFaults()
+	if isHealthy {
+		w.scheduleRoutine()
+	} else {
+		w.scheduleFaults()
+	}
 	w.after(troubleLasts, w.endTrouble)
 	for !w.over {
 		w.step()

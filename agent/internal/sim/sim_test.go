@@ -17,6 +17,9 @@ var (
 	traceLines = flag.Int("trace", 30, "how many lines of a failure's trace to show")
 )
 
+// healthyEvery so many seeds are also played with nothing wrong.
+const healthyEvery = 5
+
 // rareSeeds reach the counters that the first seeds do not, or once found a bug.
 var rareSeeds = []uint64{
 	38, 39, 41, 64, 65, 69, 70, 88, 174, 179, 209, 383, 479, 497, 653, 703, 963, 1114, 1333, 3053, 3629, 5301,
@@ -32,21 +35,26 @@ func TestSeeds(t *testing.T) {
 		totals   = map[Counter]int{}
 		examples = map[Counter][]uint64{}
 	)
+	note := func(result Result) {
+		if result.Broken != "" {
+			t.Errorf("%s\nreplay: make sim FIRST_SEED=%d SEEDS=1", result.Failure(*traceLines), result.Seed)
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		for counter, count := range result.Counts {
+			totals[counter] += count
+			if len(examples[counter]) < 3 {
+				examples[counter] = append(examples[counter], result.Seed)
+			}
+		}
+	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := range todo {
-				result := Run(seed, Sabotage{})
-				if result.Broken != "" {
-					t.Errorf("%s\nreplay: make sim FIRST_SEED=%d SEEDS=1", result.Failure(*traceLines), seed)
+				note(Run(seed, Sabotage{}))
+				if seed%healthyEvery == 0 {
+					note(RunHealthy(seed, Sabotage{}))
 				}
-				mutex.Lock()
-				for counter, count := range result.Counts {
-					totals[counter] += count
-					if len(examples[counter]) < 3 {
-						examples[counter] = append(examples[counter], seed)
-					}
-				}
-				mutex.Unlock()
 			}
 		})
 	}

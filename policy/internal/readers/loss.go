@@ -32,7 +32,8 @@ const (
 // findLoss returns what the log start has surely taken from the reader.
 func (t *Topic) findLoss(r *Reader, past forecast.Progress, look forecast.Sighting, book LossBook) (loss Loss, isFound bool) {
 	if !r.IsLost {
-		isFound = t.wasOvertaken(r, past, look) && past.HasSurelyReset(look, t.Scene.Rules.Interval)
+		// Where a rule reclaims, the log start follows the commits closely.
+		isFound = t.TopicRule.Reclaim == nil && t.wasOvertaken(r, past, look) && past.HasSurelyReset(look, t.Scene.Rules.Interval)
 		if isFound {
 			loss = t.newLoss(r, model.LossInferred, max(past.Position, past.StartOffset), look.Start)
 		}
@@ -118,7 +119,7 @@ func (t *Topic) wasReclaimedBehind(r *Reader, past forecast.Progress) bool {
 	mayHaveTaken := func(limits retention.Limits) bool {
 		return r.isAtSizeLimit(limits) || (limits.Ms >= 0 && t.Scene.NowMs-max(timestampMs, 0) > limits.Ms)
 	}
-	return !mayHaveTaken(past.Limits) && !mayHaveTaken(t.Settings.Limits())
+	return !mayHaveTaken(past.Limits) && !mayHaveTaken(t.LeastInherited(t.Settings).Limits())
 }
 
 // isAtSizeLimit tells the size rule's work from what is left, which is never less than the limit.
