@@ -31,7 +31,7 @@ func clusterSamples(status report.Report) samples {
 }
 
 // controlRuns has a run for each hold, topic's freeze and pin.
-func controlRuns(report report.Report) []samples {
+func controlRuns(report report.Report, ruleLabels topicLabels) []samples {
 	var runs []samples
 	for _, hold := range report.Holds {
 		var run samples
@@ -43,13 +43,19 @@ func controlRuns(report report.Report) []samples {
 		} else {
 			run.addTime(holdProtectedUntil, *hold.ProtectedUntil, topic)
 		}
-		runs = append(runs, run)
+		for _, group := range hold.Groups {
+			run.add(holdInfo, 1, withRuleLabels(hold.Labels, topic, label{"consumergroup", group})...)
+		}
+		if len(hold.Groups) == 0 {
+			run.add(holdInfo, 1, withRuleLabels(hold.Labels, topic, label{"consumergroup", ""})...)
+		}
+		runs = append(runs, append(run, ruleLabels.takeInfo(hold.Topic)...))
 	}
 	for _, freeze := range report.Freezes {
 		if freeze.Topic != "" {
 			var run samples
 			run.addTime(freezeStart, freeze.At, label{"topic", freeze.Topic})
-			runs = append(runs, run)
+			runs = append(runs, append(run, ruleLabels.takeInfo(freeze.Topic)...))
 		}
 	}
 	for _, pin := range report.Pins {

@@ -12,8 +12,8 @@ import (
 
 // addReport adds what is never dropped, then the rest by importance until the cap is reached.
 func (e *exposition) addReport(report report.Report, options Options) {
-	readers := readersToExport(report, options.PerPartition)
-	e.add(slices.Concat(healthSamples(report), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents)))
+	readers, ruleLabels := readersToExport(report, options.PerPartition), labelsByTopic(report)
+	e.add(slices.Concat(healthSamples(report, ruleLabels), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents)))
 
 	dropped := 0
 	offer := func(run samples) {
@@ -25,22 +25,22 @@ func (e *exposition) addReport(report report.Report, options Options) {
 		e.add(run)
 	}
 	for len(readers) > 0 && readers[0].troubled() {
-		offer(readers[0].samples(options.PerPartition))
+		offer(readers[0].samples(options.PerPartition, ruleLabels))
 		readers = readers[1:]
 	}
-	for _, run := range controlRuns(report) {
+	for _, run := range controlRuns(report, ruleLabels) {
 		offer(run)
 	}
 	for _, reader := range readers {
-		offer(reader.samples(options.PerPartition))
+		offer(reader.samples(options.PerPartition, ruleLabels))
 	}
 	for _, topic := range report.Topics {
-		offer(topicSamples(topic))
+		offer(append(topicSamples(topic), ruleLabels.takeInfo(topic.Topic)...))
 	}
 	e.add(samples{{family: seriesDropped, value: float64(dropped)}})
 }
 
-func healthSamples(report report.Report) samples {
+func healthSamples(report report.Report, ruleLabels topicLabels) samples {
 	var s samples
 	s.addTime(reportTimestamp, report.At)
 	s.addFlag(reportComplete, report.Complete)
@@ -65,7 +65,7 @@ func healthSamples(report report.Report) samples {
 	s.add(agentIncompleteCycles, float64(agent.IncompleteCycles))
 	s.add(agentWrites, float64(agent.Writes))
 	s.add(agentFailedWrites, float64(agent.FailedWrites))
-	return slices.Concat(s, webhookSamples(agent.Webhooks), checkupSamples(agent.Checkup))
+	return slices.Concat(s, webhookSamples(agent.Webhooks), checkupSamples(agent.Checkup, ruleLabels))
 }
 
 // webhookSamples name a webhook by its place in the config, since its URL may be a secret.
@@ -82,7 +82,7 @@ func webhookSamples(webhooks []report.WebhookHealth) samples {
 	return s
 }
 
-func checkupSamples(checkup *report.Checkup) samples {
+func checkupSamples(checkup *report.Checkup, ruleLabels topicLabels) samples {
 	if checkup == nil {
 		return nil
 	}
@@ -92,7 +92,8 @@ func checkupSamples(checkup *report.Checkup) samples {
 		s.add(doctorFindings, float64(count.Count), label{"check", count.Check}, label{"severity", count.Severity})
 	}
 	for _, found := range checkup.Topics {
-		s.addTime(doctorTopic, checkup.At, label{"check", found.Check}, label{"severity", found.Severity}, label{"topic", found.Topic})
+		own := []label{{"check", found.Check}, {"severity", found.Severity}, {"topic", found.Topic}}
+		s.addTime(doctorTopic, checkup.At, withRuleLabels(ruleLabels.byTopic[found.Topic], own...)...)
 	}
 	return s
 }
@@ -107,11 +108,13 @@ func totalSamples(status report.Report, readers []*rolledReader) samples {
 	for _, state := range report.ReaderStates {
 		s.add(readersInState, float64(counts[state]), label{"state", string(state)})
 	}
-	var lost int64
+	var lost, skipped int64
 	for _, reader := range readers {
 		lost += reader.lostOffsets
+		skipped += reader.skippedOffsets
 	}
 	s.add(lostOffsets, float64(lost))
+	s.add(skippedOffsets, float64(skipped))
 	s.add(holdsInForce, float64(len(status.Holds)))
 	s.add(incidentsOpen, float64(len(status.Incidents)))
 	return s
@@ -167,6 +170,7 @@ func incidentSamples(incidents []report.Incident) samples {
 		if !seen[labels] {
 			seen[labels] = true
 			s.add(incidentOpen, 1, labels[:]...)
+			s.addFlag(incidentCritical, incident.Severity == report.Critical, withRuleLabels(incident.Labels, labels[:]...)...)
 		}
 	}
 	return s

@@ -42,7 +42,7 @@ var (
 
 	doctorTimestamp = family{"doctor_last_run_timestamp_seconds", "When doctor last ran on its schedule."}
 	doctorFindings  = family{"doctor_findings", "Findings of a check in that run."}
-	doctorTopic     = family{"doctor_topic_finding_timestamp_seconds", "The time of that run, for each topic that a check warned about."}
+	doctorTopic     = family{"doctor_topic_finding_timestamp_seconds", "The time of that run, for each topic that a check warned about. It has the rule's labels."}
 
 	agentsInState    = family{"agents", "Brokers whose enforcing agent is in each state."}
 	agentRulesDiffer = family{"agent_rules_differ", "1 while the reporting agents differ in their rules, so that nothing is released or reclaimed."}
@@ -52,26 +52,34 @@ var (
 	clusterFrozen    = family{"cluster_frozen", "1 while the whole cluster is frozen."}
 	freezeStart      = family{"freeze_start_timestamp_seconds", "When the freeze began. The cluster's has an empty topic."}
 
-	readersInState = family{"readers", "Readers in each state, one per group and partition."}
-	lostOffsets    = family{"lost_offsets_total", "Offsets deleted before their reader had committed them, over all readers."}
-	holdsInForce   = family{"holds", "Topics whose retention retaind has raised."}
-	incidentsOpen  = family{"incidents", "Open incidents."}
-	incidentOpen   = family{"incident_open", "1 for each open incident."}
+	readersInState   = family{"readers", "Readers in each state, one per group and partition."}
+	lostOffsets      = family{"lost_offsets_total", "Offsets deleted before their reader had committed them, over all readers."}
+	holdsInForce     = family{"holds", "Topics whose retention retaind has raised."}
+	incidentsOpen    = family{"incidents", "Open incidents."}
+	incidentOpen     = family{"incident_open", "1 for each open incident."}
+	incidentCritical = family{"incident_critical", "For each open incident, 1 if it is critical and 0 if it is a warning. It has the rule's labels."}
+	skippedOffsets   = family{"skipped_offsets_total", "Offsets that a commit jumped over and that may not have been read, over all readers."}
 
 	readerState         = family{"reader_state", "1 for the state of the reader's worst partition, 0 for the other states."}
 	readerMargin        = family{"reader_margin_seconds", "Time until the reader's next record can be deleted, if it stops now."}
 	readerLossIn        = family{"reader_loss_in_seconds", "Time until retention overtakes the reader at its present pace."}
 	readerUnreadBytes   = family{"reader_unread_bytes", "Bytes on disk that the reader has not committed."}
 	readerUnreadOffsets = family{"reader_unread_offsets", "Offsets that the reader has not committed."}
+	readerUnreadAge     = family{"reader_unread_age_seconds", "Age of the oldest record that the reader has not committed, by its timestamp; 0 with nothing unread."}
+	readerDormant       = family{"reader_dormant", "1 for a group that has left the topic, or has never been seen alive."}
 	readerProtected     = family{"reader_protected", "1 if a rule or a pin holds data for the reader."}
 	readerCommitExpiry  = family{"reader_commit_expires_in_seconds", "Estimated time until Kafka forgets the commit of a group with no members."}
 	readerLostOffsets   = family{"reader_lost_offsets_total", "Offsets deleted before the reader had committed them."}
 	readerLastLoss      = family{"reader_last_loss_timestamp_seconds", "When the reader last lost offsets; absent if it has lost none."}
+	readerSkipped       = family{"reader_skipped_offsets_total", "Offsets that the reader's commit jumped over, and that it may not have read."}
+	readerInfo          = family{"reader_info", "Always 1, with the labels of the topic's rule; absent if that has none."}
 
 	holdStart          = family{"hold_start_timestamp_seconds", "When the topic's hold was taken; absent without one."}
 	holdState          = family{"hold_state", "1 for the state of the topic's hold; absent without one."}
+	holdInfo           = family{"hold_info", "1 for each group that the topic's hold was taken for, with the rule's labels."}
 	holdProtectedUntil = family{"hold_protected_until_timestamp_seconds", "When the hold stops keeping its readers' data, as things go on this broker."}
 
+	topicInfo           = family{"topic_info", "Always 1, with the labels of the topic's rule; absent if that has none."}
 	topicRetentionTime  = family{"topic_retention_seconds", "The retention.ms in force."}
 	topicRetentionBytes = family{"topic_retention_bytes", "The retention.bytes in force, per partition."}
 	topicKeeps          = family{"topic_keeps_seconds", "Effective retention: how long a record written now lasts in the busiest partition."}

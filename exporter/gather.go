@@ -129,7 +129,9 @@ func (f family) empty() *dto.MetricFamily {
 }
 
 func compareLabels(a, b *dto.Metric) int {
-	return slices.CompareFunc(a.Label, b.Label, func(a, b *dto.LabelPair) int { return strings.Compare(*a.Value, *b.Value) })
+	return slices.CompareFunc(a.Label, b.Label, func(a, b *dto.LabelPair) int {
+		return cmp.Or(strings.Compare(*a.Name, *b.Name), strings.Compare(*a.Value, *b.Value))
+	})
 }
 
 // labelPairs shares each pair among the series that have it.

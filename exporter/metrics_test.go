@@ -36,7 +36,7 @@ func partition(topic string, number int32) model.TopicPartition {
 func reader(name string, at model.TopicPartition, state report.State, margin, lossIn units.Quantity[float64]) report.Reader {
 	r := report.Reader{Name: name, TopicPartition: at, State: state, MarginSeconds: margin, LossInSeconds: lossIn}
 	if state != report.StateUnknown {
-		r.UnreadBytes, r.UnreadOffsets = whole(1000), whole(10)
+		r.UnreadBytes, r.UnreadOffsets, r.UnreadAgeSeconds = whole(1000), whole(10), seconds(30)
 	}
 	return r
 }
@@ -46,7 +46,8 @@ func fullReport() report.Report {
 	at := time.Unix(1_800_000_000, 0)
 	var unknown units.Quantity[float64]
 	held := reader("billing", partition("orders", 0), report.StateHeld, seconds(7200), units.Never())
-	held.Protected, held.CommitExpiresInSeconds = true, seconds(86400)
+	held.Protected, held.CommitExpiresInSeconds, held.UnreadAgeSeconds = true, seconds(86400), seconds(5400)
+	payments := model.Labels{"team": "payments"}
 	return report.Report{
 		At: at, ClusterID: "abc", BrokerID: whole(1), Complete: true,
 		Readers: []report.Reader{
@@ -63,7 +64,8 @@ func fullReport() report.Report {
 			{Name: "gone", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 7, Evidence: model.LossSeen, UpdatedAt: at.Add(-2 * time.Hour)},
 			{Name: "search", TopicPartition: partition("clicks", 0), FromOffset: 0, ToOffset: 900, Evidence: model.LossOld, UpdatedAt: at},
 		},
-		Holds:   []report.Hold{{Topic: "orders", State: report.HoldHeld, Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
+		Skips:   []model.Loss{{Name: "etl", TopicPartition: partition("clicks", 0), FromOffset: 30, ToOffset: 430, Evidence: model.LossSkipped}},
+		Holds:   []report.Hold{{Topic: "orders", Groups: []string{"billing"}, Labels: payments, State: report.HoldHeld, Since: at.Add(-time.Hour), ProtectedUntil: new(at.Add(time.Hour))}},
 		Pins:    []model.Pin{{Topic: "orders", Name: "spark", Until: at.Add(time.Hour)}},
 		Freezes: []model.Freeze{{At: at}, {Topic: "clicks", At: at.Add(-time.Hour)}},
 		Plan:    report.Plan{Writer: true},
@@ -80,10 +82,14 @@ func fullReport() report.Report {
 			{Path: "/data/2"},
 		},
 		Topics: []report.TopicReport{
-			{Topic: "orders", RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), Bytes: 500, InflowBytesPerSecond: seconds(20)},
+			{Topic: "orders", Labels: payments, RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), Bytes: 500, InflowBytesPerSecond: seconds(20)},
 			{Topic: "clicks", Bytes: 300},
 		},
-		Incidents: []report.Incident{{Kind: report.IncidentAtRisk, Topic: "clicks", Group: "etl"}, {Kind: report.IncidentDiskReserve, Path: "/data/1"}},
+		Incidents: []report.Incident{
+			{Kind: report.IncidentAtRisk, Topic: "clicks", Group: "etl", Severity: report.Critical},
+			{Kind: report.IncidentGiveUp, Topic: "orders", Group: "billing", Severity: report.Warning, Labels: payments},
+			{Kind: report.IncidentDiskReserve, Path: "/data/1", Severity: report.Warning},
+		},
 		Agent: &report.AgentHealth{
 			Version: "1.0", Mode: "enforce", CanAct: true, StartedAt: at.Add(-2 * time.Hour), IntervalSeconds: 30,
 			Cycles: 240, IncompleteCycles: 2, CycleSeconds: 0.25, Writes: 3, FailedWrites: 1,
@@ -157,16 +163,39 @@ func TestCapKeepsTheWorstAndCountsTheRest(t *testing.T) {
 	if _, kept := scrapeUpTo(all); kept != all {
 		t.Errorf("a cap of %d kept %d", all, kept)
 	}
-	body, kept := scrapeUpTo(130)
-	if kept > 130 || kept < 110 {
-		t.Errorf("a cap of 130 kept %d", kept)
+	body, kept := scrapeUpTo(150)
+	if kept > 150 || kept < 130 {
+		t.Errorf("a cap of 150 kept %d", kept)
 	}
 	wantLines(t, body, fmt.Sprint("retaind_series_dropped ", all-kept), `retaind_reader_state{consumergroup="zz",state="lost",topic="t"} 1`,
-		`retaind_hold_start_timestamp_seconds{topic="orders"} 1.7999964e+09`)
+		`retaind_hold_start_timestamp_seconds{topic="orders"} 1.7999964e+09`, `retaind_topic_info{team="payments",topic="orders"} 1`)
 
 	body, _ = scrapeUpTo(1)
 	wantLines(t, body, "retaind_agent_stale 0", `retaind_disk_free_bytes{path="/data/1"} 100`, `retaind_readers{state="lost"} 1`, "retaind_lost_offsets_total 32",
 		`retaind_incident_open{consumergroup="etl",kind="at_risk",path="",topic="clicks"} 1`)
+}
+
+func TestRuleLabelsStayOffTheOtherSeries(t *testing.T) {
+	labelled := regexp.MustCompile(`(?m)^retaind_(\w+)\{.*team=`)
+	var families []string
+	for _, match := range labelled.FindAllStringSubmatch(scrape(t, New(&fakeSource{report: fullReport()}, Options{})), -1) {
+		families = append(families, match[1])
+	}
+	want := []string{"doctor_topic_finding_timestamp_seconds", "hold_info", "incident_critical", "reader_info", "topic_info"}
+	if !slices.Equal(families, want) {
+		t.Errorf("the label is on %v, want %v", families, want)
+	}
+}
+
+func TestDormantOnlyIfEveryPartitionIs(t *testing.T) {
+	status := report.Report{At: time.Unix(1, 0)}
+	for index, name := range []string{"left", "left", "partly", "partly"} {
+		part := reader(name, partition("t", int32(index%2)), report.StateSafe, seconds(1), units.Never())
+		part.Dormant = index < 3
+		status.Readers = append(status.Readers, part)
+	}
+	wantLines(t, scrape(t, New(&fakeSource{report: status}, Options{})),
+		`retaind_reader_dormant{consumergroup="left",topic="t"} 1`, `retaind_reader_dormant{consumergroup="partly",topic="t"} 0`)
 }
 
 func TestNamesThatAreNotUTF8StayDistinct(t *testing.T) {

@@ -21,16 +21,17 @@ type readerKey struct {
 // rolledReader is a group's partitions that share their labels.
 type rolledReader struct {
 	readerKey
-	// rollup is empty for a group that is gone and has left only its losses.
-	rollup      report.Rollup
-	state       report.State
-	lostOffsets int64
-	lastLossAt  time.Time
+	// rollup is empty for a group that is gone and has left only its losses or skips.
+	rollup         report.Rollup
+	state          report.State
+	lostOffsets    int64
+	lastLossAt     time.Time
+	skippedOffsets int64
 
 	margin, lossIn units.Quantity[float64]
 }
 
-// readersToExport adds the losses to the report's roll-up. The cap on series drops its readers from the end.
+// readersToExport adds the losses and skips to the report's roll-up. The cap on series drops its readers from the end.
 func readersToExport(status report.Report, perPartition bool) []*rolledReader {
 	byKey := map[readerKey]*rolledReader{}
 	find := func(key readerKey) *rolledReader {
@@ -62,6 +63,9 @@ func readersToExport(status report.Report, perPartition bool) []*rolledReader {
 			reader.lastLossAt = loss.UpdatedAt
 		}
 	}
+	for _, skip := range status.Skips {
+		find(readerKey{skip.Name, skip.TopicPartition}).skippedOffsets += skip.ToOffset - skip.FromOffset
+	}
 	return slices.SortedFunc(maps.Values(byKey), worstFirst)
 }
 
@@ -78,13 +82,16 @@ func worstFirst(a, b *rolledReader) int {
 	return cmp.Or(
 		cmp.Compare(slices.Index(report.ReaderStates, a.state), slices.Index(report.ReaderStates, b.state)),
 		cmp.Compare(b.lostOffsets, a.lostOffsets),
+		cmp.Compare(b.skippedOffsets, a.skippedOffsets),
 		cmp.Compare(orInf(a.lossIn), orInf(b.lossIn)),
 		cmp.Compare(orInf(a.margin), orInf(b.margin)),
 		cmp.Compare(a.group, b.group), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition),
 	)
 }
 
-func (r *rolledReader) troubled() bool { return r.state != report.StateSafe || r.lostOffsets > 0 }
+func (r *rolledReader) troubled() bool {
+	return r.state != report.StateSafe || r.lostOffsets > 0 || r.skippedOffsets > 0
+}
 
 // soonest is the least of the parts' times. Good news needs every part; bad
 // news is told even while another part is unknown.
@@ -102,15 +109,32 @@ func (r *rolledReader) soonest(timeOf func(*report.Reader) units.Quantity[float6
 	return least
 }
 
-func (r *rolledReader) samples(perPartition bool) samples {
+// unreadAgeSeconds is that of the oldest part, and unknown if any part's is.
+func (r *rolledReader) unreadAgeSeconds() units.Quantity[float64] {
+	var oldest float64
+	for _, part := range r.rollup.Parts {
+		age, isKnown := part.UnreadAgeSeconds.Get()
+		if !isKnown {
+			return units.Quantity[float64]{}
+		}
+		oldest = max(oldest, age)
+	}
+	return units.Known(oldest)
+}
+
+func (r *rolledReader) samples(perPartition bool, ruleLabels topicLabels) samples {
 	labels := []label{{"consumergroup", r.group}, {"topic", r.Topic}}
 	if perPartition {
 		labels = append(labels, label{"partition", strconv.Itoa(int(r.Partition))})
 	}
-	const usualSeries = 12
+	const usualSeries = 15
 	s := make(samples, 0, usualSeries)
 	// Present at 0, or increase() would miss the first loss.
 	s.add(readerLostOffsets, float64(r.lostOffsets), labels...)
+	s.add(readerSkipped, float64(r.skippedOffsets), labels...)
+	if ofRule := ruleLabels.byTopic[r.Topic]; len(ofRule) > 0 {
+		s.add(readerInfo, 1, withRuleLabels(ofRule, labels...)...)
+	}
 	if r.lostOffsets > 0 {
 		s.addTime(readerLastLoss, r.lastLossAt, labels...)
 	}
@@ -124,6 +148,8 @@ func (r *rolledReader) samples(perPartition bool) samples {
 	addQuantity(&s, readerLossIn, r.lossIn, labels...)
 	addQuantity(&s, readerUnreadBytes, r.rollup.TotalUnreadBytes(), labels...)
 	addQuantity(&s, readerUnreadOffsets, r.rollup.TotalUnreadOffsets(), labels...)
+	addQuantity(&s, readerUnreadAge, r.unreadAgeSeconds(), labels...)
+	s.addFlag(readerDormant, !slices.ContainsFunc(r.rollup.Parts, func(part *report.Reader) bool { return !part.Dormant }), labels...)
 	s.addFlag(readerProtected, slices.ContainsFunc(r.rollup.Parts, func(part *report.Reader) bool { return part.Protected }), labels...)
 
 	firstToExpire := slices.MinFunc(r.rollup.Parts, func(a, b *report.Reader) int {
