@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy/model"
 )
 
 // pagingBatch keeps an append of the longest records under Kafka's limit of 1 MiB.
@@ -26,6 +27,9 @@ type Incident struct {
 	Path     string    `json:"path,omitempty"`
 	Since    time.Time `json:"since"`
 	Message  string    `json:"message"`
+	// Severity is empty in the records of a release that had none.
+	Severity string       `json:"severity,omitempty"`
+	Labels   model.Labels `json:"labels,omitempty"`
 }
 
 // Sighting says that an agent has an incident open, or still owes a webhook its opening.
@@ -43,7 +47,9 @@ type Page struct {
 	// At tells this page from a later one for the same incident.
 	At time.Time `json:"at"`
 	// Closing is set before the resolved is sent. From then on the receiver may take it for closed.
-	Closing  bool     `json:"closing,omitempty"`
+	Closing bool `json:"closing,omitempty"`
+	// Eased is set once an incident that was sent as critical no longer is, so that its next rise is news.
+	Eased    bool     `json:"eased,omitempty"`
 	Incident Incident `json:"incident"`
 }
 

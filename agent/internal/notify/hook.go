@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
@@ -20,13 +18,21 @@ const (
 	settlingCycles = 2
 	// kindOverflow stands for the incidents that there is no room to follow.
 	kindOverflow report.IncidentKind = "overflow"
-
-	maxMessageBytes = 700
-	maxNameBytes    = 255
 )
 
 // roomFor is how many incidents an agent follows. Every agent reads all the others' from the ledger.
 func roomFor(agents int) int { return min(max(10_000/max(agents, 1), 100), 5_000) }
+
+// spareRoom keeps a storm of lesser incidents from hiding this one.
+func spareRoom(incident ledger.Incident, room int) int {
+	switch kind := report.IncidentKind(incident.Kind); {
+	case kind == report.IncidentLoss || kind == report.IncidentShed || isLocal(incident):
+		return room / 4
+	case isCritical(incident):
+		return room / 8
+	}
+	return 0
+}
 
 // stage is what a receiver knows of an incident.
 type stage string
@@ -51,6 +57,11 @@ type entry struct {
 	// EndedPageAt is the time of the page that a resolved was sent for.
 	EndedPageAt time.Time `json:"ended_page_at,omitzero"`
 	cover
+	// SentCritical is true once the receiver has heard that it is critical. Eased is as in [ledger.Page].
+	SentCritical bool `json:"sent_critical,omitempty"`
+	Eased        bool `json:"eased,omitempty"`
+	// linger is not stored: a restart only makes the waits longer.
+	linger linger
 }
 
 // cover says what keeps other agents from resolving an opening that has no page yet.
@@ -78,9 +89,13 @@ type event struct {
 type eventKey struct {
 	id       string
 	resolved bool
+	// critical keeps the delivery of a warning from passing for that of its rise.
+	critical bool
 }
 
-func (e event) key() eventKey { return eventKey{e.incident.ID, e.resolved} }
+func (e event) key() eventKey {
+	return eventKey{e.incident.ID, e.resolved, !e.resolved && isCritical(e.incident)}
+}
 
 // hook is one webhook.
 type hook struct {
@@ -106,56 +121,25 @@ func newHook(key string, webhook config.Webhook) *hook {
 	return &hook{key: key, webhook: webhook, entries: map[string]*entry{}, wake: make(chan struct{}, 1), retire: func() {}}
 }
 
-// look is a report, as far as webhooks go.
-type look struct {
-	self         identity
-	host         string
-	at           time.Time
-	incidents    []ledger.Incident
-	room         int
-	closesTopics bool
-	opensBlind   bool
-}
-
-// isLocal is true for an incident about a disk or an agent, which no other agent can have.
-func isLocal(incident ledger.Incident) bool { return incident.Topic == "" }
-
-func (l look) describe(open report.Incident) ledger.Incident {
-	incident := ledger.Incident{
-		Kind: string(open.Kind), ClusterID: l.self.ClusterID, BrokerID: l.self.BrokerID, Host: l.host, Topic: open.Topic,
-		Group: clip(open.Group, maxNameBytes), Path: clip(open.Path, maxNameBytes), Since: open.Since.UTC(), Message: clip(open.Message, maxMessageBytes),
-	}
-	agent := ""
-	if isLocal(incident) {
-		if agent = strconv.Itoa(int(l.self.BrokerID)); l.self.BrokerID < 0 {
-			agent = "host " + l.host
-		}
-	}
-	incident.ID = digest(l.self.ClusterID, agent, incident.Kind, open.Topic, open.Group, open.Path)
-	return incident
-}
-
-func clip(text string, maxBytes int) string {
-	const mark = "…"
-	if len(text) <= maxBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxBytes-len(mark)], "") + mark
-}
-
 // observe reports whether there is something new to store.
 func (h *hook) observe(seen look) (changed bool) {
-	open := make(map[string]bool, len(seen.incidents))
+	// What the receiver has open needs no waiting for.
+	present := slices.DeleteFunc(slices.Clone(seen.incidents), func(found sighted) bool {
+		e := h.entries[found.ID]
+		return !found.hasLasted && (e == nil || e.Stage == closing || e.Stage == resolved)
+	})
+	open := make(map[string]bool, len(present))
 	newcomers := 0
-	for _, incident := range seen.incidents {
-		if open[incident.ID] = true; h.entries[incident.ID] == nil {
+	for _, found := range present {
+		open[found.ID] = true
+		if h.entries[found.ID] == nil {
 			newcomers++
 		}
 	}
-	overflow := seen.describe(report.Incident{Kind: kindOverflow, Since: seen.at})
+	overflow := seen.describe(report.Incident{Kind: kindOverflow, Since: seen.at, Severity: report.Warning})
 	for id, e := range h.entries {
 		if e.Open && !open[id] && id != overflow.ID && (seen.closesTopics || isLocal(e.Incident)) {
-			e.Open, changed = false, true
+			changed = e.miss(seen) || changed
 		}
 	}
 	if newcomers > 0 {
@@ -163,40 +147,39 @@ func (h *hook) observe(seen look) (changed bool) {
 	}
 
 	leftOut := 0
-	for _, incident := range seen.incidents {
-		room := seen.room
-		if kind := report.IncidentKind(incident.Kind); kind == report.IncidentLoss || kind == report.IncidentShed || isLocal(incident) {
-			room += room / 4 // a storm of warnings must not hide these
+	for _, found := range present {
+		if h.entries[found.ID] != nil || len(h.entries) < seen.room+spareRoom(found.Incident, seen.room) {
+			changed = h.open(found, seen) || changed
+			continue
 		}
-		switch e := h.entries[incident.ID]; {
-		case incident.Kind == string(report.IncidentBlind) && !seen.opensBlind && (e == nil || !e.Open):
-		case e == nil && len(h.entries) >= room:
-			leftOut++
-		default:
-			changed = h.open(incident) || changed
+		leftOut++
+		if isCritical(found.Incident) {
+			overflow.Severity = found.Severity
 		}
 	}
 	if leftOut > 0 {
 		overflow.Message = fmt.Sprintf("%d more incidents are open than this agent sends one by one; `retaind status` has them all", leftOut)
-		changed = h.open(overflow) || changed
+		changed = h.open(sighted{Incident: overflow}, seen) || changed
 	} else if e := h.entries[overflow.ID]; e != nil && e.Open {
-		e.Open, changed = false, true
+		changed = e.miss(seen) || changed
 	}
 	return changed
 }
 
-func (h *hook) open(incident ledger.Incident) (changed bool) {
-	e := h.entries[incident.ID]
+func (h *hook) open(found sighted, seen look) (changed bool) {
+	e := h.entries[found.ID]
 	switch {
 	case e == nil:
-		h.entries[incident.ID] = &entry{Incident: incident, Open: true, Stage: owed}
+		h.entries[found.ID] = &entry{Incident: found.Incident, Open: true, Stage: owed}
 		return true
 	case e.Stage == closing || e.Stage == resolved:
-		*e = entry{Incident: incident, Open: true, Stage: owed, Outdated: h.shares}
+		*e = entry{Incident: found.Incident, Open: true, Stage: owed, Outdated: h.shares}
 		return true
 	}
-	changed = !e.Open
-	e.Open, e.Incident.Message = true, incident.Message
+	severity := e.severityAfter(found, seen)
+	changed = !e.Open || e.Incident.Severity != severity
+	e.Open, e.linger.missing = true, stopwatch{}
+	e.Incident.Message, e.Incident.Severity, e.Incident.Labels = found.Message, severity, found.Labels
 	return changed
 }
 
@@ -225,15 +208,16 @@ func compareIncidents(a, b ledger.Incident) int {
 // cut off from it resolves nothing that another may still have open.
 func (h *hook) dueAlone(self identity) (due []event) {
 	for id, e := range h.entries {
+		e.Eased = e.SentCritical && (e.Eased || !isCritical(e.Incident))
 		switch {
-		case e.Stage == owed:
+		case e.Stage == owed || e.hasRisen():
 			due = append(due, event{incident: e.Incident, cover: cover{CutOff: h.shares && !isLocal(e.Incident)}})
 		case e.Stage == resolved && !h.shares:
 			delete(h.entries, id)
 		case e.Open || e.Stage == resolved:
 		case !h.shares || self.owns(e.Incident):
 			e.Stage = closing
-			due = append(due, event{incident: e.Incident, resolved: true})
+			due = append(due, event{incident: e.asSent(), resolved: true})
 		}
 	}
 	return due
@@ -267,6 +251,7 @@ func (h *hook) delivered(batch []event) {
 		switch e.PagedIn, e.cover = "", (cover{}); {
 		case !done.resolved:
 			e.Stage, e.cover = told, done.cover
+			e.SentCritical, e.Eased = isCritical(done.incident), false
 		case e.isSighted():
 			e.Stage, e.Outdated = owed, h.shares
 		default:

@@ -1,4 +1,4 @@
-// Package notify tells webhooks when incidents open and resolve.
+// Package notify tells webhooks when incidents open, rise to critical and resolve, and when holds are taken.
 //
 // It keeps no list of events. For each webhook it follows what the receiver has
 // been told, and every cycle queues the difference from what is open, so that
@@ -51,9 +51,8 @@ type Notifier struct {
 	self              identity
 	// cycles counts the calls of Dispatch.
 	cycles int
-	// isBlind is from the last report, and wasBlind from the last of the cycle before.
-	isBlind, wasBlind bool
-	dirty             bool
+	spells spells
+	dirty  bool
 }
 
 // identity is the agent as last known, so that ids stay the same while the cluster does not answer.
@@ -64,7 +63,7 @@ type identity struct {
 
 // New recalls what state_dir holds. Nothing is sent before Start.
 func New(options Options) *Notifier {
-	n := &Notifier{options: options, client: newClient(), store: store{dir: options.StateDir, log: options.Log}}
+	n := &Notifier{options: options, spells: spells{}, client: newClient(), store: store{dir: options.StateDir, log: options.Log}}
 	n.Reconfigure(options.Webhooks)
 	n.recall()
 	return n
@@ -111,20 +110,18 @@ func (n *Notifier) Observe(status report.Report, clusterAnswered bool) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.self = identity{cmp.Or(status.ClusterID, n.self.ClusterID), int32(status.BrokerID.Or(int64(n.self.BrokerID)))}
-	n.isBlind = slices.ContainsFunc(status.Incidents, func(open report.Incident) bool { return open.Kind == report.IncidentBlind })
 	if len(n.hooks) == 0 {
 		return
 	}
 	seen := look{
 		self: n.self, host: n.options.Host, at: status.At, room: roomFor(len(status.Agents)),
+		elapsed: n.options.Clock.Elapsed(), patience: patienceFor(status.Agent),
 		// Paces take a few cycles to measure, and until then a reader may pass for safe.
 		closesTopics: clusterAnswered && n.cycles >= settlingCycles,
-		// A topic that is created or deleted during a look, or a change of leader, blinds one cycle.
-		opensBlind: n.wasBlind,
 	}
-	for _, open := range status.Incidents {
-		seen.incidents = append(seen.incidents, seen.describe(open))
-	}
+	incidents, superseded := worthTelling(status)
+	seen.superseded = seen.idsOf(superseded)
+	seen.incidents = n.spells.follow(incidents, seen)
 	for _, h := range n.hooks {
 		n.dirty = h.observe(seen) || n.dirty
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -57,23 +58,6 @@ func TestOutageOfTheClusterResolvesNothing(t *testing.T) {
 	a.restart()
 	a.blind, a.open = true, disk
 	r.after(long)
-}
-
-func TestOneBlindCycleIsNotSent(t *testing.T) {
-	r := newRig(t, 1, false)
-	a, blind := r.agents[0], []report.Incident{{Kind: report.IncidentBlind, Path: "here"}}
-	for range 3 {
-		a.open = blind
-		r.after(1)
-		a.sees()
-		r.after(1)
-	}
-	a.open = blind
-	r.after(2, "open here")
-	a.restart()
-	r.after(3)
-	a.sees()
-	r.after(1, "resolved here")
 }
 
 func TestWhatHappenedDuringAnOutageArrivesInOrder(t *testing.T) {
@@ -159,9 +143,11 @@ func TestStormIsBoundedAndFolded(t *testing.T) {
 
 	a.open = append(a.open, report.Incident{Kind: report.IncidentLoss, Topic: "orders", Group: "billing"})
 	r.after(1, "open billing")
+	a.open = append(a.open, report.Incident{Kind: report.IncidentAtRisk, Topic: "orders", Group: "etl", Severity: report.Critical})
+	r.after(1, "open etl, critical")
 	a.sees()
 	r.cycles(1)
-	if events, _ = r.take(); len(events) != room+2 {
+	if events, _ = r.take(); len(events) != room+3 {
 		t.Errorf("%d are resolved", len(events))
 	}
 	r.wantNothingLeft()
@@ -184,6 +170,7 @@ func TestPayloadIsTheDocumentedOne(t *testing.T) {
 	r := newRig(t, 2, false)
 	r.agents[1].sees("billing")
 	r.agents[1].open[0].Message = "billing is at risk on 2 partitions of orders; …"
+	r.agents[1].open[0].Labels = model.Labels{"team": "payments"}
 	r.cycles(1)
 	_, bodies := r.take()
 	page, err := os.ReadFile("../../../docs/webhooks.md")

@@ -1,6 +1,12 @@
 package notify
 
-import "time"
+import (
+	"cmp"
+	"time"
+
+	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
+)
 
 const payloadVersion = 1
 
@@ -14,18 +20,20 @@ type payload struct {
 }
 
 type payloadEvent struct {
-	ID        string    `json:"id"`
-	Status    string    `json:"status"`
-	Kind      string    `json:"kind"`
-	ClusterID string    `json:"cluster_id"`
-	BrokerID  *int32    `json:"broker_id"`
-	Host      string    `json:"host"`
-	Topic     string    `json:"topic,omitempty"`
-	Group     string    `json:"group,omitempty"`
-	Path      string    `json:"path,omitempty"`
-	Since     time.Time `json:"since"`
-	Message   string    `json:"message"`
-	Abandoned bool      `json:"abandoned,omitempty"`
+	ID        string       `json:"id"`
+	Status    string       `json:"status"`
+	Kind      string       `json:"kind"`
+	Severity  string       `json:"severity"`
+	ClusterID string       `json:"cluster_id"`
+	BrokerID  *int32       `json:"broker_id"`
+	Host      string       `json:"host"`
+	Topic     string       `json:"topic,omitempty"`
+	Group     string       `json:"group,omitempty"`
+	Path      string       `json:"path,omitempty"`
+	Labels    model.Labels `json:"labels,omitempty"`
+	Since     time.Time    `json:"since"`
+	Message   string       `json:"message"`
+	Abandoned bool         `json:"abandoned,omitempty"`
 }
 
 func payloadOf(batch []event, self identity, now time.Time) payload {
@@ -38,6 +46,7 @@ func payloadOf(batch []event, self identity, now time.Time) payload {
 		body.Events = append(body.Events, payloadEvent{
 			ID: incident.ID, Status: status, Kind: incident.Kind, ClusterID: incident.ClusterID, BrokerID: brokerOrNull(incident.BrokerID), Host: incident.Host,
 			Topic: incident.Topic, Group: incident.Group, Path: incident.Path, Since: incident.Since.Truncate(time.Second), Message: incident.Message, Abandoned: e.abandoned,
+			Severity: cmp.Or(incident.Severity, string(report.Warning)), Labels: incident.Labels,
 		})
 	}
 	return body

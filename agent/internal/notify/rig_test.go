@@ -141,13 +141,17 @@ func (r *receiver) take() (events []payloadEvent, bodies [][]byte) {
 	return events, bodies
 }
 
-// want takes lines such as "open billing".
+// want takes lines such as "open billing" for a warning, and "open billing, critical".
 func (r *receiver) want(t *testing.T, want ...string) []payloadEvent {
 	t.Helper()
 	events, _ := r.take()
 	var got []string
 	for _, e := range events {
-		got = append(got, e.Status+" "+e.Group+e.Path)
+		line := e.Status + " " + e.Group + e.Path
+		if e.Severity != string(report.Warning) {
+			line += ", " + e.Severity
+		}
+		got = append(got, line)
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("the webhook got %q, want %q", got, want)
@@ -163,6 +167,8 @@ type rig struct {
 	topic  *memoryLog
 	log    bytes.Buffer
 	agents []*testAgent
+	// patient agents report their interval, as a daemon does. The others wait for nothing.
+	patient bool
 }
 
 type testAgent struct {
@@ -173,6 +179,7 @@ type testAgent struct {
 	webhooks              []config.Webhook
 	book                  *ledger.Ledger
 	open                  []report.Incident
+	holds                 []report.Hold
 	enforces, dead, blind bool
 	// cutOff has no ledger, and mute never gets round to sending.
 	cutOff, mute bool
@@ -208,11 +215,14 @@ func (a *testAgent) cycle() {
 		must(r.t, a.book.Announce(ctx, model.AgentReport{BrokerID: a.id, Interval: interval, At: r.clock.Now()}))
 		team.Ledger = a.book
 	}
-	report := report.Report{At: r.clock.Now(), ClusterID: "c1", BrokerID: units.Known(int64(a.id)), Incidents: a.open}
-	if a.blind {
-		report.ClusterID, report.BrokerID = "", units.Quantity[int64]{}
+	status := report.Report{At: r.clock.Now(), ClusterID: "c1", BrokerID: units.Known(int64(a.id)), Complete: !a.blind, Incidents: a.open, Holds: a.holds}
+	if r.patient {
+		status.Agent = &report.AgentHealth{IntervalSeconds: interval.Seconds()}
 	}
-	a.Observe(report, !a.blind)
+	if a.blind {
+		status.ClusterID, status.BrokerID = "", units.Quantity[int64]{}
+	}
+	a.Observe(status, !a.blind)
 	a.Dispatch(ctx, team)
 	for _, h := range a.hooks {
 		for !a.mute {

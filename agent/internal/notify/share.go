@@ -28,11 +28,14 @@ func (h *hook) share(r *round, notices map[string]ledger.Notice) (changed bool) 
 	for id, e := range h.entries {
 		notice := notices[id]
 		sighting := ledger.Sighting{Webhook: h.key, By: r.self.BrokerID, At: r.now.UTC(), Incident: e.Incident}
-		switch shared := slices.ContainsFunc(notice.Sightings, r.isOwn); {
-		case e.isSighted() && !shared:
+		switch own := slices.IndexFunc(notice.Sightings, r.isOwn); {
+		case e.isSighted() && own < 0:
 			r.changes.Sight = append(r.changes.Sight, sighting)
-		case !e.isSighted() && shared:
+		case !e.isSighted() && own >= 0:
 			r.changes.Unsight = append(r.changes.Unsight, sighting)
+		case own >= 0 && notice.Sightings[own].Incident.Severity != e.Incident.Severity:
+			sighting.At = notice.Sightings[own].At // an opening's cover names it by this
+			r.changes.Sight = append(r.changes.Sight, sighting)
 		}
 
 		h.sharePage(r, e, notice)
@@ -45,8 +48,10 @@ func (h *hook) sharePage(r *round, e *entry, notice ledger.Notice) {
 	page := notice.Page
 	isNews := (e.Stage == told || e.Stage == closing) && e.PagedIn != r.ledgerName
 	switch {
-	case isNews && (e.Outdated || !stands(page)):
-		r.changes.Page = append(r.changes.Page, ledger.Page{Webhook: h.key, By: r.self.BrokerID, At: r.now.UTC(), Closing: e.Stage == closing, Incident: e.Incident})
+	case isNews && (e.Outdated || !stands(page) || e.correctsSeverityOf(page)):
+		r.changes.Page = append(r.changes.Page, ledger.Page{
+			Webhook: h.key, By: r.self.BrokerID, At: r.now.UTC(), Closing: e.Stage == closing, Eased: e.Eased, Incident: e.asSent(),
+		})
 	case !e.Outdated || page == nil:
 	case e.Stage == resolved && (r.self.owns(e.Incident) || (page.Closing && page.At.Equal(e.EndedPageAt))):
 		r.erase(notice)
@@ -75,10 +80,19 @@ func (r *round) isUncovered(e *entry, notice ledger.Notice) bool {
 	return !slices.ContainsFunc(notice.Sightings, func(sighting *ledger.Sighting) bool { return sighting.At.Equal(e.SightedAt) })
 }
 
+// progress is the part of an entry that the ledger can change.
+type progress struct {
+	stage               stage
+	pagedIn             string
+	sentCritical, eased bool
+}
+
+func (e *entry) progress() progress { return progress{e.Stage, e.PagedIn, e.SentCritical, e.Eased} }
+
 // learn takes in what other agents have delivered, and reports whether an entry changed.
 func (h *hook) learn(r *round, notices map[string]ledger.Notice) (changed bool) {
 	for id, e := range h.entries {
-		page, before := notices[id].Page, *e
+		page, before := notices[id].Page, e.progress()
 		isShared := e.PagedIn == r.ledgerName
 		// Another agent has resolved it, or may have, without knowing of this one.
 		isInDoubt := e.Stage == told && (e.Outdated || !stands(page)) && r.isUncovered(e, notices[id])
@@ -94,9 +108,25 @@ func (h *hook) learn(r *round, notices map[string]ledger.Notice) (changed bool) 
 			delete(h.entries, id)
 			changed = true
 		}
-		changed = changed || *e != before
+		if e.PagedIn == r.ledgerName && stands(page) {
+			e.SentCritical, e.Eased = isCritical(page.Incident), page.Eased
+		}
+		changed = changed || e.progress() != before
 	}
 	return changed
+}
+
+// opening tells of an incident in this agent's own words, unless only another finds it critical. The entry may be nil.
+func (r *round) opening(notice ledger.Notice, e *entry) event {
+	sighting := notice.Sightings[max(slices.IndexFunc(notice.Sightings, r.isOwn), 0)]
+	opening := event{incident: sighting.Incident, cover: cover{SightedAt: sighting.At}}
+	if e != nil && e.isSighted() {
+		opening.incident = e.Incident
+	}
+	if critical := r.criticalSightings(notice); len(critical) > 0 && !isCritical(opening.incident) {
+		opening.incident = critical[0].Incident
+	}
+	return opening
 }
 
 // dueInTurn returns what it is this agent's turn to send: at once, and when the round's changes are written.
@@ -115,16 +145,19 @@ func (h *hook) dueInTurn(r *round, notices map[string]ledger.Notice) (due, unann
 		if e != nil && (e.Outdated || (e.Stage == told && e.PagedIn != r.ledgerName)) {
 			continue // delivered a moment ago
 		}
-		switch isSeen := slices.ContainsFunc(notice.Sightings, r.counts); {
-		case notice.Page == nil || (isSeen && notice.Page.Closing):
-			sighting := notice.Sightings[max(slices.IndexFunc(notice.Sightings, r.isOwn), 0)]
-			opening := event{incident: sighting.Incident, cover: cover{SightedAt: sighting.At}}
-			if e != nil && e.isSighted() {
-				opening.incident = e.Incident
-			}
-			if turns, takesPart := r.placeToOpen(notice.Sightings); takesPart && hasWaited(opening.key(), turns) {
+		open := func(sightings []*ledger.Sighting) {
+			opening := r.opening(notice, e)
+			if turns, takesPart := r.placeToOpen(sightings); takesPart && hasWaited(opening.key(), turns) {
 				due = append(due, opening)
 			}
+		}
+		switch isSeen, critical := slices.ContainsFunc(notice.Sightings, r.counts), r.criticalSightings(notice); {
+		case notice.Page == nil || (isSeen && notice.Page.Closing):
+			open(notice.Sightings)
+		case len(critical) > 0 && !standsAsCritical(notice.Page):
+			open(critical)
+		case isSeen && len(critical) == 0 && standsAsCritical(notice.Page):
+			r.ease(notice)
 		case !isSeen && r.settled:
 			ending := event{incident: notice.Page.Incident, resolved: true, pageAt: notice.Page.At, abandoned: len(notice.Sightings) > 0}
 			if e != nil {

@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func plain(text string) *slackText {
 	return &slackText{Type: "plain_text", Text: clip(slackEscaper.Replace(text), slackTextBytes)}
 }
 
-// worstFirst decides what is spelled out in a storm. Other kinds follow these.
+// worstFirst decides what is spelled out in a storm, among events of one severity. Other kinds follow these.
 var worstFirst = []report.IncidentKind{
 	report.IncidentDiskFilling, report.IncidentShed, kindOverflow, report.IncidentLoss, report.IncidentCannotAct,
 	report.IncidentDiskReserve, report.IncidentBlind, report.IncidentAtRisk,
@@ -53,10 +54,16 @@ func urgency(e event) int {
 	if place < 0 {
 		place = len(worstFirst)
 	}
-	if e.resolved {
-		place += len(worstFirst) + 1
+	rank := 1
+	switch {
+	case e.resolved:
+		rank = 3
+	case e.incident.Severity == string(severityInfo):
+		rank = 2
+	case isCritical(e.incident):
+		rank = 0
 	}
-	return place
+	return rank*(len(worstFirst)+1) + place
 }
 
 func slackMessageOf(batch []event) slackMessage {
@@ -99,11 +106,13 @@ func statusWord(e event) string {
 		return "no longer watched"
 	case e.resolved:
 		return "resolved"
+	case isCritical(e.incident):
+		return "critical"
 	}
 	return "open"
 }
 
-// tally reads "2 loss open, 1 at_risk resolved".
+// tally reads "2 loss critical, 1 skip open, 1 at_risk resolved".
 func tally(events []event) string {
 	var labels []string
 	counts := map[string]int{}
@@ -136,8 +145,12 @@ func headline(e event) string {
 		return "🟢 " + title + "\nNo more is being lost. retaind history has the ranges that were."
 	case e.resolved:
 		return "🟢 " + title
+	case isCritical(incident):
+		return "🔴 " + title + "\n" + incident.Message
+	case incident.Severity == string(severityInfo):
+		return "🔵 " + title + "\n" + incident.Message
 	}
-	return "🔴 " + title + "\n" + incident.Message
+	return "🟡 " + title + "\n" + incident.Message
 }
 
 func agentName(e event) string {
@@ -150,5 +163,8 @@ func agentName(e event) string {
 func origin(e event) string {
 	incident := e.incident
 	parts := []string{"cluster " + cmp.Or(incident.ClusterID, "unknown"), agentName(e), incident.Host, "since " + incident.Since.Format("2006-01-02 15:04 MST"), "id " + incident.ID}
+	for _, name := range slices.Sorted(maps.Keys(incident.Labels)) {
+		parts = append(parts, name+"="+units.Text(incident.Labels[name]))
+	}
 	return strings.Join(slices.Compact(slices.DeleteFunc(parts, func(part string) bool { return part == "" })), " · ")
 }

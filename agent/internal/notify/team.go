@@ -60,7 +60,7 @@ type round struct {
 func (n *Notifier) Dispatch(ctx context.Context, team Team) {
 	defer n.save()
 	n.locked(func(h *hook) { h.shares = team.Enforcing })
-	n.cycles, n.wasBlind = n.cycles+1, n.isBlind
+	n.cycles++
 	if team.Ledger != nil {
 		err := n.exchange(ctx, team)
 		if err != nil && !n.team.failing && ctx.Err() == nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/units"
 )
 
 var seeds = flag.Uint64("seeds", 20, "how many random histories to play")
@@ -201,7 +203,7 @@ func TestRemovedWebhookLeavesTheLedger(t *testing.T) {
 	r.wantNothingLeft()
 }
 
-// Whatever fails on the way, a receiver ends up knowing just what is open, and
+// Whatever fails on the way, a receiver ends up knowing just what is open and which is critical, and
 // hears of everything that an agent which kept its state_dir ever had open.
 func TestReceiverEndsUpRight(t *testing.T) {
 	groups := []string{"a", "b", "c"}
@@ -209,6 +211,7 @@ func TestReceiverEndsUpRight(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r, random := newRig(t, 3, true), rand.New(rand.NewPCG(seed, 0))
 			everOpen := map[string]bool{}
+			r.patient = seed%2 == 1
 			for range 50 {
 				switch a := r.agents[random.IntN(3)]; random.IntN(8) {
 				case 0:
@@ -221,8 +224,15 @@ func TestReceiverEndsUpRight(t *testing.T) {
 					r.shutOut([]int32{0, 1, 2}[:random.IntN(4)]...)
 				default:
 					a.sees(slices.DeleteFunc(slices.Clone(groups), func(string) bool { return random.IntN(3) > 0 })...)
+					for index := range a.open {
+						a.open[index].Severity = []report.Severity{report.Warning, report.Critical}[random.IntN(2)]
+						a.open[index].LossInSeconds = units.Known(60.0)
+					}
 				}
 				r.cycles(1)
+				if r.patient {
+					r.cycles(random.IntN(6))
+				}
 				for _, a := range r.agents {
 					for _, incident := range a.open {
 						everOpen[incident.Group] = everOpen[incident.Group] || !a.dead
@@ -230,24 +240,28 @@ func TestReceiverEndsUpRight(t *testing.T) {
 				}
 			}
 			r.answer(func(http.ResponseWriter, payload) bool { return false })
-			stillOpen := map[string]bool{}
+			stillOpen, stillCritical := map[string]bool{}, map[string]bool{}
 			for _, a := range r.agents {
 				a.cutOff = false
 				a.restart()
 				for _, incident := range a.open {
 					stillOpen[incident.Group] = true
+					stillCritical[incident.Group] = stillCritical[incident.Group] || incident.Severity == report.Critical
 				}
 			}
 			r.cycles(int(15 * time.Minute / interval))
-			believed, heard := map[string]bool{}, map[string]bool{}
+			believed, heard, lastSeverity := map[string]bool{}, map[string]bool{}, map[string]string{}
 			events, _ := r.take()
 			for _, e := range events {
-				believed[e.Group] = e.Status == "open"
+				believed[e.Group], lastSeverity[e.Group] = e.Status == "open", e.Severity
 				heard[e.Group] = heard[e.Group] || believed[e.Group]
 			}
 			for _, group := range groups {
 				if believed[group] != stillOpen[group] || (everOpen[group] && !heard[group]) {
 					t.Errorf("%s: open %t and ever open %t, but the receiver believes %t and has heard %t", group, stillOpen[group], everOpen[group], believed[group], heard[group])
+				}
+				if stillCritical[group] && lastSeverity[group] != string(report.Critical) {
+					t.Errorf("%s is critical, and the receiver takes it for a %s", group, lastSeverity[group])
 				}
 			}
 			r.allSee()
