@@ -4,9 +4,10 @@
 dashboard:
 	go run ./deploy/grafana deploy/grafana/retaind.json
 
-# promtool on the rules, their unit tests and the example config.
+# promtool on the rules, their unit tests and the example config, and amtool on the example's routes.
 test-alerts:
-	.ci/require promtool
+	.ci/require promtool amtool
+	deploy/alertmanager/check
 	promtool check config --lint-fatal deploy/prometheus/prometheus.example.yml
 	ls deploy/prometheus/testdata/*.yml | xargs -n 1 -P 4 promtool test rules
 

@@ -10,6 +10,8 @@ rule_files:
 scrape_configs:
   # With "retaind" in the job's name, an agent that has never answered is missed too.
   - job_name: retaind
+    # Where a rule in retaind's config and a target have the same label, such as team, the rule's wins.
+    honor_labels: true
     # An agent listens on loopback until its config has, for example, listen: ":9793".
     static_configs:
       - targets: ["broker1:9793", "broker2:9793", "broker3:9793"]

@@ -1,8 +1,12 @@
 # Alerts for retaind. docs/alerts.md has a runbook for each.
 #
-# "critical" means that data is lost or about to be, or that nothing guards it. "warning" can wait for the morning.
+# "critical" means that data is lost or about to be, or that nothing guards it. "warning" can wait for the morning,
+# and "info" is a notice. An alert that has two severities has a rule for each, of which one fires at a time.
 # Most alerts follow the agents' incidents, whose thresholds are in retaind's own config: warn_before and disk.
 # A range of 5m carries an alert across an agent's restart, so a "for" beside it must be longer than that.
+#
+# "without (job, instance, pod" joins a cluster's agents and keeps every other label, your own among them. Add to
+# those lists any other target label that differs from broker to broker, or there is an alert for each value.
 groups:
   # One group, because its rules run in order and the alerts read what is recorded first.
   - name: retaind
@@ -12,7 +16,7 @@ groups:
       - record: instance:retaind_agent_last_seen:timestamp_seconds
         expr: |
           topk by (job, instance) (1,
-            max by (job, instance, cluster_id, broker_id) (
+            max without (version, mode) (
               timestamp(retaind_agent_info{cluster_id!=""})
               or
               last_over_time(instance:retaind_agent_last_seen:timestamp_seconds[1h]) and on (job, instance) up
@@ -22,9 +26,9 @@ groups:
       # Exactly one series for each target, known or not, so that a join neither fails nor drops an alert.
       - record: instance:retaind_agent:info
         expr: |
-          group by (job, instance, cluster_id, broker_id) (instance:retaind_agent_last_seen:timestamp_seconds)
+          group without () (instance:retaind_agent_last_seen:timestamp_seconds)
           or on (job, instance)
-          group by (job, instance) (retaind_report_available or up{job=~".*retaind.*"})
+          topk by (job, instance) (1, group without () (retaind_report_available or up{job=~".*retaind.*"}))
 
       # 1 for an agent that answers and sees everything, else 0.
       - record: instance:retaind_agent:watching
@@ -35,25 +39,48 @@ groups:
       - record: cluster:retaind_agents_watching:sum
         expr: sum by (cluster_id) (instance:retaind_agent:watching{cluster_id!=""})
 
-      # One series for each incident about a topic, however many agents report it.
-      - record: cluster:retaind_incident_open:max
+      # The labels of a cluster's targets, for the alerts about all of it. They stay when the last target has gone.
+      - record: cluster:retaind_targets:info
         expr: |
-          max by (cluster_id, kind, topic, consumergroup) (
-            retaind_incident_open{topic!=""} * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          group without (job, instance, pod, broker_id) (instance:retaind_agent:info)
+          or on (cluster_id)
+          last_over_time(cluster:retaind_targets:info[1h]) and on (cluster_id) last_over_time(cluster:retaind_agents_watching:sum[1d])
+
+      - record: cluster:retaind_topic:info
+        expr: group without (job, instance, pod) (last_over_time(retaind_topic_info[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
+
+      # One series for each incident about a topic, however many agents report it: 1 if any finds it critical, else 0.
+      # An agent that is too old to say counts as it did in its own release.
+      - record: cluster:retaind_incident_critical:max
+        expr: |
+          max without (job, instance, pod, path) (
+            (
+              retaind_incident_critical{topic!=""}
+              or on (job, instance, kind, topic, consumergroup)
+              (retaind_incident_open{topic!="", kind=~"loss|at_risk|shed|cannot_act"} or retaind_incident_open{topic!=""} * 0)
+            )
+            * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
+
+      - record: cluster:retaind_incident_open:max
+        expr: group without () (cluster:retaind_incident_critical:max)
 
       - record: cluster:retaind_last_loss_timestamp_seconds:max
         expr: |
-          max by (cluster_id, topic, consumergroup) (
-            retaind_reader_last_loss_timestamp_seconds * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          max without (job, instance, pod, partition) (
+            (
+              retaind_reader_last_loss_timestamp_seconds * on (job, instance, topic, consumergroup, partition) group_right () retaind_reader_info
+              or on (job, instance, topic, consumergroup) retaind_reader_last_loss_timestamp_seconds
+            )
+            * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
 
       # For each group at risk, its least time to loss; +Inf if that is unknown or beyond the cap on series.
       - record: cluster:retaind_at_risk_loss_in_seconds:min
         expr: |
-          min by (cluster_id, topic, consumergroup) (
-            retaind_reader_loss_in_seconds * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
-            and on (cluster_id, topic, consumergroup) cluster:retaind_incident_open:max{kind="at_risk"}
+          min without (kind) (
+            cluster:retaind_incident_open:max{kind="at_risk"} * on (cluster_id, topic, consumergroup) group_left ()
+            min by (cluster_id, topic, consumergroup) (retaind_reader_loss_in_seconds * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
             or cluster:retaind_incident_open:max{kind="at_risk"} * +Inf
           )
 
@@ -62,7 +89,18 @@ groups:
         expr: |
           cluster:retaind_at_risk_loss_in_seconds:min < 30 * 60
           or
-          cluster:retaind_at_risk_loss_in_seconds:min and cluster:retaind_at_risk_loss_in_seconds:min offset 5m
+          cluster:retaind_at_risk_loss_in_seconds:min and on (cluster_id, topic, consumergroup) cluster:retaind_at_risk_loss_in_seconds:min offset 5m
+
+      # The same goes for a rise to critical.
+      - record: cluster:retaind_critical_loss_in_seconds:min
+        expr: |
+          (
+            cluster:retaind_coming_loss_in_seconds:min < 30 * 60
+            or
+            cluster:retaind_coming_loss_in_seconds:min
+            and on (cluster_id, topic, consumergroup) cluster:retaind_incident_critical:max{kind="at_risk"} offset 5m == 1
+          )
+          and on (cluster_id, topic, consumergroup) cluster:retaind_incident_critical:max{kind="at_risk"} == 1
 
       # A blind agent's 0 is no news.
       - record: cluster:retaind_holds:max
@@ -72,38 +110,84 @@ groups:
             * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
 
+      # Only for holds past half of their life, so that a short hold or pin does not warn from the start.
+      - record: cluster:retaind_hold_ends_in_seconds:min
+        expr: |
+          min without (job, instance, pod) (
+            (
+              last_over_time(retaind_hold_protected_until_timestamp_seconds[5m]) - time()
+                < time() - last_over_time(retaind_hold_start_timestamp_seconds[5m])
+            )
+            * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          )
+
+      - record: cluster:retaind_frozen_for_seconds:max
+        expr: |
+          max without (job, instance, pod) (
+            (time() - last_over_time(retaind_freeze_start_timestamp_seconds[5m]))
+            * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          )
+
       # Readers
 
       # The incident stays open for an hour, so no scrape misses it. The second half is for a longer gap:
-      # a loss of the last day that Prometheus had not heard of an hour ago.
+      # a loss of the last day that Prometheus had not heard of an hour ago, and whose incident it never saw.
       - alert: RetaindDataLost
         expr: |
-          group by (cluster_id, topic, consumergroup) (
-            last_over_time(cluster:retaind_incident_open:max{kind="loss"}[5m])
-            or
-            max_over_time(cluster:retaind_last_loss_timestamp_seconds:max[5m]) > time() - 24 * 3600
-            unless
-            max_over_time(cluster:retaind_last_loss_timestamp_seconds:max[5m])
-              <= max_over_time(cluster:retaind_last_loss_timestamp_seconds:max[1d] offset 1h)
-          )
+          max without (kind) (max_over_time(cluster:retaind_incident_critical:max{kind="loss"}[5m])) == 1
+          or
+          max_over_time(cluster:retaind_last_loss_timestamp_seconds:max[5m]) > time() - 24 * 3600
+          unless on (cluster_id, topic, consumergroup)
+          max by (cluster_id, topic, consumergroup) (max_over_time(cluster:retaind_last_loss_timestamp_seconds:max[5m]))
+            <= max by (cluster_id, topic, consumergroup) (max_over_time(cluster:retaind_last_loss_timestamp_seconds:max[1d] offset 1h))
+          unless on (cluster_id, topic, consumergroup) last_over_time(cluster:retaind_incident_open:max{kind="loss"}[65m])
         labels: {severity: critical}
-        annotations:
+        annotations: &dataLost
           summary: 'Group {{ printf "%q" $labels.consumergroup }} has lost data in {{ $labels.topic }}.'
           description: 'Records were deleted before it had read them. `retaind history --topic {{ $labels.topic }}` has the offsets.'
           runbook: docs/alerts.md#retainddatalost
 
+      - alert: RetaindDataLost
+        expr: max without (kind) (max_over_time(cluster:retaind_incident_critical:max{kind="loss"}[5m])) == 0
+        labels: {severity: warning}
+        annotations: *dataLost
+
       - alert: RetaindLossComing
         expr: |
-          last_over_time(cluster:retaind_coming_loss_in_seconds:min[5m])
-          unless on (cluster_id, topic, consumergroup) last_over_time(cluster:retaind_incident_open:max{kind="loss"}[5m])
+          last_over_time(cluster:retaind_critical_loss_in_seconds:min[5m])
+          unless on (cluster_id, topic, consumergroup) last_over_time(cluster:retaind_incident_critical:max{kind="loss"}[5m]) == 1
         labels: {severity: critical}
-        annotations:
+        annotations: &lossComing
           summary: 'Group {{ printf "%q" $labels.consumergroup }} loses data in {{ $labels.topic }} {{ if lt $value 1e9 }}in {{ humanizeDuration $value }}{{ else }}soon{{ end }}.'
           description: 'At its present pace retention overtakes it. `retaind status --topic {{ $labels.topic }}` says what would help.'
           runbook: docs/alerts.md#retaindlosscoming
 
+      - alert: RetaindLossComing
+        expr: |
+          last_over_time(cluster:retaind_coming_loss_in_seconds:min[5m])
+          unless on (cluster_id, topic, consumergroup) last_over_time(cluster:retaind_critical_loss_in_seconds:min[5m])
+          unless on (cluster_id, topic, consumergroup) last_over_time(cluster:retaind_incident_open:max{kind="loss"}[5m])
+        labels: {severity: warning}
+        annotations: *lossComing
+
+      - alert: RetaindOffsetsSkipped
+        expr: max without (kind) (last_over_time(cluster:retaind_incident_open:max{kind="skip"}[5m]))
+        labels: {severity: warning}
+        annotations:
+          summary: 'Group {{ printf "%q" $labels.consumergroup }} may have skipped records in {{ $labels.topic }}.'
+          description: 'Its commit jumped over them. `retaind status --topic {{ $labels.topic }}` has the command that rewinds it.'
+          runbook: docs/alerts.md#retaindoffsetsskipped
+
       - alert: RetaindOffsetsExpiring
-        expr: max without (kind) (last_over_time(cluster:retaind_incident_open:max{kind="commit_expiring"}[5m]))
+        expr: max without (kind) (max_over_time(cluster:retaind_incident_critical:max{kind="commit_expiring"}[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: 'Kafka has forgotten where group {{ printf "%q" $labels.consumergroup }} is in {{ $labels.topic }}.'
+          description: 'It has unread data, and would restart at auto.offset.reset. `retaind status --topic {{ $labels.topic }}` has its last offsets.'
+          runbook: docs/alerts.md#retaindoffsetsexpiring
+
+      - alert: RetaindOffsetsExpiring
+        expr: max without (kind) (max_over_time(cluster:retaind_incident_critical:max{kind="commit_expiring"}[5m])) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -116,7 +200,7 @@ groups:
       # No "for": holds are shed soon after this incident opens.
       - alert: RetaindDiskFilling
         expr: |
-          max by (cluster_id, broker_id, instance, path) (
+          max without (job, kind) (
             last_over_time(retaind_incident_open{kind="disk_filling"}[5m])
             * on (job, instance) group_left (cluster_id, broker_id) instance:retaind_agent:info
           )
@@ -128,7 +212,7 @@ groups:
 
       - alert: RetaindDiskLow
         expr: |
-          group by (cluster_id, broker_id, instance, path) (
+          group without (job) (
             (last_over_time(retaind_disk_in_reserve[5m]) == 1 or last_over_time(retaind_disk_full_in_seconds[5m]) < 24 * 3600)
             * on (job, instance) group_left (cluster_id, broker_id) instance:retaind_agent:info
             unless on (job, instance, path) last_over_time(retaind_incident_open{kind="disk_filling"}[5m])
@@ -142,7 +226,7 @@ groups:
 
       - alert: RetaindRetentionStuck
         expr: |
-          sum by (cluster_id, cause) (
+          sum without (job, instance, pod, path) (
             last_over_time(retaind_disk_stuck_bytes[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           ) > 0
         for: 30m
@@ -154,16 +238,24 @@ groups:
 
       # Holds
 
-      # Also past half of its life, so that a short hold or pin does not warn from the start.
-      - alert: RetaindHoldEnding
+      - alert: RetaindHoldTaken
         expr: |
-          min by (cluster_id, topic) (
-            (
-              last_over_time(retaind_hold_protected_until_timestamp_seconds[5m]) - time() < 48 * 3600
-                < time() - last_over_time(retaind_hold_start_timestamp_seconds[5m])
-            )
+          group without (job, instance, pod) (
+            (last_over_time(retaind_hold_info[5m]) and on (job, instance, topic) last_over_time(retaind_hold_state{state=~"held|tight"}[5m]))
             * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
+        labels: {severity: info}
+        annotations:
+          summary: 'retaind keeps the data of {{ $labels.topic }} for longer{{ with $labels.consumergroup }}, for group {{ printf "%q" . }}{{ end }}.'
+          description: '`retaind status --topic {{ $labels.topic }}` says why, and until when the hold protects.'
+          runbook: docs/alerts.md#retaindholdtaken
+
+      - alert: RetaindHoldEnding
+        expr: |
+          (
+            min by (cluster_id, topic) (cluster:retaind_hold_ends_in_seconds:min) * on (cluster_id, topic) group_right () cluster:retaind_topic:info
+            or on (cluster_id, topic) cluster:retaind_hold_ends_in_seconds:min
+          ) < 48 * 3600
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -198,14 +290,17 @@ groups:
 
       - alert: RetaindHoldWithoutAgent
         expr: |
-          last_over_time(cluster:retaind_holds:max[1d]) > 0
-          unless on (cluster_id)
-          (retaind_agent_writer == 1) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          (
+            last_over_time(cluster:retaind_holds:max[1d]) > 0
+            unless on (cluster_id)
+            (retaind_agent_writer == 1) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          )
+          * on (cluster_id) group_right () cluster:retaind_targets:info
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: 'No enforcing agent looks after the holds of cluster {{ $labels.cluster_id }}.'
-          description: 'Held topics: {{ $value }}. They grow to their ceilings, and nothing releases them or saves a disk from them.'
+          description: 'Held topics: {{ $value }}. They keep the limits that were last sized to the disks, and nothing resizes, releases or sheds them.'
           runbook: docs/alerts.md#retaindholdwithoutagent
 
       - alert: RetaindNoCeiling
@@ -236,10 +331,10 @@ groups:
 
       - alert: RetaindFrozenTooLong
         expr: |
-          max by (cluster_id, topic) (
-            (time() - last_over_time(retaind_freeze_start_timestamp_seconds[5m]) > 24 * 3600)
-            * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
-          )
+          (
+            max by (cluster_id, topic) (cluster:retaind_frozen_for_seconds:max) * on (cluster_id, topic) group_right () cluster:retaind_topic:info
+            or on (cluster_id, topic) cluster:retaind_frozen_for_seconds:max
+          ) > 24 * 3600
           unless on (cluster_id, topic) last_over_time(cluster:retaind_incident_open:max{kind="outside_change"}[5m])
         labels: {severity: warning}
         annotations:
@@ -252,7 +347,7 @@ groups:
       # The range catches a cluster whose targets have all left service discovery.
       - alert: RetaindClusterUnwatched
         expr: |
-          last_over_time(cluster:retaind_agents_watching:sum[1d]) unless cluster:retaind_agents_watching:sum > 0
+          cluster:retaind_targets:info{cluster_id!=""} unless on (cluster_id) cluster:retaind_agents_watching:sum > 0
           or absent_over_time(cluster:retaind_agents_watching:sum[1d])
         for: 10m
         labels: {severity: critical}
@@ -264,7 +359,7 @@ groups:
       # An agent whose broker is down cannot act either, but that is one incident with its blindness.
       - alert: RetaindCannotAct
         expr: |
-          group by (cluster_id) (
+          group without (job, instance, pod, kind, topic, consumergroup, path) (
             last_over_time(retaind_incident_open{kind="cannot_act"}[5m])
             * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
             unless on (job, instance) (last_over_time(retaind_report_complete[5m]) == 0 and on (job, instance) last_over_time(retaind_agent_can_act[5m]) == 0)
@@ -278,7 +373,7 @@ groups:
 
       - alert: RetaindBlind
         expr: |
-          count by (cluster_id) (instance:retaind_agent:watching == 0 and on (job, instance) last_over_time(retaind_report_available[5m]))
+          count without (job, instance, pod, broker_id) (instance:retaind_agent:watching == 0 and on (job, instance) last_over_time(retaind_report_available[5m]))
           unless on (cluster_id) cluster:retaind_agents_watching:sum == 0
         for: 15m
         labels: {severity: warning}
@@ -312,12 +407,15 @@ groups:
       - alert: RetaindAgentMissing
         expr: |
           (
-            count by (cluster_id) (instance:retaind_agent:info and on (job, instance) up == 0)
-            or
-            max by (cluster_id) (
-              sum by (job, instance) (retaind_agents{state=~"stale|stopped|none"})
-              * on (job, instance) group_left (cluster_id) instance:retaind_agent:watching
-            ) - count by (cluster_id) (instance:retaind_agent:watching) + on (cluster_id) cluster:retaind_agents_watching:sum > 0
+            count without (job, instance, pod, broker_id) (instance:retaind_agent:info and on (job, instance) up == 0)
+            or on (cluster_id)
+            (
+              max by (cluster_id) (
+                sum by (job, instance) (retaind_agents{state=~"stale|stopped|none"})
+                * on (job, instance) group_left (cluster_id) instance:retaind_agent:watching
+              ) - count by (cluster_id) (instance:retaind_agent:watching) + on (cluster_id) cluster:retaind_agents_watching:sum > 0
+            )
+            * on (cluster_id) group_right () cluster:retaind_targets:info
           )
           unless on (cluster_id) cluster:retaind_agents_watching:sum == 0
         for: 15m
@@ -331,7 +429,7 @@ groups:
           runbook: docs/alerts.md#retaindagentmissing
 
       - alert: RetaindRulesDiffer
-        expr: max by (cluster_id) (last_over_time(retaind_agent_rules_differ[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info) == 1
+        expr: max without (job, instance, pod) (last_over_time(retaind_agent_rules_differ[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -340,7 +438,7 @@ groups:
           runbook: docs/alerts.md#retaindrulesdiffer
 
       - alert: RetaindConfigReloadFailed
-        expr: count by (cluster_id) ((retaind_config_last_reload_successful == 0) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
+        expr: count without (job, instance, pod) ((retaind_config_last_reload_successful == 0) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -349,7 +447,7 @@ groups:
           runbook: docs/alerts.md#retaindconfigreloadfailed
 
       - alert: RetaindJournalUnwritable
-        expr: count by (cluster_id) ((retaind_agent_journal_writable == 0) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
+        expr: count without (job, instance, pod) ((retaind_agent_journal_writable == 0) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -359,7 +457,7 @@ groups:
 
       - alert: RetaindWebhookFailing
         expr: |
-          group by (cluster_id, webhook) (
+          group without (job, instance, pod) (
             (retaind_webhook_failing == 1 or increase(retaind_webhook_dropped_messages_total[1h]) > 0)
             * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
@@ -373,7 +471,7 @@ groups:
       # After a restart the findings are absent until doctor's next run. A topic counts only if the last run named it.
       - alert: RetaindDoctorWarns
         expr: |
-          max by (cluster_id, check, topic) (
+          max without (job, instance, pod, severity) (
             (
               last_over_time(retaind_doctor_topic_finding_timestamp_seconds[2h])
               == on (job, instance) group_left () last_over_time(retaind_doctor_last_run_timestamp_seconds[2h])

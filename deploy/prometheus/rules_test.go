@@ -115,13 +115,17 @@ func TestEachAlertHasARunbook(t *testing.T) {
 	alerts, _ := loadRules(t)
 	runbook := read(t, runbookPath)
 	var names []string
+	severities := map[string][]string{}
+	for _, alert := range alerts {
+		severities[alert.Alert] = append(severities[alert.Alert], alert.Labels.Severity)
+	}
 	for _, alert := range alerts {
 		name, anchor := alert.Alert, "#"+strings.ToLower(alert.Alert)
-		names = append(names, name)
+		names = slices.Compact(append(names, name))
 		if notes := alert.Annotations; notes.Summary == "" || notes.Description == "" || notes.Runbook != "docs/alerts.md"+anchor {
 			t.Errorf("%s has the annotations %+v", name, notes)
 		}
-		if row := "| [" + name + "](" + anchor + ") | " + alert.Labels.Severity + " |"; !strings.Contains(runbook, row) {
+		if row := "| [" + name + "](" + anchor + ") | " + strings.Join(severities[name], " or ") + " |"; !strings.Contains(runbook, row) {
 			t.Errorf("the runbook's table lacks %s", row)
 		}
 		_, section, _ := strings.Cut(runbook, "\n### "+name+"\n")
@@ -149,7 +153,7 @@ func TestEveryMetricNamedExists(t *testing.T) {
 }
 
 func TestEveryKindOfIncidentAlerts(t *testing.T) {
-	kinds := captures(t, `IncidentKind = "(\w+)"`, read(t, "../../policy/report.go"))
+	kinds := captures(t, `IncidentKind = "(\w+)"`, read(t, "../../policy/report/incident.go"))
 	// These two alert through retaind_disk_in_reserve and retaind_report_complete.
 	alerting := append(captures(t, `kind="(\w+)"`, read(t, rulesPath)), "disk_reserve", "blind")
 	slices.Sort(kinds)

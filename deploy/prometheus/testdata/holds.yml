@@ -115,7 +115,7 @@ tests:
           - exp_labels: {severity: warning, cluster_id: A}
             exp_annotations:
               summary: No enforcing agent looks after the holds of cluster A.
-              description: 'Held topics: 2. They grow to their ceilings, and nothing releases them or saves a disk from them.'
+              description: 'Held topics: 2. They keep the limits that were last sized to the disks, and nothing resizes, releases or sheds them.'
               runbook: docs/alerts.md#retaindholdwithoutagent
 
   - name: holds that an agent only observes, until it sees for sure that they are gone
