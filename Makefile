@@ -70,7 +70,7 @@ kafka:
 
 # Other programs that tests run. They put librdkafka's wheel and kafkajs in the user's cache themselves.
 clients:
-	.ci/require kcat python3-venv node npm promtool krb5kdc kadmin.local kinit openssl
+	.ci/require kcat python3-venv node npm promtool amtool krb5kdc kadmin.local kinit openssl
 
 # Compiling it takes minutes, so a package comes first.
 $(LINT):
@@ -81,11 +81,16 @@ $(LINT):
 
 E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
 
-.PHONY: drills sim test-kills soak
+.PHONY: drills estate sim test-kills soak
 
 # All of them. test-kafka has time only for 1 and 4.
 drills: kafka
 	$(E2E) -timeout 20m -run TestDrills $(TESTFLAGS)
+
+# A healthy cluster at default settings wakes nobody, and a stall does.
+estate: kafka
+	.ci/require promtool amtool
+	$(E2E) -timeout 20m -run TestEstate -estate
 
 SEEDS ?= 10000
 FIRST_SEED ?= 1

@@ -32,19 +32,35 @@ func shippedFile(t *testing.T, name string) string {
 	return string(text)
 }
 
-// startPrometheus runs the shipped rules as they are, under the example config with one target and intervals of a second.
-func startPrometheus(t *testing.T, target string) promServer {
+// examplePrometheusConfig is the shipped one, with another entry in place of its list of targets.
+func examplePrometheusConfig(t *testing.T, entry string) string {
 	t.Helper()
-	config := strings.ReplaceAll(shippedFile(t, "prometheus/prometheus.example.yml"), "30s", "1s")
+	config := shippedFile(t, "prometheus/prometheus.example.yml")
 	targets := regexp.MustCompile(`targets: \[.*\]`)
 	if len(targets.FindAllString(config, -1)) != 1 {
 		t.Fatalf("the example config has not one list of targets:\n%s", config)
 	}
+	return targets.ReplaceAllLiteralString(config, entry)
+}
+
+// startPrometheus runs the shipped rules as they are, under the example config with one target and intervals of a second.
+func startPrometheus(t *testing.T, target string) promServer {
+	t.Helper()
+	return launchPrometheus(t, strings.ReplaceAll(examplePrometheusConfig(t, fmt.Sprintf("targets: [%q]", target)), "30s", "1s"))
+}
+
+func launchPrometheus(t *testing.T, config string) promServer {
+	t.Helper()
+	files := map[string]string{"prometheus.yml": config, "retaind.rules.yml": shippedFile(t, "prometheus/retaind.rules.yml")}
+	listening := regexp.MustCompile(`(?s)msg="Listening on"[^\n]* address=(\S+).*ready to receive|ready to receive.*msg="Listening on"[^\n]* address=(\S+)\s`)
+	return promServer{t: t, address: launchServer(t, files, listening, "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data")}
+}
+
+// launchServer runs one of Prometheus's programs on a free port, among files, and returns the address that its log names.
+func launchServer(t *testing.T, files map[string]string, listening *regexp.Regexp, program string, arguments ...string) (address string) {
+	t.Helper()
 	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"prometheus.yml":    targets.ReplaceAllLiteralString(config, fmt.Sprintf("targets: [%q]", target)),
-		"retaind.rules.yml": shippedFile(t, "prometheus/retaind.rules.yml"),
-	} {
+	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -54,7 +70,7 @@ func startPrometheus(t *testing.T, target string) promServer {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	process := exec.Command("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
+	process := exec.Command(program, append(arguments, "--web.listen-address=127.0.0.1:0")...)
 	process.Dir, process.Stdout, process.Stderr, process.SysProcAttr = dir, log, log, dieWithParent()
 	if err := process.Start(); err != nil {
 		t.Fatalf("%v; `make clients` installs it", err)
@@ -63,20 +79,19 @@ func startPrometheus(t *testing.T, target string) promServer {
 		_ = process.Process.Kill() // it may have ended already
 		_ = process.Wait()
 		if text, err := os.ReadFile(log.Name()); t.Failed() && err == nil {
-			t.Logf("Prometheus's log:\n%s", text)
+			t.Logf("the log of %s:\n%s", program, text)
 		}
 	})
-	p, listening := promServer{t: t}, regexp.MustCompile(`(?s)msg="Listening on"[^\n]* address=(\S+).*ready to receive|ready to receive.*msg="Listening on"[^\n]* address=(\S+)\s`)
 	kafkatest.Eventually(t, patience, func() error {
 		text, err := os.ReadFile(log.Name())
-		match := listening.FindSubmatch(text)
+		match := listening.FindStringSubmatch(string(text))
 		if match == nil {
-			return errors.Join(errors.New("the Prometheus server is not ready"), err)
+			return errors.Join(fmt.Errorf("%s is not ready", program), err)
 		}
-		p.address = string(match[1]) + string(match[2])
+		address = strings.Join(match[1:], "")
 		return nil
 	})
-	return p
+	return address
 }
 
 // promGet returns the data of an API call. A query that Prometheus refuses ends the test.

@@ -28,6 +28,8 @@ type receiver struct {
 
 type heardEvent struct {
 	ID, Status, Kind, Topic, Group string
+	Severity, Message              string
+	Labels                         struct{ Team string }
 	SentBy                         int32
 }
 
