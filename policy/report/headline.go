@@ -33,6 +33,11 @@ func (h Headline) IsOK() bool { return h.Level == LevelNotice || h.Level == Leve
 
 // Headline is the worst that the report has to tell. It needs now only to date a stale report.
 func (r Report) Headline(now time.Time) Headline {
+	return r.headline(now, "no reader is about to lose data")
+}
+
+// headline says calm if nothing is in danger.
+func (r Report) headline(now time.Time, calm string) Headline {
 	if r.Agent != nil && r.Agent.Stale {
 		return Headline{LevelAlarm, "Stale", "", "the daemon has finished no look for " + units.Between(r.At, now) + ".",
 			"What follows is old, and data may be at risk. Read the daemon's log; retaind status --no-daemon takes a fresh look."}
@@ -47,7 +52,7 @@ func (r Report) Headline(now time.Time) Headline {
 	low := slices.IndexFunc(r.Disks, func(disk Disk) bool { return disk.InReserve })
 	switch {
 	case worst.State == StateLost:
-		return Headline{LevelAlarm, "Lost", worst.Name, "has lost data in " + partition, worst.Reason}
+		return Headline{LevelAlarm, "Lost", worst.Name, "has lost data in " + partition + andMorePartitions(r.countAlike(worst)-1), worst.Reason}
 	case worst.State == StateAtRisk && worst.LossInSeconds.Or(0) <= 0:
 		return Headline{LevelAlarm, "At risk", worst.Name, "can lose data in " + partition + " at any moment", worst.Reason}
 	case worst.State == StateAtRisk:
@@ -69,21 +74,38 @@ func (r Report) Headline(now time.Time) Headline {
 		}
 		return Headline{LevelUnknown, "Unknown", "", "not everything can be seen, so data may be at risk", detail}
 	}
-	return r.calmHeadline()
+	return r.calmHeadline(calm)
 }
 
+// countAlike counts the partitions of a topic in which a reader has the same state.
+func (r Report) countAlike(reader *Reader) (count int) {
+	for index := range r.Readers {
+		if other := &r.Readers[index]; other.State == reader.State && other.Topic == reader.Topic && other.Name == reader.Name {
+			count++
+		}
+	}
+	return count
+}
+
+// lossIsNewsFor outlasts the loss's incident, so that whoever looks the next morning still learns of it.
+const lossIsNewsFor = 24 * time.Hour
+
 // calmHeadline is for a report in which nothing is in danger.
-func (r Report) calmHeadline() Headline {
-	const calm = "no reader is about to lose data"
+func (r Report) calmHeadline(calm string) Headline {
+	recent := RollUpLosses(LossesAfter(r.Losses, r.At.Add(-lossIsNewsFor)))
 	loss := r.firstIncident(IncidentLoss)
 	switch {
+	case len(recent) > 0:
+		last := recent[0]
+		detail := units.Text(last.Name) + " lost " + last.Amount() + " of " + units.Text(last.String()) + last.Elsewhere() + ", " + last.When()
+		return Headline{LevelNotice, "OK now", "", calm + ", but some was lost", detail}
 	case loss != nil:
 		return Headline{LevelNotice, "OK now", "", calm + ", but some was lost", loss.Message}
 	case r.IsClusterFrozen():
 		return Headline{LevelNotice, "OK now", "", "the cluster is frozen", "No agent takes or releases a hold until retaind thaw."}
 	case len(r.Incidents) > 0:
 		text := calm + ", with " + units.Plural(len(r.Incidents), "open incident")
-		return Headline{LevelNotice, "OK now", "", text, r.Incidents[0].Message}
+		return Headline{LevelNotice, "OK now", "", text, slices.MinFunc(r.Incidents, CompareUrgency).Message}
 	}
 	return Headline{Level: LevelClear, Word: "OK", Text: calm}
 }

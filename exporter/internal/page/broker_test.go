@@ -116,6 +116,8 @@ func troubledBroker(t testing.TB) *broker {
 		status.Holds = append(status.Holds, report.Hold{Topic: topic, Since: at, Reason: text + " is behind", Waiting: text, Changes: change, ProtectedUntil: new(epoch.Add(day)), LimitedBy: text})
 		status.Pins = append(status.Pins, model.Pin{Name: "spark", Topic: topic, Who: text, Reason: text, UntilGroup: text, At: at, Until: epoch.Add(day)})
 		status.Freezes = append(status.Freezes, model.Freeze{Topic: topic, Who: text, Reason: text, At: at})
+		skip := model.Loss{Name: text, TopicPartition: model.TopicPartition{Topic: topic}, ToOffset: 5, Evidence: model.LossSkipped, At: at, UpdatedAt: at, Reason: text}
+		status.Skips = append(status.Skips, skip)
 		status.Unknown = append(status.Unknown, "the commits of "+text)
 		b.events = append(b.events, report.Event{At: at, Kind: "unpin", Topic: topic, Group: text, Who: text, Reason: text, Changes: change, Undo: "retaind pin --until-group " + text})
 	}
@@ -127,6 +129,35 @@ func troubledBroker(t testing.TB) *broker {
 	}
 	status.Agent.ReloadProblem, status.Agent.Webhooks = "retaind.yaml:3: unknown key "+hostileGroups[0], []report.WebhookHealth{{Problem: "status 500"}}
 	return b
+}
+
+// morningAfter has safe readers, though etl lost data on eight partitions in the night, and audit may have skipped some.
+func morningAfter(t testing.TB) *broker {
+	b := newBroker(t, 8, 12, 1).look()
+	status, night := &b.report, epoch.Add(-5*time.Hour)
+	record := func(group, topic string, partition int32, evidence model.LossEvidence, at time.Time) model.Loss {
+		of := model.TopicPartition{Topic: topic, Partition: partition}
+		return model.Loss{Name: group, TopicPartition: of, FromOffset: 100, ToOffset: 350, Evidence: evidence, At: at, UpdatedAt: at}
+	}
+	for partition := range int32(8) {
+		status.Losses = append(status.Losses, record("etl", "topic-001", partition, model.LossSeen, night.Add(-time.Duration(partition)*time.Minute)))
+	}
+	status.Losses = append(status.Losses, record("retired", "topic-002", 0, model.LossOld, night), record("long-ago", "topic-002", 0, model.LossSeen, epoch.Add(-8*day)))
+	status.Skips = []model.Loss{record("audit", "topic-003", 2, model.LossSkipped, night)}
+	status.Skips[0].Reason = "its commit jumped. To rewind it: kafka-consumer-groups.sh --group audit --topic topic-003:2 --reset-offsets --to-offset 100 --execute"
+	for index := range status.Disks[0].Topics {
+		status.Disks[0].Topics[index].Bytes = int64(80-10*index) << 30
+	}
+	status.Disks[0].Topics[1].GrowthBytesPerSecond = units.Known(-1024.0)
+	status.Disks[0].Topics[6].GrowthBytesPerSecond = units.Known(float64(1 << 20))
+	return b
+}
+
+// silence is the first report of a daemon that the cluster does not answer.
+func (b *broker) silence() report.Report {
+	status, _ := policy.Evaluate(model.Snapshot{LogDirs: b.snapshot.LogDirs, Problems: []string{model.ClusterSilent}}, b.rules, epoch, policy.Memory{})
+	status.Agent = &report.AgentHealth{Mode: "enforce", IntervalSeconds: 1}
+	return status
 }
 
 // largeBroker has 4,000 partitions and 40,000 readers.

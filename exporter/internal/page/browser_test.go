@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -148,6 +149,65 @@ func TestBrowserRefreshes(t *testing.T) {
 	b.do(chromedp.Click("#pause"))
 	b.waitFor(`text("#outage").startsWith("Paused") && text("#pause") === "Resume"`)
 	b.shoot("stale", chromedp.CaptureScreenshot())
+}
+
+func TestBrowserKeepsItsPlaceThroughARestart(t *testing.T) {
+	t.Parallel()
+	source := troubledBroker(t)
+	running, _ := source.Report()
+	b := browse(t, New(source))
+	const row, isInPlace = `all("#readers tbody")[2]`, `Math.abs(all("#readers tbody")[2].getBoundingClientRect().top - before) < 2`
+	b.want(`(` + row + `.querySelector("details").open = true, ` + row + `.querySelector("summary").focus(), ` + row + `.scrollIntoView(),
+		window.before = ` + row + `.getBoundingClientRect().top, scrollY > 500)`)
+	const isAsItWas = isInPlace + ` && all("details[open]").length === 1 && document.activeElement === ` + row + `.querySelector("[open] summary")`
+
+	source.change(func(status *report.Report) { *status = report.Report{} })
+	b.waitFor(`text("#outage").includes("has restarted") && document.title.startsWith("Starting")`)
+	b.want(isAsItWas)
+	b.shoot("restarting", chromedp.CaptureScreenshot())
+
+	silence := source.silence()
+	source.change(func(status *report.Report) { *status = silence })
+	b.waitFor(`one("#outage").hidden && !one("#readers tbody") && text("#holds").includes("Not known")`)
+	b.shoot("silent", chromedp.FullScreenshot(100))
+	source.change(func(status *report.Report) { *status = running })
+	b.waitFor(`one("#readers tbody")`)
+	b.want(isAsItWas)
+
+	// A viewer who has gone elsewhere meanwhile is not brought back.
+	source.change(func(status *report.Report) { *status = silence })
+	b.waitFor(`!one("#readers tbody")`)
+	b.do(chromedp.KeyEvent(toFilter))
+	source.change(func(status *report.Report) { *status = running })
+	b.waitFor(`one("#readers tbody")`)
+	b.want(`document.activeElement.id === "q" && one("#q").getBoundingClientRect().top >= 0`)
+}
+
+func TestBrowserTheMorningAfter(t *testing.T) {
+	t.Parallel()
+	source := morningAfter(t)
+	source.report.Incidents = []report.Incident{
+		{Kind: report.IncidentSkip, Topic: "topic-003", Group: "audit", Severity: report.Warning, Since: epoch.Add(-5 * time.Hour), Message: "audit may have skipped 250 offsets"},
+	}
+	b := browse(t, New(source))
+	const isOnTheFirstScreen = `one("#verdict.warn") && text("#recent li").includes("and 7 more partitions") && one("#recent li").getBoundingClientRect().bottom < innerHeight`
+	b.want(isOnTheFirstScreen)
+	b.do(chromedp.Click("#incidents summary"))
+	b.want(`one("#incidents pre").checkVisibility() && text("#incidents pre").includes("--group audit")`)
+	b.want(`all(".users tbody tr").length === 4 && text(".users").includes("+3.5GiB/h")`)
+	b.shoot("morning", chromedp.FullScreenshot(100))
+	b.wantToFitAPhone("morning")
+	b.resize(phoneWidth, 740)
+	b.want(`(scrollTo(0, 0), true) && ` + isOnTheFirstScreen)
+	b.resize(desktopWidth, 800)
+
+	b.do(chromedp.Click(`#recent a[href$="#skips"]`))
+	b.waitFor(`text("#skips:target").includes("--to-offset 100") && text("#narrowed").includes("only topic-003")`)
+	b.wantToFitAPhone("narrowed")
+	b.do(chromedp.Click("#narrowed a"))
+	b.waitFor(`location.search === "?q=audit" && !one("#narrowed")`)
+	b.do(chromedp.KeyEvent(toFilter + "topic-005-2"))
+	b.waitFor(`all("#readers tbody").length === 1 && text("#readers th a") === "topic-005-2"`)
 }
 
 // startDemo runs the real command, and returns the address that it prints.

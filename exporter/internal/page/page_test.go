@@ -5,6 +5,7 @@ import (
 	"html"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -70,12 +71,19 @@ func TestWhatEachAddressShows(t *testing.T) {
 		{"/", 200, "readers", `lost retired on topic-001-7 lost on 1 of 30 partitions now .* at risk etl on topic-001-7 .* 7h 7h .*stalled.*What to do.* safe group-`},
 		{"/", 200, "pictures", `topic-001-7 192MiB in 12 segments .* retired at offset 100.* etl at offset 6500[^S]* Show 2 more readers topic-002-0`},
 		{"/", 200, "freezes", `^Freezes 7 The whole cluster .* Show 2 more$`},
-		{"/?more=freezes", 200, "freezes", `topic-005 .*thaw \.$`},
+		{"/?more=freezes", 200, "freezes", `cluster .* until retaind thaw \. .* until retaind thaw topic-005 \.$`},
 		{"/", 200, "holds", `topic-000 taken 9h ago retention.ms 2d \(inherited\) → 14d Protection ends in 1d`},
 		{"/", 200, "history", `^History newest first 2026-03-01 03:00:00Z just now loss retired on topic-001 partition 7: 4900 offsets \(100–4999\)`},
 		{"/", 200, "agents", `2 of 3 brokers fresh, the writer is broker 1 rules differ .* stale broker 3, last report 10m ago`},
 		{"/", 200, "", `reload was refused.* notify\[0\] fail: status 500`},
 		{"/?q=ETL+001", 200, "readers", `1–1 of 1 .* etl `},
+		{"/?q=topic-001-7", 200, "readers", `1–4 of 4 .* retired on topic-001-7 .* group-001-1 on topic-001-7 `},
+		{"/?q=001-2+etl", 200, "readers", `1–1 of 1 .* safe etl on topic-001-2 never`},
+		{"/?q=topic-001-2", 200, "holds", `^Holds 1, and 5 filtered out topic-001 `},
+		{"/?q=topic-001-2", 200, "losses", `^Losses on record 0, and 1 filtered out$`},
+		{"/?q=topic-001-30", 200, "readers", `No reader matches`},
+		{"/?topic=topic-001&q=topic-001-12", 200, "partition", `/ partition 12 `},
+		{"/?topic=topic-001&q=audit", 200, "", `Searching only topic-001 \. Search all topics`},
 		{"/?q=etl", 200, "holds", `^Holds 1, and 5 filtered out topic-001 `},
 		{"/?q=etl", 200, "pictures", `loss in 7h 3 readers filtered out`},
 		{"/?topic=topic-000", 200, "incidents", `^$`},
@@ -101,6 +109,75 @@ func TestWhatEachAddressShows(t *testing.T) {
 			t.Errorf("%s: want %d and %q, got %d: %.1500s", test.target, test.status, test.want, response.Code, text)
 		}
 	}
+}
+
+func wantText(t *testing.T, source Source, target, section, want string) {
+	t.Helper()
+	if text := textOf(get(source, target), section); !regexp.MustCompile(want).MatchString(text) {
+		t.Errorf("%s of %s: want %q, got %.1500s", section, target, want, text)
+	}
+}
+
+func TestRecentLossesComeWhole(t *testing.T) {
+	b := morningAfter(t)
+	wantText(t, b, "/", "verdict", `^OK now .*but some was lost etl lost 2000 offsets of topic-001-0 and 7 more partitions`)
+	wantText(t, b, "/", "recent", `days 2 loss etl lost 2000 offsets of topic-001-0 and 7 more partitions From 2026-02-28 21:53:00Z to 2026-02-28 22:00:00Z\. The exact offsets 5h ago `+
+		`skip audit may have skipped 250 offsets \(100–349\) of topic-003-2 At 2026-02-28 22:00:00Z\. How to rewind 5h ago$`)
+	wantText(t, b, "/", "losses", `^Losses on record 10 etl on topic-001-0 2026-02-28 22:00:00Z Lost 250 offsets`)
+	wantText(t, b, "/", "skips", `^May have been skipped 1 audit on topic-003-2 .* --to-offset 100 --execute$`)
+	wantText(t, b, "/", "", `0 lost now 0 at risk`)
+}
+
+func TestADiskShowsItsLargestAndFastestTopics(t *testing.T) {
+	b := morningAfter(t)
+	wantText(t, b, "/", "disks", `Growth topic-000 80GiB steady topic-001 70GiB −3.5MiB/h topic-002 60GiB steady topic-006 20GiB \+3.5GiB/h Show 4 more`)
+	wantText(t, b, "/?more=disks", "disks", `topic-007 10GiB steady$`)
+}
+
+func TestIncidentsAreByUrgencyWithAdvice(t *testing.T) {
+	b := troubledBroker(t)
+	b.report.Incidents = []report.Incident{
+		{Kind: report.IncidentDiskReserve, Path: "/data", Severity: report.Warning, Message: "low"},
+		{Kind: report.IncidentAtRisk, Topic: "a", Group: "it's", Severity: report.Critical, Message: "later", LossInSeconds: units.Known(900.0)},
+		{Kind: report.IncidentAtRisk, Topic: "topic-001", Group: "etl", Severity: report.Critical, Message: "sooner", LossInSeconds: units.Known(60.0)},
+	}
+	step := regexp.QuoteMeta(adviceFor(b.report.Advice, "etl", "topic-001").Steps[0])
+	wantText(t, b, "/", "incidents", `critical at risk: sooner .*What to do `+step+`.* critical at risk: later .*--until-group 'it'\\''s' a .* warning disk reserve: low What to do Add space`)
+}
+
+// The kinds are read from their source, so that a new one fails this.
+func TestEveryIncidentHasARemedyInTheManual(t *testing.T) {
+	source, sourceErr := os.ReadFile("../../../policy/report/incident.go")
+	manual, manualErr := os.ReadFile("../../../docs/alerts.md")
+	kinds := regexp.MustCompile(`IncidentKind = "(\w+)"`).FindAllStringSubmatch(string(source), -1)
+	if err := errors.Join(sourceErr, manualErr); err != nil || len(kinds) == 0 {
+		t.Fatal(kinds, err)
+	}
+	for _, kind := range kinds {
+		for _, topic := range []string{"orders", model.LedgerTopic} {
+			got := incident{Incident: report.Incident{Kind: report.IncidentKind(kind[1]), Topic: topic}}.remedy()
+			if got == (incident{}).remedy() || (got.Alert != "" && !strings.Contains(string(manual), "\n### "+got.Alert+"\n")) {
+				t.Errorf("%s has the remedy %+v", kind[1], got)
+			}
+		}
+	}
+}
+
+func TestALostPinIsNotProtected(t *testing.T) {
+	b := troubledBroker(t)
+	for partition := range int32(2) {
+		b.report.Readers = append(b.report.Readers, report.Reader{Name: "pin:spark", TopicPartition: model.TopicPartition{Topic: "topic-000", Partition: partition}, State: report.StateLost})
+	}
+	wantText(t, b, "/", "holds", `→ 14d not protected pin:spark has lost data in topic-000-0 and 1 more partition Taken .* topic-001 taken .* Protection ends`)
+	wantText(t, b, "/", "pins", `spark on topic-000 lost, expires in 1d It has lost data .* spark on topic-001 expires`)
+}
+
+func TestASilentClusterIsNotKnown(t *testing.T) {
+	b := newBroker(t, 1, 1, 1).look()
+	wantText(t, b, "/", "holds", `No topic's retention is raised`)
+	b.report = b.silence()
+	wantText(t, b, "/", "holds", `^Holds Not known`)
+	wantText(t, b, "/", "readers", `Not known`)
 }
 
 func TestADiskIsGreenOnlyIfItNeverFills(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/policy/report"
@@ -16,7 +15,7 @@ const maxFilterRunes = 256
 
 // query is all of the page's state, so that a link shows another person the same.
 type query struct {
-	// Text has words that must each be part of a group's or a topic's name.
+	// Text has words that must each be part of a group's or a topic's name, or name a partition.
 	Text  string
 	State report.State
 	// Topic and Partition choose the picture. Without a partition it is the worst one.
@@ -87,6 +86,14 @@ func (q query) ToPartition(topic string, partition int32) string {
 	return query{Text: q.Text, Topic: topic, Partition: units.Known(int64(partition))}.link()
 }
 
+// ToGroup links to all that concerns a group in a topic.
+func (q query) ToGroup(group, topic string) string {
+	if utf8.RuneCountInString(group) > maxFilterRunes {
+		group = string([]rune(group)[:maxFilterRunes])
+	}
+	return query{Text: group, Topic: topic}.link()
+}
+
 // Toggle links to the readers in a state, or back to all if those are shown.
 func (q query) Toggle(state report.State) string {
 	if q.State == state {
@@ -103,30 +110,4 @@ func (q query) toPage(page int) string {
 func (q query) unfolding(list string) string {
 	q.More = list
 	return q.link() + "#" + list
-}
-
-// filter narrows the lists, never the verdict.
-type filter struct {
-	words []string
-	topic string
-	// readTopics have a reader that matches, so that a group's name finds the holds on its topics.
-	readTopics map[string]bool
-}
-
-func newFilter(q query) filter {
-	return filter{words: strings.Fields(strings.ToLower(q.Text)), topic: q.Topic, readTopics: map[string]bool{}}
-}
-
-// keeps is true for what concerns no particular topic or group.
-func (f filter) keeps(topic, group string) bool {
-	switch {
-	case topic == "" && group == "":
-		return true
-	case f.topic != "" && topic != "" && topic != f.topic:
-		return false
-	case len(f.words) == 0, group == "" && f.readTopics[topic]:
-		return true
-	}
-	topic, group = strings.ToLower(topic), strings.ToLower(group)
-	return !slices.ContainsFunc(f.words, func(word string) bool { return !strings.Contains(topic, word) && !strings.Contains(group, word) })
 }

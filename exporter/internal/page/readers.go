@@ -33,12 +33,15 @@ func paginate(q query, rows []report.Rollup, advice []report.Advice) readerPage 
 		page.Better = q.toPage(number + 1)
 	}
 	for _, rollup := range rows[from:to] {
-		row := readerRow{Rollup: rollup}
-		index := slices.IndexFunc(advice, func(x report.Advice) bool { return x.Name == row.Name && x.Topic == row.Topic })
-		if index >= 0 {
-			row.Advice = &advice[index]
-		}
-		page.Rows = append(page.Rows, row)
+		page.Rows = append(page.Rows, readerRow{rollup, adviceFor(advice, rollup.Name, rollup.Topic)})
 	}
 	return page
+}
+
+func adviceFor(advice []report.Advice, group, topic string) *report.Advice {
+	index := slices.IndexFunc(advice, func(x report.Advice) bool { return x.Name == group && x.Topic == topic })
+	if index < 0 {
+		return nil
+	}
+	return &advice[index]
 }

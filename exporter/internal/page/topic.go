@@ -75,7 +75,7 @@ func detail(source Source, outcome report.Report, q query, f filter) (topic *top
 	var links []partitionLink
 	linked := map[int32]bool{}
 	for _, reader := range outcome.Readers {
-		if reader.Topic == q.Topic && !linked[reader.Partition] && f.keeps(reader.Topic, reader.Name) {
+		if reader.Topic == q.Topic && !linked[reader.Partition] && f.keepsPartition(reader.TopicPartition, reader.Name) {
 			linked[reader.Partition] = true
 			links = append(links, partitionLink{reader.Partition, reader.State})
 		}

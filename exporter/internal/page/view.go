@@ -15,12 +15,13 @@ const (
 	foldedItems   = 5
 	unfoldedItems = 200
 	foldedEvents  = 10
+	foldedRecent  = 3
 
 	minRefresh = time.Second
 	maxRefresh = 10 * time.Second
 
-	// fillsSoon is the threshold of the alert RetaindDiskLow.
-	fillsSoon = 24 * time.Hour
+	// recentFor is how long a loss stays on the first screen.
+	recentFor = 7 * 24 * time.Hour
 )
 
 // view is what the templates get.
@@ -42,8 +43,10 @@ type view struct {
 	// Topic is nil on the overview.
 	Topic *topicDetail
 
-	Incidents list[report.Incident]
+	Recent    list[report.LossRollup]
+	Incidents list[incident]
 	Losses    list[model.Loss]
+	Skips     list[model.Loss]
 	Holds     list[report.Hold]
 	Pins      list[model.Pin]
 	Freezes   list[model.Freeze]
@@ -114,16 +117,14 @@ func newView(source Source, rawQuery string) *view {
 
 	rows, filter := report.RollUp(outcome.Readers), newFilter(v.Query)
 	v.Verdict, v.Tallies = outcome.Headline(v.Now), report.Tallies(rows)
-	rows = slices.DeleteFunc(rows, func(row report.Rollup) bool {
-		return !filter.keeps(row.Topic, row.Name) || (v.Query.State != "" && row.State != v.Query.State)
-	})
+	rows = slices.DeleteFunc(filter.narrow(rows), func(row report.Rollup) bool { return v.Query.State != "" && row.State != v.Query.State })
 	for _, row := range rows {
 		filter.readTopics[row.Topic] = true
 	}
 	v.Readers = paginate(v.Query, rows, outcome.Advice)
 	v.foldLists(filter)
 	v.recall(source, filter)
-	v.Disks, v.Agents = disksOf(outcome), agentsOf(v.Query, outcome)
+	v.Disks, v.Agents = disksOf(v.Query, outcome), agentsOf(v.Query, outcome)
 	if v.Query.Topic == "" {
 		v.Pictures = worstPictures(source, v.Readers.Rows, filter)
 	} else {
@@ -134,8 +135,11 @@ func newView(source Source, rawQuery string) *view {
 
 func (v *view) foldLists(f filter) {
 	q, status := v.Query, v.Report
-	v.Incidents = fold(q, "incidents", foldedItems, status.Incidents, func(x report.Incident) bool { return f.keeps(x.Topic, x.Group) })
-	v.Losses = fold(q, "losses", foldedItems, status.Losses, func(x model.Loss) bool { return f.keeps(x.Topic, x.Name) })
+	v.Incidents = incidentsOf(q, status, f)
+	v.Recent = fold(q, "recent", foldedRecent, recentLosses(status), func(x report.LossRollup) bool { return f.keeps(x.Topic, x.Name) })
+	keepsLoss := func(x model.Loss) bool { return f.keepsPartition(x.TopicPartition, x.Name) }
+	v.Losses = fold(q, "losses", foldedItems, status.Losses, keepsLoss)
+	v.Skips = fold(q, "skips", foldedItems, status.Skips, keepsLoss)
 	v.Holds = fold(q, "holds", foldedItems, status.Holds, func(x report.Hold) bool { return f.keeps(x.Topic, "") })
 	v.Pins = fold(q, "pins", foldedItems, status.Pins, func(x model.Pin) bool { return f.keeps(x.Topic, "") })
 	v.Unknown = fold(q, "unknown", foldedItems, status.Unknown, all)
@@ -146,6 +150,22 @@ func (v *view) foldLists(f filter) {
 	topics := slices.Clone(status.Topics)
 	slices.SortStableFunc(topics, func(a, b report.TopicReport) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	v.Topics = fold(q, "topics", foldedItems, topics, func(x report.TopicReport) bool { return f.keeps(x.Topic, "") })
+}
+
+// recentLosses has the skips last, since they are not certain.
+func recentLosses(status *report.Report) []report.LossRollup {
+	since := status.At.Add(-recentFor)
+	return append(report.RollUpLosses(report.LossesAfter(status.Losses, since)), report.RollUpLosses(report.LossesAfter(status.Skips, since))...)
+}
+
+// LostPin is the pin's reader, if that has lost data.
+func (v *view) LostPin(pin model.Pin) *report.Rollup {
+	for _, lost := range v.Report.LostPins(pin.Topic) {
+		if lost.Name == pin.ReaderName() {
+			return &lost
+		}
+	}
+	return nil
 }
 
 func (v *view) recall(source Source, f filter) {
@@ -182,34 +202,4 @@ func agentsOf(q query, outcome report.Report) agents {
 	}
 	summary.Troubled = fold(q, "agents", foldedItems, outcome.Agents, func(x report.AgentStatus) bool { return x.State != report.AgentFresh })
 	return summary
-}
-
-// disk is a filesystem with its bar, whose parts are in percent.
-type disk struct {
-	report.Disk
-	Tone                       tone
-	Kafka, Held, Used, Reserve percent
-}
-
-func disksOf(status report.Report) []disk {
-	var disks []disk
-	for _, one := range status.Disks {
-		shown := disk{Disk: one}
-		if total := float64(one.TotalBytes.Or(0)); total > 0 {
-			share := func(bytes int64) percent { return percent(min(max(100*float64(bytes)/total, 0), 100)) }
-			shown.Used, shown.Reserve = 100-share(one.FreeBytes.Or(0)), 100-share(one.ReserveBytes.Or(0))
-			shown.Kafka, shown.Held = min(share(one.KafkaBytes), shown.Used), min(share(one.HeldBytes), shown.Used)
-		}
-		isFilling := func(x report.Incident) bool { return x.Kind == report.IncidentDiskFilling && x.Path == one.Path }
-		switch fullInSeconds, fills := one.FullInSeconds.Get(); {
-		case one.InReserve, slices.ContainsFunc(status.Incidents, isFilling):
-			shown.Tone = toneBad
-		case one.FreeBytes.IsUnknown(), one.InflowBytesPerSecond.IsUnknown(), fills && fullInSeconds < fillsSoon.Seconds():
-			shown.Tone = toneWarn
-		case one.FullInSeconds.IsNever():
-			shown.Tone = toneGood
-		}
-		disks = append(disks, shown)
-	}
-	return disks
 }

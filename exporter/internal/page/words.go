@@ -37,10 +37,11 @@ var words = template.FuncMap{
 	"spaced": func(constant any) string { return strings.ReplaceAll(fmt.Sprint(constant), "_", " ") },
 	"timeTo": report.FormatTimeTo, "goes": goes, "moment": units.Moment, "ago": ago, "within": within,
 	"size": report.FormatSize, "bytes": units.FormatBytes, "inflow": report.FormatInflow, "offsets": offsets, "lostRange": lostRange,
+	"dashed": dashed, "growth": growth, "thaw": func(topic string) string { return commandOn("thaw", topic) },
 	"plural":    units.Plural[int],
 	"change":    func(change model.Change) string { return strings.Replace(change.String(), " -> ", " → ", 1) },
-	"isPin":     func(reader string) bool { return strings.HasPrefix(reader, "pin:") },
-	"levelTone": levelTone, "stateTone": stateTone, "incidentTone": incidentTone, "eventTone": eventTone, "eventTitle": eventTitle,
+	"isPin":     isPin,
+	"levelTone": levelTone, "stateTone": stateTone, "severityTone": severityTone, "eventTone": eventTone, "eventTitle": eventTitle,
 }
 
 // name shows a group id or a path as the commands do: quoted if any of it would not show, or would reorder its neighbours.
@@ -85,6 +86,8 @@ func key(parts ...any) string {
 	}
 	return "k" + strconv.FormatUint(hash.Sum64(), 36)
 }
+
+func isPin(reader string) bool { return strings.HasPrefix(reader, "pin:") }
 
 func goes(segment report.SegmentExplanation) string {
 	switch {
@@ -155,13 +158,11 @@ func stateTone(state report.State) tone {
 	}
 }
 
-func incidentTone(kind report.IncidentKind) tone {
-	switch kind {
-	case report.IncidentLoss, report.IncidentAtRisk, report.IncidentShed, report.IncidentDiskFilling, report.IncidentDiskReserve, report.IncidentCannotAct:
+func severityTone(severity report.Severity) tone {
+	if severity == report.Critical {
 		return toneBad
-	default:
-		return toneWarn
 	}
+	return toneWarn
 }
 
 // eventTone gives none to a closed incident: a warning also closes by coming true.
@@ -169,7 +170,7 @@ func eventTone(event report.Event) tone {
 	switch event.Kind {
 	case "loss", "write_failed", string(model.ActionShed), string(model.ActionReclaim):
 		return toneBad
-	case "incident_opened", string(model.ActionTighten), string(model.ActionFreeze):
+	case "skip", "incident_opened", string(model.ActionTighten), string(model.ActionFreeze):
 		return toneWarn
 	case "pin", string(model.ActionHold):
 		return toneHeld

@@ -49,12 +49,55 @@ function patch(old, fresh) {
   }
 }
 
-function warn(text, {calm = false} = {}) {
+// A daemon that has just started may lack rows that it had. So the viewer's place is kept by id
+// until they are back, or until the viewer goes elsewhere.
+const openIds = new Set();
+let place;
+
+const controlsIn = (element) => [...element.querySelectorAll("a, summary, input")];
+
+function notePlace() {
+  const isInView = (element) => element.getBoundingClientRect().bottom > 0 && element.getBoundingClientRect().top < innerHeight;
+  const row = scrollY > 0 ? [...live.querySelectorAll("li[id], tbody[id], .lane")].find(isInView) : undefined;
+  const focused = document.activeElement;
+  const holder = live.contains(focused) ? focused.parentElement.closest("[id]") : undefined;
+  return {
+    row: row && {id: row.id, top: row.getBoundingClientRect().top},
+    focus: holder && {element: focused, holderId: holder.id, index: controlsIn(holder).indexOf(focused)},
+  };
+}
+
+// returnTo tells whether all of the place was there.
+function returnTo({row, focus}) {
+  const holder = focus && document.getElementById(focus.holderId);
+  const control = focus?.element.isConnected ? focus.element : holder && controlsIn(holder)[focus.index];
+  control?.focus({preventScroll: true});
+  const drift = () => document.getElementById(row.id)?.getBoundingClientRect().top - row.top;
+  if (row && Math.abs(drift()) >= 1) scrollBy(0, drift());
+  return (!focus || Boolean(control)) && (!row || Math.abs(drift()) < 1);
+}
+
+function show(fresh) {
+  for (const {id, open} of live.querySelectorAll("details")) {
+    if (open) openIds.add(id);
+    else openIds.delete(id);
+  }
+  place ??= notePlace();
+  patch(live, fresh);
+  for (const details of live.querySelectorAll("details")) details.open = openIds.has(details.id);
+  if (returnTo(place)) place = undefined;
+}
+
+for (const type of ["wheel", "pointerdown", "keydown"]) {
+  document.addEventListener(type, () => (place = undefined), {passive: true});
+}
+
+function warn(text, title) {
   const shown = live.dataset.at ? ` What follows is from ${live.dataset.at}.` : "";
   if (outage.textContent !== text + shown) outage.textContent = text + shown;
-  outage.className = calm ? "paused" : "";
+  outage.className = title === "Paused" ? "paused" : "";
   outage.hidden = false;
-  document.title = `${calm ? "Paused" : "Unreachable"} · retaind`;
+  document.title = `${title} · retaind`;
 }
 
 async function fetchPage(signal) {
@@ -73,15 +116,18 @@ async function refresh() {
   try {
     const page = await fetchPage(mine.signal);
     if (request !== mine) return;
-    const focused = document.activeElement;
-    patch(live, page.getElementById("live"));
-    if (focused !== document.activeElement) focused?.focus({preventScroll: true});
+    const fresh = page.getElementById("live");
+    if (live.dataset.at && !fresh.dataset.at) {
+      warn("The daemon has restarted, and has not finished its first look.", "Starting");
+      return schedule();
+    }
+    show(fresh);
     document.title = page.title;
     outage.hidden = true;
-    if (paused) warn("Paused.", {calm: true});
+    if (paused) warn("Paused.", "Paused");
   } catch (error) {
     if (request !== mine) return;
-    warn(`The daemon cannot be reached: ${error instanceof RangeError ? error.message : "there is no answer"}.`);
+    warn(`The daemon cannot be reached: ${error instanceof RangeError ? error.message : "there is no answer"}.`, "Unreachable");
   }
   schedule();
 }
@@ -99,7 +145,7 @@ pause.addEventListener("click", () => {
   request?.abort();
   request = undefined;
   clearTimeout(timer);
-  if (outage.hidden) warn("Paused.", {calm: true});
+  if (outage.hidden) warn("Paused.", "Paused");
 });
 
 let typing;
