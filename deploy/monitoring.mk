@@ -1,4 +1,4 @@
-.PHONY: dashboard screenshot test-alerts test-page browser
+.PHONY: dashboard screenshot test-alerts test-grafana test-page browser
 
 # Rewrites deploy/grafana/retaind.json from the Go code beside it.
 dashboard:
@@ -10,6 +10,11 @@ test-alerts:
 	deploy/alertmanager/check
 	promtool check config --lint-fatal deploy/prometheus/prometheus.example.yml
 	ls deploy/prometheus/testdata/*.yml | xargs -n 1 -P 4 promtool test rules
+
+# The dashboard's tables through Grafana's own library. Its three versions take 400 MB of the cache, so "test" leaves this out.
+test-grafana:
+	.ci/require node npm promtool
+	go test -tags realkafka,grafana -vet=off -count 1 -timeout 10m -run Grafana $(TESTFLAGS) ./agent/internal/e2e
 
 # The status page in headless Chromium. The other tests run while one waits for the demo.
 test-page: browser

@@ -13,14 +13,10 @@ func newDashboard() *dashboard.DashboardBuilder {
 		Time("now-24h", "now").Refresh("1m").Timezone("utc").
 		Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
-		WithVariable(variable("cluster", "Cluster", "label_values(retaind_agent_info, cluster_id)")).
-		WithVariable(anyOf(variable("broker", "Broker", "label_values(retaind_agent_info{"+ofCluster+"}, broker_id)"))).
-		// label_values takes no join, so this hidden one, always at All, narrows the next two to the chosen agents.
-		WithVariable(anyOf(variable("instance", "Instance", "label_values(retaind_agent_info{"+ofCluster+", "+ofBroker+"}, instance)")).
-			AllValue("").Hide(dashboard.VariableHideHideVariable)).
-		WithVariable(anyOf(variable("topic", "Topic", "label_values(retaind_topic_size_bytes{"+ofInstance+"}, topic)"))).
-		WithVariable(anyOf(variable("group", "Group",
-			"label_values(retaind_reader_lost_offsets_total{"+ofInstance+", "+ofTopic+", consumergroup!~\"(?s).*`.*\"}, consumergroup)")))
+		WithVariable(variable("cluster", "Cluster", "cluster_id", lately("retaind_agent_info"))).
+		WithVariable(anyOf(variable("broker", "Broker", "broker_id", lately("retaind_agent_info{"+ofCluster+"}")))).
+		WithVariable(anyOf(variable("topic", "Topic", "topic", listed("retaind_topic_size_bytes")))).
+		WithVariable(anyOf(variable("group", "Group", "consumergroup", listed("retaind_reader_lost_offsets_total{"+ofTopic+"}"))))
 	for _, section := range []struct {
 		title  string
 		panels []panel
@@ -70,7 +66,7 @@ func readerPanels() []panel {
 		list("Readers, worst first", "Each group's worst replica. Loss in is at its present pace, and margin if it stops now. Unread is the most on one broker.", "unknown",
 			readerLabels,
 			column{"State", worstState(), readerState},
-			column{"Loss in", neverAsNumber(lossIn), timeLeft},
+			column{"Loss in", orUnknown(neverAsNumber(lossIn), worstState()), timeLeft},
 			column{"Margin", neverAsNumber(margin), duration},
 			column{"Unread", perReader("max", ofReaders("retaind_reader_unread_bytes")), byteSize},
 			column{"Protected", perReader("max", ofReaders("retaind_reader_protected")), yesOrNo},
@@ -88,12 +84,13 @@ func diskPanels() []panel {
 	total := func(metric string) string {
 		return "sum by (broker_id, path) (" + chosen(metric) + ") or " + bytesOf("retaind_disk_size_bytes") + " * 0"
 	}
+	readable := perDisk(chosen("retaind_disk_readable"))
 	used := "1 - " + bytesOf("retaind_disk_free_bytes") + " / " + bytesOf("retaind_disk_size_bytes")
 	return []panel{
 		list("Disks, soonest full first", "Full in counts Kafka's growth, net of coming deletions. Held and reclaimable may overlap.", "unknown",
 			[]heading{{"broker_id", "Broker"}, {"path", "Log dir"}},
-			column{"Full in", neverAsNumber(perDisk(chosen("retaind_disk_full_in_seconds"))), timeLeft},
-			column{"Readable", perDisk(chosen("retaind_disk_readable")), mustBeYes},
+			column{"Full in", orUnknown(neverAsNumber(perDisk(chosen("retaind_disk_full_in_seconds"))), readable), timeLeft},
+			column{"Readable", readable, mustBeYes},
 			column{"Used", used, share},
 			column{"Free", bytesOf("retaind_disk_free_bytes"), byteSize},
 			column{"In reserve", perDisk(chosen("retaind_disk_in_reserve")), mustBeNo},
@@ -134,12 +131,12 @@ func holdPanels() []panel {
 func agentPanels() []panel {
 	flag := func(metric string) string { return perAgent(chosen(metric)) }
 	// An agent that is down names no cluster, so this goes by what it said within the time range.
-	known := "topk by (job, instance) (1, last_over_time(retaind_agent_info{" + ofCluster + ", " + ofBroker + "}[${__range_s}s]))"
+	up := perAgent("up * on (job, instance) group_left (broker_id) topk by (job, instance) (1, " + lately(agentInfo) + ")")
 	return []panel{
 		list("Agents", "Every target that has reported within the time range, and that Prometheus still tries.", "unknown",
 			[]heading{{"broker_id", "Broker"}, {"instance", "Instance"}, {"version", "Version"}, {"mode", "Mode"}},
-			column{"Up", perAgent("up * on (job, instance) group_left (broker_id) " + known), mustBeYes},
-			column{"Sees everything", flag("retaind_report_complete"), mustBeYes},
+			column{"Up", up, mustBeYes},
+			column{"Sees everything", orUnknown(flag("retaind_report_complete"), up), mustBeYes},
 			column{"Report age", "time() - " + flag("retaind_report_timestamp_seconds"), duration},
 			column{"Can act", flag("retaind_agent_can_act"), yesOrNo},
 			column{"Writer", flag("retaind_agent_writer"), yesOrNo},

@@ -42,17 +42,23 @@ func from(value float64, color string) dashboard.Threshold {
 }
 
 func never(word string) []dashboard.ValueMapping {
-	return []dashboard.ValueMapping{{RangeMap: &dashboard.RangeMap{
-		Type:    dashboard.MappingTypeRangeToText,
-		Options: dashboard.DashboardRangeMapOptions{From: new(float64(neverSeconds)), Result: dashboard.ValueMappingResult{Text: &word}},
-	}}}
+	return named(map[int64]string{neverSeconds: word})
 }
 
 // words name the values 0, 1 and so on.
 func words(names ...string) []dashboard.ValueMapping {
-	results := map[string]dashboard.ValueMappingResult{}
+	byValue := map[int64]string{}
 	for value, name := range names {
-		results[strconv.Itoa(value)] = dashboard.ValueMappingResult{Text: new(strings.ReplaceAll(name, "_", " "))}
+		byValue[int64(value)] = strings.ReplaceAll(name, "_", " ")
+	}
+	return named(byValue)
+}
+
+// named maps exact values, since Grafana 10 and 11 take a range with no end for one that ends at 0.
+func named(names map[int64]string) []dashboard.ValueMapping {
+	results := map[string]dashboard.ValueMappingResult{strconv.Itoa(unknownNumber): {Text: new("unknown")}}
+	for value, name := range names {
+		results[strconv.FormatInt(value, 10)] = dashboard.ValueMappingResult{Text: &name}
 	}
 	return []dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: results}}}
 }

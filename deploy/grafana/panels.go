@@ -14,9 +14,12 @@ type panel = cog.Builder[dashboard.Panel]
 
 var datasource = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 
-func variable(name, title, query string) *dashboard.QueryVariableBuilder {
+// variable lists a label's values, but for those with a backtick. It is not label_values, whose selector
+// Grafana takes apart and quotes anew for the series endpoint, which spoils raw strings and escapes.
+func variable(name, title, label, series string) *dashboard.QueryVariableBuilder {
+	query := "query_result(group by (" + label + ") (" + series + "))"
 	return dashboard.NewQueryVariableBuilder(name).Label(title).Datasource(datasource).
-		Query(dashboard.StringOrMap{String: &query}).
+		Query(dashboard.StringOrMap{String: &query}).Regex("/^." + label + "=\"([^`]*)\". /").
 		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).
 		Sort(dashboard.VariableSortAlphabeticalAsc)
 }
@@ -87,7 +90,7 @@ type sortField struct {
 	Descending bool   `json:"desc"`
 }
 
-// list joins queries on their labels, and sorts the rows by its first two columns.
+// list joins queries on their labels, and sorts the rows by its first two columns, which must have no empty cell.
 // Grafana shows missing both in an empty cell and in place of a table with no rows.
 func list(title, description, missing string, headings []heading, columns ...column) *table.PanelBuilder {
 	list := table.NewPanelBuilder().Title(title).Description(description).Datasource(datasource).Height(8).NoValue(missing).Filterable(true)

@@ -8,19 +8,21 @@ import (
 // Variables go into raw strings, where a quote or a backslash in a group id means nothing to PromQL,
 // and :regex escapes the rest. Only a backtick would end the string, so the lists leave such ids out.
 const (
-	ofCluster  = "cluster_id=~`${cluster:regex}`"
-	ofBroker   = "broker_id=~`${broker:regex}`"
-	ofInstance = "instance=~`${instance:regex}`"
-	ofTopic    = "topic=~`${topic:regex}`"
-	ofGroup    = "consumergroup=~`${group:regex}`"
+	ofCluster = "cluster_id=~`${cluster:regex}`"
+	ofBroker  = "broker_id=~`${broker:regex}`"
+	ofTopic   = "topic=~`${topic:regex}`"
+	ofGroup   = "consumergroup=~`${group:regex}`"
 
+	agentInfo = "retaind_agent_info{" + ofCluster + ", " + ofBroker + "}"
 	// agents has one series for each chosen agent, even while an upgrade leaves two of retaind_agent_info.
-	agents = "topk by (job, instance) (1, retaind_agent_info{" + ofCluster + ", " + ofBroker + "})"
+	agents = "topk by (job, instance) (1, " + agentInfo + ")"
 	// seeing are those of them that have a full and fresh view.
 	seeing = "(" + agents + " and on (job, instance) retaind_report_complete == 1)"
 
 	// neverSeconds stands in for +Inf, so that Grafana sorts and maps a plain number.
 	neverSeconds = 1e10
+	// unknownNumber fills an empty cell, which would spoil the order of the other rows too.
+	unknownNumber = -1
 )
 
 // chosen selects a metric from the chosen agents, and adds their broker_id.
@@ -29,6 +31,14 @@ func chosen(metric string, matchers ...string) string {
 		metric += "{" + strings.Join(matchers, ", ") + "}"
 	}
 	return metric + " * on (job, instance) group_left (broker_id) " + agents
+}
+
+// lately has the series that there were within the time range.
+func lately(selector string) string { return "last_over_time(" + selector + "[${__range_s}s])" }
+
+// listed has the chosen agents' series for a variable's list. An hour outlasts a restart, and costs far less than the time range.
+func listed(selector string) string {
+	return "last_over_time(" + selector + "[1h]) and on (job, instance) " + lately(agentInfo)
 }
 
 func ofReaders(metric string) string { return chosen(metric, ofTopic, ofGroup) }
@@ -45,6 +55,11 @@ func countOf(query string) string {
 }
 
 func neverAsNumber(query string) string { return fmt.Sprintf("clamp_max(%s, %g)", query, neverSeconds) }
+
+// orUnknown gives a column that is sorted by a value in each of the rows.
+func orUnknown(query, rows string) string {
+	return fmt.Sprintf("%s or (%s) * 0 + %d", query, rows, unknownNumber)
+}
 
 // finite leaves a gap in a graph for never.
 func finite(query string) string { return query + " < +Inf" }

@@ -48,6 +48,27 @@ func grafanaRegex(values []string) string {
 	return "(" + strings.Join(escaped, "|") + ")"
 }
 
+// variableOptions is Grafana's query_result: it writes each series as a line, with nothing escaped, and the regex picks the option from that.
+func variableOptions(p promServer, query, regex string) (options []string) {
+	p.t.Helper()
+	call := regexp.MustCompile(`^query_result\((.+)\)$`).FindStringSubmatch(query)
+	if call == nil {
+		p.t.Fatalf("a variable has the query %s", query)
+	}
+	for _, series := range p.query(call[1]) {
+		var labels []string
+		for name, value := range series.Metric {
+			labels = append(labels, name+`="`+value+`"`)
+		}
+		line := "{" + strings.Join(labels, ",") + "} " + series.number() + " 1772334000000"
+		if match := regexp.MustCompile(strings.Trim(regex, "/")).FindStringSubmatch(line); match != nil {
+			options = append(options, match[1])
+		}
+	}
+	slices.Sort(options)
+	return options
+}
+
 // openDashboard runs the variables' queries in order. One that is not in picks stays at All, or at its first option.
 func openDashboard(p promServer, picks map[string][]string) grafanaView {
 	p.t.Helper()
@@ -55,8 +76,8 @@ func openDashboard(p promServer, picks map[string][]string) grafanaView {
 		Panels     []grafanaPanel
 		Templating struct {
 			List []struct {
-				Name, Type, Query, AllValue string
-				IncludeAll                  bool
+				Name, Type, Query, Regex, AllValue string
+				IncludeAll                         bool
 			}
 		}
 	}
@@ -69,11 +90,7 @@ func openDashboard(p promServer, picks map[string][]string) grafanaView {
 		if variable.Type != "query" {
 			continue
 		}
-		call := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(strings.NewReplacer(pairs...).Replace(variable.Query))
-		if call == nil {
-			p.t.Fatalf("the variable %s has the query %s", variable.Name, variable.Query)
-		}
-		options := promGet[[]string](p, "label/"+call[2]+"/values", url.Values{"match[]": {call[1]}})
+		options := variableOptions(p, strings.NewReplacer(pairs...).Replace(variable.Query), variable.Regex)
 		picked := picks[variable.Name]
 		if len(options) == 0 || slices.ContainsFunc(picked, func(pick string) bool { return !slices.Contains(options, pick) }) {
 			p.t.Fatalf("the variable %s offers %q, and is to be set to %q", variable.Name, options, picked)
@@ -84,8 +101,6 @@ func openDashboard(p promServer, picks map[string][]string) grafanaView {
 			value = grafanaRegex(picked)
 		case !variable.IncludeAll:
 			value = grafanaRegex(options[:1])
-		case variable.AllValue == "":
-			value = grafanaRegex(options)
 		default:
 			value = variable.AllValue
 		}

@@ -45,32 +45,32 @@ async function consume(groupId, count, patienceMs) {
 ({ produce, consume })[action](...rest).catch(error => { console.error(error); process.exit(1) })
 `
 
-var installingKafkajs sync.Mutex
+var installingFromNpm sync.Mutex
 
-// kafkajsLibrary installs the package in the user's cache on first use.
-func kafkajsLibrary(t *testing.T) string {
+// npmPackage installs a package in the user's cache on first use.
+func npmPackage(t *testing.T, name, version string) string {
 	t.Helper()
-	installingKafkajs.Lock()
-	defer installingKafkajs.Unlock()
+	installingFromNpm.Lock()
+	defer installingFromNpm.Unlock()
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		t.Fatal(err)
 	}
-	prefix := filepath.Join(cache, "retaind", "kafkajs-"+kafkajsVersion)
+	prefix := filepath.Join(cache, "retaind", strings.NewReplacer("@", "", "/", "-").Replace(name)+"-"+version)
 	installed := filepath.Join(prefix, "installed")
 	if _, err := os.Stat(installed); err != nil {
-		runClient(t, "", "npm", "install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "kafkajs@"+kafkajsVersion).exits(0)
+		runClient(t, "", "npm", "install", "--prefix", prefix, "--ignore-scripts", "--no-audit", name+"@"+version).exits(0)
 		if err := os.WriteFile(installed, nil, 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return filepath.Join(prefix, "node_modules", "kafkajs")
+	return filepath.Join(prefix, "node_modules", name)
 }
 
 func (l ownLog) kafkajs(t *testing.T, input string, arguments ...string) outcome {
 	t.Helper()
 	script := textFile(t, "client.js", kafkajsClient)
-	return runClient(t, input, append([]string{"node", script, kafkajsLibrary(t), l.bootstrap}, arguments...)...)
+	return runClient(t, input, append([]string{"node", script, npmPackage(t, "kafkajs", kafkajsVersion), l.bootstrap}, arguments...)...)
 }
 
 func produceWithKafkajs(t *testing.T, log ownLog, topic, codec string, records []sentRecord) {
