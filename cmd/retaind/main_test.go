@@ -113,10 +113,19 @@ func TestExitStatusFollowsTheReport(t *testing.T) {
 	} {
 		ask := startDaemon(t, test.state, test.disk)
 		ask("status").want(t, test.statusExit, test.verdict, "From the daemon")
-		ask("status", "-o", "json", "--group", "other").want(t, test.statusExit, `"readers": []`)
+		ask("status", "-o", "json", "--group", "other").want(t, exitUnhealthy, `"readers": []`)
 		ask("disk", "-o", "json").want(t, test.diskExit, `"free_bytes"`)
 		ask("plan", "-o", "json").want(t, exitOK, `"actions": []`, `"holds": []`, `"unknown": []`)
 	}
+}
+
+func TestStatusIsAboutTheGroupOrTopicGiven(t *testing.T) {
+	ask := startDaemon(t, report.StateSafe, report.Disk{InReserve: true}, report.Incident{Kind: report.IncidentCommitExpiring, Severity: report.Critical, Topic: "clicks", Group: "etl"})
+	ask("status").want(t, exitUnhealthy, "AT RISK: etl")
+	ask("status", "--group", "etl").want(t, exitUnhealthy, "AT RISK: etl")
+	ask("status", "--group", "billing").want(t, exitOK, "OK: billing is not about to lose data (readers: 1 safe)")
+	ask("status", "--topic", "orders", "-o", "json").want(t, exitOK, `"billing"`)
+	ask("status", "--group", "biling").want(t, exitUnhealthy, "UNKNOWN: biling is not seen to read anything")
 }
 
 func TestStatusIsNotOKWhileADiskIsFilling(t *testing.T) {

@@ -4,12 +4,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
+	"github.com/retaind/retaind/policy/report"
 )
 
 type statusOptions struct {
 	source queryFlags
 	output outputFlags
-	filter render.Filter
+	scope  report.Scope
 }
 
 func newStatusCommand() *cobra.Command {
@@ -23,7 +24,10 @@ group at its present pace. MARGIN is the time it has if it stops now.
 
 It asks the daemon if one runs. Otherwise it watches the broker for a few seconds.
 
-Exit status, which --topic and --group do not change:
+With --topic or --group, the first line and the exit status are about that alone,
+and a name that matches nothing on this broker is unknown.
+
+Exit status:
   0  every reader is safe or held
   1  a reader is lost, at risk or unknown, a disk is filling or in its reserve,
      something could not be seen, or the ledger is not understood
@@ -37,16 +41,16 @@ Exit status, which --topic and --group do not change:
 	options.source.register(command)
 	options.output.registerWithAll(command, "list every partition and agent, and fold nothing")
 	flags := command.Flags()
-	flags.StringVar(&options.filter.Topic, "topic", "", "list only the topic `NAME`")
-	flags.StringVar(&options.filter.Group, "group", "", "list only the consumer group `NAME`")
+	flags.StringVar(&options.scope.Topic, "topic", "", "judge and list only the topic `NAME`")
+	flags.StringVar(&options.scope.Group, "group", "", "judge and list only the consumer group `NAME`")
 	return command
 }
 
 func (o *statusOptions) run(command *cobra.Command, _ []string) error {
-	report, err := o.source.status(command)
+	whole, err := o.source.status(command)
 	if err != nil {
 		return err
 	}
-	err = show(command, o.output, o.filter.Apply(report), func(page *render.Page) { page.Status(report, o.filter) })
-	return unhealthyIf(!report.Headline(report.At).IsOK(), err)
+	err = show(command, o.output, o.scope.Apply(whole), func(page *render.Page) { page.Status(whole, o.scope) })
+	return unhealthyIf(!o.scope.Headline(whole, whole.At).IsOK(), err)
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/retaind/retaind/policy/model"
@@ -60,6 +61,13 @@ func reader(name, topic string, partition int32, state report.State, margin, los
 	return r
 }
 
+func skip(name, topic string, partition int32) model.Loss {
+	return model.Loss{
+		Name: name, TopicPartition: model.TopicPartition{Topic: topic, Partition: partition}, FromOffset: 350, ToOffset: 900,
+		Evidence: model.LossSkipped, At: now.Add(-time.Hour), UpdatedAt: now.Add(-time.Hour), Reason: fmt.Sprintf("rewind %s on %d", name, partition),
+	}
+}
+
 func troubledReport(name string) report.Report {
 	var unknown units.Quantity[float64]
 	clicks := model.TopicPartition{Topic: "clicks", Partition: 1}
@@ -83,17 +91,21 @@ func troubledReport(name string) report.Report {
 			RuleYAML: "- topics: [clicks]\n  hold:\n    groups: [" + name + "]\n    max_partition_bytes: 20GiB\n",
 		}},
 		Losses: []model.Loss{
-			{Name: name, TopicPartition: clicks, FromOffset: 100, ToOffset: 350, Evidence: model.LossSeen, UpdatedAt: now.Add(-time.Hour)},
+			{Name: name, TopicPartition: clicks, FromOffset: 100, ToOffset: 350, Evidence: model.LossSeen, At: now.Add(-2 * time.Hour), UpdatedAt: now.Add(-time.Hour)},
 			{Name: "retired", TopicPartition: clicks, FromOffset: 0, ToOffset: 90, Evidence: model.LossOld},
 		},
+		Skips: []model.Loss{skip(name, "clicks", 0), skip(name, "clicks", 1), skip("audit", "archive", 0)},
 		Holds: []report.Hold{{
 			Topic: "orders", Since: now.Add(-3 * time.Hour), Owner: "broker 1", Reason: "billing had 40m left", Changes: raise, Waiting: "billing is still behind",
 			ProtectedUntil: new(now.Add(50 * time.Hour)), LimitedBy: "the space on /data/" + name,
 		}},
-		Pins:      []model.Pin{backfillPin(name)},
-		Freezes:   []model.Freeze{{Topic: "-audit", Who: name, Reason: "for " + name, At: now.Add(-time.Hour)}},
-		Agents:    thirtyAgents(name),
-		Incidents: []report.Incident{{Kind: report.IncidentAtRisk, Topic: "clicks", Group: name, Since: now.Add(-time.Minute), Message: name + " loses data in 12m"}},
+		Pins:    []model.Pin{backfillPin(name)},
+		Freezes: []model.Freeze{{Topic: "-audit", Who: name, Reason: "for " + name, At: now.Add(-time.Hour)}},
+		Agents:  thirtyAgents(name),
+		Incidents: []report.Incident{
+			{Kind: report.IncidentDiskReserve, Path: "/data/1", Severity: report.Warning, Since: now.Add(-time.Hour), Message: "/data/1 is in its reserve"},
+			{Kind: report.IncidentAtRisk, Topic: "clicks", Group: name, Severity: report.Critical, Since: now.Add(-time.Minute), Message: name + " loses data in 12m"},
+		},
 		Plan: report.Plan{
 			Actions: []model.Action{
 				{Kind: model.ActionHold, Topic: "clicks", Reason: name + " has 3m20s left", Changes: raise},

@@ -10,7 +10,10 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-func (p *Page) holds(status report.Report) {
+// lostPins finds them in the whole report, since --group leaves pins' readers out of the rest.
+type lostPins func(topic string) []report.Rollup
+
+func (p *Page) holds(status report.Report, lostIn lostPins) {
 	section(p, cyan, "Holds", status.Holds, mostListed, func(hold report.Hold) {
 		taken := ago(status.At, hold.Since)
 		if hold.Owner != "" {
@@ -22,15 +25,24 @@ func (p *Page) holds(status report.Report) {
 		}
 		p.detail("  why taken: ", hold.Reason)
 		p.detail("  size: ", hold.SizedBy)
-		if hold.ProtectedUntil == nil {
+		switch lost := lostIn(hold.Topic); {
+		case len(lost) > 0:
+			for _, pin := range lost {
+				p.detail("  NOT protected: ", units.Text(pin.Name)+" "+hasLost(pin))
+			}
+		case hold.ProtectedUntil == nil:
 			p.detail("  ", "protected with no end in sight on this broker")
-		} else {
+		default:
 			p.detail("  ", fmt.Sprintf("protected until %s, limited by %s", deadline(status.At, *hold.ProtectedUntil), hold.LimitedBy))
 		}
 		if hold.Waiting != hold.Reason {
 			p.detail("  waiting: ", hold.Waiting)
 		}
 	})
+}
+
+func hasLost(pin report.Rollup) string {
+	return "has lost data in " + units.Text(pin.String()) + pin.Elsewhere()
 }
 
 func changes(list []model.Change) string {
@@ -49,10 +61,15 @@ func deadline(now, at time.Time) string {
 	return units.Moment(at) + " (in " + units.Between(now, at) + ")"
 }
 
-func (p *Page) pins(report report.Report) {
+func (p *Page) pins(report report.Report, lostIn lostPins) {
 	section(p, cyan, "Pins", report.Pins, mostListed, func(pin model.Pin) {
 		p.detail("", fmt.Sprintf("%s, pin %s, set %s by %s, expires %s",
 			units.Text(pin.Topic), units.Text(pin.Name), ago(report.At, pin.At), units.Text(pin.Who), deadline(report.At, pin.Until)))
+		for _, lost := range lostIn(pin.Topic) {
+			if lost.Name == pin.ReaderName() {
+				p.detail("  LOST: it ", hasLost(lost))
+			}
+		}
 		p.detail("  ", pinTerms(pin))
 		p.detail("  why: ", pin.Reason)
 	})

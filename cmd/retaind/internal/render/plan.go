@@ -30,7 +30,7 @@ func (p *Page) Plan(report report.Report) {
 		p.action(action)
 	}
 	p.plannedTopics(report.Plan.Topics)
-	p.holds(report)
+	p.holds(report, report.LostPins)
 	p.unknowns(report.Unknown)
 }
 

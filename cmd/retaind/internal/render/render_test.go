@@ -92,7 +92,7 @@ func pages(name string, options Options) map[string]string {
 		"reclaim": laidOut(options, func(page *Page) {
 			page.Reclaim(Reclaimed{ReclaimOutcome: reclaim, Request: control.ReclaimRequest{UsedShare: 0.8}, Config: config})
 		}),
-		"status":  laidOut(options, func(page *Page) { page.Status(status, Filter{}) }),
+		"status":  laidOut(options, func(page *Page) { page.Status(status, report.Scope{}) }),
 		"disk":    laidOut(options, func(page *Page) { page.Disk(status) }),
 		"plan":    laidOut(options, func(page *Page) { page.Plan(status) }),
 		"explain": laidOut(options, func(page *Page) { page.Explain(longExplanation(name)) }),
@@ -113,14 +113,14 @@ func TestGoldenPages(t *testing.T) {
 	for name, page := range pages("etl", Options{}) {
 		wantGolden(t, name, page)
 	}
-	wantGolden(t, "status_all", laidOut(Options{All: true}, func(page *Page) { page.Status(troubledReport("etl"), Filter{Group: "billing", Topic: "orders"}) }))
+	wantGolden(t, "status_all", laidOut(Options{All: true}, func(page *Page) { page.Status(troubledReport("etl"), report.Scope{Group: "billing", Topic: "orders"}) }))
 }
 
 func TestADaemonsAnswerReadsTheSame(t *testing.T) {
-	report := troubledReport("etl")
-	wantGolden(t, "status", laidOut(Options{}, func(page *Page) { page.Status(throughJSON(t, report), Filter{}) }))
-	wantGolden(t, "plan", laidOut(Options{}, func(page *Page) { page.Plan(throughJSON(t, report)) }))
-	wantGolden(t, "disk", laidOut(Options{}, func(page *Page) { page.Disk(throughJSON(t, report)) }))
+	status := troubledReport("etl")
+	wantGolden(t, "status", laidOut(Options{}, func(page *Page) { page.Status(throughJSON(t, status), report.Scope{}) }))
+	wantGolden(t, "plan", laidOut(Options{}, func(page *Page) { page.Plan(throughJSON(t, status)) }))
+	wantGolden(t, "disk", laidOut(Options{}, func(page *Page) { page.Disk(throughJSON(t, status)) }))
 	wantGolden(t, "explain", laidOut(Options{}, func(page *Page) { page.Explain(throughJSON(t, longExplanation("etl"))) }))
 }
 
@@ -153,7 +153,7 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 	with := func(state report.State, lossIn units.Quantity[float64]) report.Report {
 		return report.Report{Complete: true, Readers: []report.Reader{reader("g", "t", 0, state, seconds(0), lossIn)}}
 	}
-	for want, report := range map[string]report.Report{
+	for want, status := range map[string]report.Report{
 		"OK: no reader": with(report.StateHeld, units.Never()),
 		"OK now: no reader is about to lose data, with 1 open incident": {Complete: true, Incidents: []report.Incident{{}}},
 		"LOST: g has lost data in t-0":                                  with(report.StateLost, seconds(0)),
@@ -164,7 +164,7 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 		"DISK FILLING: /d is filling up":                                {Complete: true, Incidents: []report.Incident{{Kind: report.IncidentDiskFilling, Path: "/d"}}},
 		"DISK LOW: /d":                                                  {Complete: true, Disks: []report.Disk{{Path: "/d", InReserve: true}}},
 	} {
-		if got := laidOut(Options{}, func(page *Page) { page.Status(report, Filter{Group: "other"}) }); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != report.Headline(report.At).IsOK() {
+		if got := laidOut(Options{}, func(page *Page) { page.Status(status, report.Scope{}) }); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != status.Headline(status.At).IsOK() {
 			t.Errorf("want %s, got %s", want, got)
 		}
 	}
@@ -177,8 +177,26 @@ func TestALargeOutageFitsOneScreen(t *testing.T) {
 		status.Readers = append(status.Readers, reader(fmt.Sprint("g", i%400), "t", int32(i/400), report.StateUnknown, unknown, unknown))
 	}
 	status.Readers = append(status.Readers, reader("last", "t", 0, report.StateAtRisk, seconds(5), seconds(5)))
-	got := laidOut(Options{}, func(page *Page) { page.Status(status, Filter{}) })
+	got := laidOut(Options{}, func(page *Page) { page.Status(status, report.Scope{}) })
 	if strings.Count(got, "\n") > 35 || !strings.Contains(got, "PACE\nat risk  last") || !strings.Contains(got, "381 more, none worse than unknown") {
+		t.Error(got)
+	}
+}
+
+func TestALostPinIsNotCalledProtected(t *testing.T) {
+	status := troubledReport("etl")
+	status.Readers = append(status.Readers, reader("pin:spark", "orders", 1, report.StateLost, seconds(0), seconds(0)))
+	for _, scope := range []report.Scope{{}, {Group: "billing"}} {
+		got := laidOut(Options{}, func(page *Page) { page.Status(status, scope) })
+		if strings.Contains(got, "protected until") || !strings.Contains(got, "NOT protected: pin:spark has lost data in orders-1") || !strings.Contains(got, "LOST: it has") {
+			t.Error(got)
+		}
+	}
+}
+
+func TestAllGivesEverySkipItsCommand(t *testing.T) {
+	got := laidOut(Options{All: true}, func(page *Page) { page.Status(troubledReport("etl"), report.Scope{Group: "etl"}) })
+	if !strings.Contains(got, "rewind etl on 0") || !strings.Contains(got, "rewind etl on 1") || strings.Contains(got, "rewind audit") {
 		t.Error(got)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -17,40 +16,17 @@ const (
 	mostListed    = 5
 )
 
-// Filter narrows lists to one topic, one group or both. Empty matches all.
-type Filter struct{ Topic, Group string }
-
-// keeps is true for what concerns no particular topic or group.
-func (f Filter) keeps(topic, group string) bool {
-	return (f.Topic == "" || topic == "" || topic == f.Topic) && (f.Group == "" || group == "" || group == f.Group)
-}
-
-// Apply returns the report without what concerns other topics and groups.
-func (f Filter) Apply(r report.Report) report.Report {
-	r.Readers = keep(r.Readers, func(x report.Reader) bool { return f.keeps(x.Topic, x.Name) })
-	r.Losses = keep(r.Losses, func(x model.Loss) bool { return f.keeps(x.Topic, x.Name) })
-	r.Advice = keep(r.Advice, func(x report.Advice) bool { return f.keeps(x.Topic, x.Name) })
-	r.Incidents = keep(r.Incidents, func(x report.Incident) bool { return f.keeps(x.Topic, x.Group) })
-	r.Holds = keep(r.Holds, func(x report.Hold) bool { return f.keeps(x.Topic, "") })
-	r.Topics = keep(r.Topics, func(x report.TopicReport) bool { return f.keeps(x.Topic, "") })
-	r.Plan.Actions = keep(r.Plan.Actions, func(x model.Action) bool { return f.keeps(x.Topic, "") })
-	r.Plan.Topics = keep(r.Plan.Topics, func(x report.PlannedTopic) bool { return f.keeps(x.Topic, "") })
-	r.Pins = keep(r.Pins, func(x model.Pin) bool { return f.keeps(x.Topic, "") })
-	r.Freezes = keep(r.Freezes, func(x model.Freeze) bool { return f.keeps(x.Topic, "") })
-	return r
-}
-
 func keep[T any](items []T, wanted func(T) bool) []T {
 	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool { return !wanted(item) })
 }
 
-// Status is one screen, worst first. The filter narrows the lists, never the verdict.
-func (p *Page) Status(whole report.Report, filter Filter) {
-	p.line(verdict(whole))
+// Status is one screen, worst first.
+func (p *Page) Status(whole report.Report, scope report.Scope) {
+	status := scope.Apply(whole)
+	rolled := report.RollUp(status.Readers)
+	p.line(verdict(scope.Headline(whole, time.Now()), rolled))
 	p.source(whole)
 
-	status := filter.Apply(whole)
-	rolled := report.RollUp(status.Readers)
 	p.gap()
 	switch {
 	case len(rolled) == 0 && len(whole.Readers) > 0:
@@ -65,8 +41,8 @@ func (p *Page) Status(whole report.Report, filter Filter) {
 	p.troubles(rolled, status.Advice)
 	p.freezes(status)
 	p.losses(status)
-	p.holds(status)
-	p.pins(status)
+	p.holds(status, whole.LostPins)
+	p.pins(status, whole.LostPins)
 	p.incidents(status)
 	p.agents(status)
 	if len(status.Disks) > 0 {
@@ -82,8 +58,7 @@ var levelTones = map[report.Level]tone{
 }
 
 // verdict is the headline, and how many readers are in each state.
-func verdict(status report.Report) (tone, string) {
-	headline := status.Headline(time.Now())
+func verdict(headline report.Headline, rolled []report.Rollup) (tone, string) {
 	word, text := headline.Word, headline.Text
 	if !headline.IsOK() {
 		word = strings.ToUpper(word)
@@ -92,7 +67,7 @@ func verdict(status report.Report) (tone, string) {
 		text = units.Text(headline.Subject) + " " + text
 	}
 	var counts []string
-	for _, tally := range report.Tallies(report.RollUp(status.Readers)) {
+	for _, tally := range report.Tallies(rolled) {
 		if tally.Count > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", tally.Count, spaced(tally.State)))
 		}
@@ -144,25 +119,15 @@ func (p *Page) advice(advice report.Advice) {
 	}
 }
 
-func (p *Page) losses(status report.Report) {
-	section(p, red, "Losses", status.Losses, mostListed, func(loss model.Loss) {
-		when := ago(status.At, loss.UpdatedAt)
-		switch loss.Evidence {
-		case model.LossOld:
-			when = "before retaind first looked"
-		case model.LossInferred:
-			when += ", inferred from a jump in its commit"
-		}
-		p.detail("", fmt.Sprintf("%s lost %s of %s, %s", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset), units.Text(loss.String()), when))
-		if p.All {
-			p.detail("  ", loss.Reason)
-		}
-	})
-}
-
 func (p *Page) incidents(status report.Report) {
-	section(p, yellow, "Open incidents", status.Incidents, mostListed, func(incident report.Incident) {
-		p.detail("", fmt.Sprintf("%s, opened %s: %s", spaced(incident.Kind), ago(status.At, incident.Since), incident.Message))
+	incidents := slices.SortedStableFunc(slices.Values(status.Incidents), report.CompareUrgency)
+	section(p, yellow, "Open incidents", incidents, mostListed, func(incident report.Incident) {
+		title := spaced(incident.Kind)
+		// A daemon of an earlier release gives no severity.
+		if incident.Severity != "" {
+			title += " (" + string(incident.Severity) + ")"
+		}
+		p.detail("", fmt.Sprintf("%s, opened %s: %s", title, ago(status.At, incident.Since), incident.Message))
 	})
 }
 
