@@ -47,7 +47,7 @@ func (i incident) remedy() remedy {
 		return remedy{"Give the lost offsets to the reader's owner, to replay from the source.", "retaind history --topic " + topic, "RetaindDataLost"}
 	case report.IncidentSkip:
 		return remedy{"If it did not mean to skip, stop the group and rewind it while the records are still there. This gives the command for each partition:",
-			"retaind status --all --topic " + topic + " --group " + group, ""}
+			"retaind status --all --topic " + topic + " --group " + group, "RetaindOffsetsSkipped"}
 	case report.IncidentAtRisk:
 		if isPin(i.Group) {
 			return remedy{"Pin the topic again with a higher ceiling, if the disks have room.", "retaind disk", "RetaindLossComing"}

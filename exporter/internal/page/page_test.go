@@ -156,7 +156,7 @@ func TestEveryIncidentHasARemedyInTheManual(t *testing.T) {
 	for _, kind := range kinds {
 		for _, topic := range []string{"orders", model.LedgerTopic} {
 			got := incident{Incident: report.Incident{Kind: report.IncidentKind(kind[1]), Topic: topic}}.remedy()
-			if got == (incident{}).remedy() || (got.Alert != "" && !strings.Contains(string(manual), "\n### "+got.Alert+"\n")) {
+			if !strings.Contains(string(manual), "\n### "+got.Alert+"\n") {
 				t.Errorf("%s has the remedy %+v", kind[1], got)
 			}
 		}
