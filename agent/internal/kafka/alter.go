@@ -61,10 +61,7 @@ func (c *Client) CheckIncrementalAlter(ctx context.Context) error {
 // never repeated. Brokers take a moment to show the change. After
 // ErrOutcomeUnknown, read the settings back.
 func (c *Client) AlterTopic(ctx context.Context, topic string, changes []Alteration) error {
-	if err := c.alterTopic(ctx, topic, changes); err != nil {
-		return fmt.Errorf("alter topic %q: %w", topic, err)
-	}
-	return nil
+	return during(fmt.Sprintf("alter topic %q", topic), c.alterTopic(ctx, topic, changes))
 }
 
 // TryAlterTopics asks whether Kafka would take the changes, and makes none. The result
@@ -123,12 +120,10 @@ func (c *Client) alter(ctx context.Context, request *sarama.IncrementalAlterConf
 	if err != nil {
 		return nil, err
 	}
-	var response *sarama.IncrementalAlterConfigsResponse
 	// Any broker takes this write, so choose the one last seen to be well.
-	err = c.write(ctx, routes.source, apiIncrementalAlter, func(broker *sarama.Broker, version int16) (err error) {
+	response, err := write(ctx, c, routes.source, apiIncrementalAlter, func(broker *sarama.Broker, version int16) (*sarama.IncrementalAlterConfigsResponse, error) {
 		request.Version = version
-		response, err = broker.IncrementalAlterConfigs(request)
-		return err
+		return broker.IncrementalAlterConfigs(request)
 	})
 	if err != nil {
 		return nil, err

@@ -115,34 +115,46 @@ func (c *Client) ask(ctx context.Context, brokerID int32, request func(*connecti
 	return nil
 }
 
+// A sender makes one request, in a version that both sides know.
+type sender[R any] = func(broker *sarama.Broker, version int16) (R, error)
+
+// call is ask for a single request.
+func call[R any](ctx context.Context, c *Client, brokerID int32, a api, request sender[R]) (response R, err error) {
+	err = c.ask(ctx, brokerID, func(conn *connection) error {
+		version, err := conn.version(a)
+		if err == nil {
+			response, err = request(conn.broker, version)
+		}
+		return err
+	})
+	return response, err
+}
+
 // write is exchange for a request that changes something: once it may have
 // left this host, a failure is ErrOutcomeUnknown.
-func (c *Client) write(ctx context.Context, address string, a api, send func(*sarama.Broker, int16) error) error {
+func write[R any](ctx context.Context, c *Client, address string, a api, request sender[R]) (response R, err error) {
 	sent := false
-	err := c.exchange(ctx, address, func(conn *connection) error {
+	err = c.exchange(ctx, address, func(conn *connection) error {
 		version, err := conn.version(a)
-		if err != nil {
-			return err
+		if err == nil {
+			sent = true
+			response, err = request(conn.broker, version)
 		}
-		sent = true
-		return send(conn.broker, version)
+		return err
 	})
-	if err == nil {
-		return nil
+	err = during(address, err)
+	if err != nil && sent {
+		err = outcomeUnknown(err)
 	}
-	err = fmt.Errorf("%s: %w", address, err)
-	if sent {
-		return outcomeUnknown(err)
-	}
-	return err
+	return response, err
 }
 
 // inChunks sends items a chunk at a time, and stops at the first failure so
 // that a hung broker costs one timeout. It returns the items left unanswered.
-func inChunks[T any](items []T, size int, send func([]T) error) ([]T, error) {
+func inChunks[T any](items []T, size int, ask func([]T) error) ([]T, error) {
 	for len(items) > 0 {
 		n := min(size, len(items))
-		if err := send(items[:n]); err != nil {
+		if err := ask(items[:n]); err != nil {
 			return items, err
 		}
 		items = items[n:]

@@ -3,7 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"maps"
+	"slices"
 
 	"github.com/IBM/sarama"
 
@@ -44,21 +44,19 @@ func (c *Client) Commits(ctx context.Context, groups []Group) map[string]Commits
 func (c *Client) coordinatorCommits(ctx context.Context, coordinator int32, names []string) map[string]Commits {
 	results := make(map[string]Commits, len(names))
 	for len(names) > 0 {
-		var answered map[string]Commits
-		var asked int
-		err := c.ask(ctx, coordinator, func(conn *connection) error {
-			version, err := conn.version(apiOffsetFetch)
-			if err != nil {
-				return err
-			}
+		asked := names[:min(len(names), groupsPerRequest)]
+		request := &sarama.OffsetFetchRequest{}
+		response, err := call(ctx, c, coordinator, apiOffsetFetch, func(broker *sarama.Broker, version int16) (*sarama.OffsetFetchResponse, error) {
+			request.Version = version
 			if version < firstBatchedOffsetFetch {
-				asked = 1
-				answered, err = c.fetchOneGroup(conn.broker, version, names[0])
-			} else {
-				asked = min(len(names), groupsPerRequest)
-				answered, err = c.fetchGroups(conn.broker, version, names[:asked])
+				asked, request.ConsumerGroup = names[:1], names[0]
+				return broker.FetchOffset(request)
 			}
-			return err
+			for _, name := range asked {
+				request.Groups = append(request.Groups, sarama.OffsetFetchRequestGroup{GroupId: name})
+				results[name] = Commits{Err: errOmitted}
+			}
+			return broker.FetchOffset(request)
 		})
 		if err != nil {
 			// Give up on the rest, so that a hung broker costs one timeout.
@@ -67,41 +65,21 @@ func (c *Client) coordinatorCommits(ctx context.Context, coordinator int32, name
 			}
 			break
 		}
-		maps.Copy(results, answered)
-		names = names[asked:]
+		if request.Version < firstBatchedOffsetFetch {
+			results[asked[0]] = c.newCommits(asked[0], response.Err, response.Blocks)
+		}
+		for _, group := range response.Groups {
+			if slices.Contains(asked, group.GroupId) {
+				results[group.GroupId] = c.newCommits(group.GroupId, group.Err, group.Blocks)
+			}
+		}
+		names = names[len(asked):]
 	}
 	return results
 }
 
-func (c *Client) fetchOneGroup(broker *sarama.Broker, version int16, name string) (map[string]Commits, error) {
-	response, err := broker.FetchOffset(&sarama.OffsetFetchRequest{Version: version, ConsumerGroup: name})
-	if err != nil {
-		return nil, err
-	}
-	return map[string]Commits{name: c.newCommits(name, response.Err, response.Blocks)}, nil
-}
-
-func (c *Client) fetchGroups(broker *sarama.Broker, version int16, names []string) (map[string]Commits, error) {
-	results := make(map[string]Commits, len(names))
-	request := &sarama.OffsetFetchRequest{Version: version}
-	for _, name := range names {
-		request.Groups = append(request.Groups, sarama.OffsetFetchRequestGroup{GroupId: name})
-		results[name] = Commits{Err: errOmitted}
-	}
-	response, err := broker.FetchOffset(request)
-	if err != nil {
-		return nil, err
-	}
-	for _, group := range response.Groups {
-		if _, asked := results[group.GroupId]; asked {
-			results[group.GroupId] = c.newCommits(group.GroupId, group.Err, group.Blocks)
-		}
-	}
-	return results, nil
-}
-
 func (c *Client) newCommits(group string, code sarama.KError, blocks map[string]map[int32]*sarama.OffsetFetchResponseBlock) Commits {
-	groupACL := c.needs(fmt.Sprintf("Describe on Group %q", group))
+	groupACL := c.needsToDescribe(group)
 	if err := refusal(code, "", groupACL); err != nil {
 		return Commits{Err: err}
 	}

@@ -61,27 +61,24 @@ func (c *Client) BrokerConfig(ctx context.Context, brokerID int32, keys []string
 func (c *Client) describeConfigs(ctx context.Context, brokerID int32, kind sarama.ConfigResourceType, names, keys []string) map[string]Config {
 	configs := make(map[string]Config, len(names))
 	unanswered, err := inChunks(names, topicsPerRequest, func(chunk []string) error {
-		return c.ask(ctx, brokerID, func(conn *connection) error {
-			version, err := conn.version(apiDescribeConfigs)
-			if err != nil {
-				return err
-			}
-			request := &sarama.DescribeConfigsRequest{Version: version}
-			for _, name := range chunk {
-				request.Resources = append(request.Resources, &sarama.ConfigResource{Type: kind, Name: name, ConfigNames: keys})
-				configs[name] = Config{Err: errOmitted}
-			}
-			response, err := conn.broker.DescribeConfigs(request)
-			if err != nil {
-				return err
-			}
-			for _, resource := range response.Resources {
-				if _, asked := configs[resource.Name]; asked {
-					configs[resource.Name] = c.newConfig(resource)
-				}
-			}
-			return nil
+		request := &sarama.DescribeConfigsRequest{}
+		for _, name := range chunk {
+			request.Resources = append(request.Resources, &sarama.ConfigResource{Type: kind, Name: name, ConfigNames: keys})
+			configs[name] = Config{Err: errOmitted}
+		}
+		response, err := call(ctx, c, brokerID, apiDescribeConfigs, func(broker *sarama.Broker, version int16) (*sarama.DescribeConfigsResponse, error) {
+			request.Version = version
+			return broker.DescribeConfigs(request)
 		})
+		if err != nil {
+			return err
+		}
+		for _, resource := range response.Resources {
+			if _, asked := configs[resource.Name]; asked {
+				configs[resource.Name] = c.newConfig(resource)
+			}
+		}
+		return nil
 	})
 	for _, name := range unanswered {
 		configs[name] = Config{Err: err}

@@ -8,7 +8,6 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -173,8 +172,7 @@ func (conn *connection) diagnose(err error) error {
 	if refused := conn.credentials.WhyTLSRefused(err); refused != nil && !answered {
 		return refused
 	}
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	hungUp := login.HungUp(err)
 	const fix = "set security.protocol in the file that kafka.client_properties or --client-properties names"
 	switch {
 	case conn.socket.sawTLS.Load():

@@ -13,10 +13,7 @@ import (
 // topic exists, it is left as it is, and that is no error. For a moment
 // afterwards, Append and Read may find no topic or no leader.
 func (c *Client) CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []Alteration) error {
-	if err := c.createCompactedTopic(ctx, name, replicationFactor, settings); err != nil {
-		return fmt.Errorf("create topic %q: %w", name, err)
-	}
-	return nil
+	return during(fmt.Sprintf("create topic %q", name), c.createCompactedTopic(ctx, name, replicationFactor, settings))
 }
 
 func (c *Client) createCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []Alteration) error {
@@ -45,16 +42,14 @@ func (c *Client) createCompactedTopic(ctx context.Context, name string, replicat
 	if !ok {
 		return errors.New("the cluster has no controller now: see whether its controllers are running")
 	}
-	var response *sarama.CreateTopicsResponse
-	err = c.write(ctx, controller, apiCreateTopics, func(broker *sarama.Broker, version int16) (err error) {
-		response, err = broker.CreateTopics(&sarama.CreateTopicsRequest{
+	response, err := write(ctx, c, controller, apiCreateTopics, func(broker *sarama.Broker, version int16) (*sarama.CreateTopicsResponse, error) {
+		return broker.CreateTopics(&sarama.CreateTopicsRequest{
 			Version: version,
 			Timeout: c.brokerSideTimeout(),
 			TopicDetails: map[string]*sarama.TopicDetail{
 				name: {NumPartitions: 1, ReplicationFactor: int16(replicationFactor), ConfigEntries: entries},
 			},
 		})
-		return err
 	})
 	if err != nil {
 		return err

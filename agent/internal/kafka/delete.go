@@ -36,11 +36,9 @@ func (c *Client) DeleteRecords(ctx context.Context, startOffsets map[model.Topic
 			}
 			request.Topics[tp.Topic].PartitionOffsets[tp.Partition] = startOffsets[tp]
 		}
-		var response *sarama.DeleteRecordsResponse
-		err := c.write(ctx, routes.addresses[leader], apiDeleteRecords, func(broker *sarama.Broker, version int16) (err error) {
+		response, err := write(ctx, c, routes.addresses[leader], apiDeleteRecords, func(broker *sarama.Broker, version int16) (*sarama.DeleteRecordsResponse, error) {
 			request.Version = version
-			response, err = broker.DeleteRecords(request)
-			return err
+			return broker.DeleteRecords(request)
 		})
 		outcomes := make(map[model.TopicPartition]error, len(led))
 		for _, tp := range led {

@@ -88,6 +88,14 @@ func writeRefusal(code sarama.KError, detail, acl string) error {
 	return err
 }
 
+// during says what has failed, if anything has.
+func during(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
 func outcomeUnknown(cause error) error {
 	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 }

@@ -51,10 +51,7 @@ func (c *Client) ListGroups(ctx context.Context) ([]Group, error) {
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
 	groups = slices.CompactFunc(groups, func(a, b Group) bool { return a.Name == b.Name })
 
-	if err := joinErrors(append(failures, checkCoordinators(cluster))); err != nil {
-		return groups, fmt.Errorf("the list of groups is incomplete: %w", err)
-	}
-	return groups, nil
+	return groups, during("the list of groups is incomplete", joinErrors(append(failures, checkCoordinators(cluster))))
 }
 
 // coordinators returns the brokers and the offsets topic, which costs both sides
@@ -75,14 +72,8 @@ func (c *Client) coordinators(ctx context.Context) (Cluster, error) {
 }
 
 func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, error) {
-	var response *sarama.ListGroupsResponse
-	err := c.ask(ctx, brokerID, func(conn *connection) error {
-		version, err := conn.version(apiListGroups)
-		if err != nil {
-			return err
-		}
-		response, err = conn.broker.ListGroups(&sarama.ListGroupsRequest{Version: version})
-		return err
+	response, err := call(ctx, c, brokerID, apiListGroups, func(broker *sarama.Broker, version int16) (*sarama.ListGroupsResponse, error) {
+		return broker.ListGroups(&sarama.ListGroupsRequest{Version: version})
 	})
 	if err != nil {
 		return nil, err
@@ -93,10 +84,7 @@ func (c *Client) brokerGroups(ctx context.Context, brokerID int32) ([]Group, err
 		groups = append(groups, Group{Name: name, State: data.GroupState, Type: strings.ToLower(data.GroupType), Coordinator: brokerID})
 	}
 	// A coordinator that is loading gives an error and the groups it has so far.
-	if err := refusal(response.Err, "", c.needs(aclClusterDescribe)); err != nil {
-		return groups, fmt.Errorf("broker %d: %w", brokerID, err)
-	}
-	return groups, nil
+	return groups, during(fmt.Sprintf("broker %d", brokerID), refusal(response.Err, "", c.needs(aclClusterDescribe)))
 }
 
 // checkCoordinators fails if some groups may have no live broker to list them.

@@ -20,12 +20,9 @@ func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []model
 	for topic, ids := range byTopic {
 		request.DescribeTopics = append(request.DescribeTopics, sarama.DescribeLogDirsRequestTopic{Topic: topic, PartitionIDs: ids})
 	}
-	var response *sarama.DescribeLogDirsResponse
-	err := c.ask(ctx, brokerID, func(conn *connection) (err error) {
-		if request.Version, err = conn.version(apiDescribeLogDirs); err == nil {
-			response, err = conn.broker.DescribeLogDirs(request)
-		}
-		return err
+	response, err := call(ctx, c, brokerID, apiDescribeLogDirs, func(broker *sarama.Broker, version int16) (*sarama.DescribeLogDirsResponse, error) {
+		request.Version = version
+		return broker.DescribeLogDirs(request)
 	})
 	if err != nil {
 		return nil, err

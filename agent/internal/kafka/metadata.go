@@ -75,10 +75,7 @@ func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
 		return Cluster{}, err
 	}
 	found := &routes{source: source, addresses: brokerAddresses(response), leaders: make(map[string][]int32, len(response.Topics))}
-	cluster := Cluster{Brokers: slices.Sorted(maps.Keys(found.addresses))}
-	if response.ClusterID != nil {
-		cluster.ID = *response.ClusterID
-	}
+	cluster := Cluster{ID: orEmpty(response.ClusterID), Brokers: slices.Sorted(maps.Keys(found.addresses))}
 	for _, described := range response.Topics {
 		topic := c.newTopic(described)
 		cluster.Topics = append(cluster.Topics, topic)
@@ -145,12 +142,12 @@ func (c *Client) fetchMetadata(ctx context.Context, topics []string) (*sarama.Me
 	var failures []error
 	for _, address := range c.metadataSources() {
 		var response *sarama.MetadataResponse
-		err := c.exchange(ctx, address, func(conn *connection) error {
-			version, err := conn.version(apiMetadata)
-			if err != nil {
-				return err
+		err := c.exchange(ctx, address, func(conn *connection) (err error) {
+			request := &sarama.MetadataRequest{Topics: topics, AllowAutoTopicCreation: false}
+			request.Version, err = conn.version(apiMetadata)
+			if err == nil {
+				response, err = conn.broker.GetMetadata(request)
 			}
-			response, err = conn.broker.GetMetadata(&sarama.MetadataRequest{Version: version, Topics: topics, AllowAutoTopicCreation: false})
 			return err
 		})
 		if err == nil && len(response.Brokers) == 0 {

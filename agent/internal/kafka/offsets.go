@@ -87,26 +87,22 @@ func (c *Client) listOffsets(ctx context.Context, partitions []model.TopicPartit
 func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []model.TopicPartition, which func(model.TopicPartition) int64) []OffsetResult {
 	results := make([]OffsetResult, 0, len(partitions))
 	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []model.TopicPartition) error {
-		return c.ask(ctx, leader, func(conn *connection) error {
-			version, err := conn.version(apiListOffsets)
-			if err != nil {
-				return err
-			}
+		response, err := call(ctx, c, leader, apiListOffsets, func(broker *sarama.Broker, version int16) (*sarama.OffsetResponse, error) {
 			request := &sarama.OffsetRequest{Version: version, IsolationLevel: sarama.ReadUncommitted}
 			for _, tp := range chunk {
 				request.AddBlock(tp.Topic, tp.Partition, which(tp), 1)
 			}
-			response, err := conn.broker.GetAvailableOffsets(request)
-			if err != nil {
-				return err
-			}
-			for _, tp := range chunk {
-				results = append(results, c.offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0))
-			}
-			return nil
+			return broker.GetAvailableOffsets(request)
 		})
+		if err != nil {
+			return err
+		}
+		for _, tp := range chunk {
+			results = append(results, c.offsetResult(tp, response.GetBlock(tp.Topic, tp.Partition), which(tp) >= 0))
+		}
+		return nil
 	})
-	return append(results[:len(partitions)-len(unanswered)], slices.Repeat([]OffsetResult{{Err: err}}, len(unanswered))...)
+	return append(results, slices.Repeat([]OffsetResult{{Err: err}}, len(unanswered))...)
 }
 
 func (c *Client) offsetResult(tp model.TopicPartition, block *sarama.OffsetResponseBlock, mayBeNone bool) OffsetResult {

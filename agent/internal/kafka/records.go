@@ -52,16 +52,14 @@ func (c *Client) appendBatch(ctx context.Context, topic string, records []Record
 	if err != nil {
 		return 0, err
 	}
-	var response *sarama.ProduceResponse
-	err = c.write(ctx, leader, apiProduce, func(broker *sarama.Broker, version int16) (err error) {
+	response, err := write(ctx, c, leader, apiProduce, func(broker *sarama.Broker, version int16) (*sarama.ProduceResponse, error) {
 		request := &sarama.ProduceRequest{
 			Version:      version,
 			RequiredAcks: sarama.WaitForAll,
 			Timeout:      int32(c.brokerSideTimeout().Milliseconds()),
 		}
 		request.AddBatch(topic, 0, newBatch(records))
-		response, err = broker.Produce(request)
-		return err
+		return broker.Produce(request)
 	})
 	if err != nil {
 		return 0, err

@@ -31,13 +31,14 @@ func (c *Credentials) Secure(ctx context.Context, conn net.Conn, host string) (n
 	if refused := c.WhyTLSRefused(err); refused != nil {
 		return nil, refused
 	}
-	if _, garbled := errors.AsType[tls.RecordHeaderError](err); garbled || hungUp(err) {
+	if _, garbled := errors.AsType[tls.RecordHeaderError](err); garbled || HungUp(err) {
 		return nil, fmt.Errorf("the listener did not answer in TLS (%w): it is a plaintext one, or the broker is stopping; check the port against %s=%s", err, keyProtocol, c.Protocol)
 	}
 	return nil, fmt.Errorf("the TLS handshake failed: %w", err)
 }
 
-func hungUp(err error) bool {
+// HungUp reports whether the other side closed the connection.
+func HungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
@@ -53,7 +54,7 @@ func (c *Credentials) WhyTLSRefused(err error) error {
 	switch asked := c.tls.askedForIdentity.Load(); {
 	case !asked && alerted:
 		return fmt.Errorf("the broker refused the TLS handshake (%w): compare %s and %s on both sides, and see the broker's log", err, keyTLSVersions, keyCipherSuites)
-	case !asked || (!alerted && !hungUp(err)):
+	case !asked || (!alerted && !HungUp(err)):
 		return nil
 	case c.tls.identity == nil:
 		return fmt.Errorf("the broker wants a client certificate (%w): set %s", err, keyKeyStore)
