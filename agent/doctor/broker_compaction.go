@@ -7,7 +7,7 @@ import (
 
 func compactionChecks() []Check {
 	return []Check{{
-		ID: "broker.compaction-stopped", Severities: []Severity{Warning}, Needs: []Need{needLogDirs}, Run: compactionStopped,
+		ID: "broker.compaction-stopped", Severities: onlyWarning, Needs: []Need{needLogDirs}, Run: compactionStopped,
 		Summary: "The log cleaner should have compacted a partition by now, and has not: a transaction stays open, " +
 			"the cleaner is off or dead, or it passes the partition over.",
 		Why: "Nothing else bounds a compacted topic. This is how __consumer_offsets fills a disk.",

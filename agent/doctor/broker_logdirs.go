@@ -23,23 +23,23 @@ var temporaryDirs = []string{"/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"}
 func logDirChecks() []Check {
 	settings, dirs := []Need{needBrokerSettings}, []Need{needLogDirs}
 	return []Check{{
-		ID: "broker.temporary-log-dir", Severities: []Severity{Critical}, Needs: settings, Run: temporaryLogDir,
+		ID: "broker.temporary-log-dir", Severities: onlyCritical, Needs: settings, Run: temporaryLogDir,
 		Summary: "A log dir or `metadata.log.dir` is under `/tmp`, `/var/tmp`, `/dev/shm` or `/run`, as Kafka's default is.",
 		Why:     "The system empties that directory at boot or by age, under the running broker too.",
 	}, {
-		ID: "broker.log-dir-key", Severities: []Severity{Info}, Needs: settings, Run: logDirKey,
+		ID: "broker.log-dir-key", Severities: onlyInfo, Needs: settings, Run: logDirKey,
 		Summary: "`log.dir` is set: alone, or beside `log.dirs`, which hides it.",
 		Why:     "log.dir is only the fallback for log.dirs. Once that is set, the broker no longer looks at the old directory.",
 	}, {
-		ID: "broker.single-log-dir", Severities: []Severity{Info}, Needs: settings, Run: singleLogDir,
+		ID: "broker.single-log-dir", Severities: onlyInfo, Needs: settings, Run: singleLogDir,
 		Summary: "The broker has one log dir.",
 		Why:     "All reads and writes go to one volume, and the broker stops when that fails or fills.",
 	}, {
-		ID: "broker.shared-device", Severities: []Severity{Warning}, Needs: dirs, Run: sharedDevice,
+		ID: "broker.shared-device", Severities: onlyWarning, Needs: dirs, Run: sharedDevice,
 		Summary: "Several log dirs are on one filesystem.",
 		Why:     "They fill and fail together. Often a disk that was meant for one of them is not mounted.",
 	}, {
-		ID: "broker.foreign-directory", Severities: []Severity{Critical}, Needs: dirs, Run: foreignDirectory,
+		ID: "broker.foreign-directory", Severities: onlyCritical, Needs: dirs, Run: foreignDirectory,
 		Summary: "A log dir has a directory that is not Kafka's, `lost+found` included.",
 		Why:     "The broker runs on, but refuses its next start.",
 	}, {
@@ -47,25 +47,23 @@ func logDirChecks() []Check {
 		Summary: "A log dir has a stray replica, or one that the cluster does not expect there. Info for the latter if ACLs may hide its topic.",
 		Why:     "No retention applies to it, so it keeps its space for good.",
 	}, {
-		ID: "broker.stuck-deletion", Severities: []Severity{Warning}, Needs: dirs, Run: stuckDeletion,
+		ID: "broker.stuck-deletion", Severities: onlyWarning, Needs: dirs, Run: stuckDeletion,
 		Summary: "A removed replica is still there 10 minutes after the delete delay, or the daemon has seen expired segments stay through three checks.",
 		Why:     "Space that you count on does not come back.",
 	}}
 }
 
 // logDirsSetting is the key that the broker takes its log dirs from.
-func (f *Facts) logDirsSetting() (Setting, []string) {
-	setting := f.Broker.Get("log.dir", "/tmp/kafka-logs")
+func (f *Facts) logDirsSetting() Setting {
 	if f.Broker["log.dirs"].Set {
-		setting = f.Broker["log.dirs"]
+		return f.Broker["log.dirs"]
 	}
-	return setting, Settings{setting.Key: setting}.List(setting.Key)
+	return f.Broker.Get("log.dir", "/tmp/kafka-logs")
 }
 
 func temporaryLogDir(f *Facts) (findings []Finding) {
-	logDirs, _ := f.logDirsSetting()
-	for _, setting := range []Setting{logDirs, f.Broker["metadata.log.dir"]} {
-		for _, dir := range (Settings{setting.Key: setting}).List(setting.Key) {
+	for _, setting := range []Setting{f.logDirsSetting(), f.Broker["metadata.log.dir"]} {
+		for _, dir := range setting.members() {
 			under := func(temporary string) bool { return strings.HasPrefix(path.Clean(dir)+"/", temporary+"/") }
 			if at := slices.IndexFunc(temporaryDirs, under); at >= 0 {
 				finding := setting.finding(Critical, "the broker keeps its data under "+temporaryDirs[at],
@@ -83,15 +81,15 @@ func logDirKey(f *Facts) []Finding {
 	case !setting.Set:
 		return nil
 	case !f.Broker["log.dirs"].Set:
-		return []Finding{setting.finding(Info, "only log.dir is set", "Write log.dirs, with the same directory.")}
+		return about(Info, "only log.dir is set", "Write log.dirs, with the same directory.", setting)
 	default:
-		return []Finding{setting.finding(Info, "it has no effect, because log.dirs is set", "Remove it.")}
+		return about(Info, "it has no effect, because log.dirs is set", "Remove it.", setting)
 	}
 }
 
 func singleLogDir(f *Facts) []Finding {
-	if setting, dirs := f.logDirsSetting(); len(dirs) == 1 {
-		return []Finding{setting.finding(Info, "the broker has one log dir", "If the host has several disks and no RAID, list a directory on each in log.dirs.")}
+	if setting := f.logDirsSetting(); len(setting.members()) == 1 {
+		return about(Info, "the broker has one log dir", "If the host has several disks and no RAID, list a directory on each in log.dirs.", setting)
 	}
 	return nil
 }

@@ -29,24 +29,21 @@ func partitionChecks() []Check {
 		Summary: "The cluster has over 10,000 partitions. A warning under ZooKeeper, info under KRaft.",
 		Why:     "Metadata grows with them, and under ZooKeeper so does the time that a new controller takes to start.",
 	}, {
-		ID: "broker.busy-partitions", Severities: []Severity{Info}, Needs: []Need{needLogDirs, needLimits}, Run: busyPartitions,
+		ID: "broker.busy-partitions", Severities: onlyInfo, Needs: []Need{needLogDirs, needLimits}, Run: eachTopic(busyPartitions),
 		Summary: "A topic's partitions take over 4 MB/s each. 1 to 2 is the usual advice.",
 		Why:     "One consumer of a group must keep up with a whole partition, and catch up after a stop.",
 	}, {
-		ID: "broker.uneven-partitions", Severities: []Severity{Info}, Needs: []Need{needCluster}, Run: unevenPartitions,
+		ID: "broker.uneven-partitions", Severities: onlyInfo, Needs: []Need{needCluster}, Run: unevenPartitions,
 		Summary: "A topic has several partitions, but not a multiple of the brokers.",
 		Why:     "Some brokers lead more of the topic than others, and take more of its load.",
 	}, {
-		ID: "broker.topic-names", Severities: []Severity{Info}, Needs: []Need{needClusterOrLogDirs}, Run: topicNames,
+		ID: "broker.topic-names", Severities: onlyInfo, Needs: []Need{needClusterOrLogDirs}, Run: topicNames,
 		Summary: "A topic's name is not 3 to 128 characters long, or has both `.` and `_`.",
 	}}
 }
 
 func needClusterOrLogDirs(f *Facts) string {
-	if needLogDirs(f) == "" {
-		return ""
-	}
-	return needCluster(f)
+	return unless(needLogDirs(f) == "", needCluster(f))
 }
 
 func partitionsPerBroker(f *Facts) (findings []Finding) {
@@ -93,19 +90,17 @@ func partitionsPerCluster(f *Facts) []Finding {
 	return []Finding{finding}
 }
 
-func busyPartitions(f *Facts) (findings []Finding) {
-	usages := f.usages()
-	for _, topic := range f.topicScopes() {
-		report := usages[topic.Name].trusted(f.Rates)
-		if rate := report.InflowBytesPerSecond.Or(0) / float64(max(report.Replicas, 1)); rate > busyBytesPerSecond {
-			findings = append(findings, Finding{
-				Subject: topic.Name, Topic: topic.Name, Value: rateOf(rate), Where: "the average of " + units.Plural(report.Replicas, "replica") + " on this broker",
-				Message: "a partition takes " + rateOf(rate) + "; the usual advice is 1 to 2 MB/s",
-				Fix:     "Add partitions; `retaind size` suggests how many. Keys then move, and retention.bytes counts for each new one.",
-			})
-		}
+func busyPartitions(topic scope) *Finding {
+	report := topic.usage().trusted(topic.facts.Rates)
+	rate := report.InflowBytesPerSecond.Or(0) / float64(max(report.Replicas, 1))
+	if rate <= busyBytesPerSecond {
+		return nil
 	}
-	return findings
+	return &Finding{
+		Subject: topic.Name, Topic: topic.Name, Value: rateOf(rate), Where: "the average of " + units.Plural(report.Replicas, "replica") + " on this broker",
+		Message: "a partition takes " + rateOf(rate) + "; the usual advice is 1 to 2 MB/s",
+		Fix:     "Add partitions; `retaind size` suggests how many. Keys then move, and retention.bytes counts for each new one.",
+	}
 }
 
 func unevenPartitions(f *Facts) (findings []Finding) {

@@ -19,7 +19,7 @@ const (
 
 func replicationChecks() []Check {
 	return []Check{{
-		ID: "broker.few-brokers", Severities: []Severity{Warning}, Needs: []Need{needCluster}, Run: fewBrokers,
+		ID: "broker.few-brokers", Severities: onlyWarning, Needs: []Need{needCluster}, Run: fewBrokers,
 		Summary: "The cluster has fewer than 3 brokers.",
 		Why:     "With one broker down, at most one copy of the data is left.",
 	}, {
@@ -27,20 +27,17 @@ func replicationChecks() []Check {
 		Summary: "A topic, or a default for new ones, has one replica. Info for two, and for a default that is neither set nor used to create topics.",
 		Why:     "A partition is lost with the disks of its replicas, and is away while their brokers are.",
 	}, {
-		ID: "broker.replication-headroom", Severities: []Severity{Info}, Needs: []Need{needCluster}, Run: replicationHeadroom,
+		ID: "broker.replication-headroom", Severities: onlyInfo, Needs: []Need{needCluster}, Run: replicationHeadroom,
 		Summary: "Topics have 3 replicas or more on fewer than 5 brokers.",
 		Why:     "Each broker carries most of the data, and when one is down few are left to take its share.",
 	}, {
-		ID: "broker.min-insync-replicas", Severities: []Severity{Warning}, Needs: []Need{needBrokerOrCluster}, Run: minInSync,
+		ID: "broker.min-insync-replicas", Severities: onlyWarning, Needs: []Need{needBrokerOrCluster}, Run: minInSync,
 		Summary: "`min.insync.replicas` is as high as the replication factor or higher, or is 1 with 3 replicas.",
 	}}
 }
 
 func needBrokerOrCluster(f *Facts) string {
-	if f.Cluster != nil {
-		return ""
-	}
-	return needBrokerSettings(f)
+	return unless(f.Cluster != nil, needBrokerSettings(f))
 }
 
 // replicasByBroker has an entry for each broker that is live or has a replica, so that a restart changes no finding.

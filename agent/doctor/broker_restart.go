@@ -20,10 +20,7 @@ func restartChecks() []Check {
 }
 
 func needOwnBroker(f *Facts) string {
-	if !f.OwnBrokerAnswered {
-		return "the settings that this file's broker runs with are not known"
-	}
-	return ""
+	return unless(f.OwnBrokerAnswered, "the settings that this file's broker runs with are not known")
 }
 
 func needNextDefaults(f *Facts) string {

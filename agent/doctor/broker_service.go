@@ -14,9 +14,9 @@ import (
 const refusedSettingCheck = "broker.refused-setting"
 
 func serviceChecks() []Check {
-	needs, advice := []Need{needBrokerSettings}, []Severity{Info}
+	needs := []Need{needBrokerSettings}
 	return []Check{{
-		ID: refusedSettingCheck, Severities: []Severity{Critical}, Needs: []Need{needServerFile}, Run: refusedSetting,
+		ID: refusedSettingCheck, Severities: onlyCritical, Needs: []Need{needServerFile}, Run: refusedSetting,
 		Summary: "The broker would refuse `server.properties`, for a key on retention, ids, log dirs or listeners.",
 		Why:     "A broker that runs goes on with what it read at its start, and fails at its next one.",
 	}, {
@@ -24,25 +24,25 @@ func serviceChecks() []Check {
 		Summary: "A listener for clients takes anybody. A warning if none authenticates, unless all are on loopback.",
 		Why:     "Whoever reaches the port can read and write, and without ACLs also delete topics and change their retention.",
 	}, {
-		ID: "broker.auto-create-topics", Severities: advice, Needs: needs,
+		ID: "broker.auto-create-topics", Severities: onlyInfo, Needs: needs,
 		Run: whenFlagIs(keyAutoCreate, true, "a client that names a missing topic creates it",
 			"Set auto.create.topics.enable=false, and create topics on purpose."),
 		Summary: "`auto.create.topics.enable` is on, as by default.",
 		Why:     "A typing mistake, or a client of a deleted topic, makes a topic with the default replication and retention.",
 	}, {
-		ID: "broker.delete-topic-disabled", Severities: advice, Needs: needs,
+		ID: "broker.delete-topic-disabled", Severities: onlyInfo, Needs: needs,
 		Run: whenFlagIs("delete.topic.enable", false, "topics cannot be deleted",
 			"Set delete.topic.enable=true, and let ACLs say who may."),
 		Summary: "`delete.topic.enable` is off.",
 		Why:     "A topic that is no longer used keeps its partitions, and turning this on in an emergency takes a restart.",
 	}, {
-		ID: "broker.leader-rebalance-disabled", Severities: advice, Needs: needs,
+		ID: "broker.leader-rebalance-disabled", Severities: onlyInfo, Needs: needs,
 		Run: whenFlagIs("auto.leader.rebalance.enable", false, "a broker does not get its leaderships back after a restart",
 			"Set auto.leader.rebalance.enable=true, unless kafka-leader-election.sh or a balancer runs after each restart."),
 		Summary: "`auto.leader.rebalance.enable` is off.",
 		Why:     "The load gathers on the brokers that have been up longest.",
 	}, {
-		ID: "broker.threads", Severities: advice, Needs: needs, Run: threads,
+		ID: "broker.threads", Severities: onlyInfo, Needs: needs, Run: threads,
 		Summary: "There are fewer I/O threads than log dirs or a quarter of the cores; or, above the defaults, more network threads than cores or I/O threads than twice the cores.",
 		Why:     "Too few threads leave disks and cores idle while requests queue. Too many only compete.",
 	}}
@@ -67,7 +67,7 @@ func refusedSetting(f *Facts) []Finding {
 func whenFlagIs(key string, unwanted bool, message, fix string) func(*Facts) []Finding {
 	return func(f *Facts) []Finding {
 		if value, setting, ok := f.Broker.Bool(key, true); ok && value == unwanted {
-			return []Finding{setting.finding(Info, message, fix)}
+			return about(Info, message, fix, setting)
 		}
 		return nil
 	}
@@ -75,19 +75,17 @@ func whenFlagIs(key string, unwanted bool, message, fix string) func(*Facts) []F
 
 // needListeners keeps Kafka's default from being assumed of a broker that does not report its own.
 func needListeners(f *Facts) string {
-	if _, reported := f.Broker["listeners"]; reported {
-		return ""
-	}
-	return needServerFile(f)
+	_, reported := f.Broker["listeners"]
+	return unless(reported, needServerFile(f))
 }
 
 func noAuthentication(f *Facts) []Finding {
 	setting := f.Broker.Get("listeners", "PLAINTEXT://:9092")
 	var open []string
 	reachable, guarded := false, false
-	for _, listener := range (Settings{setting.Key: setting}).List(setting.Key) {
+	for _, listener := range setting.members() {
 		name, address, _ := strings.Cut(listener, "://")
-		if slices.ContainsFunc(f.Broker.List("controller.listener.names"), func(other string) bool { return strings.EqualFold(other, name) }) {
+		if slices.ContainsFunc(f.Broker["controller.listener.names"].members(), func(other string) bool { return strings.EqualFold(other, name) }) {
 			continue
 		}
 		if !f.takesAnybody(name) {
@@ -100,14 +98,14 @@ func noAuthentication(f *Facts) []Finding {
 	if len(open) == 0 {
 		return nil
 	}
-	return []Finding{setting.finding(warningIf(reachable && !guarded), "nobody has to log in on "+someOf(open),
-		"Use SASL_SSL, or SSL with ssl.client.auth=required, and an authorizer.")}
+	return about(warningIf(reachable && !guarded), "nobody has to log in on "+someOf(open),
+		"Use SASL_SSL, or SSL with ssl.client.auth=required, and an authorizer.", setting)
 }
 
 // takesAnybody is false also for a listener whose protocol cannot be told.
 func (f *Facts) takesAnybody(listener string) bool {
 	protocol := strings.ToUpper(listener)
-	for _, pair := range f.Broker.List("listener.security.protocol.map") {
+	for _, pair := range f.Broker["listener.security.protocol.map"].members() {
 		if name, mapped, _ := strings.Cut(pair, ":"); strings.EqualFold(strings.TrimSpace(name), listener) {
 			protocol = strings.ToUpper(strings.TrimSpace(mapped))
 		}
@@ -118,8 +116,7 @@ func (f *Facts) takesAnybody(listener string) bool {
 
 func threads(f *Facts) (findings []Finding) {
 	const defaultIO, defaultNetwork = 8, 3
-	_, dirs := f.logDirsSetting()
-	cores, disks := int64(f.Cores), int64(len(dirs))
+	cores, disks := int64(f.Cores), int64(len(f.logDirsSetting().members()))
 	advise := func(setting Setting, count int64, against string, better int64) {
 		findings = append(findings, setting.finding(Info, units.Plural(count, "thread")+" for "+against, fmt.Sprintf("Try %s=%d.", setting.Key, better)))
 	}

@@ -17,7 +17,15 @@ const (
 	Info     Severity = "info"     // advice that a well-run broker may ignore
 )
 
-var severities = []Severity{Critical, Warning, Info}
+// The lists of severities that checks have.
+var (
+	severities        = []Severity{Critical, Warning, Info}
+	criticalOrWarning = []Severity{Critical, Warning}
+	warningOrInfo     = []Severity{Warning, Info}
+	onlyCritical      = []Severity{Critical}
+	onlyWarning       = []Severity{Warning}
+	onlyInfo          = []Severity{Info}
+)
 
 // families are in the order of the manual.
 var families = []string{"retention", "myths", "broker", "client", "jvm", "host", "file"}
@@ -42,9 +50,17 @@ type Check struct {
 // skipped with the same words are listed together.
 type Need func(*Facts) string
 
-// Family returns the first part of the id.
-func (c Check) Family() string {
-	family, _, _ := strings.Cut(c.ID, ".")
+// unless is the reason if a need is not met.
+func unless(met bool, reason string) string {
+	if met {
+		return ""
+	}
+	return reason
+}
+
+// FamilyOf returns the first part of a check's id.
+func FamilyOf(id string) string {
+	family, _, _ := strings.Cut(id, ".")
 	return family
 }
 
@@ -72,9 +88,18 @@ type Finding struct {
 // Checks returns every check, in the order of the manual.
 func Checks() []Check {
 	checks := slices.Concat(rateChecks(), limitChecks(), topicChecks(), timestampChecks(), mythChecks(),
-		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), restartChecks(), compactionChecks(), localChecks())
+		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), restartChecks(), compactionChecks(),
+		producerChecks(), consumerChecks(), jvmChecks(), hostChecks(), fileChecks())
 	slices.SortStableFunc(checks, func(a, b Check) int {
-		return slices.Index(families, a.Family()) - slices.Index(families, b.Family())
+		return slices.Index(families, FamilyOf(a.ID)) - slices.Index(families, FamilyOf(b.ID))
 	})
 	return checks
+}
+
+// warningIf is Warning if the condition holds, and else Info.
+func warningIf(condition bool) Severity {
+	if condition {
+		return Warning
+	}
+	return Info
 }

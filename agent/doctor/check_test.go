@@ -88,7 +88,7 @@ func TestEveryCheckHasACaseThatFiresAndOneThatIsSilent(t *testing.T) {
 func TestChecksAreWellFormed(t *testing.T) {
 	seen, form := map[string]bool{}, regexp.MustCompile(`^[a-z]+\.[a-z0-9]+(-[a-z0-9]+)*$`)
 	for _, check := range Checks() {
-		if seen[check.ID] || !form.MatchString(check.ID) || !slices.Contains(families, check.Family()) {
+		if seen[check.ID] || !form.MatchString(check.ID) || !slices.Contains(families, FamilyOf(check.ID)) {
 			t.Errorf("%q is not a new id of the form family.some-name", check.ID)
 		}
 		seen[check.ID] = true

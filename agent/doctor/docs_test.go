@@ -19,8 +19,8 @@ func listOfChecks() string {
 	var list strings.Builder
 	family := ""
 	for _, check := range Checks() {
-		if check.Family() != family {
-			family = check.Family()
+		if FamilyOf(check.ID) != family {
+			family = FamilyOf(check.ID)
 			fmt.Fprintf(&list, "\n### %s\n\n| Check | Severity | Fires when |\n|---|---|---|\n", family)
 		}
 		var names []string

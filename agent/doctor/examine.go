@@ -102,7 +102,8 @@ func (e Examination) look(ctx context.Context, observer *observe.Observer) (loop
 	if len(e.Config.LogDirs) == 0 {
 		view, err := observer.LookFromAfar(ctx)
 		if view.Topics == nil && err != nil && e.Config.ServerProperties != "" {
-			return loop.Result{View: unanswered(err)}, RatesFromSegments, nil
+			view.Problems = []string{err.Error()}
+			return loop.Result{View: view}, RatesFromSegments, nil
 		}
 		return w.Judge(view), RatesFromSegments, err
 	}
@@ -124,9 +125,4 @@ func (e Examination) look(ctx context.Context, observer *observe.Observer) (loop
 		return loop.Result{}, RatesFromSegments, err
 	}
 	return w.Judge(view), RatesFromWatch, nil
-}
-
-func unanswered(err error) (view observe.View) {
-	view.Problems = []string{err.Error()}
-	return view
 }

@@ -54,6 +54,8 @@ type Facts struct {
 	ClientProperties string
 
 	Local
+	// measured is what usages has worked out.
+	measured map[string]usage
 
 	// Sources and Unknown go into the [Diagnosis].
 	Sources, Unknown []string
@@ -88,41 +90,26 @@ func (f *Facts) Segments() int {
 	return count
 }
 
-// Indexes counts the index files that the broker can map: an offset and a time index for each segment.
-func (f *Facts) Indexes() int { return 2 * f.Segments() }
-
 // readableDirs returns the log dirs that were scanned.
 func (f *Facts) readableDirs() []model.LogDir {
 	return slices.DeleteFunc(slices.Clone(f.LogDirs), func(dir model.LogDir) bool { return dir.Problem != "" })
 }
 
 func needServerFile(f *Facts) string {
-	if f.ServerProperties == "" {
-		return "no server.properties: give --server-properties FILE"
-	}
-	return ""
+	return unless(f.ServerProperties != "", "no server.properties: give --server-properties FILE")
 }
 
 func needBrokerSettings(f *Facts) string {
-	if f.Broker != nil {
-		return ""
-	}
-	return cmp.Or(needServerFile(f), "server.properties cannot be parsed")
+	return unless(f.Broker != nil, cmp.Or(needServerFile(f), "server.properties cannot be parsed"))
 }
 
 func needCluster(f *Facts) string {
-	if f.Cluster == nil {
-		return cmp.Or(f.NoCluster, "no cluster was asked")
-	}
-	return ""
+	return unless(f.Cluster != nil, cmp.Or(f.NoCluster, "no cluster was asked"))
 }
 
 // needTopicsOwnSettings is met offline too, by a KRaft metadata log.
 func needTopicsOwnSettings(f *Facts) string {
-	if slices.ContainsFunc(f.Topics, func(topic Topic) bool { return !topic.Assumed }) {
-		return ""
-	}
-	return needCluster(f)
+	return unless(slices.ContainsFunc(f.Topics, func(topic Topic) bool { return !topic.Assumed }), needCluster(f))
 }
 
 func needLogDirs(f *Facts) string {

@@ -49,7 +49,7 @@ func ReadServer(cfg *config.Config) (*Facts, error) {
 		if len(server.Refusals) > 0 {
 			f.ServerProblem = server.Refusals[0]
 		}
-	case slices.Equal(f.Broker.List("process.roles"), []string{"controller"}):
+	case slices.Equal(f.Broker["process.roles"].members(), []string{"controller"}):
 		return nil, err
 	default:
 		f.ServerProblem = err
@@ -190,7 +190,7 @@ func (f *Facts) addEveryTopic(ctx context.Context, client kafka.API, view observ
 
 // addLocal adds the host, the broker's process and the clients' files. It follows addLook or addLogDirs.
 func (f *Facts) addLocal(ctx context.Context, producerProperties, consumerProperties string) (err error) {
-	source := LocalSource{ServerProperties: f.ServerProperties, ProducerProperties: producerProperties, ConsumerProperties: consumerProperties, Server: f.Server}
+	source := LocalSource{ServerProperties: f.ServerProperties, ProducerProperties: producerProperties, ConsumerProperties: consumerProperties}
 	for _, dir := range f.readableDirs() {
 		source.LogDirs = append(source.LogDirs, dir.Path)
 	}

@@ -55,7 +55,7 @@ func TestADeliberateCapIsAdvice(t *testing.T) {
 		"both on the broker":                {world{topics: []testTopic{uncapped}, file: []string{size, hours}}, Critical},
 		"a topic's time under a file's cap": {world{topics: []testTopic{busy(threeDays, 2*time.Hour, 10*mib)}, file: []string{size}}, Critical},
 	} {
-		if findings := sizeBitesFirst(test.world.facts(t)); len(findings) != 1 || findings[0].Severity != test.want {
+		if findings := eachTopic(sizeBitesFirst)(test.world.facts(t)); len(findings) != 1 || findings[0].Severity != test.want {
 			t.Errorf("%s: want %s, got %+v", name, test.want, findings)
 		}
 	}

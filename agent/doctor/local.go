@@ -3,17 +3,12 @@ package doctor
 import (
 	"context"
 	"errors"
-	"slices"
-
-	"github.com/retaind/retaind/disk/properties"
 )
 
 // LocalSource says what [GatherLocal] reads.
 type LocalSource struct {
 	// Each path may be empty.
 	ServerProperties, ProducerProperties, ConsumerProperties string
-	// Server is nil without a file, or if the broker would refuse it.
-	Server *properties.Server
 	// LogDirs are those that could be read. There are none for a file that was copied from another host.
 	LogDirs []string
 }
@@ -43,21 +38,4 @@ func GatherLocal(ctx context.Context, source LocalSource) (local Local, err erro
 	local.process, local.noProcess = findProcess(ctx, source)
 	local.host, local.noHost = readHost(ctx, source.LogDirs, local.process != nil)
 	return local, nil
-}
-
-func localChecks() []Check {
-	return slices.Concat(producerChecks(), consumerChecks(), jvmChecks(), hostChecks(), fileChecks())
-}
-
-var (
-	onlyInfo          = []Severity{Info}
-	onlyWarning       = []Severity{Warning}
-	criticalOrWarning = []Severity{Critical, Warning}
-)
-
-// about makes the one finding of a check on several settings. The first is its subject.
-func about(severity Severity, message, fix string, settings ...Setting) []Finding {
-	finding := settings[0].finding(severity, message, fix)
-	finding.Value, finding.Where = seen(settings...)
-	return []Finding{finding}
 }

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/policy/units"
@@ -22,6 +21,7 @@ var (
 	quoted       = regexp.MustCompile("^(\".*\"|'.*'|\u00e2\u0080[\u0098-\u009e].*)$")
 	template     = regexp.MustCompile(`\$\{[^}]*\}|\{\{.*\}\}|\{%.*%\}|<%.*%>|(^|[/:,"])<[A-Za-z][\w .-]*>|^(\$[A-Z_]{2,}|%[A-Z_]+%|@[A-Z_]+@|__[A-Z_]+__)$`)
 	providerCall = regexp.MustCompile(`\$\{([^}:]*):[^}]*\}`)
+	beyondASCII  = regexp.MustCompile(`[^[:ascii:]]`)
 	escape       = regexp.MustCompile(`\\.`)
 	windowsPath  = regexp.MustCompile(`[=:,\s][A-Za-z]\\?:\\[^\\]`)
 	settingLine  = regexp.MustCompile(`^\s*([\w.-]+)\s*=`)
@@ -101,6 +101,8 @@ func eachEntry(judge func(savedFile, savedEntry) []Finding) func(*Facts) []Findi
 
 func (e savedEntry) isSetting() bool { return e.kind != "" || keyShape.MatchString(e.Key) }
 
+func (e savedEntry) typed() string { return strings.Join(e.lines, "") }
+
 // mayBeSecret is true also for a value that has run on into other lines, whatever they hold.
 func (e savedEntry) mayBeSecret() bool {
 	return e.kind == "" || e.kind == "password" || len(e.lines) > 1
@@ -126,19 +128,6 @@ func (s savedFile) found(severity Severity, value, message, fix string) []Findin
 	return []Finding{{Severity: severity, Subject: s.path, Value: value, Where: s.path, Message: message, Fix: fix}}
 }
 
-func beyondASCII(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
-}
-
-func asciiOnly(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r > unicode.MaxASCII {
-			return -1
-		}
-		return r
-	}, text)
-}
-
 func encoding(file savedFile) (findings []Finding) {
 	if file.parsed.IsWide() {
 		return file.found(Critical, "UTF-16 or UTF-32", "the "+string(file.role)+" finds no setting in this file", "Save it as ASCII, or as UTF-8 without a byte order mark.")
@@ -146,22 +135,20 @@ func encoding(file savedFile) (findings []Finding) {
 	_, marked := file.parsed.MarkedKey()
 	for at, entry := range file.entries {
 		// The lines tell a typed character from a \u escape, which is read as meant.
-		if entry.replaced || !beyondASCII(strings.Join(entry.lines, "")) || at == 0 && marked || quoted.MatchString(entry.Value) || hasComment(entry) {
+		if entry.replaced || !beyondASCII.MatchString(entry.typed()) || at == 0 && marked || quoted.MatchString(entry.Value) || hasComment(entry) {
 			continue
 		}
-		switch key := asciiOnly(entry.Key); {
+		switch key := beyondASCII.ReplaceAllString(entry.Key, ""); {
 		case key != entry.Key && file.role.kindOf(key) != "":
 			entry.Key = key
 			findings = append(findings, entry.found(Warning, "the key has a character outside ASCII, perhaps an invisible one, so it is ignored", "Type the line again.")...)
-		case entry.isSetting() && (entry.expected != "" || isUTF8(entry.lines) || strings.ContainsRune(entry.Value, '\u00a0')):
+		case entry.isSetting() && (entry.expected != "" || utf8.ValidString(entry.typed()) || strings.ContainsRune(entry.Value, '\u00a0')):
 			findings = append(findings, entry.misread(file, "the value has a character outside ASCII, which is not read as it looks",
 				`Type the line again in ASCII, with an escape such as \u00e9 for any other character.`)...)
 		}
 	}
 	return findings
 }
-
-func isUTF8(lines []string) bool { return utf8.ValidString(strings.Join(lines, "")) }
 
 func byteOrderMark(file savedFile) []Finding {
 	const value, fix = "the bytes EF BB BF", "Save the file without a byte order mark."
@@ -200,16 +187,14 @@ func quotesInValue(file savedFile, entry savedEntry) []Finding {
 	return entry.misread(file, "the quotes are part of the value", "Remove the quotes.")
 }
 
-func holdsTemplate(value string) bool { return template.MatchString(value) }
-
 func unfilledTemplate(file savedFile, entry savedEntry) []Finding {
 	unfilled := providerCall.ReplaceAllStringFunc(entry.Value, func(call string) string {
-		if slices.Contains(file.settings.List("config.providers"), providerCall.FindStringSubmatch(call)[1]) {
+		if slices.Contains(file.settings["config.providers"].members(), providerCall.FindStringSubmatch(call)[1]) {
 			return ""
 		}
 		return call
 	})
-	if !holdsTemplate(unfilled) {
+	if !template.MatchString(unfilled) {
 		return nil
 	}
 	return entry.misread(file, "the placeholder is read as it stands", "Fill it in. If a script does that at the start, give doctor the file that the script writes.")
@@ -221,7 +206,7 @@ func badValue(file savedFile, entry savedEntry) []Finding {
 		return refusedByNewer(file, entry)
 	}
 	// These causes have checks of their own.
-	if hasComment(entry) || quoted.MatchString(entry.Value) || holdsTemplate(entry.Value) || beyondASCII(strings.Join(entry.lines, "")) {
+	if hasComment(entry) || quoted.MatchString(entry.Value) || template.MatchString(entry.Value) || beyondASCII.MatchString(entry.typed()) {
 		return nil
 	}
 	fix := "Write " + expected + ", or remove the line."
@@ -316,7 +301,7 @@ func isRestOf(entry, next savedEntry) bool {
 	// A host and its port, as in a.example.com:9092, look like a key and its value.
 	isSetting := next.kind != "" || next.isSetting() && settingLine.MatchString(next.lines[0])
 	isOpen := entry.Value == "" || strings.HasSuffix(entry.Value, ",") || strings.HasSuffix(entry.Value, "-----") ||
-		strings.HasSuffix(entry.Key, "sasl.jaas.config") && !strings.HasSuffix(entry.Value, ";") && !holdsTemplate(entry.Value)
+		strings.HasSuffix(entry.Key, "sasl.jaas.config") && !strings.HasSuffix(entry.Value, ";") && !template.MatchString(entry.Value)
 	return !isSetting && (isOpen || strings.HasPrefix(next.Key, ",")) ||
 		isOpen && next.kind == "" && strings.HasSuffix(entry.Key, "sasl.jaas.config") && entry.Value != ""
 }
@@ -339,7 +324,7 @@ func nearMiss(file savedFile) (findings []Finding) {
 	const mostCompared = 500
 	compared := 0
 	for _, entry := range file.entries {
-		if entry.replaced || entry.kind != "" || beyondASCII(entry.Key) {
+		if entry.replaced || entry.kind != "" || beyondASCII.MatchString(entry.Key) {
 			continue
 		}
 		if compared++; compared > mostCompared {

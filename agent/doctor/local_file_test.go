@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,4 +107,8 @@ func TestFindingsShowNoSecret(t *testing.T) {
 			t.Fatalf("%q gives %s", text, shown)
 		}
 	})
+}
+
+func localChecks() []Check {
+	return slices.Concat(producerChecks(), consumerChecks(), jvmChecks(), hostChecks(), fileChecks())
 }

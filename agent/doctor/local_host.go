@@ -3,7 +3,6 @@ package doctor
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/retaind/retaind/policy/units"
@@ -110,10 +109,7 @@ func nearness(used, limit int64) Severity {
 }
 
 func needInodes(f *Facts) string {
-	if !slices.ContainsFunc(f.host.mounts, func(m mount) bool { return m.inodes > 0 }) {
-		return "the log dirs' filesystems report no number of inodes"
-	}
-	return ""
+	return unless(slices.ContainsFunc(f.host.mounts, func(m mount) bool { return m.inodes > 0 }), "the log dirs' filesystems report no number of inodes")
 }
 
 func inodes(f *Facts) (findings []Finding) {
@@ -128,17 +124,11 @@ func inodes(f *Facts) (findings []Finding) {
 }
 
 func needFileLimit(f *Facts) string {
-	if f.process.openFilesLimit == 0 {
-		return "the limits of the broker's process cannot be read here"
-	}
-	return ""
+	return unless(f.process.openFilesLimit > 0, "the limits of the broker's process cannot be read here")
 }
 
 func needFileCount(f *Facts) string {
-	if f.process.openFiles == 0 {
-		return needLogDirs(f)
-	}
-	return ""
+	return unless(f.process.openFiles > 0, needLogDirs(f))
 }
 
 func (p *brokerProcess) fileLimitFinding(severity Severity, message string, used int64) []Finding {
@@ -169,18 +159,15 @@ func openFiles(f *Facts) []Finding {
 
 // sysctl makes a finding whose fix is another value for the kernel's key.
 func (h *host) sysctl(severity Severity, key, message string, better ...int64) Finding {
-	var words []string
-	for _, number := range better {
-		words = append(words, strconv.FormatInt(number, 10))
-	}
-	assignment := key + "=" + strings.Join(words, " ")
+	assignment := key + "=" + strings.Trim(fmt.Sprint(better), "[]")
 	finding := h.kernel[key].finding(severity, message, "Set "+assignment+keepSysctl)
 	finding.Command = "sysctl -w " + units.ShellWord(assignment)
 	return finding
 }
 
 func mapCount(f *Facts) []Finding {
-	limit, indexes := f.host.numbers(keyMapCount)[0], int64(f.Indexes())
+	// The broker can map an offset and a time index for each segment.
+	limit, indexes := f.host.numbers(keyMapCount)[0], 2*int64(f.Segments())
 	better := max(usualMapCount, 2*indexes)
 	if severity := nearness(indexes, limit); severity != "" {
 		return []Finding{f.host.sysctl(severity, keyMapCount, fmt.Sprintf("the broker has %d indexes, and may map %d areas in all", indexes, limit), better)}

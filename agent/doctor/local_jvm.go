@@ -54,18 +54,12 @@ const unseenFlags = "the broker's JVM may have more flags, in a file or in an en
 // needFlag is met if the flag is there, or is known not to be.
 func needFlag(prefix, suffix string) Need {
 	return func(f *Facts) string {
-		if f.process.HasUnseenFlags && f.process.flag(prefix, suffix) == "" {
-			return unseenFlags
-		}
-		return ""
+		return unless(!f.process.HasUnseenFlags || f.process.flag(prefix, suffix) != "", unseenFlags)
 	}
 }
 
 func needMemory(f *Facts) string {
-	if f.process.memoryBytes == 0 {
-		return "the host's memory cannot be read"
-	}
-	return ""
+	return unless(f.process.memoryBytes > 0, "the host's memory cannot be read")
 }
 
 func needHeap(f *Facts) string {

@@ -86,7 +86,7 @@ var choices = map[role]map[string][]string{
 func (r role) expects(key, value string) string {
 	allowed, kind, words := choices[r][key], r.kindOf(key), []string{value}
 	if kind == "list" {
-		words = Settings{key: {Value: value}}.List(key)
+		words = Setting{Value: value}.members()
 	}
 	for _, word := range words {
 		if before, _, hasArgument := strings.Cut(word, ":"); hasArgument {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,12 +53,10 @@ func readHost(ctx context.Context, logDirs []string, hasProcess bool) (found *ho
 // readKernel reads the files itself: gopsutil has no sysctls.
 func readKernel(root string) Settings {
 	kernel := Settings{}
-	for _, keys := range [][]string{{keyMapCount, keySwappiness, keyOvercommit}, socketKeys, tcpKeys} {
-		for _, key := range keys {
-			path := filepath.Join(root, strings.ReplaceAll(key, ".", "/"))
-			if text, err := os.ReadFile(path); err == nil {
-				kernel[key] = Setting{Key: key, Value: strings.Join(strings.Fields(string(text)), " "), Where: path, Set: true}
-			}
+	for _, key := range slices.Concat([]string{keyMapCount, keySwappiness, keyOvercommit}, socketKeys, tcpKeys) {
+		path := filepath.Join(root, strings.ReplaceAll(key, ".", "/"))
+		if text, err := os.ReadFile(path); err == nil {
+			kernel[key] = Setting{Key: key, Value: strings.Join(strings.Fields(string(text)), " "), Where: path, Set: true}
 		}
 	}
 	return kernel
@@ -97,17 +96,11 @@ func mountOf(path string, table []psdisk.PartitionStat) (found mount) {
 }
 
 func needHost(f *Facts) string {
-	if f.host == nil {
-		return cmp.Or(f.noHost, "the host was not read")
-	}
-	return ""
+	return unless(f.host != nil, cmp.Or(f.noHost, "the host was not read"))
 }
 
 func needMounts(f *Facts) string {
-	if len(f.host.mounts) == 0 {
-		return cmp.Or(needLogDirs(f), "the log dirs are not in this process's mount table")
-	}
-	return ""
+	return unless(len(f.host.mounts) > 0, cmp.Or(needLogDirs(f), "the log dirs are not in this process's mount table"))
 }
 
 func needKernel(keys ...string) Need {

@@ -28,10 +28,7 @@ type brokerProcess struct {
 func (p *brokerProcess) where() string { return fmt.Sprintf("the broker's process, %d", p.PID) }
 
 func needProcess(f *Facts) string {
-	if f.process == nil {
-		return cmp.Or(f.noProcess, "the broker's process was not looked for")
-	}
-	return ""
+	return unless(f.process != nil, cmp.Or(f.noProcess, "the broker's process was not looked for"))
 }
 
 // findProcess takes a broker only on evidence: another one on this host may be another cluster's.
@@ -64,9 +61,9 @@ func serves(broker brokerproc.Process, source LocalSource) bool {
 	for key, value := range broker.Overrides {
 		settings[key] = Setting{Key: key, Value: value}
 	}
-	dirs := settings.List("log.dirs")
+	dirs := settings["log.dirs"].members()
 	if len(dirs) == 0 {
-		dirs = settings.List("log.dir")
+		dirs = settings["log.dir"].members()
 	}
 	if len(dirs) == 0 || len(source.LogDirs) == 0 || !filepath.IsAbs(dirs[0]) {
 		return sameFile(broker.ServerProperties, source.ServerProperties)

@@ -49,10 +49,7 @@ func producerChecks() []Check {
 }
 
 func needAnyClient(f *Facts) string {
-	if needClient(consumerRole)(f) == "" {
-		return ""
-	}
-	return needClient(producerRole)(f)
+	return unless(needClient(consumerRole)(f) == "", needClient(producerRole)(f))
 }
 
 func oneBootstrapServer(f *Facts) (findings []Finding) {

@@ -67,11 +67,10 @@ func parseSavedFile(role role, path string, data []byte) savedFile {
 		for last < len(lines) && continues(lines[last-1]) {
 			last++
 		}
-		value := strings.TrimFunc(entry.Value, func(r rune) bool { return r <= ' ' })
-		setting := Setting{Key: entry.Key, Value: value, Where: fmt.Sprintf("%s:%d", path, entry.Line), Set: true}
+		setting := settingOf(path, entry)
 		saved.entries = append(saved.entries, savedEntry{
 			Setting: setting, line: entry.Line, lines: lines[entry.Line-1 : last],
-			kind: role.kindOf(entry.Key), expected: role.expects(entry.Key, value),
+			kind: role.kindOf(entry.Key), expected: role.expects(entry.Key, setting.Value),
 			replaced: saved.settings[entry.Key].Where != setting.Where,
 		})
 	}
@@ -104,8 +103,5 @@ func needClient(role role) Need {
 }
 
 func needAnyFile(f *Facts) string {
-	if len(f.files) == 0 {
-		return cmp.Or(needServerFile(f), "the properties files were not read")
-	}
-	return ""
+	return unless(len(f.files) > 0, cmp.Or(needServerFile(f), "the properties files were not read"))
 }

@@ -43,9 +43,9 @@ func bytesAsBrokerTotal(f *Facts) []Finding {
 	message, fix := "each partition may keep "+units.FormatBytes(limit), "Divide the space for Kafka by the replicas on a broker, less a segment for each. `retaind size` works it out."
 	switch {
 	case total > 0 && limit >= total/4:
-		return []Finding{setting.finding(Warning, fmt.Sprintf("%s, and the broker's disks hold %s in all", message, units.FormatBytes(total)), fix)}
+		return about(Warning, fmt.Sprintf("%s, and the broker's disks hold %s in all", message, units.FormatBytes(total)), fix, setting)
 	case total == 0 && limit >= totalLikeInfoBytes:
-		return []Finding{setting.finding(warningIf(limit >= totalLikeWarningBytes), message+", which looks like a size for the whole broker", fix)}
+		return about(warningIf(limit >= totalLikeWarningBytes), message+", which looks like a size for the whole broker", fix, setting)
 	}
 	return nil
 }
@@ -56,13 +56,13 @@ func backoffAsDeleteDelay(f *Facts) []Finding {
 	if !ok || !setting.Set || f.Broker["log.segment.delete.delay.ms"].Set {
 		return nil
 	}
-	return []Finding{setting.finding(warningIf(backoffMs >= longMs),
+	return about(warningIf(backoffMs >= longMs),
 		"the cleaner sleeps for "+spanOfMs(backoffMs)+", but a deleted segment's files still go after 1m",
-		"If you meant the wait before files are removed, set log.segment.delete.delay.ms. How often retention runs is log.retention.check.interval.ms.")}
+		"If you meant the wait before files are removed, set log.segment.delete.delay.ms. How often retention runs is log.retention.check.interval.ms.", setting)
 }
 
 func logDirsAsRedundancy(f *Facts) []Finding {
-	dirs := f.Broker.List("log.dirs")
+	dirs := f.Broker["log.dirs"].members()
 	if len(dirs) < 2 {
 		return nil
 	}
@@ -83,7 +83,6 @@ func logDirsAsRedundancy(f *Facts) []Finding {
 	if !ok || replicas != 1 {
 		return nil
 	}
-	finding := f.Broker["log.dirs"].finding(warningIf(f.usesDefaultReplicas()), fmt.Sprintf("%d log dirs do not protect new topics, which get one replica", len(dirs)), fix)
-	finding.Value, finding.Where = seen(f.Broker["log.dirs"], setting)
-	return []Finding{finding}
+	message := fmt.Sprintf("%d log dirs do not protect new topics, which get one replica", len(dirs))
+	return about(warningIf(f.usesDefaultReplicas()), message, fix, f.Broker["log.dirs"], setting)
 }

@@ -26,7 +26,7 @@ const (
 func rateChecks() []Check {
 	needs := []Need{needLogDirs, needLimits}
 	return []Check{{
-		ID: "retention.size-bites-first", Severities: severities, Needs: needs, Run: sizeBitesFirst,
+		ID: "retention.size-bites-first", Severities: severities, Needs: needs, Run: leastKeptFirst(sizeBitesFirst),
 		Summary: "Both limits are set, and at today's rate size comes first. A warning under 75% of the time limit, critical under 10%. Info for a cap: a size limit beside a time limit that is only inherited.",
 		Why:     "Kafka deletes at whichever limit comes first, so a consumer that counts on the time limit loses data.",
 	}, {
@@ -38,15 +38,19 @@ func rateChecks() []Check {
 		Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay: critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
 		Why:     "No Kafka setting limits a disk. When one fills, the broker takes the log dir offline or stops, and retention no longer runs there.",
 	}, {
-		ID: "retention.hot-partition", Severities: []Severity{Warning}, Needs: needs, Run: hotPartition,
+		ID: "retention.hot-partition", Severities: onlyWarning, Needs: needs, Run: leastKeptFirst(hotPartition),
 		Summary: "The size limit leaves one partition less than a third of the time that the topic's other local ones keep.",
 		Why:     "retention.bytes counts per partition, so the busiest keys are the first to be lost.",
 	}}
 }
 
-func leastKeptFirst(findings []Finding) []Finding {
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(*a.KeptSeconds, *b.KeptSeconds) })
-	return findings
+// leastKeptFirst is eachTopic for findings that say how long a topic keeps.
+func leastKeptFirst(judge func(scope) *Finding) func(*Facts) []Finding {
+	return func(f *Facts) []Finding {
+		findings := judgeEach(f.topicScopes(), judge)
+		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(*a.KeptSeconds, *b.KeptSeconds) })
+		return findings
+	}
 }
 
 func rounded(seconds float64) *float64 {
@@ -54,60 +58,55 @@ func rounded(seconds float64) *float64 {
 	return &seconds
 }
 
-func sizeBitesFirst(f *Facts) (findings []Finding) {
-	usages := f.usages()
-	for _, topic := range f.topicScopes() {
-		limits, use := topic.limits(), usages[topic.Name]
-		if limits.Ms < 0 || limits.Bytes <= 0 || topic.isHeld() {
-			continue
-		}
-		limitSeconds := float64(limits.Ms) / 1000
-		turnover := use.fastestTurnover(limits.Bytes, f.Now.UnixMilli()).keptSeconds
-		kept, sure := steadier(keptBySize(use.present), turnover), steadier(keptBySize(use.trusted(f.Rates)), turnover)
-		if sure < bitesWarningShare*limitSeconds {
-			kept = sure
-		}
-		if kept >= limitSeconds || kept <= 0 {
-			continue
-		}
-		finding := topic.finding(Info, keyRetentionBytes, keyRetentionMs)
-		alternative := "Or lower retention.ms to what consumers can count on."
-		switch {
-		case topic.isCapped():
-			alternative = "If the cap is meant, there is nothing to do."
-		case sure < bitesCriticalShare*limitSeconds:
-			finding.Severity = Critical
-		case sure < bitesWarningShare*limitSeconds:
-			finding.Severity = Warning
-		}
-		rate := float64(limits.Bytes) / kept
-		finding.KeptSeconds = rounded(kept)
-		finding.Message = fmt.Sprintf("really keeps %s, not %s: its busiest partition takes %s, and the size limit is %s",
-			units.FormatSeconds(kept), spanOfMs(limits.Ms), rateOf(rate), units.FormatBytes(limits.Bytes))
-		if kept < sure {
-			finding.Message += "; that rate is of the last few seconds, and the log's history is slower"
-		}
-		needed := math.Ceil(rate*limitSeconds*rateHeadroom/(1<<20)) * (1 << 20)
-		finding.Fix = fmt.Sprintf("To keep %s, raise retention.bytes to about %s a partition", spanOfMs(limits.Ms), sizeOf(needed))
-		if grown := (needed - float64(limits.Bytes)) * float64(len(use.replicas)); grown < f.spareBytes() || topic.isTiered() {
-			finding.Fix += ". " + alternative
-			finding.Command = topic.command(keyRetentionBytes, int64(min(needed, math.MaxInt64/2)))
-		} else {
-			finding.Fix += ", for which this broker has no room: add disks or brokers. " + alternative
-			finding.Command = explainCommand(topic.Name)
-		}
-		findings = append(findings, *finding)
+func sizeBitesFirst(topic scope) *Finding {
+	limits, use := topic.limits(), topic.usage()
+	if limits.Ms < 0 || limits.Bytes <= 0 || topic.isHeld() {
+		return nil
 	}
-	return leastKeptFirst(findings)
+	limitSeconds := float64(limits.Ms) / 1000
+	turnover := use.fastestTurnover(limits.Bytes, topic.facts.Now.UnixMilli()).keptSeconds
+	kept, sure := steadier(keptBySize(use.present), turnover), steadier(keptBySize(use.trusted(topic.facts.Rates)), turnover)
+	if sure < bitesWarningShare*limitSeconds {
+		kept = sure
+	}
+	if kept >= limitSeconds || kept <= 0 {
+		return nil
+	}
+	finding := topic.finding(Info, keyRetentionBytes, keyRetentionMs)
+	alternative := "Or lower retention.ms to what consumers can count on."
+	switch {
+	case topic.isCapped():
+		alternative = "If the cap is meant, there is nothing to do."
+	case sure < bitesCriticalShare*limitSeconds:
+		finding.Severity = Critical
+	case sure < bitesWarningShare*limitSeconds:
+		finding.Severity = Warning
+	}
+	rate := float64(limits.Bytes) / kept
+	finding.KeptSeconds = rounded(kept)
+	finding.Message = fmt.Sprintf("really keeps %s, not %s: its busiest partition takes %s, and the size limit is %s",
+		units.FormatSeconds(kept), spanOfMs(limits.Ms), rateOf(rate), units.FormatBytes(limits.Bytes))
+	if kept < sure {
+		finding.Message += "; that rate is of the last few seconds, and the log's history is slower"
+	}
+	needed := math.Ceil(rate*limitSeconds*rateHeadroom/(1<<20)) * (1 << 20)
+	finding.Fix = fmt.Sprintf("To keep %s, raise retention.bytes to about %s a partition", spanOfMs(limits.Ms), sizeOf(needed))
+	if grown := (needed - float64(limits.Bytes)) * float64(len(use.replicas)); grown < topic.facts.spareBytes() || topic.Settings.Tiered() {
+		finding.Fix += ". " + alternative
+		finding.Command = topic.command(keyRetentionBytes, int64(min(needed, math.MaxInt64/2)))
+	} else {
+		finding.Fix += ", for which this broker has no room: add disks or brokers. " + alternative
+		finding.Command = explainCommand(topic.Name)
+	}
+	return finding
 }
 
 func bothLimits(f *Facts) []Finding {
-	usages := f.usages()
 	hasRate := func(use usage) bool { return use.lasting().InflowBytesPerSecond.Or(0) > 0 }
-	seesRates := f.Rates == RatesFromDaemon || slices.ContainsFunc(slices.Collect(maps.Values(usages)), hasRate)
-	return f.eachScope(func(s scope) *Finding {
+	seesRates := f.Rates == RatesFromDaemon || slices.ContainsFunc(slices.Collect(maps.Values(f.usages())), hasRate)
+	judge := func(s scope) *Finding {
 		limits := s.limits()
-		if limits.Ms <= 0 || limits.Bytes <= 0 || s.isHeld() || hasRate(usages[s.Name]) {
+		if limits.Ms <= 0 || limits.Bytes <= 0 || s.isHeld() || hasRate(s.usage()) {
 			return nil
 		}
 		finding := s.finding(warningIf(!seesRates && !s.isCapped()), keyRetentionMs, keyRetentionBytes)
@@ -116,7 +115,8 @@ func bothLimits(f *Facts) []Finding {
 		finding.Fix = fmt.Sprintf("If consumers count on %s, size %s for the largest backfill or set it to -1, or give retaind a hold rule for them.",
 			spanOfMs(limits.Ms), s.key(keyRetentionBytes))
 		return finding
-	})
+	}
+	return eachScope(judge)(f)
 }
 
 // steadier prefers what the log itself shows to a forecast from a short watch, unless the rate has clearly risen.
@@ -139,32 +139,28 @@ func (f *Facts) spareBytes() float64 {
 	return spare
 }
 
-func hotPartition(f *Facts) (findings []Finding) {
-	usages := f.usages()
-	for _, topic := range f.topicScopes() {
-		limits, use := topic.limits(), usages[topic.Name]
-		if limits.Bytes <= 0 || len(use.replicas) < 2 || topic.isHeld() {
-			continue
-		}
-		kept, othersKeep, partition := use.skew(limits.Bytes, f)
-		if limits.Ms >= 0 {
-			othersKeep = min(othersKeep, float64(limits.Ms)/1000)
-		}
-		if kept*skewFactor >= othersKeep {
-			continue
-		}
-		others := "take next to nothing"
-		if othersKeep < float64(centuryMs/1000) {
-			others = "keep " + units.FormatSeconds(othersKeep)
-		}
-		finding := topic.finding(Warning, keyRetentionBytes)
-		finding.KeptSeconds, finding.Command = rounded(kept), explainCommand(topic.Name)
-		finding.Message = fmt.Sprintf("its busiest partition keeps %s, while the others on this broker %s; partition %d has taken the most",
-			units.FormatSeconds(kept), others, partition)
-		finding.Fix = "Choose a key that spreads more evenly, or size retention.bytes for the busiest partition."
-		findings = append(findings, *finding)
+func hotPartition(topic scope) *Finding {
+	limits, use := topic.limits(), topic.usage()
+	if limits.Bytes <= 0 || len(use.replicas) < 2 || topic.isHeld() {
+		return nil
 	}
-	return leastKeptFirst(findings)
+	kept, othersKeep, partition := use.skew(limits.Bytes, topic.facts)
+	if limits.Ms >= 0 {
+		othersKeep = min(othersKeep, float64(limits.Ms)/1000)
+	}
+	if kept*skewFactor >= othersKeep {
+		return nil
+	}
+	others := "take next to nothing"
+	if othersKeep < float64(centuryMs/1000) {
+		others = "keep " + units.FormatSeconds(othersKeep)
+	}
+	finding := topic.finding(Warning, keyRetentionBytes)
+	finding.KeptSeconds, finding.Command = rounded(kept), explainCommand(topic.Name)
+	finding.Message = fmt.Sprintf("its busiest partition keeps %s, while the others on this broker %s; partition %d has taken the most",
+		units.FormatSeconds(kept), others, partition)
+	finding.Fix = "Choose a key that spreads more evenly, or size retention.bytes for the busiest partition."
+	return finding
 }
 
 // skew returns how long the size limit lasts in the busiest partition, and at the average rate of the others.
@@ -194,8 +190,9 @@ type peak struct {
 	usualBytes, worstBytes float64
 }
 
-func (s scope) peak(share report.DiskTopic, use usage) peak {
+func (s scope) peak(share report.DiskTopic) peak {
 	var (
+		use      = s.usage()
 		limits   = s.diskLimits()
 		replicas = float64(share.Replicas)
 		rate     = use.lasting().InflowBytesPerSecond.Or(0) * replicas / float64(max(len(use.replicas), share.Replicas))
@@ -219,7 +216,7 @@ func (s scope) peak(share report.DiskTopic, use usage) peak {
 }
 
 func diskWorstCase(f *Facts) (findings []Finding) {
-	usages, scopes := f.usages(), map[string]scope{}
+	scopes := map[string]scope{}
 	for _, topic := range f.topicScopes() {
 		scopes[topic.Name] = topic
 	}
@@ -232,7 +229,7 @@ func diskWorstCase(f *Facts) (findings []Finding) {
 		usual, worst, room := float64(disk.KafkaBytes), float64(disk.KafkaBytes), float64(disk.KafkaBytes+free)
 		for _, share := range disk.Topics {
 			if topic, ok := scopes[share.Topic]; ok {
-				peak := topic.peak(share, usages[share.Topic])
+				peak := topic.peak(share)
 				peaks = append(peaks, peak)
 				usual += peak.usualBytes - float64(share.Bytes)
 				worst += peak.worstBytes - float64(share.Bytes)

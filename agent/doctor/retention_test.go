@@ -72,7 +72,7 @@ func TestKeptSecondsIsTheLimitOverTheRate(t *testing.T) {
 		config string
 		span   time.Duration
 	}{{tenHours, 10 * time.Hour}, {" retention.bytes=62914560", time.Minute}} {
-		findings := sizeBitesFirst(topicFacts(t, busy(threeDays+test.config, test.span, mib/4, mib)))
+		findings := eachTopic(sizeBitesFirst)(topicFacts(t, busy(threeDays+test.config, test.span, mib/4, mib)))
 		if len(findings) != 1 || math.Abs(*findings[0].KeptSeconds/test.span.Seconds()-1) > 0.001 {
 			t.Errorf("want %s, got %+v", test.span, findings)
 		}
@@ -130,7 +130,7 @@ func limitCases(t *testing.T) []checkCase {
 }
 
 func TestWhatTopicsInheritIsSaidOnce(t *testing.T) {
-	findings := overAWeek(world{
+	findings := eachScope(overAWeek)(world{
 		file:   []string{"log.retention.hours=720"},
 		topics: []testTopic{{name: "heir"}, busy("", day, kib), {name: "own", config: "retention.ms=1209600000"}},
 	}.facts(t))

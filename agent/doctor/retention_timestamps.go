@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,38 +30,30 @@ func timestampChecks() []Check {
 		Summary: "Records written in the last day came with a quarter of their time limit used up. A warning from half and critical from all of it, unless the files may be a copy.",
 		Why:     "Retention counts from the producer's timestamp, not from when the record arrived.",
 	}, {
-		ID: "retention.seconds-as-milliseconds", Severities: []Severity{Critical}, Needs: needs, Run: eachTimedTopic(secondsAsMilliseconds),
+		ID: "retention.seconds-as-milliseconds", Severities: onlyCritical, Needs: needs, Run: eachTimedTopic(secondsAsMilliseconds),
 		Summary: "A segment's timestamps are seconds, which Kafka reads as milliseconds.",
 		Why:     "The broker dates such records to January 1970, and deletes them at its next check.",
 	}}
 }
 
 // eachTimedTopic judges the replicas of the topics that have a time limit, and reports each topic's worst.
-func eachTimedTopic(judge func(scope, *model.Replica, usage) *Finding) func(*Facts) []Finding {
-	return func(f *Facts) (findings []Finding) {
-		usages := f.usages()
-		for _, topic := range f.topicScopes() {
-			if topic.diskLimits().Ms < 0 {
-				continue
-			}
-			var found []Finding
-			for _, replica := range usages[topic.Name].replicas {
-				if finding := judge(topic, replica, usages[topic.Name]); finding != nil {
-					found = append(found, *finding)
-				}
-			}
-			if len(found) == 0 {
-				continue
-			}
-			worst := slices.MinFunc(found, compareSeverity)
-			worst.Subject, worst.Topic, worst.Command = topic.Name, topic.Name, explainCommand(topic.Name)
-			if len(found) > 1 {
-				worst.Message += "; likewise in " + units.Plural(len(found)-1, "more partition")
-			}
-			findings = append(findings, worst)
+func eachTimedTopic(judge func(scope, *model.Replica) *Finding) func(*Facts) []Finding {
+	worstOf := func(topic scope) *Finding {
+		if topic.diskLimits().Ms < 0 {
+			return nil
 		}
-		return findings
+		found := judgeEach(topic.usage().replicas, func(replica *model.Replica) *Finding { return judge(topic, replica) })
+		if len(found) == 0 {
+			return nil
+		}
+		worst := slices.MinFunc(found, compareSeverity)
+		worst.Subject, worst.Topic, worst.Command = topic.Name, topic.Name, explainCommand(topic.Name)
+		if len(found) > 1 {
+			worst.Message += "; likewise in " + units.Plural(len(found)-1, "more partition")
+		}
+		return &worst
 	}
+	return eachTopic(worstOf)
 }
 
 func stamped(severity Severity, replica *model.Replica, in retention.Segment) *Finding {
@@ -70,18 +63,13 @@ func stamped(severity Severity, replica *model.Replica, in retention.Segment) *F
 	}
 }
 
-func futureTimestamps(topic scope, replica *model.Replica, _ usage) *Finding {
+func futureTimestamps(topic scope, replica *model.Replica) *Finding {
 	nowMs := topic.facts.Now.UnixMilli()
 	first := slices.IndexFunc(replica.Segments, func(segment retention.Segment) bool { return segment.LargestTimestampMs > nowMs+hourMs })
 	if first < 0 {
 		return nil
 	}
-	furthest := replica.Segments[first]
-	for _, later := range replica.Segments[first:] {
-		if later.LargestTimestampMs > furthest.LargestTimestampMs {
-			furthest = later
-		}
-	}
+	furthest := slices.MaxFunc(replica.Segments, func(a, b retention.Segment) int { return cmp.Compare(a.LargestTimestampMs, b.LargestTimestampMs) })
 	aheadMs := furthest.LargestTimestampMs - nowMs
 	finding := stamped(warningIf(aheadMs > min(dayMs, topic.diskLimits().Ms)), replica, furthest)
 	finding.Message = fmt.Sprintf("partition %d has a timestamp %s ahead, which holds %s so far",
@@ -98,7 +86,7 @@ func futureTimestamps(topic scope, replica *model.Replica, _ usage) *Finding {
 
 func isSeconds(timestamp int64) bool { return timestamp >= leastSeconds && timestamp <= mostSeconds }
 
-func secondsAsMilliseconds(_ scope, replica *model.Replica, _ usage) *Finding {
+func secondsAsMilliseconds(_ scope, replica *model.Replica) *Finding {
 	at := slices.IndexFunc(replica.Segments, func(segment retention.Segment) bool { return isSeconds(segment.LargestTimestampMs) })
 	if at < 0 {
 		return nil
@@ -109,7 +97,7 @@ func secondsAsMilliseconds(_ scope, replica *model.Replica, _ usage) *Finding {
 	return finding
 }
 
-func backDated(topic scope, replica *model.Replica, use usage) *Finding {
+func backDated(topic scope, replica *model.Replica) *Finding {
 	newest := replica.Segments[len(replica.Segments)-1]
 	if newest.SizeBytes == 0 && len(replica.Segments) > 1 {
 		newest = replica.Segments[len(replica.Segments)-2]
@@ -122,7 +110,7 @@ func backDated(topic scope, replica *model.Replica, use usage) *Finding {
 	// A replica that was copied, by hand or from its leader, has young files too.
 	written := false
 	if at := slices.IndexFunc(topic.Partitions, func(p model.Partition) bool { return p.ID == replica.Partition }); at >= 0 && topic.facts.Cluster != nil {
-		partition := topic.Partitions[at]
+		partition, use := topic.Partitions[at], topic.usage()
 		if replica.EndOffset < partition.HighWatermark {
 			return nil
 		}

@@ -55,7 +55,7 @@ func Run(checks []Check, facts *Facts) Diagnosis {
 			if strings.Contains(finding.Where, dynamically) {
 				finding.Fix += " What is set dynamically is changed with kafka-configs.sh, not in server.properties."
 			}
-			if finding.Topic != "" && facts.Silences.Cover(finding.Topic, check.ID, check.Family()) {
+			if finding.Topic != "" && facts.Silences.Cover(finding.Topic, check.ID, FamilyOf(check.ID)) {
 				diagnosis.Silenced = append(diagnosis.Silenced, finding)
 			} else {
 				diagnosis.Findings = append(diagnosis.Findings, finding)
@@ -118,12 +118,13 @@ func Select(only, skip []string) ([]Check, error) {
 }
 
 // Names returns every family and id.
-func Names() []string {
-	names := slices.Clone(families)
-	for _, check := range Checks() {
-		names = append(names, check.ID)
+func Names() []string { return slices.Concat(families, idsOf(Checks())) }
+
+func idsOf(checks []Check) (ids []string) {
+	for _, check := range checks {
+		ids = append(ids, check.ID)
 	}
-	return names
+	return ids
 }
 
 func named(checks []Check, flag string, names []string) (ids map[string]bool, err error) {
@@ -132,7 +133,7 @@ func named(checks []Check, flag string, names []string) (ids map[string]bool, er
 		name := strings.ToLower(strings.TrimSpace(typed))
 		known := slices.Contains(families, name)
 		for _, check := range checks {
-			if name == check.ID || name == check.Family() {
+			if name == check.ID || name == FamilyOf(check.ID) {
 				ids[check.ID], known = true, true
 			}
 		}
@@ -148,10 +149,7 @@ func nearest(checks []Check, typed string) string {
 	if family := config.Suggest(typed, families); family != "" && !strings.ContainsAny(typed, ".-_") {
 		return family
 	}
-	var ids []string
-	for _, check := range checks {
-		ids = append(ids, check.ID)
-	}
+	ids := idsOf(checks)
 	suggestion := config.Suggest(typed, ids)
 	for _, family := range families {
 		suggestion = cmp.Or(suggestion, config.Suggest(family+"."+typed[strings.IndexByte(typed, '.')+1:], ids))

@@ -62,10 +62,7 @@ func needSegmentDefaults(f *Facts) string {
 
 // needLimits is met by the topics' own settings, also where the broker's are refused.
 func needLimits(f *Facts) string {
-	if len(f.Topics) > 0 {
-		return ""
-	}
-	return needDefaults(f)
+	return unless(len(f.Topics) > 0, needDefaults(f))
 }
 
 // scopes returns the broker's default, if it is known, and then each topic that is not Kafka's own.
@@ -88,23 +85,37 @@ func (f *Facts) topicScopes() []scope {
 	return slices.DeleteFunc(f.scopes(), scope.isDefault)
 }
 
-// eachScope judges the default and each topic. What a topic only inherits is said once, of the default.
-func (f *Facts) eachScope(judge func(scope) *Finding) []Finding {
-	var findings []Finding
-	var inherited Finding
-	for _, scope := range f.scopes() {
-		finding := judge(scope)
-		switch {
-		case finding == nil:
-			continue
-		case scope.isDefault():
-			inherited = *finding
-		case finding.Value == inherited.Value && finding.Where == inherited.Where && compareSeverity(*finding, inherited) >= 0:
-			continue
+// judgeEach collects the findings about items.
+func judgeEach[T any](items []T, judge func(T) *Finding) (findings []Finding) {
+	for _, item := range items {
+		if finding := judge(item); finding != nil {
+			findings = append(findings, *finding)
 		}
-		findings = append(findings, *finding)
 	}
 	return findings
+}
+
+// eachTopic judges each topic that is not Kafka's own.
+func eachTopic(judge func(scope) *Finding) func(*Facts) []Finding {
+	return func(f *Facts) []Finding { return judgeEach(f.topicScopes(), judge) }
+}
+
+// eachScope judges the default and each topic. What a topic only inherits is said once, of the default.
+func eachScope(judge func(scope) *Finding) func(*Facts) []Finding {
+	return func(f *Facts) []Finding {
+		var inherited Finding
+		return judgeEach(f.scopes(), func(s scope) *Finding {
+			finding := judge(s)
+			switch {
+			case finding == nil:
+			case s.isDefault():
+				inherited = *finding
+			case finding.Value == inherited.Value && finding.Where == inherited.Where && compareSeverity(*finding, inherited) >= 0:
+				return nil
+			}
+			return finding
+		})
+	}
 }
 
 func (s scope) isDefault() bool { return s.Name == "" }
@@ -121,8 +132,6 @@ func (s scope) limits() retention.Limits {
 	}
 	return finite(s.Settings.RetentionMs.Value, s.Settings.RetentionBytes.Value)
 }
-
-func (s scope) isTiered() bool { return s.Settings.Tiered() }
 
 // isCapped is true if the size limit was chosen and the time limit only inherited, so that nobody counts on it.
 func (s scope) isCapped() bool {
@@ -205,24 +214,4 @@ func (s scope) command(key string, value int64) string {
 		return ""
 	}
 	return s.facts.alterTopic(s.Name, "--add-config", key+"="+strconv.FormatInt(value, 10))
-}
-
-// seen joins settings into a finding's Value and Where.
-func seen(settings ...Setting) (value, where string) {
-	value, where = settings[0].String(), settings[0].Where
-	differ := slices.ContainsFunc(settings, func(other Setting) bool { return other.Where != where })
-	for _, setting := range settings[1:] {
-		if value += ", " + setting.String(); differ {
-			where += ", " + setting.Where
-		}
-	}
-	return value, where
-}
-
-// warningIf is Warning if the condition holds, and else Info.
-func warningIf(condition bool) Severity {
-	if condition {
-		return Warning
-	}
-	return Info
 }

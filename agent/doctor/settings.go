@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,6 +35,25 @@ func (s Setting) finding(severity Severity, message, fix string) Finding {
 	return Finding{Severity: severity, Subject: s.Key, Value: s.String(), Where: s.Where, Message: message, Fix: fix}
 }
 
+// about makes the one finding of a check on several settings. The first is its subject.
+func about(severity Severity, message, fix string, settings ...Setting) []Finding {
+	finding := settings[0].finding(severity, message, fix)
+	finding.Value, finding.Where = seen(settings...)
+	return []Finding{finding}
+}
+
+// seen joins settings into a finding's Value and Where.
+func seen(settings ...Setting) (value, where string) {
+	value, where = settings[0].String(), settings[0].Where
+	differ := slices.ContainsFunc(settings, func(other Setting) bool { return other.Where != where })
+	for _, setting := range settings[1:] {
+		if value += ", " + setting.String(); differ {
+			where += ", " + setting.Where
+		}
+	}
+	return value, where
+}
+
 // Settings are a broker's, a topic's or a client's, by key. A nil one has only defaults.
 type Settings map[string]Setting
 
@@ -40,10 +61,14 @@ type Settings map[string]Setting
 func FileSettings(path string, file properties.File) Settings {
 	settings := Settings{}
 	for _, entry := range file.Entries() {
-		value := strings.TrimFunc(entry.Value, func(r rune) bool { return r <= ' ' })
-		settings[entry.Key] = Setting{Key: entry.Key, Value: value, Where: fmt.Sprintf("%s:%d", path, entry.Line), Set: true}
+		settings[entry.Key] = settingOf(path, entry)
 	}
 	return settings
+}
+
+func settingOf(path string, entry properties.Entry) Setting {
+	value := strings.TrimFunc(entry.Value, func(r rune) bool { return r <= ' ' })
+	return Setting{Key: entry.Key, Value: value, Where: fmt.Sprintf("%s:%d", path, entry.Line), Set: true}
 }
 
 // overlaid returns the file's settings as a running broker reports them. A
@@ -51,9 +76,7 @@ func FileSettings(path string, file properties.File) Settings {
 // report, such as secrets and per-listener keys, stays as in the file.
 func (s Settings) overlaid(values map[string]kafka.ConfigValue) Settings {
 	effective := make(Settings, len(values))
-	for key, setting := range s {
-		effective[key] = setting
-	}
+	maps.Copy(effective, s)
 	for key, value := range values {
 		setting := reported(key, value)
 		if inFile, ok := s[key]; ok && value.Source == kafka.SourceFile && strings.EqualFold(inFile.Value, value.Value) {
@@ -83,21 +106,17 @@ func (s Settings) settle(synonyms []string, file Settings, values map[string]kaf
 	}
 }
 
+var sourceWords = map[kafka.Source]string{
+	kafka.SourceUnknown: "the running broker",
+	kafka.SourceTopic:   onTopic,
+	kafka.SourceBroker:  dynamically + " for this broker",
+	kafka.SourceCluster: dynamically + " for all brokers",
+	kafka.SourceFile:    "the file that the broker started with",
+	kafka.SourceDefault: kafkaDefault,
+}
+
 func reported(key string, value kafka.ConfigValue) Setting {
-	where := "the running broker"
-	switch value.Source {
-	case kafka.SourceTopic:
-		where = onTopic
-	case kafka.SourceBroker:
-		where = dynamically + " for this broker"
-	case kafka.SourceCluster:
-		where = dynamically + " for all brokers"
-	case kafka.SourceFile:
-		where = "the file that the broker started with"
-	case kafka.SourceDefault:
-		where = kafkaDefault
-	}
-	return Setting{Key: key, Value: value.Value, Where: where, Set: value.Source != kafka.SourceDefault}
+	return Setting{Key: key, Value: value.Value, Where: sourceWords[value.Source], Set: value.Source != kafka.SourceDefault}
 }
 
 // Lookup returns the value of a key that somebody has set.
@@ -125,10 +144,9 @@ func (s Settings) Bool(key string, fallback bool) (value bool, setting Setting, 
 	return value, setting, value || strings.EqualFold(setting.Value, "false")
 }
 
-// List returns the members of a value with commas.
-func (s Settings) List(key string) []string {
-	var members []string
-	for member := range strings.SplitSeq(s[key].Value, ",") {
+// members are those of a value with commas.
+func (s Setting) members() (members []string) {
+	for member := range strings.SplitSeq(s.Value, ",") {
 		if member = strings.TrimSpace(member); member != "" {
 			members = append(members, member)
 		}

@@ -8,7 +8,7 @@ import (
 
 // Scheduled returns the checks that the daemon runs.
 func Scheduled() []Check {
-	return slices.DeleteFunc(Checks(), func(check Check) bool { return check.Family() != "retention" })
+	return slices.DeleteFunc(Checks(), func(check Check) bool { return FamilyOf(check.ID) != "retention" })
 }
 
 // Checkup counts the findings of those checks that ran. One that was skipped has no count, rather than a 0.

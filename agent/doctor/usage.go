@@ -17,7 +17,13 @@ type usage struct {
 	aged bool
 }
 
+func (s scope) usage() usage { return s.facts.usages()[s.Name] }
+
+// usages are by topic. Ask only once the facts are gathered.
 func (f *Facts) usages() map[string]usage {
+	if f.measured != nil {
+		return f.measured
+	}
 	usages := map[string]usage{}
 	hourAgoMs := f.Now.UnixMilli() - hourMs
 	for _, dir := range f.LogDirs {
@@ -43,6 +49,7 @@ func (f *Facts) usages() map[string]usage {
 		use.past = report
 		usages[report.Topic] = use
 	}
+	f.measured = usages
 	return usages
 }
 

@@ -76,7 +76,7 @@ func runDemo(ctx context.Context, out io.Writer, rules string, stay bool) error 
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, demo.DirAdvice)
 	}
-	story := demo.NewStory(out, render.Demo{Color: wantsColor(out)}, rules)
+	story := demo.NewStory(out, render.Options{Color: wantsColor(out)}, rules)
 	story.Stay = stay
 	err = stageDemo(ctx, dir, rules, story)
 	if removeErr := os.RemoveAll(dir); removeErr != nil {

@@ -51,14 +51,7 @@ func checkWebConfig(path string) error {
 	}
 }
 
-// httpServer is what serveWhile needs of an [http.Server].
-type httpServer interface {
-	Serve(net.Listener) error
-	Shutdown(context.Context) error
-	Close() error
-}
-
-// guardedServer serves with the TLS and the passwords of the file webConfig.
+// guardedServer serves with the TLS and the passwords of the file webConfig, if there is one.
 type guardedServer struct {
 	*http.Server
 	webConfig string
@@ -66,10 +59,13 @@ type guardedServer struct {
 }
 
 func (s guardedServer) Serve(listener net.Listener) error {
+	if s.webConfig == "" {
+		return s.Server.Serve(listener)
+	}
 	return web.Serve(listener, s.Server, &web.FlagConfig{WebConfigFile: &s.webConfig}, s.log)
 }
 
-func newHTTPServer(handler http.Handler, webConfig string, log *slog.Logger) httpServer {
+func newHTTPServer(handler http.Handler, webConfig string, log *slog.Logger) guardedServer {
 	server := &http.Server{
 		Handler:        handler,
 		ReadTimeout:    requestTimeout,
@@ -78,15 +74,12 @@ func newHTTPServer(handler http.Handler, webConfig string, log *slog.Logger) htt
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	if webConfig == "" {
-		return server
-	}
 	return guardedServer{server, webConfig, log}
 }
 
 // serveWhile serves HTTP for as long as loop runs. If the server fails, so
 // does the loop: an agent that nobody can see must not pass for a working one.
-func serveWhile(ctx context.Context, server httpServer, listener net.Listener, loop func(context.Context) error) error {
+func serveWhile(ctx context.Context, server guardedServer, listener net.Listener, loop func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	served := make(chan error, 1)

@@ -71,11 +71,11 @@ func TestRunNamesABusyPort(t *testing.T) {
 
 func TestLoopAndServerEndTogether(t *testing.T) {
 	refusal := errors.New("wrong cluster")
-	if err := serveWhile(t.Context(), &http.Server{}, listenOnLoopback(t), func(context.Context) error { return refusal }); !errors.Is(err, refusal) {
+	if err := serveWhile(t.Context(), guardedServer{Server: &http.Server{}}, listenOnLoopback(t), func(context.Context) error { return refusal }); !errors.Is(err, refusal) {
 		t.Errorf("a refusal gave %v", err)
 	}
 	listener := listenOnLoopback(t)
-	err := serveWhile(t.Context(), &http.Server{}, listener, func(ctx context.Context) error {
+	err := serveWhile(t.Context(), guardedServer{Server: &http.Server{}}, listener, func(ctx context.Context) error {
 		listener.Close()
 		<-ctx.Done()
 		return nil

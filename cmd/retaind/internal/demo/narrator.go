@@ -17,8 +17,9 @@ const pulseInterval = 1400 * time.Millisecond
 
 // narrator prints the daemon's journal as it grows, and its verdicts in between.
 type narrator struct {
-	out    io.Writer
-	layout render.Demo
+	out io.Writer
+	// page has what is yet to be printed.
+	page render.Page
 	// journal names no broker, so History reads only state_dir.
 	journal              *agent.Config
 	told                 map[eventKey]bool
@@ -41,7 +42,8 @@ func (n *narrator) follow(stateDir string) {
 
 // announce tells of something that the demo itself does.
 func (n *narrator) announce(label, text string) {
-	n.print(n.layout.Act(time.Since(n.startedAt), label, text))
+	n.page.DemoAct(time.Since(n.startedAt), label, text)
+	n.flush()
 }
 
 func (n *narrator) narrate(ctx context.Context, readers ...report.Reader) error {
@@ -56,11 +58,13 @@ func (n *narrator) narrate(ctx context.Context, readers ...report.Reader) error 
 		key := eventKey{event.At.UnixNano(), event.Kind, event.Topic, event.Group, event.Incident}
 		if !n.told[key] && !endsInLoss(event, events) {
 			n.told[key] = true
-			n.print(n.layout.Event(event.At.Sub(n.startedAt), event))
+			n.page.DemoEvent(event.At.Sub(n.startedAt), event)
+			n.flush()
 		}
 	}
 	if time.Since(n.printedAt) >= pulseInterval {
-		n.print(n.layout.Pulse(time.Since(n.startedAt), readers))
+		n.page.DemoPulse(time.Since(n.startedAt), readers)
+		n.flush()
 	}
 	return n.printErr
 }
@@ -72,7 +76,9 @@ func endsInLoss(event report.Event, events []report.Event) bool {
 	})
 }
 
-func (n *narrator) print(text string) {
+func (n *narrator) flush() {
+	text := n.page.String()
+	n.page = render.Page{Options: n.page.Options}
 	if text == "" || n.silent || n.printErr != nil {
 		return
 	}

@@ -43,17 +43,11 @@ const (
 // ErrFailed means that the outcome was not the one that retaind promises.
 var ErrFailed = errors.New("the demo failed")
 
-// twin is one of the two topics, with its clients.
-type twin struct {
-	topic, group string
-	stream       *stream
-}
-
 // Story drives the clients. It never tells the daemon or the log what to do.
 type Story struct {
 	narrator
 	rules              string
-	guarded, unguarded twin
+	guarded, unguarded stream
 	// Stay goes on after the verdict, and Concluded is true once that was good.
 	Stay, Concluded bool
 
@@ -64,14 +58,14 @@ type Story struct {
 }
 
 // NewStory takes the rules that the daemon runs with, to show them.
-func NewStory(out io.Writer, layout render.Demo, rules string) *Story {
+func NewStory(out io.Writer, options render.Options, rules string) *Story {
 	return &Story{
-		narrator: narrator{out: out, layout: layout}, rules: rules,
-		guarded: twin{topic: "guarded", group: "billing"}, unguarded: twin{topic: "unguarded", group: "shipping"},
+		narrator: narrator{out: out, page: render.Page{Options: options}}, rules: rules,
+		guarded: stream{topic: "guarded", group: "billing"}, unguarded: stream{topic: "unguarded", group: "shipping"},
 	}
 }
 
-func (s *Story) twins() []*twin { return []*twin{&s.guarded, &s.unguarded} }
+func (s *Story) twins() []*stream { return []*stream{&s.guarded, &s.unguarded} }
 
 // Play creates the two topics, and takes their consumers through the stall.
 func (s *Story) Play(ctx context.Context, daemon *agent.Agent, config *agent.Config) (err error) {
@@ -81,28 +75,23 @@ func (s *Story) Play(ctx context.Context, daemon *agent.Agent, config *agent.Con
 		return err
 	}
 	for _, twin := range s.twins() {
-		twin.stream, err = openStream(streamOptions{
-			Bootstrap: config.Bootstrap[0], Topic: twin.topic, Group: twin.group,
-			RetentionBytes: RetentionBytes, RecordBytes: RecordBytes,
-		})
-		if err != nil {
+		if err := twin.Open(config.Bootstrap[0]); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, twin.stream.Close()) }()
+		defer func() { err = errors.Join(err, twin.Close()) }()
 	}
-	s.print(s.layout.Opening(render.DemoStage{
+	s.page.DemoOpening(render.DemoStage{
 		Guarded: s.side(&s.guarded), Unguarded: s.side(&s.unguarded), RetentionBytes: RetentionBytes,
 		Rules: s.rules, KafkaAddress: config.Bootstrap[0], HTTPAddress: config.Listen,
-	}))
-	for _, act := range []func(context.Context) error{s.warmUp, s.stall, s.resume, s.windDown} {
-		if err := act(ctx); err != nil {
-			return err
-		}
+	})
+	s.flush()
+	if err := s.warmUp(ctx); err != nil {
+		return err
 	}
-	if s.Stay {
-		return s.encore(ctx, config.Listen)
+	if err := s.stallAndRecover(ctx, StallBatches); err != nil || !s.Stay {
+		return err
 	}
-	return nil
+	return s.encore(ctx, config.Listen)
 }
 
 // encore gives the verdict, and then keeps the page worth watching until ctx ends.
@@ -111,17 +100,15 @@ func (s *Story) encore(ctx context.Context, httpAddress string) error {
 		return err
 	}
 	s.Concluded = true
-	s.print(s.layout.Staying(httpAddress))
+	s.page.DemoStaying(httpAddress)
+	s.flush()
 	if s.printErr != nil {
 		return s.printErr
 	}
 	s.silent = true
-	stall := func(ctx context.Context) error { return s.stallFor(ctx, encoreStallBatches) }
 	for {
-		for _, act := range []func(context.Context) error{stall, s.resume, s.windDown} {
-			if err := act(ctx); err != nil {
-				return err
-			}
+		if err := s.stallAndRecover(ctx, encoreStallBatches); err != nil {
+			return err
 		}
 	}
 }
@@ -152,22 +139,23 @@ func (s *Story) warmUp(ctx context.Context) error {
 	return nil
 }
 
-func (s *Story) stall(ctx context.Context) error { return s.stallFor(ctx, StallBatches) }
-
-func (s *Story) stallFor(ctx context.Context, batches int) error {
+func (s *Story) stallAndRecover(ctx context.Context, batches int) error {
 	if err := s.onBoth((*stream).StopConsumer); err != nil {
 		return err
 	}
 	s.announce("STALL", "Both consumers stop, as after a bad deploy. Writes go on.")
 	for range batches {
-		if err := s.write(); err != nil {
+		if err := s.onBoth((*stream).Produce); err != nil {
 			return err
 		}
 		if err := s.watch(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	if err := s.resume(ctx); err != nil {
+		return err
+	}
+	return repeat(ctx, "the hold to be released", s.writeAndRead, func() bool { return len(s.report.Holds) == 0 })
 }
 
 // resume holds the producers back. A deletion between the daemon's last look
@@ -183,17 +171,9 @@ func (s *Story) resume(ctx context.Context) error {
 	return s.catchUp(ctx)
 }
 
-func (s *Story) windDown(ctx context.Context) error {
-	return repeat(ctx, "the hold to be released", s.writeAndRead, func() bool { return len(s.report.Holds) == 0 })
-}
-
-func (s *Story) write() error {
-	return s.onBoth(func(clients *stream) error { return clients.Produce(BatchRecords) })
-}
-
 // writeAndRead keeps a busy machine from adding a stall of its own.
 func (s *Story) writeAndRead(ctx context.Context) error {
-	if err := s.write(); err != nil {
+	if err := s.onBoth((*stream).Produce); err != nil {
 		return err
 	}
 	return s.catchUp(ctx)
@@ -202,8 +182,8 @@ func (s *Story) writeAndRead(ctx context.Context) error {
 // catchUp waits until the consumers have read everything, and the daemon has seen their commits.
 func (s *Story) catchUp(ctx context.Context) error {
 	return repeat(ctx, "the consumers to catch up", s.watch, func() bool {
-		return !slices.ContainsFunc(s.twins(), func(twin *twin) bool {
-			tally := twin.stream.Tally()
+		return !slices.ContainsFunc(s.twins(), func(twin *stream) bool {
+			tally := twin.Tally()
 			return tally.Waiting() > 0 || s.reader(twin).Offset.Or(-1) < tally.Written
 		})
 	})
@@ -261,14 +241,14 @@ func (s *Story) nextCycle(ctx context.Context) error {
 }
 
 func (s *Story) onBoth(do func(*stream) error) error {
-	if err := do(s.guarded.stream); err != nil {
+	if err := do(&s.guarded); err != nil {
 		return err
 	}
-	return do(s.unguarded.stream)
+	return do(&s.unguarded)
 }
 
 // reader is unknown until the group's first commit.
-func (s *Story) reader(twin *twin) report.Reader {
+func (s *Story) reader(twin *stream) report.Reader {
 	for _, reader := range s.report.Readers {
 		if reader.Name == twin.group && reader.Topic == twin.topic {
 			return reader
@@ -277,8 +257,8 @@ func (s *Story) reader(twin *twin) report.Reader {
 	return report.Reader{Name: twin.group, State: report.StateUnknown}
 }
 
-func (s *Story) side(twin *twin) render.DemoSide {
-	tally := twin.stream.Tally()
+func (s *Story) side(twin *stream) render.DemoSide {
+	tally := twin.Tally()
 	side := render.DemoSide{Topic: twin.topic, Group: twin.group, Written: tally.Written, Read: tally.Read, Lost: tally.Lost}
 	for _, loss := range s.report.Losses {
 		if loss.Name == twin.group && loss.Topic == twin.topic {
@@ -292,7 +272,8 @@ func (s *Story) side(twin *twin) render.DemoSide {
 func (s *Story) Conclude() error {
 	guarded, unguarded := s.side(&s.guarded), s.side(&s.unguarded)
 	failures := brokenPromises(guarded, unguarded)
-	s.print(s.layout.Closing(guarded, unguarded, failures))
+	s.page.DemoClosing(guarded, unguarded, failures)
+	s.flush()
 	if s.printErr == nil && len(failures) > 0 {
 		return ErrFailed
 	}

@@ -16,39 +16,31 @@ const (
 	segmentsKept = 16
 )
 
-// streamOptions describe a [stream].
-type streamOptions struct {
-	// Bootstrap is the broker's host:port.
-	Bootstrap    string
-	Topic, Group string
-	// RetentionBytes becomes the topic's retention.bytes.
-	RetentionBytes int64
-	// RecordBytes is the size of a value, its number included.
-	RecordBytes int
-}
-
 // stream is a topic of one partition, with its producer and its consumer
 // group. They know nothing of retaind: records are numbered, so that a consumer
 // can tell by itself what it missed. Its methods are for one goroutine.
 type stream struct {
-	options  streamOptions
-	producer sarama.SyncProducer
-	written  int64
-	counter  counter
-	// consumer is nil while the group has no member.
-	consumer *consumer
+	topic, group string
+	// bootstrap is the broker's host:port.
+	bootstrap string
+	producer  sarama.SyncProducer
+	written   int64
+	counter   counter
+	// leave stops the consumer. It is nil while the group has no member.
+	leave func() error
 }
 
-// openStream creates the topic and connects the producer.
-func openStream(options streamOptions) (*stream, error) {
-	if err := createTopic(options); err != nil {
-		return nil, fmt.Errorf("create the topic %s: %w", options.Topic, err)
+// Open creates the topic and connects the producer.
+func (s *stream) Open(bootstrap string) (err error) {
+	s.bootstrap = bootstrap
+	if err := s.createTopic(); err != nil {
+		return fmt.Errorf("create the topic %s: %w", s.topic, err)
 	}
-	producer, err := sarama.NewSyncProducer([]string{options.Bootstrap}, clientConfig())
+	s.producer, err = sarama.NewSyncProducer([]string{bootstrap}, clientConfig())
 	if err != nil {
-		return nil, fmt.Errorf("connect the producer of %s: %w", options.Topic, err)
+		return fmt.Errorf("connect the producer of %s: %w", s.topic, err)
 	}
-	return &stream{options: options, producer: producer}, nil
+	return nil
 }
 
 func clientConfig() *sarama.Config {
@@ -68,34 +60,34 @@ func clientConfig() *sarama.Config {
 	return config
 }
 
-func createTopic(options streamOptions) error {
-	admin, err := sarama.NewClusterAdmin([]string{options.Bootstrap}, clientConfig())
+func (s *stream) createTopic() error {
+	admin, err := sarama.NewClusterAdmin([]string{s.bootstrap}, clientConfig())
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	return admin.CreateTopic(options.Topic, &sarama.TopicDetail{NumPartitions: 1, ReplicationFactor: 1, ConfigEntries: map[string]*string{
-		"retention.bytes": new(strconv.FormatInt(options.RetentionBytes, 10)),
-		"segment.bytes":   new(strconv.FormatInt(options.RetentionBytes/segmentsKept, 10)),
+	return admin.CreateTopic(s.topic, &sarama.TopicDetail{NumPartitions: 1, ReplicationFactor: 1, ConfigEntries: map[string]*string{
+		"retention.bytes": new(strconv.FormatInt(RetentionBytes, 10)),
+		"segment.bytes":   new(strconv.FormatInt(RetentionBytes/segmentsKept, 10)),
 	}}, false)
 }
 
-// Produce writes the next count records, and returns once the broker has them.
-func (s *stream) Produce(count int) error {
-	messages := make([]*sarama.ProducerMessage, count)
+// Produce writes the next batch of records, and returns once the broker has them.
+func (s *stream) Produce() error {
+	messages := make([]*sarama.ProducerMessage, BatchRecords)
 	for i := range messages {
-		value := make([]byte, max(s.options.RecordBytes, numberBytes))
+		value := make([]byte, RecordBytes)
 		binary.BigEndian.PutUint64(value, uint64(s.written)+uint64(i))
-		messages[i] = &sarama.ProducerMessage{Topic: s.options.Topic, Value: sarama.ByteEncoder(value)}
+		messages[i] = &sarama.ProducerMessage{Topic: s.topic, Value: sarama.ByteEncoder(value)}
 	}
 	if err := s.producer.SendMessages(messages); err != nil {
 		// The list's own text is only a count.
 		if failures, ok := errors.AsType[sarama.ProducerErrors](err); ok {
 			err = failures[0].Err
 		}
-		return fmt.Errorf("write to %s: %w", s.options.Topic, err)
+		return fmt.Errorf("write to %s: %w", s.topic, err)
 	}
-	s.written += int64(count)
+	s.written += BatchRecords
 	return nil
 }
 

@@ -62,14 +62,12 @@ func (p *Page) trims(trims []model.Trim) {
 		if index >= shown && len(trim.Losses) == 0 {
 			continue
 		}
-		tone, losses := plain, make([]string, len(trim.Losses))
-		for i, loss := range trim.Losses {
-			tone, losses[i] = red, units.Text(loss.Name)+" loses "+units.CountedOffsets(loss.FromOffset, loss.ToOffset)
-		}
-		rows = append(rows, row{tone, []string{
-			units.Text(trim.String()), units.FormatBytes(trim.Bytes), "offsets " + units.Offsets(trim.FromOffset, trim.ToOffset),
-			cmp.Or(strings.Join(losses, "; "), "no known reader loses data"),
-		}})
+		losses := each(trim.Losses, func(loss model.PreviewLoss) string {
+			return units.Text(loss.Name) + " loses " + units.CountedOffsets(loss.FromOffset, loss.ToOffset)
+		})
+		rows = append(rows, red.when(len(losses) > 0).row(
+			units.Text(trim.String()), units.FormatBytes(trim.Bytes), "offsets "+units.Offsets(trim.FromOffset, trim.ToOffset),
+			cmp.Or(strings.Join(losses, "; "), "no known reader loses data")))
 	}
 	p.table("  ", nil, rows)
 	p.more(len(trims) - len(rows))

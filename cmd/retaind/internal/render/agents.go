@@ -29,17 +29,22 @@ func (p *Page) agents(status report.Report) {
 		p.heading(red, title+"so there is no writer and no hold is taken or released")
 	}
 
+	groups := groupBy(agents, func(agent report.AgentStatus) string {
+		if p.All {
+			return strconv.Itoa(int(agent.BrokerID))
+		}
+		return fmt.Sprintf("%q %q %q", agent.State, agent.Version, agent.RulesFingerprint)
+	})
 	var rows []row
-	for _, alike := range p.groupAgents(agents) {
-		first := alike[0]
-		tone, note := agentNote(first, usualRules)
+	for _, group := range groups {
+		first, alike := group[0], alikeAgents(group)
+		note := agentNote(first, usualRules)
 		state := spaced(first.State)
 		if first.State == report.AgentNone {
 			state = "missing"
 		}
-		rows = append(rows, row{tone, []string{
-			state, alike.brokers(), cmp.Or(first.Version, "-"), cmp.Or(first.RulesFingerprint, "-"), alike.oldestReport(), note,
-		}})
+		rows = append(rows, yellow.when(note != "").row(
+			state, alike.brokers(), cmp.Or(first.Version, "-"), cmp.Or(first.RulesFingerprint, "-"), alike.oldestReport(), note))
 	}
 	p.table("  ", []string{"STATE", "BROKERS", "VERSION", "RULES", "LAST REPORT", ""}, rows)
 	if status.RulesDiffer() {
@@ -47,26 +52,18 @@ func (p *Page) agents(status report.Report) {
 	}
 }
 
-func agentNote(agent report.AgentStatus, usualRules string) (tone, string) {
-	var notes []string
-	switch agent.State {
-	case report.AgentFresh:
-	case report.AgentBlind:
-		notes = append(notes, "cannot read a log dir")
-	case report.AgentStale:
-		notes = append(notes, "silent for over three intervals")
-	case report.AgentStopped:
-		notes = append(notes, "shut down, or no longer enforcing")
-	case report.AgentNone:
-		notes = append(notes, "no enforcing agent has reported")
-	}
+var agentNotes = map[report.AgentState]string{
+	report.AgentBlind:   "cannot read a log dir",
+	report.AgentStale:   "silent for over three intervals",
+	report.AgentStopped: "shut down, or no longer enforcing",
+	report.AgentNone:    "no enforcing agent has reported",
+}
+
+func agentNote(agent report.AgentStatus, usualRules string) string {
 	if agent.IsReporting() && agent.RulesFingerprint != usualRules {
-		notes = append(notes, "other rules")
+		return strings.TrimPrefix(agentNotes[agent.State]+"; other rules", "; ")
 	}
-	if len(notes) == 0 {
-		return plain, ""
-	}
-	return yellow, strings.Join(notes, "; ")
+	return agentNotes[agent.State]
 }
 
 func commonestRules(agents []report.AgentStatus) (fingerprint string) {
@@ -78,20 +75,6 @@ func commonestRules(agents []report.AgentStatus) (fingerprint string) {
 		}
 	}
 	return fingerprint
-}
-
-func (p *Page) groupAgents(agents []report.AgentStatus) []alikeAgents {
-	var groups []alikeAgents
-	for _, agent := range agents {
-		at := slices.IndexFunc(groups, func(group alikeAgents) bool {
-			return !p.All && group[0].State == agent.State && group[0].Version == agent.Version && group[0].RulesFingerprint == agent.RulesFingerprint
-		})
-		if at < 0 {
-			at, groups = len(groups), append(groups, nil)
-		}
-		groups[at] = append(groups[at], agent)
-	}
-	return groups
 }
 
 // brokers writes the ids as runs: 1-6,8,9.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -44,23 +45,20 @@ type Understood struct {
 // Understand spells a config out for JSON.
 func Understand(config *agent.Config, now time.Time) Understood {
 	rules := config.Rules
-	understood := Understood{
+	login, _ := config.LoginSummary()
+	return Understood{
 		ServerProperties: config.ServerProperties, LogDirs: NotNull(config.LogDirs), BrokerID: config.BrokerID,
-		Bootstrap: NotNull(config.Bootstrap), ClusterID: config.ClusterID, DiskClusterID: config.DiskClusterID, Mode: mode(config),
+		Bootstrap: NotNull(config.Bootstrap), ClientProperties: config.ClientProperties, Login: login,
+		ClusterID: config.ClusterID, DiskClusterID: config.DiskClusterID, Mode: mode(config),
 		IntervalSeconds: rules.Interval.Seconds(), WarnBeforeSeconds: rules.WarnBefore.Seconds(), ActBeforeSeconds: rules.ActBefore.Seconds(),
-		StateDir: config.StateDir, Listen: config.Listen, ReserveFraction: rules.Reserve.Fraction, ReserveBytes: rules.Reserve.Bytes,
+		StateDir: config.StateDir, Listen: config.Listen, WebConfig: config.WebConfig, WebhookFormats: webhookFormats(config),
+		DoctorSchedule: cmp.Or(config.Doctor.Schedule, "off"), DoctorSilence: NotNull(config.Doctor.Silences),
+		ReserveFraction: rules.Reserve.Fraction, ReserveBytes: rules.Reserve.Bytes,
 		LookAheadSeconds: rules.LookAhead.Seconds(), MaxWritesPerHour: config.MaxWritesPerHour,
 		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
-		IgnoreGroups: NotNull(rules.IgnoreGroups), Rules: make([]understoodRule, len(rules.Topics)), Warnings: NotNull(config.Warnings),
+		IgnoreGroups: NotNull(rules.IgnoreGroups), Warnings: NotNull(config.Warnings),
+		Rules: each(rules.Topics, func(rule model.TopicRule) understoodRule { return understandRule(rule, now) }),
 	}
-	understood.ClientProperties, understood.WebConfig = config.ClientProperties, config.WebConfig
-	understood.WebhookFormats, understood.DoctorSchedule = webhookFormats(config), cmp.Or(config.Doctor.Schedule, "off")
-	understood.DoctorSilence = NotNull(config.Doctor.Silences)
-	understood.Login, _ = config.LoginSummary()
-	for i, rule := range rules.Topics {
-		understood.Rules[i] = understandRule(rule, now)
-	}
-	return understood
 }
 
 func mode(config *agent.Config) string {
@@ -105,8 +103,7 @@ func (p *Page) Config(config *agent.Config, now time.Time) {
 		reserve = units.ExactBytes(rules.Reserve.Bytes)
 	}
 	login, _ := config.LoginSummary()
-	var rows []row
-	for _, setting := range [][]string{
+	settings := [][]string{
 		{"server_properties", config.ServerProperties},
 		{"log_dirs", names(config.LogDirs)},
 		{"broker id", number(config.BrokerID)},
@@ -131,11 +128,9 @@ func (p *Page) Config(config *agent.Config, now time.Time) {
 		{"metrics.per_partition", strconv.FormatBool(config.Metrics.PerPartition)},
 		{"metrics.max_series", strconv.Itoa(config.Metrics.MaxSeries)},
 		{"ignore_groups", names(rules.IgnoreGroups)},
-	} {
-		rows = append(rows, row{plain, []string{setting[0], cmp.Or(setting[1], "-")}})
 	}
 	p.gap()
-	p.table("", nil, rows)
+	p.table("", nil, each(settings, func(setting []string) row { return plain.row(setting[0], cmp.Or(setting[1], "-")) }))
 	if len(rules.Topics) > 0 {
 		p.heading(bold, "Rules; the first match wins")
 	}

@@ -76,11 +76,8 @@ func pinPosition(pin model.Pin) string {
 	case len(pin.From) > mostOffsets:
 		return "given offsets in " + units.Plural(len(pin.From), "partition")
 	}
-	var pairs []string
-	for _, partition := range slices.Sorted(maps.Keys(pin.From)) {
-		pairs = append(pairs, fmt.Sprintf("%d:%d", partition, pin.From[partition]))
-	}
-	return strings.Join(pairs, ",")
+	pair := func(partition int32) string { return fmt.Sprintf("%d:%d", partition, pin.From[partition]) }
+	return strings.Join(each(slices.Sorted(maps.Keys(pin.From)), pair), ",")
 }
 
 // Unpin names the pins that were ended.
@@ -156,36 +153,25 @@ func (p *Page) Release(ended Control) {
 
 // endangered has a row for each reader and topic, and folds none away.
 func (p *Page) endangered(readers []report.Endangered) {
-	type tally struct {
-		partitions    int
-		unreadOffsets int64
-		rules         []string
-	}
-	var order [][2]string
-	tallies := map[[2]string]tally{}
-	for _, reader := range readers {
-		key := [2]string{reader.Name, reader.Topic}
-		sum, seen := tallies[key]
-		if !seen {
-			order = append(order, key)
-		}
-		if !slices.Contains(sum.rules, spaced(reader.Rule)) {
-			sum.rules = append(sum.rules, spaced(reader.Rule))
-		}
-		tallies[key] = tally{sum.partitions + 1, sum.unreadOffsets + reader.UnreadOffsets, sum.rules}
-	}
-	if len(order) == 0 {
+	if len(readers) == 0 {
 		return
 	}
-	var rows []row
-	for _, key := range order {
-		sum := tallies[key]
-		rows = append(rows, row{plain, []string{
-			units.Text(key[0]), units.Text(key[1]), strconv.Itoa(sum.partitions), strconv.FormatInt(sum.unreadOffsets, 10), strings.Join(sum.rules, ", "),
-		}})
-	}
+	groups := groupBy(readers, func(reader report.Endangered) [2]string { return [2]string{reader.Name, reader.Topic} })
 	p.heading(red, "Readers that could lose data on the baseline")
-	p.table("  ", []string{"READER", "TOPIC", "PARTITIONS", "UNREAD OFFSETS", "RULE"}, rows)
+	p.table("  ", []string{"READER", "TOPIC", "PARTITIONS", "UNREAD OFFSETS", "RULE"}, each(groups, endangeredRow))
+}
+
+func endangeredRow(partitions []report.Endangered) row {
+	var unreadOffsets int64
+	var rules []string
+	for _, partition := range partitions {
+		unreadOffsets += partition.UnreadOffsets
+		if !slices.Contains(rules, spaced(partition.Rule)) {
+			rules = append(rules, spaced(partition.Rule))
+		}
+	}
+	return plain.row(units.Text(partitions[0].Name), units.Text(partitions[0].Topic),
+		strconv.Itoa(len(partitions)), strconv.FormatInt(unreadOffsets, 10), strings.Join(rules, ", "))
 }
 
 // applyFlags adds what else a change will ask for.

@@ -18,9 +18,6 @@ const (
 	demoGutterColumns = 16
 )
 
-// Demo lays the demo out piece by piece. It only ever adds lines, so a pipe gets what a terminal does.
-type Demo Options
-
 // DemoSide is one of the demo's topics, with its counts of records.
 type DemoSide struct {
 	Topic, Group string
@@ -37,11 +34,8 @@ type DemoStage struct {
 	KafkaAddress, HTTPAddress string
 }
 
-func (d Demo) page() *Page { return &Page{Options: Options(d)} }
-
-// Opening says what is about to happen, and where.
-func (d Demo) Opening(stage DemoStage) string {
-	p := d.page()
+// DemoOpening says what is about to happen, and where. The demo only ever adds lines, so a pipe gets what a terminal does.
+func (p *Page) DemoOpening(stage DemoStage) {
 	p.line(bold, "Kafka deletes old records whether or not they were read. retaind steps in.")
 	p.gap()
 	p.wrapped(plain, "", fmt.Sprintf("Two topics get the same records, and each keeps %s. The group %s reads %q, and %s reads %q. retaind enforces one rule:",
@@ -53,26 +47,24 @@ func (d Demo) Opening(stage DemoStage) string {
 	p.heading(plain, "A group that a rule covers counts as safe for as long as a hold can save it.")
 	p.line(plain, "All that follows is live, and takes about 20 seconds:")
 	p.table("  ", nil, []row{
-		{plain, []string{"status page", "http://" + stage.HTTPAddress + "/"}},
-		{plain, []string{"Kafka listener", stage.KafkaAddress}},
-		{plain, []string{"metrics", "http://" + stage.HTTPAddress + "/metrics"}},
+		plain.row("status page", "http://"+stage.HTTPAddress+"/"),
+		plain.row("Kafka listener", stage.KafkaAddress),
+		plain.row("metrics", "http://"+stage.HTTPAddress+"/metrics"),
 	})
-	return p.String()
 }
 
-// Act is something that the demo does to the clients. It starts a paragraph.
-func (d Demo) Act(elapsed time.Duration, label, text string) string {
-	p := d.page()
+// DemoAct is something that the demo does to the clients. It starts a paragraph.
+func (p *Page) DemoAct(elapsed time.Duration, label, text string) {
+	p.Say("")
 	p.wrapped(bold, demoGutter(elapsed, label), text)
-	return "\n" + p.String()
 }
 
-// Event is an entry of the journal in the daemon's own words, or nothing if it repeats another.
-func (d Demo) Event(elapsed time.Duration, event report.Event) string {
+// DemoEvent is an entry of the journal in the daemon's own words, or nothing if it repeats another.
+func (p *Page) DemoEvent(elapsed time.Duration, event report.Event) {
 	tone, label, title := eventTone(event), "NOTE", eventTitle(event)
 	switch {
 	case event.Incident == report.IncidentLoss:
-		return ""
+		return
 	case event.Kind == "incident_closed":
 		label, event.Reason = "CLEAR", ""
 	case event.Incident == report.IncidentAtRisk:
@@ -84,23 +76,19 @@ func (d Demo) Event(elapsed time.Duration, event report.Event) string {
 	case event.Kind == string(model.ActionRelease):
 		label, title = "RELEASE", "retaind restores "+event.Topic+": "+changes(event.Changes)
 	}
-	p := d.page()
 	p.wrapped(tone, demoGutter(elapsed, label), title)
 	if event.Reason != "" {
 		p.wrapped(plain, strings.Repeat(" ", demoGutterColumns), event.Reason)
 	}
-	return p.String()
 }
 
-// Pulse is the daemon's verdicts on the readers, side by side.
-func (d Demo) Pulse(elapsed time.Duration, readers []report.Reader) string {
+// DemoPulse is the daemon's verdicts on the readers, side by side.
+func (p *Page) DemoPulse(elapsed time.Duration, readers []report.Reader) {
 	text := demoGutter(elapsed, "")
 	for _, reader := range readers {
 		text += fmt.Sprintf("%-29s  ", reader.Name+": "+demoStanding(reader))
 	}
-	p := d.page()
 	p.line(faint, text)
-	return p.String()
 }
 
 func demoStanding(reader report.Reader) string {
@@ -117,9 +105,9 @@ func demoStanding(reader report.Reader) string {
 	return spaced(reader.State) + ", " + report.FormatSize(reader.UnreadBytes) + " unread"
 }
 
-// Closing sets the consumers' counts beside the daemon's, and gives the verdict.
-func (d Demo) Closing(guarded, unguarded DemoSide, failures []string) string {
-	p := d.page()
+// DemoClosing sets the consumers' counts beside the daemon's, and gives the verdict.
+func (p *Page) DemoClosing(guarded, unguarded DemoSide, failures []string) {
+	p.Say("")
 	p.line(plain, "Each record has a sequence number, so the consumers counted for themselves:")
 	p.gap()
 	var rows []row
@@ -142,21 +130,19 @@ func (d Demo) Closing(guarded, unguarded DemoSide, failures []string) string {
 		p.wrapped(bold, "", fmt.Sprintf("The same stall cost %s %s, and %s none.", unguarded.Group, units.Plural(unguarded.Lost, "record"), guarded.Group))
 		p.heading(plain, "Try next, with `go run ./cmd/retaind` for `retaind` in a clone:")
 		p.table("  ", nil, []row{
-			{plain, []string{"retaind demo --stay", "time to explore the status page"}},
-			{plain, []string{"retaind status --server-properties FILE", "who is at risk on your broker"}},
-			{plain, []string{"retaind standalone --data-dir ./data", "this log, for your own clients"}},
-			{plain, []string{"docs/holds.md", "when retaind holds and releases"}},
+			plain.row("retaind demo --stay", "time to explore the status page"),
+			plain.row("retaind status --server-properties FILE", "who is at risk on your broker"),
+			plain.row("retaind standalone --data-dir ./data", "this log, for your own clients"),
+			plain.row("docs/holds.md", "when retaind holds and releases"),
 		})
 	}
-	return "\n" + p.String()
 }
 
-// Staying says where to look while the demo goes on.
-func (d Demo) Staying(httpAddress string) string {
-	p := d.page()
+// DemoStaying says where to look while the demo goes on.
+func (p *Page) DemoStaying(httpAddress string) {
+	p.Say("")
 	p.line(plain, "The consumers now stall and come back, again and again. Ctrl-C ends it.")
 	p.line(bold, "Watch them on the status page: http://"+httpAddress+"/")
-	return "\n" + p.String()
 }
 
 func demoGutter(elapsed time.Duration, label string) string {

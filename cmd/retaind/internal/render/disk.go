@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy/model"
@@ -36,32 +35,25 @@ func (p *Page) Disk(report report.Report) {
 	p.unknowns(report.Unknown)
 }
 
-func diskState(disk report.Disk) (tone, string) {
-	switch {
-	case disk.FreeBytes.IsUnknown():
-		return yellow, unknownWord
-	case disk.InReserve:
-		return red, "in reserve"
-	}
-	return plain, "ok"
+func (p *Page) diskTable(disks []report.Disk) {
+	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, each(disks, diskRow))
 }
 
-func (p *Page) diskTable(disks []report.Disk) {
-	var rows []row
-	for _, disk := range disks {
-		tone, state := diskState(disk)
-		if disk.FreeBytes.IsUnknown() {
-			rows = append(rows, row{tone, []string{state, units.Text(disk.Path)}})
-			continue
-		}
-		free := report.FormatSize(disk.FreeBytes)
-		if total := disk.TotalBytes.Or(0); total > 0 {
-			free += fmt.Sprintf(" (%d%%)", int(100*float64(disk.FreeBytes.Or(0))/float64(total)))
-		}
-		fullIn := timeTo(disk.FullInSeconds, !disk.InflowBytesPerSecond.IsUnknown())
-		rows = append(rows, row{tone, []string{state, units.Text(disk.Path), fullIn, free, report.FormatSize(disk.TotalBytes), report.FormatSize(disk.ReserveBytes), report.FormatInflow(disk.InflowBytesPerSecond)}})
+func diskRow(disk report.Disk) row {
+	if disk.FreeBytes.IsUnknown() {
+		return yellow.row(unknownWord, units.Text(disk.Path))
 	}
-	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, rows)
+	tone, state := plain, "ok"
+	if disk.InReserve {
+		tone, state = red, "in reserve"
+	}
+	free := report.FormatSize(disk.FreeBytes)
+	if total := disk.TotalBytes.Or(0); total > 0 {
+		free += fmt.Sprintf(" (%d%%)", int(100*float64(disk.FreeBytes.Or(0))/float64(total)))
+	}
+	fullIn := timeTo(disk.FullInSeconds, !disk.InflowBytesPerSecond.IsUnknown())
+	return tone.row(state, units.Text(disk.Path), fullIn, free,
+		report.FormatSize(disk.TotalBytes), report.FormatSize(disk.ReserveBytes), report.FormatInflow(disk.InflowBytesPerSecond))
 }
 
 func (p *Page) diskDetail(disk report.Disk) {
@@ -75,36 +67,27 @@ func (p *Page) diskDetail(disk report.Disk) {
 		return
 	}
 	p.diskShares(disk)
-	p.diskTopics(disk.Topics)
+	foldedTable(p, []string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD", "RECLAIMABLE", "DELETABLE NOW"}, disk.Topics, mostDiskRows, diskTopicRow)
 	p.growers(disk.Topics)
-	p.stuck(disk.Stuck)
+	foldedTable(p, []string{"STUCK DATA", "REPLICAS", "SIZE", "CAUSE"}, disk.Stuck, mostDiskRows, stuckRow)
 	p.extras(disk.Extras)
 }
 
 func (p *Page) diskShares(disk report.Disk) {
-	share := func(name string, bytes int64, meaning string) row {
-		return row{plain, []string{name, units.FormatBytes(bytes), meaning}}
-	}
 	p.gap()
 	p.table("  ", nil, []row{
-		share("Kafka's", disk.KafkaBytes, ""),
-		share("  held", disk.HeldBytes, "would go if there were no holds"),
-		share("  reclaimable", disk.ReclaimableBytes, "passed by every reader, where a rule allows reclaim; may overlap with held"),
-		share("  deletable now", disk.DeletableBytes, "goes at the broker's next retention check"),
-		share("  pending", disk.PendingBytes, "deleted, and not yet unlinked"),
-		{plain, []string{"not Kafka's", report.FormatSize(disk.OtherBytes), "other files on this filesystem; no retention frees them"}},
+		plain.row("Kafka's", units.FormatBytes(disk.KafkaBytes), ""),
+		plain.row("  held", units.FormatBytes(disk.HeldBytes), "would go if there were no holds"),
+		plain.row("  reclaimable", units.FormatBytes(disk.ReclaimableBytes), "passed by every reader, where a rule allows reclaim; may overlap with held"),
+		plain.row("  deletable now", units.FormatBytes(disk.DeletableBytes), "goes at the broker's next retention check"),
+		plain.row("  pending", units.FormatBytes(disk.PendingBytes), "deleted, and not yet unlinked"),
+		plain.row("not Kafka's", report.FormatSize(disk.OtherBytes), "other files on this filesystem; no retention frees them"),
 	})
 }
 
-func (p *Page) diskTopics(topics []report.DiskTopic) {
-	var rows []row
-	for _, topic := range topics {
-		rows = append(rows, row{plain, []string{
-			units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), report.FormatInflow(topic.InflowBytesPerSecond),
-			units.FormatBytes(topic.HeldBytes), units.FormatBytes(topic.ReclaimableBytes), units.FormatBytes(topic.DeletableBytes),
-		}})
-	}
-	p.foldedTable([]string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD", "RECLAIMABLE", "DELETABLE NOW"}, rows, mostDiskRows)
+func diskTopicRow(topic report.DiskTopic) row {
+	return plain.row(units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes), report.FormatInflow(topic.InflowBytesPerSecond),
+		units.FormatBytes(topic.HeldBytes), units.FormatBytes(topic.ReclaimableBytes), units.FormatBytes(topic.DeletableBytes))
 }
 
 func (p *Page) growers(topics []report.DiskTopic) {
@@ -112,56 +95,29 @@ func (p *Page) growers(topics []report.DiskTopic) {
 	slices.SortStableFunc(topics, func(a, b report.DiskTopic) int {
 		return cmp.Compare(b.GrowthBytesPerSecond.Or(0), a.GrowthBytesPerSecond.Or(0))
 	})
-	var rows []row
-	for _, topic := range topics {
+	foldedTable(p, []string{"TOP GROWERS", "NET OF DELETIONS"}, topics, mostListed, func(topic report.DiskTopic) row {
 		bytesPerHour := int64(topic.GrowthBytesPerSecond.Or(0) * time.Hour.Seconds())
-		rows = append(rows, row{plain, []string{units.Text(topic.Topic), "+" + units.FormatBytes(bytesPerHour) + "/h"}})
-	}
-	p.foldedTable([]string{"TOP GROWERS", "NET OF DELETIONS"}, rows, mostListed)
+		return plain.row(units.Text(topic.Topic), "+"+units.FormatBytes(bytesPerHour)+"/h")
+	})
 }
 
-func (p *Page) stuck(stuck []report.Stuck) {
-	var rows []row
-	for _, data := range stuck {
-		rows = append(rows, row{yellow, []string{units.Text(data.Topic), strconv.Itoa(data.Replicas), units.FormatBytes(data.Bytes), spaced(data.Cause) + ": " + data.Reason}})
-	}
-	p.foldedTable([]string{"STUCK DATA", "REPLICAS", "SIZE", "CAUSE"}, rows, mostDiskRows)
+func stuckRow(data report.Stuck) row {
+	return yellow.row(units.Text(data.Topic), strconv.Itoa(data.Replicas), units.FormatBytes(data.Bytes), spaced(data.Cause)+": "+data.Reason)
 }
 
 func (p *Page) extras(extras []model.Extra) {
-	var leftovers, others []row
-	for _, extra := range slices.SortedStableFunc(slices.Values(extras), func(a, b model.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
-		cells := []string{units.Text(extra.Name), units.FormatBytes(extra.Bytes), extraMeanings[extra.Kind]}
-		switch extra.Kind {
-		case model.ExtraOrphan, model.ExtraStray, model.ExtraDeleted:
-			leftovers = append(leftovers, row{plain, cells})
-		case model.ExtraForeign:
-			others = append(others, row{red, cells})
-		default:
-			others = append(others, row{plain, cells})
-		}
-	}
-	p.foldedTable([]string{"LEFTOVER", "SIZE", "WHAT IT IS"}, leftovers, mostDiskRows)
-	if len(leftovers) > 0 {
+	extras = slices.SortedStableFunc(slices.Values(extras), func(a, b model.Extra) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	foldedTable(p, []string{"LEFTOVER", "SIZE", "WHAT IT IS"}, keep(extras, isLeftover), mostDiskRows, extraRow)
+	if slices.ContainsFunc(extras, isLeftover) {
 		p.line(faint, "  retaind never deletes leftovers.")
 	}
-	p.foldedTable([]string{"OTHER DIRECTORY", "SIZE", "WHAT IT IS"}, others, mostDiskRows)
+	foldedTable(p, []string{"OTHER DIRECTORY", "SIZE", "WHAT IT IS"}, slices.DeleteFunc(extras, isLeftover), mostDiskRows, extraRow)
 }
 
-func (p *Page) foldedTable(header []string, rows []row, most int) {
-	if len(rows) == 0 {
-		return
-	}
-	shown := p.shown(len(rows), most)
-	p.gap()
-	p.table("  ", header, rows[:shown])
-	p.more(len(rows) - shown)
+func isLeftover(extra model.Extra) bool {
+	return extra.Kind == model.ExtraOrphan || extra.Kind == model.ExtraStray || extra.Kind == model.ExtraDeleted
 }
 
-func names(list []string) string {
-	texts := make([]string, len(list))
-	for i, name := range list {
-		texts[i] = units.Text(name)
-	}
-	return strings.Join(texts, ", ")
+func extraRow(extra model.Extra) row {
+	return red.when(extra.Kind == model.ExtraForeign).row(units.Text(extra.Name), units.FormatBytes(extra.Bytes), extraMeanings[extra.Kind])
 }

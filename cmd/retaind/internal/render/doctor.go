@@ -14,7 +14,7 @@ const findingsPerCheck = 4
 
 // Doctor lays out a diagnosis, worst first. Findings of severity info show only with advice.
 func (p *Page) Doctor(diagnosis doctor.Diagnosis, advice bool) {
-	groups := groupFindings(diagnosis.Findings)
+	groups := groupBy(diagnosis.Findings, func(finding doctor.Finding) string { return string(finding.Severity) + " " + finding.Check })
 	p.doctorVerdict(diagnosis, groups)
 	if len(diagnosis.Sources) > 0 {
 		p.line(faint, "From "+strings.Join(diagnosis.Sources, ", ")+", at "+units.Moment(diagnosis.At))
@@ -37,17 +37,6 @@ func (p *Page) Doctor(diagnosis doctor.Diagnosis, advice bool) {
 	} else if hidden > 1 {
 		p.heading(faint, fmt.Sprintf("%d checks have advice; --all shows it.", hidden))
 	}
-}
-
-// groupFindings cuts a sorted list wherever the check or the severity changes.
-func groupFindings(findings []doctor.Finding) (groups [][]doctor.Finding) {
-	for index, finding := range findings {
-		if index == 0 || finding.Check != findings[index-1].Check || finding.Severity != findings[index-1].Severity {
-			groups = append(groups, nil)
-		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], finding)
-	}
-	return groups
 }
 
 // doctorVerdict counts checks, not findings: one bad default can touch every topic.
@@ -102,16 +91,10 @@ func (p *Page) findings(group []doctor.Finding) {
 }
 
 func (p *Page) skippedChecks(diagnosis doctor.Diagnosis) {
-	var reasons []string
-	checks := map[string][]string{}
-	for _, skipped := range diagnosis.Skipped {
-		if checks[skipped.Reason] == nil {
-			reasons = append(reasons, skipped.Reason)
-		}
-		checks[skipped.Reason] = append(checks[skipped.Reason], skipped.Check)
-	}
-	section(p, bold, "Skipped", reasons, everything, func(reason string) {
-		p.detail("- ", p.checkNames(checks[reason])+": "+reason)
+	byReason := groupBy(diagnosis.Skipped, func(skipped doctor.Skipped) string { return skipped.Reason })
+	section(p, bold, "Skipped", byReason, everything, func(alike []doctor.Skipped) {
+		ids := each(alike, func(skipped doctor.Skipped) string { return skipped.Check })
+		p.detail("- ", p.checkNames(ids)+": "+alike[0].Reason)
 	})
 }
 
@@ -120,19 +103,13 @@ func (p *Page) checkNames(ids []string) string {
 	if p.All || len(ids) <= 2 {
 		return strings.Join(ids, ", ")
 	}
-	var families []string
-	for _, id := range ids {
-		family, _, _ := strings.Cut(id, ".")
-		families = append(families, family)
-	}
+	families := each(ids, doctor.FamilyOf)
 	return units.Plural(len(ids), "check") + " (" + strings.Join(slices.Compact(families), ", ") + ")"
 }
 
 // Checks lists doctor's checks.
 func (p *Page) Checks(checks []doctor.Check) {
-	var rows []row
-	for _, check := range checks {
-		rows = append(rows, row{plain, []string{check.ID, string(check.Severities[0]), strings.ReplaceAll(check.Summary, "`", "")}})
-	}
-	p.table("", []string{"CHECK", "AT WORST", "FIRES WHEN"}, rows)
+	p.table("", []string{"CHECK", "AT WORST", "FIRES WHEN"}, each(checks, func(check doctor.Check) row {
+		return plain.row(check.ID, string(check.Severities[0]), strings.ReplaceAll(check.Summary, "`", ""))
+	}))
 }

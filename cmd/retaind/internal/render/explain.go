@@ -80,13 +80,13 @@ func (p *Page) segmentRows(partition report.PartitionExplanation, now time.Time)
 			bytes += segments[end].Bytes
 		}
 		if end-i > 1 {
-			rows = append(rows, row{faint, []string{fmt.Sprintf("... %d more like these, %s; --all lists them", end-i, units.FormatBytes(bytes))}})
+			rows = append(rows, faint.row(fmt.Sprintf("... %d more like these, %s; --all lists them", end-i, units.FormatBytes(bytes))))
 			i = end
 			continue
 		}
 		rows = append(rows, segmentRow(segments[i], partition.Settings, now))
 		if readers := readersIn(partition, segments[i]); len(readers) > 0 {
-			rows = append(rows, row{cyan, []string{"^ read next by " + names(readers)}})
+			rows = append(rows, cyan.row("^ read next by "+names(readers)))
 		}
 		i++
 	}
@@ -130,5 +130,5 @@ func segmentRow(segment report.SegmentExplanation, settings []string, now time.T
 			why = strings.Replace(why, ": "+setting, "", 1)
 		}
 	}
-	return row{tone, []string{span, units.FormatBytes(segment.Bytes), age, goes, spaced(segment.Rule), why}}
+	return tone.row(span, units.FormatBytes(segment.Bytes), age, goes, spaced(segment.Rule), why)
 }

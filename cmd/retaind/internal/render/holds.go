@@ -33,13 +33,7 @@ func (p *Page) holds(status report.Report) {
 	})
 }
 
-func changes(list []model.Change) string {
-	texts := make([]string, len(list))
-	for i, change := range list {
-		texts[i] = change.String()
-	}
-	return strings.Join(texts, ", ")
-}
+func changes(list []model.Change) string { return strings.Join(each(list, model.Change.String), ", ") }
 
 // deadline gives both the time and how far off it is.
 func deadline(now, at time.Time) string {

@@ -29,6 +29,16 @@ const (
 	cyan   tone = "36"
 )
 
+// when is plain unless the condition holds.
+func (t tone) when(condition bool) tone {
+	if condition {
+		return t
+	}
+	return plain
+}
+
+func (t tone) row(cells ...string) row { return row{t, cells} }
+
 // maxPaddedRunes keeps one long name from pushing every row off the screen. Its own row goes on in the next line.
 const maxPaddedRunes = 48
 
@@ -130,6 +140,17 @@ func section[T any](p *Page, tone tone, title string, items []T, most int, show 
 	for _, item := range items[:shown] {
 		show(item)
 	}
+	p.more(len(items) - shown)
+}
+
+// foldedTable starts a paragraph with the first few items, and shows nothing if there are none.
+func foldedTable[T any](p *Page, header []string, items []T, most int, rowOf func(T) row) {
+	if len(items) == 0 {
+		return
+	}
+	shown := p.shown(len(items), most)
+	p.gap()
+	p.table("  ", header, each(items[:shown], rowOf))
 	p.more(len(items) - shown)
 }
 

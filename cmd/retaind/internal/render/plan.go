@@ -63,7 +63,7 @@ func (p *Page) plannedTopics(topics []report.PlannedTopic) {
 			rows, cells = append(rows, row{tone, append(cells, text)}), []string{"", "", ""}
 		}
 		if topic.Note != "" {
-			rows = append(rows, row{yellow, []string{"  " + topic.Note}})
+			rows = append(rows, yellow.row("  "+topic.Note))
 		}
 	}
 	p.heading(bold, "Topics that a rule matches")

@@ -84,9 +84,9 @@ func (p *Page) reclaimFigures(reclaim Reclaimed) {
 		return fmt.Sprintf("%s of %s (%.1f%%)", units.FormatBytes(bytes), units.FormatBytes(reclaim.TotalBytes), 100*float64(bytes)/float64(max(1, reclaim.TotalBytes)))
 	}
 	p.table("  ", nil, []row{
-		{plain, []string{"used now", used(reclaim.UsedBytes)}},
-		{plain, []string{"on its way out", units.FormatBytes(reclaim.PendingBytes)}},
-		{plain, []string{"used afterwards", used(reclaim.UsedBytes - reclaim.PendingBytes - reclaim.FreedBytes)}},
+		plain.row("used now", used(reclaim.UsedBytes)),
+		plain.row("on its way out", units.FormatBytes(reclaim.PendingBytes)),
+		plain.row("used afterwards", used(reclaim.UsedBytes-reclaim.PendingBytes-reclaim.FreedBytes)),
 	})
 }
 

@@ -15,10 +15,10 @@ const mostRescueRows = 20
 func (p *Page) Rescue(report rescue.Report, askedToApply bool, err error) {
 	p.line(rescueVerdict(report, err))
 	p.table("  ", nil, []row{
-		{plain, []string{"free before", units.FormatBytes(report.FreeBeforeBytes)}},
-		{plain, []string{"free afterwards", units.FormatBytes(report.FreeAfterBytes)}},
-		{plain, []string{"settings from", cmp.Or(report.SettingsFrom, "nowhere")}},
-		{plain, []string{"commits from", cmp.Or(report.CommitsFrom, "nowhere")}},
+		plain.row("free before", units.FormatBytes(report.FreeBeforeBytes)),
+		plain.row("free afterwards", units.FormatBytes(report.FreeAfterBytes)),
+		plain.row("settings from", cmp.Or(report.SettingsFrom, "nowhere")),
+		plain.row("commits from", cmp.Or(report.CommitsFrom, "nowhere")),
 	})
 	title := "To delete, for good"
 	switch {
@@ -29,17 +29,17 @@ func (p *Page) Rescue(report rescue.Report, askedToApply bool, err error) {
 	case report.MoveTo != "":
 		title = "To move to " + units.Text(report.MoveTo) + ", except what is marked deleted"
 	}
-	rescueTable(p, bold, title, []string{"DIRECTORY", "SIZE", "WHAT", "WHY"}, report.Removals, func(removal rescue.Removal) []string {
+	rescueTable(p, bold, title, []string{"DIRECTORY", "SIZE", "WHAT", "WHY"}, report.Removals, func(removal rescue.Removal) row {
 		what := units.Plural(removal.Files, "file")
 		if removal.Segments > 0 {
 			what = units.Plural(removal.Segments, "segment") + ", offsets " + units.Offsets(removal.FromOffset.Or(0), removal.ToOffset.Or(0))
 		}
-		return []string{removal.Dir, units.FormatBytes(removal.Bytes), what, spaced(removal.Class) + ": " + removal.Reason}
+		return plain.row(removal.Dir, units.FormatBytes(removal.Bytes), what, spaced(removal.Class)+": "+removal.Reason)
 	})
-	rescueTable(p, red, "Readers that lose data", nil, report.Losses, func(loss rescue.Loss) []string {
-		return []string{units.Text(loss.Name), loss.String(), units.CountedOffsets(loss.FromOffset, loss.ToOffset)}
+	rescueTable(p, red, "Readers that lose data", nil, report.Losses, func(loss rescue.Loss) row {
+		return plain.row(units.Text(loss.Name), loss.String(), units.CountedOffsets(loss.FromOffset, loss.ToOffset))
 	})
-	rescueTable(p, yellow, "More could go", []string{"SIZE", "TOPIC", "IF YOU ADD"}, report.Withheld, func(more rescue.Withheld) []string {
+	rescueTable(p, yellow, "More could go", []string{"SIZE", "TOPIC", "IF YOU ADD"}, report.Withheld, func(more rescue.Withheld) row {
 		var flags []string
 		if more.NeedsTopic {
 			flags = append(flags, "--topic "+more.Topic)
@@ -47,13 +47,13 @@ func (p *Page) Rescue(report rescue.Report, askedToApply bool, err error) {
 		if more.NeedsAcceptLoss {
 			flags = append(flags, "--accept-loss")
 		}
-		return []string{units.FormatBytes(more.Bytes), more.Topic, cmp.Or(strings.Join(flags, " "), "nothing helps: its files have other hard links")}
+		return plain.row(units.FormatBytes(more.Bytes), more.Topic, cmp.Or(strings.Join(flags, " "), "nothing helps: its files have other hard links"))
 	})
-	rescueTable(p, yellow, "Left whole", nil, report.Skipped, func(skipped rescue.Skipped) []string {
-		return []string{skipped.Topic, units.Plural(len(skipped.Partitions), "partition"), units.FormatBytes(skipped.Bytes), skipped.Reason}
+	rescueTable(p, yellow, "Left whole", nil, report.Skipped, func(skipped rescue.Skipped) row {
+		return plain.row(skipped.Topic, units.Plural(len(skipped.Partitions), "partition"), units.FormatBytes(skipped.Bytes), skipped.Reason)
 	})
-	rescueTable(p, yellow, "Leftovers", nil, report.Leftovers, func(leftover rescue.Leftover) []string {
-		return []string{leftover.Name, units.FormatBytes(leftover.Bytes), leftover.Advice}
+	rescueTable(p, yellow, "Leftovers", nil, report.Leftovers, func(leftover rescue.Leftover) row {
+		return plain.row(leftover.Name, units.FormatBytes(leftover.Bytes), leftover.Advice)
 	})
 	p.bullets(yellow, "Cannot see", report.Unknown, mostRescueRows)
 	p.bullets(bold, "Before the restart", report.BeforeRestart, everything)
@@ -62,17 +62,14 @@ func (p *Page) Rescue(report rescue.Report, askedToApply bool, err error) {
 	}
 }
 
-func rescueTable[T any](p *Page, tone tone, title string, header []string, items []T, cells func(T) []string) {
+func rescueTable[T any](p *Page, tone tone, title string, header []string, items []T, rowOf func(T) row) {
 	if len(items) == 0 {
 		return
 	}
 	p.heading(tone, title)
-	rows := make([]row, p.shown(len(items), mostRescueRows))
-	for at := range rows {
-		rows[at] = row{plain, cells(items[at])}
-	}
-	p.table("  ", header, rows)
-	p.more(len(items) - len(rows))
+	shown := p.shown(len(items), mostRescueRows)
+	p.table("  ", header, each(items[:shown], rowOf))
+	p.more(len(items) - shown)
 }
 
 func rescueVerdict(report rescue.Report, err error) (tone, string) {

@@ -86,7 +86,7 @@ func (p *Page) sizeSettings(plan sizing.Plan) {
 		{"segment.bytes", settings.SegmentBytes, units.FormatBytes(settings.SegmentBytes)},
 	} {
 		pair := setting.key + "=" + strconv.FormatInt(setting.value, 10)
-		rows, configs = append(rows, row{plain, []string{pair, setting.meaning}}), append(configs, "--config "+pair)
+		rows, configs = append(rows, plain.row(pair, setting.meaning)), append(configs, "--config "+pair)
 	}
 	p.table("  ", nil, rows)
 	p.gap()
@@ -98,14 +98,11 @@ func (p *Page) sizeSettings(plan sizing.Plan) {
 func (p *Page) sizePeaks(plan sizing.Plan) {
 	var rows []row
 	add := func(name string, use sizing.Use) {
-		tone, broker := plain, units.FormatBytes(use.BrokerBytes)
+		broker := units.FormatBytes(use.BrokerBytes)
 		if usable, ok := plan.UsableBytes.Get(); ok {
 			broker += fmt.Sprintf(" (%.0f%% of %s)", 100*float64(use.BrokerBytes)/float64(usable), units.FormatBytes(usable))
 		}
-		if use.Overflows() {
-			tone = red
-		}
-		rows = append(rows, row{tone, []string{name, units.FormatBytes(use.PartitionBytes), broker, units.FormatBytes(use.ClusterBytes)}})
+		rows = append(rows, red.when(use.Overflows()).row(name, units.FormatBytes(use.PartitionBytes), broker, units.FormatBytes(use.ClusterBytes)))
 	}
 	if plan.Rule != retention.RuleNone {
 		add("usual inflow", plan.Use)
@@ -140,11 +137,7 @@ func (p *Page) backfill(plan sizing.Plan) {
 		}
 		lead = room + ". Only with more disk, run:"
 	}
-	words := make([]string, len(backfill.Pin))
-	for at, word := range backfill.Pin {
-		words[at] = units.ShellWord(word)
-	}
 	p.detail("", lead)
 	p.gap()
-	p.detail("", strings.Join(words, " "))
+	p.detail("", strings.Join(each(backfill.Pin, units.ShellWord), " "))
 }

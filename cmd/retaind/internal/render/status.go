@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,10 +37,6 @@ func (f Filter) Apply(r report.Report) report.Report {
 	r.Pins = keep(r.Pins, func(x model.Pin) bool { return f.keeps(x.Topic, "") })
 	r.Freezes = keep(r.Freezes, func(x model.Freeze) bool { return f.keeps(x.Topic, "") })
 	return r
-}
-
-func keep[T any](items []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool { return !wanted(item) })
 }
 
 // Status is one screen, worst first. The filter narrows the lists, never the verdict.

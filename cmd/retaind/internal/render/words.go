@@ -29,6 +29,8 @@ func timeTo(seconds units.Quantity[float64], hasEvidence bool) string {
 
 func ago(now, then time.Time) string { return units.Between(then, now) + " ago" }
 
+func names(list []string) string { return strings.Join(each(list, units.Text), ", ") }
+
 func number(quantity units.Quantity[int64]) string {
 	if value, ok := quantity.Get(); ok {
 		return strconv.FormatInt(value, 10)
