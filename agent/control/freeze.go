@@ -40,10 +40,9 @@ func (o *Operator) Thaw(ctx context.Context, topic string) (Outcome, error) {
 	var view observe.View
 	accepted := false
 	err := o.untilNotOvertaken(ctx, func() (err error) {
-		if view, err = o.look(ctx, false, topic); cmp.Or(err, o.checkClusterID(view)) != nil {
-			return cmp.Or(err, o.checkClusterID(view))
-		}
-		if _, exists := view.Topics[topic]; exists {
+		view, err = o.look(ctx, false, topic)
+		err = cmp.Or(err, o.checkClusterID(view))
+		if _, exists := view.Topics[topic]; exists && err == nil {
 			accepted, err = o.acceptOutsideChanges(ctx, view, topic)
 		}
 		return err
@@ -52,18 +51,16 @@ func (o *Operator) Thaw(ctx context.Context, topic string) (Outcome, error) {
 		return o.outcome, err
 	}
 
-	frozen := false
 	for _, freeze := range view.Freezes {
 		switch {
 		case freeze.Topic == topic:
-			frozen = true
 		case freeze.Topic == "":
 			o.warn("the whole cluster is still frozen: `retaind thaw` with no topic ends that")
 		case topic == "":
 			o.warn(fmt.Sprintf("%s stays frozen until `retaind thaw %[1]s`", freeze.Topic))
 		}
 	}
-	if !frozen && !accepted {
+	if !isFrozen(view, topic) && !accepted {
 		o.warn(units.Text(cmp.Or(topic, "the cluster")) + " has no freeze of its own")
 		return o.outcome, nil
 	}

@@ -5,14 +5,12 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-func compactionChecks() []Check {
-	return []Check{{
-		ID: "broker.compaction-stopped", Severities: onlyWarning, Needs: []Need{needLogDirs}, Run: compactionStopped,
-		Summary: "The log cleaner should have compacted a partition by now, and has not: a transaction stays open, " +
-			"the cleaner is off or dead, or it passes the partition over.",
-		Why: "Nothing else bounds a compacted topic. This is how __consumer_offsets fills a disk.",
-	}}
-}
+var compactionChecks = []Check{{
+	ID: "broker.compaction-stopped", Severities: onlyWarning, Needs: onLogDirs, Run: compactionStopped,
+	Summary: "The log cleaner should have compacted a partition by now, and has not: a transaction stays open, " +
+		"the cleaner is off or dead, or it passes the partition over.",
+	Why: "Nothing else bounds a compacted topic. This is how __consumer_offsets fills a disk.",
+}}
 
 func compactionStopped(f *Facts) (findings []Finding) {
 	for _, disk := range f.Report.Disks {

@@ -20,38 +20,35 @@ const eraseGrace = 10 * time.Minute
 // temporaryDirs are emptied at boot or by age on common systems.
 var temporaryDirs = []string{"/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"}
 
-func logDirChecks() []Check {
-	settings, dirs := []Need{needBrokerSettings}, []Need{needLogDirs}
-	return []Check{{
-		ID: "broker.temporary-log-dir", Severities: onlyCritical, Needs: settings, Run: temporaryLogDir,
-		Summary: "A log dir or `metadata.log.dir` is under `/tmp`, `/var/tmp`, `/dev/shm` or `/run`, as Kafka's default is.",
-		Why:     "The system empties that directory at boot or by age, under the running broker too.",
-	}, {
-		ID: "broker.log-dir-key", Severities: onlyInfo, Needs: settings, Run: logDirKey,
-		Summary: "`log.dir` is set: alone, or beside `log.dirs`, which hides it.",
-		Why:     "log.dir is only the fallback for log.dirs. Once that is set, the broker no longer looks at the old directory.",
-	}, {
-		ID: "broker.single-log-dir", Severities: onlyInfo, Needs: settings, Run: singleLogDir,
-		Summary: "The broker has one log dir.",
-		Why:     "All reads and writes go to one volume, and the broker stops when that fails or fills.",
-	}, {
-		ID: "broker.shared-device", Severities: onlyWarning, Needs: dirs, Run: sharedDevice,
-		Summary: "Several log dirs are on one filesystem.",
-		Why:     "They fill and fail together. Often a disk that was meant for one of them is not mounted.",
-	}, {
-		ID: "broker.foreign-directory", Severities: onlyCritical, Needs: dirs, Run: foreignDirectory,
-		Summary: "A log dir has a directory that is not Kafka's, `lost+found` included.",
-		Why:     "The broker runs on, but refuses its next start.",
-	}, {
-		ID: "broker.leftovers", Severities: warningOrInfo, Needs: dirs, Run: leftovers,
-		Summary: "A log dir has a stray replica, or one that the cluster does not expect there. Info for the latter if ACLs may hide its topic.",
-		Why:     "No retention applies to it, so it keeps its space for good.",
-	}, {
-		ID: "broker.stuck-deletion", Severities: onlyWarning, Needs: dirs, Run: stuckDeletion,
-		Summary: "A removed replica is still there 10 minutes after the delete delay, or the daemon has seen expired segments stay through three checks.",
-		Why:     "Space that you count on does not come back.",
-	}}
-}
+var logDirChecks = []Check{{
+	ID: "broker.temporary-log-dir", Severities: onlyCritical, Needs: onBroker, Run: temporaryLogDir,
+	Summary: "A log dir or `metadata.log.dir` is under `/tmp`, `/var/tmp`, `/dev/shm` or `/run`, as Kafka's default is.",
+	Why:     "The system empties that directory at boot or by age, under the running broker too.",
+}, {
+	ID: "broker.log-dir-key", Severities: onlyInfo, Needs: onBroker, Run: logDirKey,
+	Summary: "`log.dir` is set: alone, or beside `log.dirs`, which hides it.",
+	Why:     "log.dir is only the fallback for log.dirs. Once that is set, the broker no longer looks at the old directory.",
+}, {
+	ID: "broker.single-log-dir", Severities: onlyInfo, Needs: onBroker, Run: singleLogDir,
+	Summary: "The broker has one log dir.",
+	Why:     "All reads and writes go to one volume, and the broker stops when that fails or fills.",
+}, {
+	ID: "broker.shared-device", Severities: onlyWarning, Needs: onLogDirs, Run: sharedDevice,
+	Summary: "Several log dirs are on one filesystem.",
+	Why:     "They fill and fail together. Often a disk that was meant for one of them is not mounted.",
+}, {
+	ID: "broker.foreign-directory", Severities: onlyCritical, Needs: onLogDirs, Run: foreignDirectory,
+	Summary: "A log dir has a directory that is not Kafka's, `lost+found` included.",
+	Why:     "The broker runs on, but refuses its next start.",
+}, {
+	ID: "broker.leftovers", Severities: warningOrInfo, Needs: onLogDirs, Run: leftovers,
+	Summary: "A log dir has a stray replica, or one that the cluster does not expect there. Info for the latter if ACLs may hide its topic.",
+	Why:     "No retention applies to it, so it keeps its space for good.",
+}, {
+	ID: "broker.stuck-deletion", Severities: onlyWarning, Needs: onLogDirs, Run: stuckDeletion,
+	Summary: "A removed replica is still there 10 minutes after the delete delay, or the daemon has seen expired segments stay through three checks.",
+	Why:     "Space that you count on does not come back.",
+}}
 
 // logDirsSetting is the key that the broker takes its log dirs from.
 func (f *Facts) logDirsSetting() Setting {

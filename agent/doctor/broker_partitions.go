@@ -19,28 +19,26 @@ const (
 	longestName        = 128
 )
 
-func partitionChecks() []Check {
-	return []Check{{
-		ID: "broker.partitions-per-broker", Severities: warningOrInfo, Needs: []Need{needClusterOrLogDirs}, Run: partitionsPerBroker,
-		Summary: "A broker has over 2,000 replicas. A warning over 4,000.",
-		Why:     "Each takes open files and memory, and lengthens a restart and a failover.",
-	}, {
-		ID: "broker.partitions-per-cluster", Severities: warningOrInfo, Needs: []Need{needCluster}, Run: partitionsPerCluster,
-		Summary: "The cluster has over 10,000 partitions. A warning under ZooKeeper, info under KRaft.",
-		Why:     "Metadata grows with them, and under ZooKeeper so does the time that a new controller takes to start.",
-	}, {
-		ID: "broker.busy-partitions", Severities: onlyInfo, Needs: []Need{needLogDirs, needLimits}, Run: eachTopic(busyPartitions),
-		Summary: "A topic's partitions take over 4 MB/s each. 1 to 2 is the usual advice.",
-		Why:     "One consumer of a group must keep up with a whole partition, and catch up after a stop.",
-	}, {
-		ID: "broker.uneven-partitions", Severities: onlyInfo, Needs: []Need{needCluster}, Run: unevenPartitions,
-		Summary: "A topic has several partitions, but not a multiple of the brokers.",
-		Why:     "Some brokers lead more of the topic than others, and take more of its load.",
-	}, {
-		ID: "broker.topic-names", Severities: onlyInfo, Needs: []Need{needClusterOrLogDirs}, Run: topicNames,
-		Summary: "A topic's name is not 3 to 128 characters long, or has both `.` and `_`.",
-	}}
-}
+var partitionChecks = []Check{{
+	ID: "broker.partitions-per-broker", Severities: warningOrInfo, Needs: []Need{needClusterOrLogDirs}, Run: partitionsPerBroker,
+	Summary: "A broker has over 2,000 replicas. A warning over 4,000.",
+	Why:     "Each takes open files and memory, and lengthens a restart and a failover.",
+}, {
+	ID: "broker.partitions-per-cluster", Severities: warningOrInfo, Needs: onCluster, Run: partitionsPerCluster,
+	Summary: "The cluster has over 10,000 partitions. A warning under ZooKeeper, info under KRaft.",
+	Why:     "Metadata grows with them, and under ZooKeeper so does the time that a new controller takes to start.",
+}, {
+	ID: "broker.busy-partitions", Severities: onlyInfo, Needs: onUsage, Run: eachTopic(busyPartitions),
+	Summary: "A topic's partitions take over 4 MB/s each. 1 to 2 is the usual advice.",
+	Why:     "One consumer of a group must keep up with a whole partition, and catch up after a stop.",
+}, {
+	ID: "broker.uneven-partitions", Severities: onlyInfo, Needs: onCluster, Run: unevenPartitions,
+	Summary: "A topic has several partitions, but not a multiple of the brokers.",
+	Why:     "Some brokers lead more of the topic than others, and take more of its load.",
+}, {
+	ID: "broker.topic-names", Severities: onlyInfo, Needs: []Need{needClusterOrLogDirs}, Run: topicNames,
+	Summary: "A topic's name is not 3 to 128 characters long, or has both `.` and `_`.",
+}}
 
 func needClusterOrLogDirs(f *Facts) string {
 	return unless(needLogDirs(f) == "", needCluster(f))

@@ -17,24 +17,22 @@ const (
 	inMetadata         = "the cluster's metadata"
 )
 
-func replicationChecks() []Check {
-	return []Check{{
-		ID: "broker.few-brokers", Severities: onlyWarning, Needs: []Need{needCluster}, Run: fewBrokers,
-		Summary: "The cluster has fewer than 3 brokers.",
-		Why:     "With one broker down, at most one copy of the data is left.",
-	}, {
-		ID: "broker.low-replication", Severities: warningOrInfo, Needs: []Need{needBrokerOrCluster}, Run: lowReplication,
-		Summary: "A topic, or a default for new ones, has one replica. Info for two, and for a default that is neither set nor used to create topics.",
-		Why:     "A partition is lost with the disks of its replicas, and is away while their brokers are.",
-	}, {
-		ID: "broker.replication-headroom", Severities: onlyInfo, Needs: []Need{needCluster}, Run: replicationHeadroom,
-		Summary: "Topics have 3 replicas or more on fewer than 5 brokers.",
-		Why:     "Each broker carries most of the data, and when one is down few are left to take its share.",
-	}, {
-		ID: "broker.min-insync-replicas", Severities: onlyWarning, Needs: []Need{needBrokerOrCluster}, Run: minInSync,
-		Summary: "`min.insync.replicas` is as high as the replication factor or higher, or is 1 with 3 replicas.",
-	}}
-}
+var replicationChecks = []Check{{
+	ID: "broker.few-brokers", Severities: onlyWarning, Needs: onCluster, Run: fewBrokers,
+	Summary: "The cluster has fewer than 3 brokers.",
+	Why:     "With one broker down, at most one copy of the data is left.",
+}, {
+	ID: "broker.low-replication", Severities: warningOrInfo, Needs: []Need{needBrokerOrCluster}, Run: lowReplication,
+	Summary: "A topic, or a default for new ones, has one replica. Info for two, and for a default that is neither set nor used to create topics.",
+	Why:     "A partition is lost with the disks of its replicas, and is away while their brokers are.",
+}, {
+	ID: "broker.replication-headroom", Severities: onlyInfo, Needs: onCluster, Run: replicationHeadroom,
+	Summary: "Topics have 3 replicas or more on fewer than 5 brokers.",
+	Why:     "Each broker carries most of the data, and when one is down few are left to take its share.",
+}, {
+	ID: "broker.min-insync-replicas", Severities: onlyWarning, Needs: []Need{needBrokerOrCluster}, Run: minInSync,
+	Summary: "`min.insync.replicas` is as high as the replication factor or higher, or is 1 with 3 replicas.",
+}}
 
 func needBrokerOrCluster(f *Facts) string {
 	return unless(f.Cluster != nil, needBrokerSettings(f))

@@ -10,14 +10,12 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-func restartChecks() []Check {
-	return []Check{{
-		ID: "broker.restart-changes-retention", Severities: warningOrInfo, Run: restartChangesRetention,
-		Needs:   []Need{needServerFile, needCluster, needOwnBroker, needDefaults, needNextDefaults},
-		Summary: "`server.properties` gives another default time limit, size limit or cleanup policy than the broker runs with. A warning if it keeps less.",
-		Why:     "The broker reads the file only at its start. Every topic that inherits the setting changes then, and what is past a lower limit is deleted at once.",
-	}}
-}
+var restartChecks = []Check{{
+	ID: "broker.restart-changes-retention", Severities: warningOrInfo, Run: restartChangesRetention,
+	Needs:   []Need{needServerFile, needCluster, needOwnBroker, needDefaults, needNextDefaults},
+	Summary: "`server.properties` gives another default time limit, size limit or cleanup policy than the broker runs with. A warning if it keeps less.",
+	Why:     "The broker reads the file only at its start. Every topic that inherits the setting changes then, and what is past a lower limit is deleted at once.",
+}}
 
 func needOwnBroker(f *Facts) string {
 	return unless(f.OwnBrokerAnswered, "the settings that this file's broker runs with are not known")

@@ -29,7 +29,7 @@ func restartCases(t *testing.T) []checkCase {
 func TestARefusedFileChangesNothingAtTheRestart(t *testing.T) {
 	facts := edited(t, world{file: []string{"log.retention.hours=720"}})
 	facts.ServerProblem = errors.New("it is UTF-16")
-	if diagnosis := Run(restartChecks(), facts); len(diagnosis.Skipped) != 1 {
+	if diagnosis := Run(restartChecks, facts); len(diagnosis.Skipped) != 1 {
 		t.Errorf("got %+v", diagnosis)
 	}
 }

@@ -13,40 +13,37 @@ import (
 
 const refusedSettingCheck = "broker.refused-setting"
 
-func serviceChecks() []Check {
-	needs := []Need{needBrokerSettings}
-	return []Check{{
-		ID: refusedSettingCheck, Severities: onlyCritical, Needs: []Need{needServerFile}, Run: refusedSetting,
-		Summary: "The broker would refuse `server.properties`, for a key on retention, ids, log dirs or listeners.",
-		Why:     "A broker that runs goes on with what it read at its start, and fails at its next one.",
-	}, {
-		ID: "broker.no-authentication", Severities: warningOrInfo, Needs: []Need{needBrokerSettings, needListeners}, Run: noAuthentication,
-		Summary: "A listener for clients takes anybody. A warning if none authenticates, unless all are on loopback.",
-		Why:     "Whoever reaches the port can read and write, and without ACLs also delete topics and change their retention.",
-	}, {
-		ID: "broker.auto-create-topics", Severities: onlyInfo, Needs: needs,
-		Run: whenFlagIs(keyAutoCreate, true, "a client that names a missing topic creates it",
-			"Set auto.create.topics.enable=false, and create topics on purpose."),
-		Summary: "`auto.create.topics.enable` is on, as by default.",
-		Why:     "A typing mistake, or a client of a deleted topic, makes a topic with the default replication and retention.",
-	}, {
-		ID: "broker.delete-topic-disabled", Severities: onlyInfo, Needs: needs,
-		Run: whenFlagIs("delete.topic.enable", false, "topics cannot be deleted",
-			"Set delete.topic.enable=true, and let ACLs say who may."),
-		Summary: "`delete.topic.enable` is off.",
-		Why:     "A topic that is no longer used keeps its partitions, and turning this on in an emergency takes a restart.",
-	}, {
-		ID: "broker.leader-rebalance-disabled", Severities: onlyInfo, Needs: needs,
-		Run: whenFlagIs("auto.leader.rebalance.enable", false, "a broker does not get its leaderships back after a restart",
-			"Set auto.leader.rebalance.enable=true, unless kafka-leader-election.sh or a balancer runs after each restart."),
-		Summary: "`auto.leader.rebalance.enable` is off.",
-		Why:     "The load gathers on the brokers that have been up longest.",
-	}, {
-		ID: "broker.threads", Severities: onlyInfo, Needs: needs, Run: threads,
-		Summary: "There are fewer I/O threads than log dirs or a quarter of the cores; or, above the defaults, more network threads than cores or I/O threads than twice the cores.",
-		Why:     "Too few threads leave disks and cores idle while requests queue. Too many only compete.",
-	}}
-}
+var serviceChecks = []Check{{
+	ID: refusedSettingCheck, Severities: onlyCritical, Needs: []Need{needServerFile}, Run: refusedSetting,
+	Summary: "The broker would refuse `server.properties`, for a key on retention, ids, log dirs or listeners.",
+	Why:     "A broker that runs goes on with what it read at its start, and fails at its next one.",
+}, {
+	ID: "broker.no-authentication", Severities: warningOrInfo, Needs: []Need{needBrokerSettings, needListeners}, Run: noAuthentication,
+	Summary: "A listener for clients takes anybody. A warning if none authenticates, unless all are on loopback.",
+	Why:     "Whoever reaches the port can read and write, and without ACLs also delete topics and change their retention.",
+}, {
+	ID: "broker.auto-create-topics", Severities: onlyInfo, Needs: onBroker,
+	Run: whenFlagIs(keyAutoCreate, true, "a client that names a missing topic creates it",
+		"Set auto.create.topics.enable=false, and create topics on purpose."),
+	Summary: "`auto.create.topics.enable` is on, as by default.",
+	Why:     "A typing mistake, or a client of a deleted topic, makes a topic with the default replication and retention.",
+}, {
+	ID: "broker.delete-topic-disabled", Severities: onlyInfo, Needs: onBroker,
+	Run: whenFlagIs("delete.topic.enable", false, "topics cannot be deleted",
+		"Set delete.topic.enable=true, and let ACLs say who may."),
+	Summary: "`delete.topic.enable` is off.",
+	Why:     "A topic that is no longer used keeps its partitions, and turning this on in an emergency takes a restart.",
+}, {
+	ID: "broker.leader-rebalance-disabled", Severities: onlyInfo, Needs: onBroker,
+	Run: whenFlagIs("auto.leader.rebalance.enable", false, "a broker does not get its leaderships back after a restart",
+		"Set auto.leader.rebalance.enable=true, unless kafka-leader-election.sh or a balancer runs after each restart."),
+	Summary: "`auto.leader.rebalance.enable` is off.",
+	Why:     "The load gathers on the brokers that have been up longest.",
+}, {
+	ID: "broker.threads", Severities: onlyInfo, Needs: onBroker, Run: threads,
+	Summary: "There are fewer I/O threads than log dirs or a quarter of the cores; or, above the defaults, more network threads than cores or I/O threads than twice the cores.",
+	Why:     "Too few threads leave disks and cores idle while requests queue. Too many only compete.",
+}}
 
 func refusedSetting(f *Facts) []Finding {
 	if f.ServerProblem == nil {

@@ -50,6 +50,18 @@ type Check struct {
 // skipped with the same words are listed together.
 type Need func(*Facts) string
 
+// The lists of needs that many checks have.
+var (
+	onBroker   = []Need{needBrokerSettings}
+	onLogDirs  = []Need{needLogDirs}
+	onLimits   = []Need{needLimits}
+	onUsage    = []Need{needLogDirs, needLimits}
+	onCluster  = []Need{needCluster}
+	onFiles    = []Need{needAnyFile}
+	onProducer = []Need{needClient(producerRole)}
+	onConsumer = []Need{needClient(consumerRole)}
+)
+
 // unless is the reason if a need is not met.
 func unless(met bool, reason string) string {
 	if met {
@@ -87,9 +99,9 @@ type Finding struct {
 
 // Checks returns every check, in the order of the manual.
 func Checks() []Check {
-	checks := slices.Concat(rateChecks(), limitChecks(), topicChecks(), timestampChecks(), mythChecks(),
-		replicationChecks(), partitionChecks(), logDirChecks(), serviceChecks(), restartChecks(), compactionChecks(),
-		producerChecks(), consumerChecks(), jvmChecks(), hostChecks(), fileChecks())
+	checks := slices.Concat(rateChecks, limitChecks, topicChecks, timestampChecks, mythChecks,
+		replicationChecks, partitionChecks, logDirChecks, serviceChecks, restartChecks, compactionChecks,
+		producerChecks, consumerChecks, jvmChecks, hostChecks, fileChecks)
 	slices.SortStableFunc(checks, func(a, b Check) int {
 		return slices.Index(families, FamilyOf(a.ID)) - slices.Index(families, FamilyOf(b.ID))
 	})

@@ -5,30 +5,27 @@ import (
 	"strings"
 )
 
-func consumerChecks() []Check {
-	needs := []Need{needClient(consumerRole)}
-	return []Check{{
-		ID: "client.fetch-size", Severities: onlyInfo, Needs: []Need{needClient(consumerRole), needBrokerSettings}, Run: fetchSize,
-		Summary: "The consumer's `fetch.max.bytes` is under the broker's `message.max.bytes`, or a topic's own limit.",
-		Why:     "A larger batch still arrives, but alone in its fetch. The consumer slows down, and needs more memory than the setting says.",
-	}, {
-		ID: "client.session-timeout", Severities: criticalOrWarning, Needs: needs, Run: sessionTimeout,
-		Summary: "`session.timeout.ms` is under 3 heartbeats. Critical at one or less.",
-		Why:     "A late heartbeat or two then put the consumer out of its group, and the group falls behind while it rebalances.",
-	}, {
-		ID: "client.poll-interval", Severities: warningOrInfo, Needs: needs, Run: pollInterval,
-		Summary: "`max.poll.interval.ms` is as long as the broker's default retention. Advice if it leaves under 100 ms a record.",
-		Why:     "It is how long a stuck consumer keeps its partitions, and also how long a working one has for the records of one poll.",
-	}, {
-		ID: "client.auto-commit", Severities: onlyInfo, Needs: needs, Run: autoCommit,
-		Summary: "`enable.auto.commit` is on, as by default.",
-		Why:     "An offset can be committed for a record that another thread has yet to process. A crash then skips it, and retaind has counted it as read.",
-	}, {
-		ID: "client.offset-reset", Severities: warningOrInfo, Needs: needs, Run: offsetReset,
-		Summary: "`auto.offset.reset` hides a loss. A warning for `latest`, the default, and advice for the others but `none`.",
-		Why:     "When retention deletes a record that the group has not read, the consumer moves on and the application sees no error.",
-	}}
-}
+var consumerChecks = []Check{{
+	ID: "client.fetch-size", Severities: onlyInfo, Needs: []Need{needClient(consumerRole), needBrokerSettings}, Run: fetchSize,
+	Summary: "The consumer's `fetch.max.bytes` is under the broker's `message.max.bytes`, or a topic's own limit.",
+	Why:     "A larger batch still arrives, but alone in its fetch. The consumer slows down, and needs more memory than the setting says.",
+}, {
+	ID: "client.session-timeout", Severities: criticalOrWarning, Needs: onConsumer, Run: sessionTimeout,
+	Summary: "`session.timeout.ms` is under 3 heartbeats. Critical at one or less.",
+	Why:     "A late heartbeat or two then put the consumer out of its group, and the group falls behind while it rebalances.",
+}, {
+	ID: "client.poll-interval", Severities: warningOrInfo, Needs: onConsumer, Run: pollInterval,
+	Summary: "`max.poll.interval.ms` is as long as the broker's default retention. Advice if it leaves under 100 ms a record.",
+	Why:     "It is how long a stuck consumer keeps its partitions, and also how long a working one has for the records of one poll.",
+}, {
+	ID: "client.auto-commit", Severities: onlyInfo, Needs: onConsumer, Run: autoCommit,
+	Summary: "`enable.auto.commit` is on, as by default.",
+	Why:     "An offset can be committed for a record that another thread has yet to process. A crash then skips it, and retaind has counted it as read.",
+}, {
+	ID: "client.offset-reset", Severities: warningOrInfo, Needs: onConsumer, Run: offsetReset,
+	Summary: "`auto.offset.reset` hides a loss. A warning for `latest`, the default, and advice for the others but `none`.",
+	Why:     "When retention deletes a record that the group has not read, the consumer moves on and the application sees no error.",
+}}
 
 func fetchSize(f *Facts) []Finding {
 	fetch, setting, fetchOK := f.client(consumerRole).Int("fetch.max.bytes", 50<<20)

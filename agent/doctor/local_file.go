@@ -27,50 +27,47 @@ var (
 	settingLine  = regexp.MustCompile(`^\s*([\w.-]+)\s*=`)
 )
 
-func fileChecks() []Check {
-	needs := []Need{needAnyFile}
-	return []Check{{
-		ID: "file.encoding", Severities: criticalOrWarning, Needs: needs, Run: eachFile(encoding),
-		Summary: "A file is UTF-16 (critical), or a setting has a character outside ASCII, such as a no-break space.",
-		Why:     "Kafka reads each byte of a properties file as one ISO 8859-1 character.",
-	}, {
-		ID: "file.byte-order-mark", Severities: warningOrInfo, Needs: needs, Run: eachFile(byteOrderMark),
-		Summary: "A file starts with a byte order mark. A warning if that hides a setting.",
-		Why:     "Java takes the mark, which editors do not show, for the start of the first key.",
-	}, {
-		ID: "file.inline-comment", Severities: criticalOrWarning, Needs: needs, Run: eachEntry(commentInValue),
-		Summary: "A `# comment` follows a value. Critical if Kafka then refuses the value.",
-		Why:     "Java knows comments only on lines of their own.",
-	}, {
-		ID: "file.quotes", Severities: criticalOrWarning, Needs: needs, Run: eachEntry(quotesInValue),
-		Summary: "A value is in quotes. Critical if Kafka then refuses it.",
-		Why:     "Quotes mean nothing in a properties file, so they become part of the value.",
-	}, {
-		ID: "file.template", Severities: criticalOrWarning, Needs: needs, Run: eachEntry(unfilledTemplate),
-		Summary: "A value has a placeholder, such as `${ID}` or `{{ id }}`, that no config provider fills in. Critical if Kafka refuses it.",
-		Why:     "Kafka expands no variables. It fills in only ${provider:...}, for the providers in config.providers.",
-	}, {
-		ID: "file.bad-value", Severities: criticalOrWarning, Needs: needs, Run: eachEntry(badValue),
-		Summary: "A value is out of range, or in a form that Kafka refuses, such as `1e+09`, `7d`, `2 GB`, `yes` or `acks=ALL`. A warning if only newer versions refuse it.",
-		Why:     "Kafka takes a number in plain digits and within the key's range, true or false for a flag, and most words in one letter case only.",
-	}, {
-		ID: "file.backslash", Severities: criticalOrWarning, Needs: needs, Run: eachFile(backslashes),
-		Summary: "A value loses a backslash, as `C:\\kafka\\logs` does. Critical if Java cannot load the file, as with `C:\\users`.",
-		Why:     `A backslash starts an escape: \t is a tab, \u wants four hex digits, and before most other characters it is dropped.`,
-	}, {
-		ID: "file.continuation", Severities: onlyWarning, Needs: needs, Run: eachFile(continuations),
-		Summary: "A value of several lines lacks a backslash, has a space after one, or runs on into a comment or the next setting.",
-		Why:     "A value goes on in the next line, whatever that holds, if and only if a backslash is the last character of this one.",
-	}, {
-		ID: "file.duplicate-key", Severities: warningOrInfo, Needs: needs, Run: eachFile(duplicateKeys),
-		Summary: "A key is set twice. A warning if the values differ.",
-		Why:     "Java keeps the last value without a word, so a change to the earlier line does nothing.",
-	}, {
-		ID: "file.near-miss", Severities: onlyWarning, Needs: needs, Run: eachFile(nearMiss),
-		Summary: "A key is unknown to Kafka but close to a real one: a slip, another case or unit, or a topic's key in the broker's file.",
-		Why:     "Kafka starts in spite of a key that it does not know, and the one that was meant keeps its default.",
-	}}
-}
+var fileChecks = []Check{{
+	ID: "file.encoding", Severities: criticalOrWarning, Needs: onFiles, Run: eachFile(encoding),
+	Summary: "A file is UTF-16 (critical), or a setting has a character outside ASCII, such as a no-break space.",
+	Why:     "Kafka reads each byte of a properties file as one ISO 8859-1 character.",
+}, {
+	ID: "file.byte-order-mark", Severities: warningOrInfo, Needs: onFiles, Run: eachFile(byteOrderMark),
+	Summary: "A file starts with a byte order mark. A warning if that hides a setting.",
+	Why:     "Java takes the mark, which editors do not show, for the start of the first key.",
+}, {
+	ID: "file.inline-comment", Severities: criticalOrWarning, Needs: onFiles, Run: eachEntry(commentInValue),
+	Summary: "A `# comment` follows a value. Critical if Kafka then refuses the value.",
+	Why:     "Java knows comments only on lines of their own.",
+}, {
+	ID: "file.quotes", Severities: criticalOrWarning, Needs: onFiles, Run: eachEntry(quotesInValue),
+	Summary: "A value is in quotes. Critical if Kafka then refuses it.",
+	Why:     "Quotes mean nothing in a properties file, so they become part of the value.",
+}, {
+	ID: "file.template", Severities: criticalOrWarning, Needs: onFiles, Run: eachEntry(unfilledTemplate),
+	Summary: "A value has a placeholder, such as `${ID}` or `{{ id }}`, that no config provider fills in. Critical if Kafka refuses it.",
+	Why:     "Kafka expands no variables. It fills in only ${provider:...}, for the providers in config.providers.",
+}, {
+	ID: "file.bad-value", Severities: criticalOrWarning, Needs: onFiles, Run: eachEntry(badValue),
+	Summary: "A value is out of range, or in a form that Kafka refuses, such as `1e+09`, `7d`, `2 GB`, `yes` or `acks=ALL`. A warning if only newer versions refuse it.",
+	Why:     "Kafka takes a number in plain digits and within the key's range, true or false for a flag, and most words in one letter case only.",
+}, {
+	ID: "file.backslash", Severities: criticalOrWarning, Needs: onFiles, Run: eachFile(backslashes),
+	Summary: "A value loses a backslash, as `C:\\kafka\\logs` does. Critical if Java cannot load the file, as with `C:\\users`.",
+	Why:     `A backslash starts an escape: \t is a tab, \u wants four hex digits, and before most other characters it is dropped.`,
+}, {
+	ID: "file.continuation", Severities: onlyWarning, Needs: onFiles, Run: eachFile(continuations),
+	Summary: "A value of several lines lacks a backslash, has a space after one, or runs on into a comment or the next setting.",
+	Why:     "A value goes on in the next line, whatever that holds, if and only if a backslash is the last character of this one.",
+}, {
+	ID: "file.duplicate-key", Severities: warningOrInfo, Needs: onFiles, Run: eachFile(duplicateKeys),
+	Summary: "A key is set twice. A warning if the values differ.",
+	Why:     "Java keeps the last value without a word, so a change to the earlier line does nothing.",
+}, {
+	ID: "file.near-miss", Severities: onlyWarning, Needs: onFiles, Run: eachFile(nearMiss),
+	Summary: "A key is unknown to Kafka but close to a real one: a slip, another case or unit, or a topic's key in the broker's file.",
+	Why:     "Kafka starts in spite of a key that it does not know, and the one that was meant keeps its default.",
+}}
 
 // eachFile judges every file. One that serves both clients is reported once.
 func eachFile(judge func(savedFile) []Finding) func(*Facts) []Finding {

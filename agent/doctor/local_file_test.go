@@ -110,5 +110,5 @@ func TestFindingsShowNoSecret(t *testing.T) {
 }
 
 func localChecks() []Check {
-	return slices.Concat(producerChecks(), consumerChecks(), jvmChecks(), hostChecks(), fileChecks())
+	return slices.Concat(producerChecks, consumerChecks, jvmChecks, hostChecks, fileChecks)
 }

@@ -17,50 +17,47 @@ const (
 	keepSysctl = ", and keep it in a file under /etc/sysctl.d."
 )
 
-func hostChecks() []Check {
-	onMounts := []Need{needHost, needMounts}
-	return []Check{{
-		ID: "host.filesystem", Severities: warningOrInfo, Needs: onMounts, Run: filesystem,
-		Summary: "A log dir is not on XFS or ext4. A warning for memory, a container's own layer, a network share or FUSE.",
-		Why:     "Kafka is mostly run and tested on those two. It counts on renaming and deleting files that are open and mapped.",
-	}, {
-		ID: "host.atime", Severities: onlyInfo, Needs: onMounts, Run: accessTimes,
-		Summary: "A log dir's filesystem is mounted without `noatime`.",
-		Why:     "Reads then cause writes, to record access times that Kafka never uses.",
-	}, {
-		ID: "host.inodes", Severities: criticalOrWarning, Needs: []Need{needHost, needMounts, needInodes}, Run: inodes,
-		Summary: "75% of the inodes of a log dir's filesystem are used. Critical from 90%.",
-		Why:     "With no inode left the next segment cannot be made, and the log dir goes offline although it has free bytes.",
-	}, {
-		ID: "host.open-files-limit", Severities: onlyWarning, Needs: []Need{needProcess, needFileLimit}, Run: openFilesLimit,
-		Summary: "The broker may open fewer than 65,536 files.",
-		Why:     "Each segment and each connection takes one. A broker that cannot open a segment takes its log dir offline.",
-	}, {
-		ID: "host.open-files", Severities: criticalOrWarning, Needs: []Need{needProcess, needFileLimit, needFileCount}, Run: openFiles,
-		Summary: "The segments, or all the broker's open files, take 75% of its limit. Critical from 90%.",
-		Why:     "Longer retention means more segments. A broker that cannot open one takes its log dir offline.",
-	}, {
-		ID: "host.map-count", Severities: severities, Needs: []Need{needHost, needKernel(keyMapCount)}, Run: mapCount,
-		Summary: "The index files would take 75% of `vm.max_map_count`; critical from 90%. Advice if it is under 655,360.",
-		Why:     "The broker maps each index that it reads, two a segment. At the limit it fails with \"Map failed\".",
-	}, {
-		ID: "host.swappiness", Severities: onlyInfo, Needs: []Need{needHost, needKernel(keySwappiness)}, Run: kernelIsNot(keySwappiness, 1),
-		Summary: "`vm.swappiness` is not 1.",
-		Why:     "On a host with swap, a higher value lets the kernel swap the heap out in favour of the page cache, and 0 makes it likelier to kill the broker than to swap.",
-	}, {
-		ID: "host.overcommit", Severities: onlyInfo, Needs: []Need{needHost, needKernel(keyOvercommit)}, Run: kernelIsNot(keyOvercommit, 0),
-		Summary: "`vm.overcommit_memory` is not 0.",
-		Why:     "With 1 the kernel promises any amount and kills a process later. With 2 it can refuse the JVM memory while some is free.",
-	}, {
-		ID: "host.socket-buffers", Severities: onlyInfo, Needs: []Need{needHost, needKernel(socketKeys...)}, Run: socketBuffers,
-		Summary: "Socket buffers are under 128 KiB by default, or their maximum is under 2 MiB or under what the broker asks for.",
-		Why:     "A connection moves at most one buffer each round trip, and the kernel cuts a larger request to the maximum without a word.",
-	}, {
-		ID: "host.tcp-buffers", Severities: onlyInfo, Needs: []Need{needHost, needKernel(tcpKeys...)}, Run: tcpBuffers,
-		Summary: "`tcp_rmem` or `tcp_wmem` is under 4 KiB, 64 KiB and 2 MiB, or ends above the maximum for all sockets.",
-		Why:     "These size the connections that leave it to the kernel. One that asks for a size, as the broker's do by default, is held to the maximum for all sockets.",
-	}}
-}
+var hostChecks = []Check{{
+	ID: "host.filesystem", Severities: warningOrInfo, Needs: []Need{needHost, needMounts}, Run: filesystem,
+	Summary: "A log dir is not on XFS or ext4. A warning for memory, a container's own layer, a network share or FUSE.",
+	Why:     "Kafka is mostly run and tested on those two. It counts on renaming and deleting files that are open and mapped.",
+}, {
+	ID: "host.atime", Severities: onlyInfo, Needs: []Need{needHost, needMounts}, Run: accessTimes,
+	Summary: "A log dir's filesystem is mounted without `noatime`.",
+	Why:     "Reads then cause writes, to record access times that Kafka never uses.",
+}, {
+	ID: "host.inodes", Severities: criticalOrWarning, Needs: []Need{needHost, needMounts, needInodes}, Run: inodes,
+	Summary: "75% of the inodes of a log dir's filesystem are used. Critical from 90%.",
+	Why:     "With no inode left the next segment cannot be made, and the log dir goes offline although it has free bytes.",
+}, {
+	ID: "host.open-files-limit", Severities: onlyWarning, Needs: []Need{needProcess, needFileLimit}, Run: openFilesLimit,
+	Summary: "The broker may open fewer than 65,536 files.",
+	Why:     "Each segment and each connection takes one. A broker that cannot open a segment takes its log dir offline.",
+}, {
+	ID: "host.open-files", Severities: criticalOrWarning, Needs: []Need{needProcess, needFileLimit, needFileCount}, Run: openFiles,
+	Summary: "The segments, or all the broker's open files, take 75% of its limit. Critical from 90%.",
+	Why:     "Longer retention means more segments. A broker that cannot open one takes its log dir offline.",
+}, {
+	ID: "host.map-count", Severities: severities, Needs: []Need{needHost, needKernel(keyMapCount)}, Run: mapCount,
+	Summary: "The index files would take 75% of `vm.max_map_count`; critical from 90%. Advice if it is under 655,360.",
+	Why:     "The broker maps each index that it reads, two a segment. At the limit it fails with \"Map failed\".",
+}, {
+	ID: "host.swappiness", Severities: onlyInfo, Needs: []Need{needHost, needKernel(keySwappiness)}, Run: kernelIsNot(keySwappiness, 1),
+	Summary: "`vm.swappiness` is not 1.",
+	Why:     "On a host with swap, a higher value lets the kernel swap the heap out in favour of the page cache, and 0 makes it likelier to kill the broker than to swap.",
+}, {
+	ID: "host.overcommit", Severities: onlyInfo, Needs: []Need{needHost, needKernel(keyOvercommit)}, Run: kernelIsNot(keyOvercommit, 0),
+	Summary: "`vm.overcommit_memory` is not 0.",
+	Why:     "With 1 the kernel promises any amount and kills a process later. With 2 it can refuse the JVM memory while some is free.",
+}, {
+	ID: "host.socket-buffers", Severities: onlyInfo, Needs: []Need{needHost, needKernel(socketKeys...)}, Run: socketBuffers,
+	Summary: "Socket buffers are under 128 KiB by default, or their maximum is under 2 MiB or under what the broker asks for.",
+	Why:     "A connection moves at most one buffer each round trip, and the kernel cuts a larger request to the maximum without a word.",
+}, {
+	ID: "host.tcp-buffers", Severities: onlyInfo, Needs: []Need{needHost, needKernel(tcpKeys...)}, Run: tcpBuffers,
+	Summary: "`tcp_rmem` or `tcp_wmem` is under 4 KiB, 64 KiB and 2 MiB, or ends above the maximum for all sockets.",
+	Why:     "These size the connections that leave it to the kernel. One that asks for a size, as the broker's do by default, is held to the maximum for all sockets.",
+}}
 
 func (m mount) finding(severity Severity, value, message, fix string) Finding {
 	return Finding{Severity: severity, Subject: m.point, Value: value, Where: "the mount at " + m.point, Message: message, Fix: fix}

@@ -13,31 +13,29 @@ const (
 	inGCOptions = " in KAFKA_JVM_PERFORMANCE_OPTS."
 )
 
-func jvmChecks() []Check {
-	return []Check{{
-		ID: "jvm.heap-size", Severities: onlyInfo, Needs: []Need{needProcess, needHeap}, Run: heapSize,
-		Summary: "The heap is over 6 GiB.",
-		Why:     "A broker keeps records in the page cache, not on the heap. What the heap takes is missing there, and readers go to the disk sooner.",
-	}, {
-		ID: "jvm.collector", Severities: warningOrInfo, Needs: []Need{needProcess, needFlag("-XX:+Use", "GC")}, Run: collector,
-		Summary: "The collector is not G1. A warning for the serial or parallel one on a heap over 2 GiB.",
-		Why:     "Kafka's scripts choose G1 for its short pauses. In a long pause the broker serves nobody, and can lose its leaderships.",
-	}, {
-		ID: "jvm.pause-target", Severities: onlyInfo, Needs: []Need{needProcess, needFlag("-XX:MaxGCPauseMillis=", "")},
-		Run:     g1Above("-XX:MaxGCPauseMillis=", 200, 20, "G1 aims at pauses of up to %d ms"),
-		Summary: "G1's pause target is over 20 ms, the usual one for a 5 GiB heap on a 64 GiB host.",
-		Why:     "Each pause delays every request in flight. A broker's garbage is short-lived, so frequent short pauses cost little.",
-	}, {
-		ID: "jvm.initiating-occupancy", Severities: onlyInfo, Needs: []Need{needProcess, needFlag("-XX:InitiatingHeapOccupancyPercent=", "")},
-		Run:     g1Above("-XX:InitiatingHeapOccupancyPercent=", 45, 35, "G1 first starts to mark when %d%% of the heap is in use"),
-		Summary: "G1's initiating occupancy is over 35, the usual one for such a heap.",
-		Why:     "Marking that starts late can end in a full collection, which stops the broker.",
-	}, {
-		ID: "jvm.page-cache", Severities: onlyWarning, Needs: []Need{needProcess, needMemory, needHeap, needLimits}, Run: pageCache,
-		Summary: "The memory of the host or container, less the heap, is smaller than one segment.",
-		Why:     "Followers and consumers that are only a little behind then read from the disk, and compete with the writes.",
-	}}
-}
+var jvmChecks = []Check{{
+	ID: "jvm.heap-size", Severities: onlyInfo, Needs: []Need{needProcess, needHeap}, Run: heapSize,
+	Summary: "The heap is over 6 GiB.",
+	Why:     "A broker keeps records in the page cache, not on the heap. What the heap takes is missing there, and readers go to the disk sooner.",
+}, {
+	ID: "jvm.collector", Severities: warningOrInfo, Needs: []Need{needProcess, needFlag("-XX:+Use", "GC")}, Run: collector,
+	Summary: "The collector is not G1. A warning for the serial or parallel one on a heap over 2 GiB.",
+	Why:     "Kafka's scripts choose G1 for its short pauses. In a long pause the broker serves nobody, and can lose its leaderships.",
+}, {
+	ID: "jvm.pause-target", Severities: onlyInfo, Needs: []Need{needProcess, needFlag("-XX:MaxGCPauseMillis=", "")},
+	Run:     g1Above("-XX:MaxGCPauseMillis=", 200, 20, "G1 aims at pauses of up to %d ms"),
+	Summary: "G1's pause target is over 20 ms, the usual one for a 5 GiB heap on a 64 GiB host.",
+	Why:     "Each pause delays every request in flight. A broker's garbage is short-lived, so frequent short pauses cost little.",
+}, {
+	ID: "jvm.initiating-occupancy", Severities: onlyInfo, Needs: []Need{needProcess, needFlag("-XX:InitiatingHeapOccupancyPercent=", "")},
+	Run:     g1Above("-XX:InitiatingHeapOccupancyPercent=", 45, 35, "G1 first starts to mark when %d%% of the heap is in use"),
+	Summary: "G1's initiating occupancy is over 35, the usual one for such a heap.",
+	Why:     "Marking that starts late can end in a full collection, which stops the broker.",
+}, {
+	ID: "jvm.page-cache", Severities: onlyWarning, Needs: []Need{needProcess, needMemory, needHeap, needLimits}, Run: pageCache,
+	Summary: "The memory of the host or container, less the heap, is smaller than one segment.",
+	Why:     "Followers and consumers that are only a little behind then read from the disk, and compete with the writes.",
+}}
 
 // flag returns the last of the flags that have the prefix and the suffix, or "".
 func (p *brokerProcess) flag(prefix, suffix string) string {

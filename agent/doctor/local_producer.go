@@ -15,38 +15,35 @@ const (
 
 var oneAddress = regexp.MustCompile(`^[\w.:/\[\]-]+:\d+,?$`)
 
-func producerChecks() []Check {
-	needs := []Need{needClient(producerRole)}
-	return []Check{{
-		ID: "client.one-bootstrap-server", Severities: onlyInfo, Needs: []Need{needAnyClient}, Run: oneBootstrapServer,
-		Summary: "`bootstrap.servers` has one address.",
-		Why:     "A client cannot start while that address is down, although the cluster is up.",
-	}, {
-		ID: "client.acks", Severities: warningOrInfo, Needs: needs, Run: acks,
-		Summary: "The producer's `acks` is not `all`. Advice if it is left to the default.",
-		Why:     "A record that only the leader has is lost with the leader, and min.insync.replicas does not make the producer wait.",
-	}, {
-		ID: "client.request-size", Severities: warningOrInfo, Needs: []Need{needClient(producerRole), needBrokerSettings}, Run: requestSize,
-		Summary: "`max.request.size` is over the broker's `message.max.bytes`. Advice if a topic's own limit has room for it.",
-		Why:     "The producer accepts records that the broker then refuses. An application that does not check each send loses them.",
-	}, {
-		ID: "client.compression", Severities: onlyInfo, Needs: needs, Run: compression,
-		Summary: "The producer does not compress.",
-		Why:     "Retention by size counts bytes as stored, so the same disk keeps compressed records longer.",
-	}, {
-		ID: "client.batch-size", Severities: warningOrInfo, Needs: needs, Run: batchSize,
-		Summary: "`batch.size` is over the broker's `message.max.bytes`. Advice if it is under the default of 16 KiB.",
-		Why:     "A batch is what is compressed, sent and checked against the broker's limit. Small ones take more disk and more requests.",
-	}, {
-		ID: "client.linger", Severities: onlyInfo, Needs: needs, Run: linger,
-		Summary: "`linger.ms` is outside 100 to 1,000, the usual range for throughput.",
-		Why:     "It is how long a record waits for others to share its batch. Fuller batches compress better, at that cost in latency.",
-	}, {
-		ID: "client.buffer-memory", Severities: severities, Needs: needs, Run: bufferMemory,
-		Summary: "`buffer.memory` is under `batch.size` (critical) or `max.request.size`. Advice if it cannot hold a batch for each partition of a topic.",
-		Why:     "Every unsent batch lives in this buffer. When it is full, sends block for max.block.ms and then fail.",
-	}}
-}
+var producerChecks = []Check{{
+	ID: "client.one-bootstrap-server", Severities: onlyInfo, Needs: []Need{needAnyClient}, Run: oneBootstrapServer,
+	Summary: "`bootstrap.servers` has one address.",
+	Why:     "A client cannot start while that address is down, although the cluster is up.",
+}, {
+	ID: "client.acks", Severities: warningOrInfo, Needs: onProducer, Run: acks,
+	Summary: "The producer's `acks` is not `all`. Advice if it is left to the default.",
+	Why:     "A record that only the leader has is lost with the leader, and min.insync.replicas does not make the producer wait.",
+}, {
+	ID: "client.request-size", Severities: warningOrInfo, Needs: []Need{needClient(producerRole), needBrokerSettings}, Run: requestSize,
+	Summary: "`max.request.size` is over the broker's `message.max.bytes`. Advice if a topic's own limit has room for it.",
+	Why:     "The producer accepts records that the broker then refuses. An application that does not check each send loses them.",
+}, {
+	ID: "client.compression", Severities: onlyInfo, Needs: onProducer, Run: compression,
+	Summary: "The producer does not compress.",
+	Why:     "Retention by size counts bytes as stored, so the same disk keeps compressed records longer.",
+}, {
+	ID: "client.batch-size", Severities: warningOrInfo, Needs: onProducer, Run: batchSize,
+	Summary: "`batch.size` is over the broker's `message.max.bytes`. Advice if it is under the default of 16 KiB.",
+	Why:     "A batch is what is compressed, sent and checked against the broker's limit. Small ones take more disk and more requests.",
+}, {
+	ID: "client.linger", Severities: onlyInfo, Needs: onProducer, Run: linger,
+	Summary: "`linger.ms` is outside 100 to 1,000, the usual range for throughput.",
+	Why:     "It is how long a record waits for others to share its batch. Fuller batches compress better, at that cost in latency.",
+}, {
+	ID: "client.buffer-memory", Severities: severities, Needs: onProducer, Run: bufferMemory,
+	Summary: "`buffer.memory` is under `batch.size` (critical) or `max.request.size`. Advice if it cannot hold a batch for each partition of a topic.",
+	Why:     "Every unsent batch lives in this buffer. When it is full, sends block for max.block.ms and then fail.",
+}}
 
 func needAnyClient(f *Facts) string {
 	return unless(needClient(consumerRole)(f) == "", needClient(producerRole)(f))

@@ -14,22 +14,19 @@ const (
 	totalLikeWarningBytes = 500_000_000_000
 )
 
-func mythChecks() []Check {
-	needs := []Need{needBrokerSettings}
-	return []Check{{
-		ID: "myths.bytes-as-broker-total", Severities: warningOrInfo, Needs: needs, Run: bytesAsBrokerTotal,
-		Summary: "`log.retention.bytes` is a quarter of the disks or more. With no disk to see, info from 100 GB and a warning from 500 GB.",
-		Why:     "It limits each partition, not the broker. Kafka has no limit for a broker or a disk.",
-	}, {
-		ID: "myths.backoff-as-delete-delay", Severities: warningOrInfo, Needs: needs, Run: backoffAsDeleteDelay,
-		Summary: "`log.cleaner.backoff.ms` is set and `log.segment.delete.delay.ms` is not. A warning from 10 minutes.",
-		Why:     "It is how long an idle cleaner sleeps, which matters to compacted topics only. It neither delays nor hastens the removal of expired segments.",
-	}, {
-		ID: "myths.log-dirs-as-redundancy", Severities: warningOrInfo, Needs: needs, Run: logDirsAsRedundancy,
-		Summary: "There are several log dirs, and topics with one replica. Info if only the default is 1 and topics are not created automatically.",
-		Why:     "Kafka copies nothing between log dirs when a disk fails, so each further disk is one more way to lose partitions.",
-	}}
-}
+var mythChecks = []Check{{
+	ID: "myths.bytes-as-broker-total", Severities: warningOrInfo, Needs: onBroker, Run: bytesAsBrokerTotal,
+	Summary: "`log.retention.bytes` is a quarter of the disks or more. With no disk to see, info from 100 GB and a warning from 500 GB.",
+	Why:     "It limits each partition, not the broker. Kafka has no limit for a broker or a disk.",
+}, {
+	ID: "myths.backoff-as-delete-delay", Severities: warningOrInfo, Needs: onBroker, Run: backoffAsDeleteDelay,
+	Summary: "`log.cleaner.backoff.ms` is set and `log.segment.delete.delay.ms` is not. A warning from 10 minutes.",
+	Why:     "It is how long an idle cleaner sleeps, which matters to compacted topics only. It neither delays nor hastens the removal of expired segments.",
+}, {
+	ID: "myths.log-dirs-as-redundancy", Severities: warningOrInfo, Needs: onBroker, Run: logDirsAsRedundancy,
+	Summary: "There are several log dirs, and topics with one replica. Info if only the default is 1 and topics are not created automatically.",
+	Why:     "Kafka copies nothing between log dirs when a disk fails, so each further disk is one more way to lose partitions.",
+}}
 
 func bytesAsBrokerTotal(f *Facts) []Finding {
 	limit, setting, ok := f.Broker.Int("log.retention.bytes", -1)

@@ -24,38 +24,35 @@ const (
 	minSegmentBytes = 1 << 20
 )
 
-func limitChecks() []Check {
-	needs := []Need{needLimits}
-	return []Check{{
-		ID: "retention.no-limit", Severities: warningOrInfo, Needs: needs, Run: eachScope(noLimit),
-		Summary: "Neither time nor size is limited. A warning for the broker's default, and for a topic that would use up the free space within a year.",
-		Why:     "Nothing is ever deleted, so the data grows until the disk is full.",
-	}, {
-		ID: "retention.several-time-keys", Severities: warningOrInfo, Needs: []Need{needBrokerSettings}, Run: severalTimeKeys,
-		Summary: "Several of `log.retention.ms`, `.minutes` and `.hours` are set, or both `log.roll` keys. A warning if the file's retention keys disagree.",
-		Why:     "The smallest unit wins, not the shortest time or the last line, so a change to the other key does nothing.",
-	}, {
-		ID: "retention.segment-outlives-time", Severities: warningOrInfo, Needs: []Need{needLimits, needSegmentDefaults}, Run: eachScope(segmentOutlivesTime),
-		Summary: "`segment.ms` and `segment.bytes` keep a segment open for longer than the time limit. A warning from 48 times as long.",
-		Why:     "A segment goes only when its newest record has expired, so older ones outlive the limit.",
-	}, {
-		ID: "retention.segment-outlives-size", Severities: warningOrInfo, Needs: []Need{needLimits, needSegmentDefaults}, Run: eachScope(segmentOutlivesSize),
-		Summary: "`segment.bytes` is above `retention.bytes`. A warning from 4 times as large.",
-		Why:     "Kafka deletes whole segments, so a partition takes its limit and a segment more.",
-	}, {
-		ID: "retention.too-short-to-guard", Severities: warningOrInfo, Needs: needs, Run: eachScope(tooShortToGuard),
-		Summary: "Data is kept for less than 8 of retaind's intervals. A warning for the default, for a topic that a rule names, and for a limit under 10 seconds or of no bytes.",
-		Why:     "retaind polls, so data can go before a hold is in place; and a consumer's restart can be enough to lose some.",
-	}, {
-		ID: "retention.offsets-expire-first", Severities: warningOrInfo, Needs: []Need{needDefaults}, Run: offsetsExpireFirst,
-		Summary: "`offsets.retention.minutes` is shorter than the data's time limit. A warning if it is also under Kafka's default of 7 days.",
-		Why:     "A group that stays down that long loses its position while its data is still there, and then skips it or reads it all again.",
-	}, {
-		ID: "retention.over-a-week", Severities: onlyInfo, Needs: needs, Run: eachScope(overAWeek),
-		Summary: "The time limit is over 168 hours. 72 is the usual advice.",
-		Why:     "More data takes more disk, and makes a replica slower to move or rebuild.",
-	}}
-}
+var limitChecks = []Check{{
+	ID: "retention.no-limit", Severities: warningOrInfo, Needs: onLimits, Run: eachScope(noLimit),
+	Summary: "Neither time nor size is limited. A warning for the broker's default, and for a topic that would use up the free space within a year.",
+	Why:     "Nothing is ever deleted, so the data grows until the disk is full.",
+}, {
+	ID: "retention.several-time-keys", Severities: warningOrInfo, Needs: onBroker, Run: severalTimeKeys,
+	Summary: "Several of `log.retention.ms`, `.minutes` and `.hours` are set, or both `log.roll` keys. A warning if the file's retention keys disagree.",
+	Why:     "The smallest unit wins, not the shortest time or the last line, so a change to the other key does nothing.",
+}, {
+	ID: "retention.segment-outlives-time", Severities: warningOrInfo, Needs: []Need{needLimits, needSegmentDefaults}, Run: eachScope(segmentOutlivesTime),
+	Summary: "`segment.ms` and `segment.bytes` keep a segment open for longer than the time limit. A warning from 48 times as long.",
+	Why:     "A segment goes only when its newest record has expired, so older ones outlive the limit.",
+}, {
+	ID: "retention.segment-outlives-size", Severities: warningOrInfo, Needs: []Need{needLimits, needSegmentDefaults}, Run: eachScope(segmentOutlivesSize),
+	Summary: "`segment.bytes` is above `retention.bytes`. A warning from 4 times as large.",
+	Why:     "Kafka deletes whole segments, so a partition takes its limit and a segment more.",
+}, {
+	ID: "retention.too-short-to-guard", Severities: warningOrInfo, Needs: onLimits, Run: eachScope(tooShortToGuard),
+	Summary: "Data is kept for less than 8 of retaind's intervals. A warning for the default, for a topic that a rule names, and for a limit under 10 seconds or of no bytes.",
+	Why:     "retaind polls, so data can go before a hold is in place; and a consumer's restart can be enough to lose some.",
+}, {
+	ID: "retention.offsets-expire-first", Severities: warningOrInfo, Needs: []Need{needDefaults}, Run: offsetsExpireFirst,
+	Summary: "`offsets.retention.minutes` is shorter than the data's time limit. A warning if it is also under Kafka's default of 7 days.",
+	Why:     "A group that stays down that long loses its position while its data is still there, and then skips it or reads it all again.",
+}, {
+	ID: "retention.over-a-week", Severities: onlyInfo, Needs: onLimits, Run: eachScope(overAWeek),
+	Summary: "The time limit is over 168 hours. 72 is the usual advice.",
+	Why:     "More data takes more disk, and makes a replica slower to move or rebuild.",
+}}
 
 func noLimit(s scope) *Finding {
 	// Kafka Streams trims its repartition topics itself.

@@ -23,26 +23,23 @@ const (
 	rateHeadroom = 1.25
 )
 
-func rateChecks() []Check {
-	needs := []Need{needLogDirs, needLimits}
-	return []Check{{
-		ID: "retention.size-bites-first", Severities: severities, Needs: needs, Run: leastKeptFirst(sizeBitesFirst),
-		Summary: "Both limits are set, and at today's rate size comes first. A warning under 75% of the time limit, critical under 10%. Info for a cap: a size limit beside a time limit that is only inherited.",
-		Why:     "Kafka deletes at whichever limit comes first, so a consumer that counts on the time limit loses data.",
-	}, {
-		ID: "retention.both-limits", Severities: warningOrInfo, Needs: []Need{needLimits}, Run: bothLimits,
-		Summary: "Both limits are set, and no rate tells which comes first. A warning if doctor sees no rate at all, as with a file alone, unless the size is a cap.",
-		Why:     "A backfill or a burst passes the size limit long before the time is up, and Kafka then deletes what consumers have not read.",
-	}, {
-		ID: "retention.disk-worst-case", Severities: severities, Needs: needs, Run: diskWorstCase,
-		Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay: critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
-		Why:     "No Kafka setting limits a disk. When one fills, the broker takes the log dir offline or stops, and retention no longer runs there.",
-	}, {
-		ID: "retention.hot-partition", Severities: onlyWarning, Needs: needs, Run: leastKeptFirst(hotPartition),
-		Summary: "The size limit leaves one partition less than a third of the time that the topic's other local ones keep.",
-		Why:     "retention.bytes counts per partition, so the busiest keys are the first to be lost.",
-	}}
-}
+var rateChecks = []Check{{
+	ID: "retention.size-bites-first", Severities: severities, Needs: onUsage, Run: leastKeptFirst(sizeBitesFirst),
+	Summary: "Both limits are set, and at today's rate size comes first. A warning under 75% of the time limit, critical under 10%. Info for a cap: a size limit beside a time limit that is only inherited.",
+	Why:     "Kafka deletes at whichever limit comes first, so a consumer that counts on the time limit loses data.",
+}, {
+	ID: "retention.both-limits", Severities: warningOrInfo, Needs: onLimits, Run: bothLimits,
+	Summary: "Both limits are set, and no rate tells which comes first. A warning if doctor sees no rate at all, as with a file alone, unless the size is a cap.",
+	Why:     "A backfill or a burst passes the size limit long before the time is up, and Kafka then deletes what consumers have not read.",
+}, {
+	ID: "retention.disk-worst-case", Severities: severities, Needs: onUsage, Run: diskWorstCase,
+	Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay: critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
+	Why:     "No Kafka setting limits a disk. When one fills, the broker takes the log dir offline or stops, and retention no longer runs there.",
+}, {
+	ID: "retention.hot-partition", Severities: onlyWarning, Needs: onUsage, Run: leastKeptFirst(hotPartition),
+	Summary: "The size limit leaves one partition less than a third of the time that the topic's other local ones keep.",
+	Why:     "retention.bytes counts per partition, so the busiest keys are the first to be lost.",
+}}
 
 // leastKeptFirst is eachTopic for findings that say how long a topic keeps.
 func leastKeptFirst(judge func(scope) *Finding) func(*Facts) []Finding {

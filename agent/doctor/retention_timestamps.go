@@ -19,22 +19,19 @@ const (
 	stampOnArrival = "or set message.timestamp.type=LogAppendTime on the topic, which replaces the producer's timestamps."
 )
 
-func timestampChecks() []Check {
-	needs := []Need{needLogDirs, needLimits}
-	return []Check{{
-		ID: "retention.future-timestamps", Severities: warningOrInfo, Needs: needs, Run: eachTimedTopic(futureTimestamps),
-		Summary: "A segment has a timestamp over an hour ahead. A warning if it is over a day ahead, or further than the time limit.",
-		Why:     "One such record keeps its segment, and every later one, from the time limit.",
-	}, {
-		ID: "retention.back-dated", Severities: severities, Needs: needs, Run: eachTimedTopic(backDated),
-		Summary: "Records written in the last day came with a quarter of their time limit used up. A warning from half and critical from all of it, unless the files may be a copy.",
-		Why:     "Retention counts from the producer's timestamp, not from when the record arrived.",
-	}, {
-		ID: "retention.seconds-as-milliseconds", Severities: onlyCritical, Needs: needs, Run: eachTimedTopic(secondsAsMilliseconds),
-		Summary: "A segment's timestamps are seconds, which Kafka reads as milliseconds.",
-		Why:     "The broker dates such records to January 1970, and deletes them at its next check.",
-	}}
-}
+var timestampChecks = []Check{{
+	ID: "retention.future-timestamps", Severities: warningOrInfo, Needs: onUsage, Run: eachTimedTopic(futureTimestamps),
+	Summary: "A segment has a timestamp over an hour ahead. A warning if it is over a day ahead, or further than the time limit.",
+	Why:     "One such record keeps its segment, and every later one, from the time limit.",
+}, {
+	ID: "retention.back-dated", Severities: severities, Needs: onUsage, Run: eachTimedTopic(backDated),
+	Summary: "Records written in the last day came with a quarter of their time limit used up. A warning from half and critical from all of it, unless the files may be a copy.",
+	Why:     "Retention counts from the producer's timestamp, not from when the record arrived.",
+}, {
+	ID: "retention.seconds-as-milliseconds", Severities: onlyCritical, Needs: onUsage, Run: eachTimedTopic(secondsAsMilliseconds),
+	Summary: "A segment's timestamps are seconds, which Kafka reads as milliseconds.",
+	Why:     "The broker dates such records to January 1970, and deletes them at its next check.",
+}}
 
 // eachTimedTopic judges the replicas of the topics that have a time limit, and reports each topic's worst.
 func eachTimedTopic(judge func(scope, *model.Replica) *Finding) func(*Facts) []Finding {

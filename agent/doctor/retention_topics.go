@@ -7,17 +7,15 @@ import (
 	"github.com/retaind/retaind/policy/retention"
 )
 
-func topicChecks() []Check {
-	return []Check{{
-		ID: "retention.compact-only-limit", Severities: warningOrInfo, Needs: []Need{needLimits}, Run: eachScope(compactOnlyLimit),
-		Summary: "A limit is set where `cleanup.policy` is `compact` alone. Info if it only repeats the default.",
-		Why:     "Compaction keeps the last record of every key for ever, so the data grows with the keys.",
-	}, {
-		ID: "retention.state-topic-expires", Severities: onlyWarning, Needs: []Need{needTopicsOwnSettings}, Run: eachTopic(stateTopicExpires),
-		Summary: "A topic named like a Debezium schema history, Kafka Connect's or MirrorMaker's configs, offsets or status, or `_schemas` has a limit.",
-		Why:     "Its owner reads it from the beginning at each start, so the loss shows only at the next restart.",
-	}}
-}
+var topicChecks = []Check{{
+	ID: "retention.compact-only-limit", Severities: warningOrInfo, Needs: onLimits, Run: eachScope(compactOnlyLimit),
+	Summary: "A limit is set where `cleanup.policy` is `compact` alone. Info if it only repeats the default.",
+	Why:     "Compaction keeps the last record of every key for ever, so the data grows with the keys.",
+}, {
+	ID: "retention.state-topic-expires", Severities: onlyWarning, Needs: []Need{needTopicsOwnSettings}, Run: eachTopic(stateTopicExpires),
+	Summary: "A topic named like a Debezium schema history, Kafka Connect's or MirrorMaker's configs, offsets or status, or `_schemas` has a limit.",
+	Why:     "Its owner reads it from the beginning at each start, so the loss shows only at the next restart.",
+}}
 
 // stateTopic is a kind of topic that is somebody's only copy of their state.
 type stateTopic struct {

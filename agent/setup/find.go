@@ -2,7 +2,6 @@ package setup
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -28,14 +27,6 @@ func (c candidate) String() string {
 		return units.Text(c.ServerProperties)
 	}
 	return fmt.Sprintf("%s (process %d)", units.Text(cmp.Or(c.ServerProperties, "an unknown file")), c.PID)
-}
-
-func findBroker(ctx context.Context) (candidate, error) {
-	processes, err := brokerproc.Find(ctx)
-	if err != nil {
-		return candidate{}, fmt.Errorf("%w; give --server-properties FILE", err)
-	}
-	return choose(processes, usualPlaces)
 }
 
 // whyUnreachable says why the process's file cannot go into a config, or returns "".

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/retaind/retaind/agent/internal/brokerproc"
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
@@ -54,7 +55,11 @@ func Prepare(ctx context.Context, request Request) (Draft, error) {
 	}
 	var draft Draft
 	if request.ServerProperties == "" && len(request.LogDirs) == 0 {
-		found, err := findBroker(ctx)
+		running, err := brokerproc.Find(ctx)
+		if err != nil {
+			return Draft{}, fmt.Errorf("%w; give --server-properties FILE", err)
+		}
+		found, err := choose(running, usualPlaces)
 		if err == nil {
 			err = found.fillIn(&request)
 		}

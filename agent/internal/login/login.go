@@ -40,7 +40,7 @@ type Login struct {
 	path     string
 	summary  atomic.Pointer[Summary]
 	warnings []string
-	tokens   *tokenCache
+	tokens   tokenCache
 	unusable error
 }
 

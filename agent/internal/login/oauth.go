@@ -151,8 +151,8 @@ func claim[T string | float64](token, name string) (value T) {
 	return value
 }
 
-// tokenCache lets all connections share a token. Its channel holds the one entry, and is its lock.
-type tokenCache struct{ slot chan cachedToken }
+// tokenCache lets all connections share a token. It holds the one entry, and is its lock.
+type tokenCache chan cachedToken
 
 type cachedToken struct {
 	token   secret
@@ -160,13 +160,13 @@ type cachedToken struct {
 	renewAt time.Time
 }
 
-func newTokenCache() *tokenCache {
-	cache := &tokenCache{slot: make(chan cachedToken, 1)}
-	cache.slot <- cachedToken{}
+func newTokenCache() tokenCache {
+	cache := make(tokenCache, 1)
+	cache <- cachedToken{}
 	return cache
 }
 
-func (c *tokenCache) get(ctx context.Context, source tokenSource) (string, error) {
+func (c tokenCache) get(ctx context.Context, source tokenSource) (string, error) {
 	if source.endpoint.Scheme == "file" {
 		data, err := readFile(source.endpoint.Path)
 		if err == nil && !bearerToken.MatchString(trim(string(data))) {
@@ -176,8 +176,8 @@ func (c *tokenCache) get(ctx context.Context, source tokenSource) (string, error
 	}
 	var cached cachedToken
 	select {
-	case cached = <-c.slot:
-		defer func() { c.slot <- cached }()
+	case cached = <-c:
+		defer func() { c <- cached }()
 	case <-ctx.Done():
 		return "", fmt.Errorf("the token endpoint at %s has not answered", source.endpoint.Host)
 	}
@@ -194,10 +194,10 @@ func (c *tokenCache) get(ctx context.Context, source tokenSource) (string, error
 	return cached.token(), nil
 }
 
-func (c *tokenCache) forget(ctx context.Context) {
+func (c tokenCache) forget(ctx context.Context) {
 	select {
-	case <-c.slot:
-		c.slot <- cachedToken{}
+	case <-c:
+		c <- cachedToken{}
 	case <-ctx.Done():
 	}
 }

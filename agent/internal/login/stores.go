@@ -2,6 +2,7 @@ package login
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/x509"
 	"errors"
@@ -82,11 +83,7 @@ func openJKS(data []byte, with passwords) (contents, error) {
 }
 
 func openJKSKey(store keystore.KeyStore, alias string, with passwords) (crypto.PrivateKey, error) {
-	password := with.key()
-	if password == "" {
-		password = with.store()
-	}
-	entry, err := store.GetPrivateKeyEntry(alias, latin1(password))
+	entry, err := store.GetPrivateKeyEntry(alias, latin1(cmp.Or(with.key(), with.store())))
 	if err != nil {
 		return nil, errKeyPassword
 	}
