@@ -13,26 +13,26 @@ import (
 // trueMaxTimestampMs reads what a time index leaves out. After a crash one may
 // end early or in zeros, which makes its segment look older than it is.
 func trueMaxTimestampMs(dir string, baseOffset int64) (int64, error) {
-	open := func(ext string) (replay.Opened, error) {
-		return replay.Open(filepath.Join(dir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String()))
+	path := func(ext string) string {
+		return filepath.Join(dir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String())
 	}
-	log, err := open(segment.LogExt)
+	log, err := replay.Open(path(segment.LogExt))
 	if err != nil {
 		return 0, err
 	}
 	defer log.Close()
-	times, timesErr := open(segment.TimeIndexExt)
+	// An index that cannot be opened reads as an empty one.
+	times, _ := replay.Open(path(segment.TimeIndexExt))
 	defer times.Close()
-	offsets, offsetsErr := open(segment.OffsetIndexExt)
+	offsets, _ := replay.Open(path(segment.OffsetIndexExt))
 	defer offsets.Close()
 
 	greatestMs, position := int64(segment.NoTimestamp), int64(0)
-	if timesErr == nil && offsetsErr == nil {
-		last, timesErr := segment.TimeIndex(times.Index(baseOffset)).LastEntry()
-		from, offsetsErr := segment.OffsetIndex(offsets.Index(baseOffset)).Lookup(last.Offset)
-		if timesErr == nil && offsetsErr == nil && from.Position < log.SizeBytes {
-			greatestMs, position = last.TimestampMs, from.Position
-		}
+	last, timesErr := segment.TimeIndex(times.Index(baseOffset)).LastEntry()
+	from, offsetsErr := segment.OffsetIndex(offsets.Index(baseOffset)).Lookup(last.Offset)
+	opened := times.File != nil && offsets.File != nil
+	if opened && timesErr == nil && offsetsErr == nil && from.Position < log.SizeBytes {
+		greatestMs, position = last.TimestampMs, from.Position
 	}
 	for headers := log.Headers(); ; {
 		header, err := headers.At(position)
