@@ -16,10 +16,6 @@ const (
 	mostListed    = 5
 )
 
-func keep[T any](items []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool { return !wanted(item) })
-}
-
 // Status is one screen, worst first.
 func (p *Page) Status(whole report.Report, scope report.Scope) {
 	status := scope.Apply(whole)
