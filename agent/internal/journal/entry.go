@@ -20,6 +20,7 @@ const (
 	KindThaw           = "thaw"
 	KindWriteFailed    = "write_failed"
 	KindLoss           = "loss"
+	KindSkip           = "skip"
 	KindIncidentOpened = "incident_opened"
 	KindIncidentClosed = "incident_closed"
 )
@@ -153,30 +154,9 @@ func ForDisplay(entries []Entry, clientProperties string) []Entry {
 	return entries
 }
 
-type lossKey struct {
-	group string
-	model.TopicPartition
-	topicID    string
-	fromOffset int64
-}
-
-func keyOf(loss model.Loss) lossKey {
-	return lossKey{loss.Name, loss.TopicPartition, loss.TopicID, loss.FromOffset}
-}
-
 // Differences returns the entries for what changed from one evaluation to the next.
 func Differences(before, after policy.Memory, now time.Time) []Entry {
-	var entries []Entry
-	recorded := make(map[lossKey]int64, len(before.Losses))
-	for _, loss := range before.Losses {
-		recorded[keyOf(loss)] = loss.ToOffset
-	}
-	for _, loss := range after.Losses {
-		// A group that was long lost when first seen is reported once, however far the log moves on.
-		if toOffset, seen := recorded[keyOf(loss)]; !seen || (toOffset != loss.ToOffset && loss.Evidence != model.LossOld) {
-			entries = append(entries, Entry{At: loss.At, Kind: KindLoss, Topic: loss.Topic, Group: loss.Name, Reason: loss.Reason, Loss: &loss})
-		}
-	}
+	entries := changedLosses(before.Losses, after.Losses)
 	onlyIn := func(kind string, incidents, others []report.Incident) {
 		subjects := make(map[report.Subject]bool, len(others))
 		for _, other := range others {

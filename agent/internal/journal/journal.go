@@ -5,7 +5,6 @@ package journal
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,29 +16,21 @@ import (
 )
 
 const (
-	journalFile   = "journal.jsonl"
-	lockFile      = "lock"
-	formatVersion = 1
+	journalFile = "journal.jsonl"
+	lockFile    = "lock"
 
 	// defaultMaxBytes is the size at which the journal is cut back to half.
 	defaultMaxBytes = 16 << 20
-	// maxPending bounds what waits in memory while state_dir cannot be written.
-	maxPending = 10_000
 )
-
-// line is one line of the file.
-type line struct {
-	Version int `json:"version"`
-	Entry
-}
 
 // Journal is the daemon's hold on its state_dir. Only Recent is safe for concurrent use.
 type Journal struct {
 	dir      string
 	lock     *flock.Flock
 	maxBytes int64
-	pending  []Entry
-	tail     tail
+	// pending waits while state_dir cannot be written.
+	pending lines
+	tail    tail
 }
 
 // Open creates the directory if need be, and keeps other daemons out of it.
@@ -66,18 +57,14 @@ func (j *Journal) Close() error { return j.lock.Unlock() }
 
 // Append makes the entries durable. After an error they are tried again with the next call.
 func (j *Journal) Append(entries ...Entry) error {
-	j.pending = append(j.pending, entries...)
-	if len(j.pending) == 0 {
-		return nil
-	}
-	lines, err := encode(j.pending)
-	if err != nil {
-		j.pending = nil
+	added, err := encode(entries)
+	j.pending = append(j.pending, added...)
+	if err != nil || len(j.pending) == 0 {
 		return err
 	}
-	sizeBytes, err := j.appendLines(bytes.Join(lines, nil))
+	sizeBytes, err := j.appendLines(j.pending.text())
 	if err != nil {
-		j.pending = j.pending[max(0, len(j.pending)-maxPending):]
+		j.pending = j.pending.within(j.maxBytes / 2)
 		return err
 	}
 	j.pending = nil
@@ -108,58 +95,24 @@ func (j *Journal) appendLines(text []byte) (sizeBytes int64, err error) {
 	return info.Size() + int64(len(text)), file.Sync()
 }
 
-func encode(entries []Entry) ([][]byte, error) {
-	lines := make([][]byte, len(entries))
-	for index, entry := range entries {
-		text, err := json.Marshal(line{Version: formatVersion, Entry: entry})
-		if err != nil {
-			return nil, err
-		}
-		lines[index] = append(text, '\n')
-	}
-	return lines, nil
-}
-
-// cutBack drops the oldest entries: incidents first, then changes, and losses last.
+// cutBack writes each loss once and a group's together, and then drops what does not fit.
 func (j *Journal) cutBack() error {
 	entries, err := Read(j.dir)
 	if err != nil {
 		return err
 	}
-	lines, err := encode(entries)
+	all, err := encode(entries)
 	if err != nil {
 		return err
 	}
-	excessBytes := int64(len(bytes.Join(lines, nil))) - j.maxBytes/2
-	for worth := range worths {
-		for index := 0; index < len(entries) && excessBytes > 0; index++ {
-			if worthOf(entries[index]) == worth {
-				excessBytes -= int64(len(lines[index]))
-				lines[index] = nil
-			}
-		}
-	}
 	defer j.tail.forget()
 	return ReplaceFile(filepath.Join(j.dir, journalFile), func(out io.Writer) error {
-		_, err := out.Write(bytes.Join(lines, nil))
+		_, err := out.Write(all.within(j.maxBytes / 2).text())
 		return err
 	})
 }
 
-// worths is how many values worthOf has.
-const worths = 3
-
-func worthOf(entry Entry) int {
-	switch entry.Kind {
-	case KindIncidentOpened, KindIncidentClosed, KindWriteFailed:
-		return 0
-	case KindLoss:
-		return 2
-	}
-	return 1
-}
-
-// Read returns the entries, oldest first, with each loss once, at its full
+// Read returns the entries in the order of the file, with each loss once, at its full
 // extent. It needs no lock, and passes over a line that a crash cut short.
 func Read(dir string) ([]Entry, error) {
 	entries, _, err := read(dir)
@@ -175,36 +128,18 @@ func read(dir string) (entries []Entry, damagedLines int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	entries = []Entry{}
-	losses := map[lossKey]int{}
+	var all collection
 	for text := range bytes.Lines(text) {
-		entry, whole, err := decode(path, text)
+		decoded, err := decode(path, text)
 		if err != nil {
 			return nil, 0, err
 		}
-		if !whole {
+		if len(decoded) == 0 {
 			damagedLines++
-			continue
 		}
-		if entry.Loss != nil {
-			if index, seen := losses[keyOf(*entry.Loss)]; seen {
-				entries[index] = entry
-				continue
-			}
-			losses[keyOf(*entry.Loss)] = len(entries)
-		}
-		entries = append(entries, entry)
+		all.add(decoded...)
 	}
-	return entries, damagedLines, nil
-}
-
-func decode(path string, text []byte) (entry Entry, whole bool, err error) {
-	var stored line
-	whole = json.Unmarshal(text, &stored) == nil && stored.Version == formatVersion
-	if stored.Version > formatVersion {
-		return Entry{}, false, fmt.Errorf("%s has entries of format %d, from a later retaind: upgrade this one, or move the file away", path, stored.Version)
-	}
-	return stored.Entry, whole, nil
+	return all.list(), damagedLines, nil
 }
 
 // ReplaceFile leaves either the old content or the new, whenever the power goes.

@@ -3,6 +3,7 @@ package journal
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -60,7 +61,10 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 	journal := open(t, dir)
 	must(t, journal.Append(entries...))
 	must(t, journal.Save(memory))
-	for _, name := range []string{journalFile, memoryFile} {
+	if copied, err := Read(dir); err != nil || !reflect.DeepEqual(copied, entries) {
+		t.Errorf("the copy has %+v, %v", copied, err)
+	}
+	for name, fixture := range map[string]string{journalFile: "testdata/v2", memoryFile: fixture} {
 		want, err := os.ReadFile(filepath.Join(fixture, name))
 		must(t, err)
 		got, err := os.ReadFile(filepath.Join(dir, name))
@@ -136,7 +140,7 @@ func TestRefusals(t *testing.T) {
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "in use by another retaind") {
 		t.Errorf("a second daemon got %v", err)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"version":2}`), 0o644))
+	must(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"version":3}`), 0o644))
 	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "later retaind") {
 		t.Errorf("a later format got %v", err)
 	}

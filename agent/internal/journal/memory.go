@@ -9,8 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -71,6 +73,7 @@ func Recall(dir, clusterID string) (Recollection, error) {
 			recollection.ChangeIDs = append(recollection.ChangeIDs, entry.ID)
 		}
 	}
+	slices.SortStableFunc(recollection.Memory.Losses, func(a, b model.Loss) int { return a.At.Compare(b.At) })
 	return recollection, err
 }
 

@@ -66,14 +66,12 @@ func (t *tail) catchUp(path string) error {
 		if err != nil {
 			return err
 		}
-		entry, whole, err := decode(path, text)
+		entries, err := decode(path, text)
 		if err != nil {
 			return err
 		}
 		t.readBytes += int64(len(text))
-		if whole {
-			t.entries = append(t.entries, entry)
-		}
+		t.entries = append(t.entries, entries...)
 		if len(t.entries) > 2*worths*recentPerWorth {
 			t.trim()
 		}
@@ -82,14 +80,11 @@ func (t *tail) catchUp(path string) error {
 
 func (t *tail) trim() {
 	var counts [worths]int
-	losses := map[lossKey]bool{}
+	var later LossSet
 	slices.Reverse(t.entries)
 	t.entries = slices.DeleteFunc(t.entries, func(entry Entry) bool {
-		if entry.Loss != nil {
-			if losses[keyOf(*entry.Loss)] {
-				return true
-			}
-			losses[keyOf(*entry.Loss)] = true
+		if entry.Loss != nil && !later.Add(*entry.Loss) {
+			return true
 		}
 		counts[worthOf(entry)]++
 		return counts[worthOf(entry)] > recentPerWorth

@@ -78,7 +78,9 @@ func (r *recorder) changed(ctx context.Context, entry journal.Entry) {
 func (r *recorder) record(entries ...journal.Entry) {
 	for index := range entries {
 		entries[index].ClusterID, r.saveAt = r.clusterID, 0
-		r.logEntry(entries[index])
+	}
+	for _, bundle := range journal.Bundles(entries) {
+		r.logBundle(bundle)
 	}
 	r.note(&r.journalErr, r.store.Append(entries...))
 }
@@ -106,10 +108,14 @@ func (r *recorder) problem() string {
 	return ""
 }
 
-func (r *recorder) logEntry(entry journal.Entry) {
-	level := slog.LevelInfo
-	isNewLoss := entry.Loss != nil && entry.Loss.Evidence != model.LossOld
-	if isNewLoss || entry.Kind == journal.KindIncidentOpened || entry.Kind == journal.KindWriteFailed {
+func isNewLoss(entry journal.Entry) bool {
+	return entry.Loss != nil && entry.Loss.Evidence != model.LossOld
+}
+
+// logBundle writes one line, with the first entry's words; see journal.Bundles.
+func (r *recorder) logBundle(bundle []journal.Entry) {
+	entry, level := bundle[0], slog.LevelInfo
+	if slices.ContainsFunc(bundle, isNewLoss) || entry.Kind == journal.KindIncidentOpened || entry.Kind == journal.KindWriteFailed {
 		level = slog.LevelWarn
 	}
 	var attributes []slog.Attr
@@ -129,9 +135,23 @@ func (r *recorder) logEntry(entry journal.Entry) {
 	for _, change := range entry.Changes {
 		add(change.Key, strings.TrimPrefix(change.String(), change.Key+" "))
 	}
-	if loss := entry.Loss; loss != nil {
-		attributes = append(attributes, slog.Int("partition", int(loss.Partition)), slog.Int64("from_offset", loss.FromOffset), slog.Int64("to_offset", loss.ToOffset))
+	if entry.Loss != nil {
+		attributes = append(attributes, lossAttributes(bundle)...)
 	}
 	add("reason", entry.Reason)
 	r.log.LogAttrs(context.Background(), level, entry.Kind, attributes...)
+}
+
+// lossAttributes give a single range in full, and of several the sum.
+func lossAttributes(bundle []journal.Entry) []slog.Attr {
+	if loss := bundle[0].Loss; len(bundle) == 1 {
+		return []slog.Attr{slog.Int("partition", int(loss.Partition)), slog.Int64("from_offset", loss.FromOffset), slog.Int64("to_offset", loss.ToOffset)}
+	}
+	var offsets int64
+	partitions := map[int32]bool{}
+	for _, entry := range bundle {
+		offsets += entry.Loss.ToOffset - entry.Loss.FromOffset
+		partitions[entry.Loss.Partition] = true
+	}
+	return []slog.Attr{slog.Int("partitions", len(partitions)), slog.Int64("offsets", offsets)}
 }

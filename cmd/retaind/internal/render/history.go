@@ -27,7 +27,11 @@ func (p *Page) History(events []report.Event) {
 func eventTitle(event report.Event) string {
 	title := spaced(event.Kind)
 	if loss := event.Loss; loss != nil {
-		return title + ": " + units.Text(loss.Name) + " lost " + units.CountedOffsets(loss.FromOffset, loss.ToOffset) + " of " + units.Text(loss.String())
+		verb := " lost "
+		if loss.Evidence == model.LossSkipped {
+			verb = " may have skipped "
+		}
+		return title + ": " + units.Text(loss.Name) + verb + units.CountedOffsets(loss.FromOffset, loss.ToOffset) + " of " + units.Text(loss.String())
 	}
 	if event.Incident != "" {
 		title += " (" + spaced(event.Incident) + ")"
@@ -50,7 +54,7 @@ func eventTone(event report.Event) tone {
 	switch event.Kind {
 	case "loss", "write_failed":
 		return red
-	case "incident_opened":
+	case "incident_opened", "skip":
 		return yellow
 	case "incident_closed", "thaw":
 		return green
