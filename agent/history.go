@@ -10,6 +10,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -17,7 +18,7 @@ import (
 const historyTimeout = 3 * time.Second
 
 // History returns the journal in state_dir together with the ledger's recent
-// changes, oldest first. If only one of the two can be read, a warning says so.
+// changes and losses, oldest first. If only one of the two can be read, a warning says so.
 // Undo commands that run Kafka's tools log in as cfg does.
 func History(ctx context.Context, cfg *Config) (events []report.Event, warnings []string, err error) {
 	events, journalErr := journal.Read(cfg.StateDir)
@@ -27,16 +28,17 @@ func History(ctx context.Context, cfg *Config) (events []report.Event, warnings 
 	if len(cfg.Bootstrap) == 0 {
 		return journal.ForDisplay(journal.Merge(events, nil), cfg.ClientProperties), nil, journalErr
 	}
-	changes, ledgerErr := recentChanges(ctx, cfg)
+	shared, ledgerErr := readSharedHistory(ctx, cfg)
 	switch {
 	case journalErr != nil && ledgerErr != nil:
 		return nil, nil, errors.Join(journalErr, ledgerErr)
 	case journalErr != nil:
-		warnings = []string{"losses and older changes are missing: " + journalErr.Error()}
+		warnings = []string{"incidents are missing, and changes and losses that the ledger does not have: " + journalErr.Error()}
 	case ledgerErr != nil:
-		warnings = []string{"changes made while no daemon ran here may be missing: " + ledgerErr.Error()}
+		warnings = []string{"changes made while no daemon ran here, and other brokers' losses, may be missing: " + ledgerErr.Error()}
 	}
-	return journal.ForDisplay(journal.Merge(events, changes), cfg.ClientProperties), warnings, nil
+	events = journal.WithLosses(events, shared.losses, shared.clusterID)
+	return journal.ForDisplay(journal.Merge(events, shared.changes), cfg.ClientProperties), warnings, nil
 }
 
 // RecentHistory returns the latest events in the daemon's journal, oldest first:
@@ -47,18 +49,25 @@ func (a *Agent) RecentHistory() ([]report.Event, error) {
 	return journal.ForDisplay(slices.Clone(events), a.clientProperties), err
 }
 
-func recentChanges(ctx context.Context, cfg *Config) ([]report.Event, error) {
+// sharedHistory is what the ledger has of it.
+type sharedHistory struct {
+	clusterID string
+	changes   []report.Event
+	losses    []model.Loss
+}
+
+func readSharedHistory(ctx context.Context, cfg *Config) (sharedHistory, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	cluster, err := observer.Kafka.Metadata(ctx)
 	if err != nil {
-		return nil, err
+		return sharedHistory{}, err
 	}
 	view := observe.View{Cluster: cluster}
 	observer.ReadLedger(ctx, &view)
-	return observer.Ledger.Events(), view.LedgerErr
+	return sharedHistory{clusterID: cluster.ID, changes: observer.Ledger.Events(), losses: view.SharedLosses}, view.LedgerErr
 }
 
 // RestoreCommand returns the kafka-configs.sh command that puts a held topic back on its baseline.

@@ -29,11 +29,11 @@ func newHistoryCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history",
 		Short: "Show past changes, losses and incidents",
-		Long: `Show changes, losses and incidents, oldest first. A change comes with who made
-it, why, the values before and after, and the command that undoes it.
+		Long: `Show changes, losses, skips and incidents, oldest first. A change comes with who
+made it, why, the values before and after, and the command that undoes it.
 
-It joins the journal in state_dir with the cluster's recent changes in the ledger.
-Either is enough, and no daemon need run.
+It joins the journal in state_dir with the cluster's recent changes and losses in
+the ledger. Either is enough, and no daemon need run.
 
 Exit status: 0, or 2 if it could not run.`,
 		Example: `  retaind history --since 24h

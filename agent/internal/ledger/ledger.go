@@ -1,6 +1,6 @@
 // Package ledger is the compacted topic _retaind, through which a cluster's
-// agents share intents, reports, pins, freezes, pages and recent changes. A
-// hold's baseline thus outlives the agent that took it, and that agent's disk.
+// agents share intents, reports, pins, freezes, pages, losses and recent changes.
+// A hold's baseline thus outlives the agent that took it, and that agent's disk.
 //
 // Kafka has no compare-and-set. A writer appends its intent and reads the
 // ledger up to it; the first intent for a topic's generation wins.

@@ -40,7 +40,8 @@ func (s shadows) noteOwn(record kafka.Record) {
 	delete(s.due, name)
 	delete(s.live, name)
 	// A running agent replaces its report anyway, and a copy would pass a dead one for alive.
-	if record.Value != nil && !strings.HasPrefix(name, kindReport+"/") {
+	// No other cluster has the key of a loss.
+	if record.Value != nil && !strings.HasPrefix(name, kindReport+"/") && !strings.HasPrefix(name, kindLoss+"/") {
 		s.live[name] = record
 	}
 }

@@ -27,10 +27,11 @@ const (
 	kindEvent     = "event"
 	kindSighting  = "seen"
 	kindPage      = "paged"
+	kindLoss      = "loss"
 )
 
 type body interface {
-	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page
+	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page | journal.PackedLosses
 }
 
 // envelope is every record's value.
@@ -68,6 +69,7 @@ type state struct {
 	events     map[string]storedEvent
 	sightings  map[string]*storedSighting
 	pages      map[string]*Page
+	losses     *lossShelf
 	unreadable map[string]Oddity
 	strays     map[string]Oddity
 	shadows    shadows
@@ -83,7 +85,7 @@ func newState() state {
 	return state{
 		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
 		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{},
-		sightings: map[string]*storedSighting{}, pages: map[string]*Page{},
+		sightings: map[string]*storedSighting{}, pages: map[string]*Page{}, losses: newLossShelf(),
 		unreadable: map[string]Oddity{}, strays: map[string]Oddity{}, shadows: newShadows(),
 	}
 }
@@ -100,6 +102,7 @@ func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed boo
 	delete(s.events, name)
 	delete(s.sightings, name)
 	delete(s.pages, name)
+	s.losses.remove(name)
 	delete(s.unreadable, name)
 	delete(s.strays, strayKey(record))
 	isTombstone := record.Value == nil && record.Err == nil
@@ -160,6 +163,9 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 			s.pages[name] = &page
 		}
 		return true
+	case kindLoss:
+		s.losses.store(record)
+		return true // at worst the agents count a loss differently
 	}
 	return false
 }

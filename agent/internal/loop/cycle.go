@@ -14,6 +14,9 @@ import (
 	"github.com/retaind/retaind/policy/model"
 )
 
+// lossRewriteIntervals is how long the ledger may lag behind a loss that keeps growing.
+const lossRewriteIntervals = 5
+
 // Cycle looks, reports and acts. The error is the context's, or a refusal of
 // the cluster: the wrong one, or one too old.
 func (l *Loop) Cycle(ctx context.Context) error {
@@ -35,6 +38,7 @@ func (l *Loop) Cycle(ctx context.Context) error {
 		return err
 	}
 	l.page(ctx)
+	l.shareLosses(ctx, lossRewriteIntervals*result.Rules.Interval)
 	l.tidy(ctx, result)
 	return ctx.Err()
 }
@@ -89,6 +93,20 @@ func (l *Loop) readBack(ctx context.Context) (Result, error) {
 		l.announce(ctx, result)
 	}
 	return result, err
+}
+
+// shareLosses comes after a cycle's writes and pages, which must not wait for it, and its failure stops neither.
+func (l *Loop) shareLosses(ctx context.Context, pause time.Duration) {
+	if !l.reachesLedger() || l.announced == nil {
+		return
+	}
+	err := l.ledger.ShareLosses(ctx, l.announced.BrokerID, l.watcher.Memory.Losses, pause)
+	if err == nil && l.isWriter {
+		err = l.ledger.ForgetOldLosses(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		l.parts.Log.Warn("the ledger's losses are not up to date; trying again", "error", err)
+	}
 }
 
 // tidy has the writer remove the ledger's old records.

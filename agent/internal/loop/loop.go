@@ -101,6 +101,7 @@ func (l *Loop) KeepConfig(problem error) { l.health.ReloadProblem = problem.Erro
 // Stop saves what the next run needs, and tells the other agents not to wait for this one.
 func (l *Loop) Stop(ctx context.Context) {
 	l.page(ctx)
+	l.shareLosses(ctx, 0)
 	l.withdraw(ctx)
 	l.recorder.record()
 	l.recorder.save(l.watcher.Memory)
@@ -127,10 +128,14 @@ func (l *Loop) publish(result Result) {
 	l.parts.Publish(result)
 }
 
+func (l *Loop) reachesLedger() bool {
+	return l.parts.Config.Enforce && l.mayAnnounce && l.announceErr == nil
+}
+
 // page settles with the other agents who tells the webhooks what.
 func (l *Loop) page(ctx context.Context) {
 	team := notify.Team{Enforcing: l.parts.Config.Enforce, Interval: l.parts.Config.Rules.Interval, Writer: l.isWriter}
-	if team.Enforcing && l.mayAnnounce && l.announceErr == nil {
+	if l.reachesLedger() {
 		team.Ledger = l.ledger
 	}
 	l.parts.Notifier.Dispatch(ctx, team)

@@ -214,6 +214,7 @@ func (o *Observer) ReadLedger(ctx context.Context, view *View) {
 func (o *Observer) copyLedger(view *View) {
 	view.Intents = intentsByTopic(o.Ledger.Intents(), view.Cluster.Topics)
 	view.Agents, view.Pins, view.Freezes = o.Ledger.Reports(), o.Ledger.Pins(), o.Ledger.Freezes()
+	view.SharedLosses = o.Ledger.Losses()
 	o.noteLedgerHealth(view)
 }
 

@@ -200,8 +200,10 @@ func (w *world) checkLedgerSize(a *agent) {
 			}
 		}
 	}
+	// Losses have a limit of their own, far above what a run can reach.
+	live := len(w.ledger.live) - w.ledger.liveKeys("loss/")
 	// Each process may add one event without having seen the others'.
-	if most := maxEvents + len(w.processes) + len(w.brokers) + 4*len(w.topics) + 1; len(w.ledger.live) > most {
-		w.fail(BoundedLedger, "it has %d live records, more than %d", len(w.ledger.live), most)
+	if most := maxEvents + len(w.processes) + len(w.brokers) + 4*len(w.topics) + 1; live > most {
+		w.fail(BoundedLedger, "it has %d live records, more than %d", live, most)
 	}
 }
