@@ -47,7 +47,7 @@ cross-build:
 
 # These compute on one goroutine, so the race detector would only make them many times slower.
 # It does get a few of the simulator's seeds, in which agents ask several brokers at once.
-SEQUENTIAL := ./policy/... ./agent/internal/sim/... ./cmd/retaind/internal/sizing ./deploy/...
+SEQUENTIAL := ./policy/... ./agent/internal/loop ./agent/internal/sim/... ./cmd/retaind/internal/sizing ./deploy/...
 CONCURRENT = $(filter-out $(shell go list $(SEQUENTIAL)),$(shell go list ./...))
 
 compile-race:
