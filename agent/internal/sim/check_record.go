@@ -101,15 +101,16 @@ func (g *reader) hasLostUncommitted(loss model.Loss) bool {
 }
 
 func (w *world) checkUnfounded(g *reader, p *partition, loss model.Loss) {
-	if slices.ContainsFunc(p.replicas, func(r *replica) bool { return g.positions[p.id] < r.start }) {
-		g.hasMissed = true // it will, once it reads
-		return
-	}
-	if loss.Evidence == model.LossInferred && g.hasCrawled && g.recordsPerTick > 1 {
-		g.hasMissed = true
+	g.hasMissed = true // each is judged once
+	switch {
+	case slices.ContainsFunc(p.replicas, func(r *replica) bool { return g.positions[p.id] < r.start }):
+		// It will miss them once it reads.
+	case loss.Evidence == model.LossInferred && g.hasCrawled && g.recordsPerTick > 1:
 		w.count(excuseSpurt)
-		return
+	case g.vanished:
+		w.count(excuseStaleCommit)
+	default:
+		w.fail(NoSecretLoss, "%s has missed nothing, and has the %s loss of offsets %d to %d of %s on record",
+			g, loss.Evidence, loss.FromOffset, loss.ToOffset-1, p.key())
 	}
-	w.fail(NoSecretLoss, "%s has missed nothing, and has the %s loss of offsets %d to %d of %s on record",
-		g, loss.Evidence, loss.FromOffset, loss.ToOffset-1, p.key())
 }

@@ -55,6 +55,7 @@ var (
 	excuseForgotten   = counter("loss excused: vanished group unknown to the agent")
 	excuseUnwitnessed = counter("secret loss excused: no agent saw the reader both stand and reset")
 	excuseSpurt       = counter("false loss excused: a slow reader sped up tenfold in the cycle in which it was overtaken")
+	excuseStaleCommit = counter("false loss excused: its last commit vanished before an agent saw it")
 	excuseNews        = counter("deletion excused: the facts changed after the look")
 
 	excuseHarmAllDead    = counter("early deletion excused: a default rose, and every agent died")

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -139,11 +140,14 @@ func (p Progress) JumpedBy(look Sighting) bool {
 	return look.Commit > p.Commit && look.Position > from && look.Position-from >= (look.End-from)/2
 }
 
-// HasSurelyReset is for a reader that was overtaken unseen. It is true if that was moving, and has gone on at its pace from
-// the new log start or has jumped to the end. Any other may have started, or sped up, just in time.
+// HasSurelyReset is for a reader that was overtaken unseen. It is true if that was moving too slowly by far, and has gone on at
+// its pace from the new log start or has jumped to the end. Any other may have started, or sped up, just in time.
 func (p Progress) HasSurelyReset(look Sighting, interval time.Duration) bool {
-	reach := 2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)
-	return p.Pace(p.SeenMs, interval) == report.PaceBehind && (float64(look.Position-look.Start) <= reach || p.JumpedBy(look))
+	reach := int64(math.Ceil(2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)))
+	if p.Pace(p.SeenMs, interval) != report.PaceBehind || look.Start <= p.Position+reach {
+		return false
+	}
+	return look.Position <= look.Start+reach || p.JumpedBy(look)
 }
 
 // IsFollowedBy is true if a look continues from a commit that was seen.

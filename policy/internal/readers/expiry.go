@@ -41,7 +41,7 @@ func (t *Topic) commitExpiry(r *Reader) units.Quantity[float64] {
 	switch {
 	case !isKnown || t.Scene.OffsetsRetention <= 0 || r.HasVanished || !r.HasCommit():
 		return units.Quantity[float64]{}
-	case members > 0 && !group.HasLeft && !(group.expiresByCommit() && t.isStalled(r)):
+	case members > 0 && !group.HasLeft && (!group.expiresByCommit() || !t.isStalled(r)):
 		return units.Never()
 	}
 	return units.TimeUntil(t.Scene.OffsetsRetention.Seconds() - t.Scene.SecondsSince(max(group.idleSinceMs, r.Progress.MovedMs)))

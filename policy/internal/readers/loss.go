@@ -64,11 +64,11 @@ func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOf
 // A consumer resets only once its position is gone: when it is overtaken, or when its commit has expired.
 func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, hasLost bool) (skip forecast.Skip, isFound bool) {
 	wasGone := past.Position < past.StartOffset || past.VanishedMs != 0
-	if r.IsLost || !past.IsFollowedBy(look) || !(wasGone || t.wasOvertaken(r, past, look)) {
+	if !past.IsFollowedBy(look) || (!wasGone && !t.wasOvertaken(r, past, look)) {
 		return skip, false
 	}
-	skip = forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: look.Start, AtMs: look.AtMs}
-	if hasLost {
+	skip = forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: min(look.Start, look.Position), AtMs: look.AtMs}
+	if hasLost && !r.IsLost {
 		skip.FromOffset = look.Start
 	}
 	if past.JumpedBy(look) {
@@ -113,7 +113,8 @@ func (r *Reader) startWasSetByHand() bool {
 // ends on a segment's boundary, follows the commits unless its rule says otherwise.
 func (t *Topic) wasReclaimedBehind(r *Reader, past forecast.Progress) bool {
 	timestampMs, isKnown := past.NextTimestampMs.Get()
-	if !isKnown || !t.HasSettings() || r.Replica == nil || t.TopicRule.DeletesUnread() {
+	wasJustSeen := t.Scene.SecondsSince(past.SeenMs) <= t.Scene.FreshSeconds() // or there may have been other limits meanwhile
+	if !isKnown || !wasJustSeen || !t.HasSettings() || r.Replica == nil || t.TopicRule.DeletesUnread() {
 		return false
 	}
 	mayHaveTaken := func(limits retention.Limits) bool {
