@@ -10,13 +10,14 @@
 // Raising retention deletes nothing, so old or partial evidence is enough for
 // it, from any one agent. Lowering is a deletion, so it needs fresh, complete
 // evidence about every protected reader from every replica's agent, and a
-// warning to the others. A zero value therefore never allows a deletion:
+// warning to the others. Only a shed, which saves a disk, lowers without. A zero value
+// never allows a deletion:
 // a units.Quantity is unknown, a hold.Evidence is incomplete.
 //
 // # Stages
 //
 // Each stage is a package under internal. It takes the values of those before
-// it, changes none of them, and returns its own, so a wrong order does not compile.
+// it, changes none of them, and returns its own. Function evaluate has the order.
 //
 //	scene.Gather      the snapshot by topic, with each replica's inflow measured
 //	hold.Classify     the state of each topic's hold, and its baseline and ceiling
@@ -25,7 +26,7 @@
 //	pressure.Weigh    the disks' forecast, each hold's room, and the steps against a full disk
 //	hold.Decide       at most one write for each topic, and what its release waits for
 //	readers.Judge     each reader's state, given that decision
-//	describe          every sentence, and the report
+//	describe          the report: its reasons, its advice and its incidents
 //
 // Beneath them, package retention is Kafka's deletion rule, forecast runs it
 // forward in time, model has the inputs and the ledger's types, and report the JSON contract.
@@ -37,7 +38,7 @@
 // then a change in Kafka, then a confirmation. The state is derived each cycle
 // from the latest intent and the topic's settings as they are, and never stored.
 // So a crash at any step, a late write or a revert is only another state, and
-// hold.Decide needs no recovery code. docs/architecture.md draws the states.
+// hold.Decide needs no recovery code. docs/architecture.md has the states.
 //
 // # Reasons and time
 //
@@ -46,8 +47,10 @@
 // describe words them afterwards, and the linter fails a switch that misses a kind.
 // What Kafka or another agent said travels as a quote, and is never parsed.
 //
-// All that a hold waits out is in hold.Timers, which advance once a cycle, before
-// the decision. Asking a question changes nothing.
+// Asking a question changes nothing. A hold's timers advance in one function, once
+// in each evaluation, before the decision. A wait that must outlast a change of
+// writer is a time in the intent instead. Groups, disks and incidents have a timer
+// each, which their stage returns with its result.
 //
 // # Tests
 //

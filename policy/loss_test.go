@@ -38,10 +38,10 @@ func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
 	w := newWorld(t, "retention.bytes=30000").transcribed()
 	w.produce(25, w.now)
 	w.readsPerTick[testGroup] = 1
-	w.run(3 * time.Minute)
+	w.run(5 * time.Minute)
 	w.producesPerTick, w.commits[testGroup] = 30, 21
 	w.tick()
-	w.wantLoss(model.LossInferred, 3, 20)
+	w.wantLoss(model.LossInferred, 5, 20)
 }
 
 func TestStalledReaderMayHaveStartedJustInTime(t *testing.T) {

@@ -28,7 +28,7 @@ type Pin struct {
 	GroupFrom  map[int32]int64 `json:"-"`
 }
 
-// Freeze stops every agent's writes to a topic, or to all if Topic is empty.
+// Freeze stops every agent's writes to a topic, or to all if Topic is empty. An Outside one still lets them undo their own.
 type Freeze struct {
 	Topic  string    `json:"topic"`
 	Who    string    `json:"who"`

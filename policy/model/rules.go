@@ -134,7 +134,8 @@ func (r Rules) Fingerprint() string {
 
 // SharedFingerprint leaves out what may differ between the agents of one cluster.
 func (r Rules) SharedFingerprint() string {
-	return Rules{ActBefore: r.ActBefore, IgnoreGroups: r.IgnoreGroups, Topics: r.Topics}.Fingerprint()
+	r.Interval, r.WarnBefore, r.Reserve, r.LookAhead = 0, 0, Reserve{}, 0
+	return r.Fingerprint()
 }
 
 // Ignores reports whether group is left out of every report. A group that a

@@ -52,13 +52,13 @@ func (a *agent) isWatching(g *reader, p *partition, position int64) bool {
 // checkRecord comes with each report: it has every miss that its agent owes, and no loss of a consumer that missed nothing.
 func (w *world) checkRecord(p *process, status report.Report) {
 	w.misses = slices.DeleteFunc(w.misses, func(m miss) bool {
-		if m.witness != p || p.lookedAt <= m.at {
+		if m.witness != p || (p.lookedAt <= m.at && !isSeenPast(m, status)) {
 			return m.witness.dead
 		}
 		switch offset := firstOffRecord(m, status); {
 		case offset >= m.to:
 			w.count(countOnRecord)
-		case !isSeenPast(m, status):
+		case !isSeenPast(m, status), p.lookedAt <= m.at: // the second is a look that paused between the log start and the commit
 			w.count(excuseUnwitnessed)
 		default:
 			w.fail(NoSecretLoss, "%s never gets offsets %d to %d of %s, and %s has nothing on record from %d",

@@ -21,21 +21,22 @@ type Topic struct {
 	Readers *readers.Topic
 	// PinMemory is for the next look.
 	PinMemory PinMemory
-	// Seen is whether every reader of the topic, protected or not, is known.
-	Seen hold.Evidence
+	// everyoneSeen is whether this agent knows every reader of the topic, protected or not.
+	everyoneSeen hold.Evidence
 }
 
 // Assess judges the topic's own replicas, and then adds the other agents' verdicts.
 func Assess(tracked *readers.Topic, failed []*model.Group, past PinMemory) *Topic {
 	t := &Topic{Readers: tracked, Inputs: hold.Inputs{Status: tracked.Status, Own: &hold.Demand{Margin: forecast.NeverGoes}}}
-	t.All, t.Seen = t.Own, t.readersSeen(failed)
+	t.All, t.everyoneSeen = t.Own, t.readersSeen(failed)
 	if !t.HasSettings() {
 		t.PinMemory = past
 	}
 	if t.Rule == nil {
 		return t
 	}
-	t.Own.Protected, t.Own.Everyone = t.newNeed(t.groupsSeen(failed, t.Protects)), t.newNeed(t.Seen)
+	t.Own.Protected = t.newNeed(t.groupsSeen(failed, t.Protects).And(t.rulesAgree()))
+	t.Own.Everyone = t.newNeed(t.everyoneSeen.And(t.rulesAgree()))
 	if !t.HasSettings() {
 		return t
 	}
@@ -92,7 +93,7 @@ func (t *Topic) addReader(reader *readers.Reader) {
 
 func (t *Topic) addNeedOfHold(reader *readers.Reader) {
 	own := t.Own
-	if reader.HasCommit() && len(own.Claims) < maxClaims {
+	if reader.Group.IsConsumerGroup() && reader.HasCommit() && len(own.Claims) < maxClaims {
 		own.Claims = append(own.Claims, model.Claim{Group: reader.Group.Name, Partition: reader.Partition.ID, Offset: reader.Progress.Commit})
 	}
 	isShortest := reader.Threat == hold.ShortMargin && reader.Margin.Seconds < own.Margin.Seconds

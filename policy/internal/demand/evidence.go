@@ -10,6 +10,12 @@ import (
 )
 
 // What cannot be seen may still need the data. This file finds what this agent cannot see, and peers.go what the others cannot.
+//
+//	A gap found in   blocks
+//	groupsSeen       a release, any lowering, a reclaim, and `retaind release` without --accept-loss
+//	newNeed          all of those but a reclaim
+//	readersSeen      all of those but a release or a tightening: it delays the release once, as a bystander does
+//	Proof            a reclaim
 
 // noFloor is the floor of a partition with no reader.
 const noFloor = math.MaxInt64
@@ -40,12 +46,16 @@ func (t *Topic) groupsSeen(failed []*model.Group, counts func(group string) bool
 		}
 	}
 	if t.Scene.NoRelease != "" {
-		return evidence.Lacking(hold.Gap{Kind: hold.GroupsHidden, Quote: t.Scene.NoRelease})
-	}
-	if dissenter := t.Scene.Peers.Dissenter; dissenter != nil {
-		return evidence.Lacking(hold.Gap{Kind: hold.RulesDiffer, Broker: dissenter.BrokerID})
+		return evidence.Lacking(hold.Gap{Kind: hold.LoweringBarred, Quote: t.Scene.NoRelease})
 	}
 	return evidence
+}
+
+func (t *Topic) rulesAgree() hold.Evidence {
+	if dissenter := t.Scene.Peers.Dissenter; dissenter != nil {
+		return hold.Complete().Lacking(hold.Gap{Kind: hold.RulesDiffer, Broker: dissenter.BrokerID})
+	}
+	return hold.Complete()
 }
 
 func (t *Topic) readersSeen(failed []*model.Group) hold.Evidence {
@@ -92,7 +102,7 @@ func (t *Topic) settingsSeen() hold.Evidence {
 
 // Proof is whether it is certain that every reader of the topic is known, as a reclaim needs.
 func (t *Topic) Proof() hold.Evidence {
-	evidence := t.settingsSeen().And(t.Seen)
+	evidence := t.settingsSeen().And(t.everyoneSeen).And(t.rulesAgree())
 	if rule := t.TopicRule.Hold; rule != nil {
 		for _, name := range rule.Groups {
 			if !strings.ContainsAny(name, "*?") && len(t.Readers.ConsumerGroup(name).Commits) == 0 {
@@ -105,11 +115,7 @@ func (t *Topic) Proof() hold.Evidence {
 
 // ProbesSeen is whether the topic's probes show every reader. Every group counts there, whatever the agents' rules say.
 func (t *Topic) ProbesSeen() hold.Evidence {
-	seen := t.Seen
-	if seen.Gap().Kind == hold.RulesDiffer {
-		seen = hold.Complete() // it is the last gap that groupsSeen looks for
-	}
-	evidence := t.newNeed(seen).Evidence
+	evidence := t.newNeed(t.everyoneSeen).Evidence
 	for _, partition := range t.Partitions {
 		if partition.Probe == nil || partition.Problem != "" {
 			evidence = evidence.Lacking(hold.Gap{Kind: hold.ProbeMissing, Partition: partition.ID, Quote: partition.Problem})

@@ -29,7 +29,7 @@ func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers
 	troubled := where(outlooks, func(o *readers.Outlook) bool {
 		return o.Row.State == report.StateAtRisk || (o.Row.State == report.StateLost && !o.IsOldLoss)
 	})
-	if len(troubled) == 0 || group.Pin != nil {
+	if len(troubled) == 0 || !group.IsConsumerGroup() {
 		return
 	}
 	worst := troubled[0]

@@ -103,7 +103,7 @@ func waiting(t *demand.Topic, decision hold.Decision) string {
 	case hold.WaitEvidence:
 		return Gap(t, t.All.Protected.Evidence)
 	case hold.WaitLingers:
-		return cause(t.All.Lingers)
+		return withBroker(t.All.Lingers)
 	case hold.WaitClear:
 		return "its readers are clear of the baseline; the release comes " + inWords(decision.WaitSeconds) + " if they stay so"
 	case hold.WaitBystanders:

@@ -19,7 +19,7 @@ func Gap(t *demand.Topic, evidence hold.Evidence) string {
 	gap := evidence.Gap()
 	group := units.Text(gap.Group)
 	switch gap.Kind {
-	case hold.SettingsUnknown, hold.GroupsHidden:
+	case hold.SettingsUnknown, hold.LoweringBarred:
 		return gap.Quote
 	case hold.BaselineUnsure:
 		return "what the topic would inherit is not known from every replica's broker"
@@ -87,12 +87,14 @@ func cause(c *hold.Cause) string {
 	return c.Quote
 }
 
-func wanted(t *demand.Topic) string {
-	if want := t.All.Wants; want != nil && want.Kind == hold.Reported {
-		return fmt.Sprintf("on broker %d, %s", want.Broker, want.Quote)
+func withBroker(c *hold.Cause) string {
+	if c != nil && c.Kind == hold.Reported {
+		return fmt.Sprintf("on broker %d, %s", c.Broker, c.Quote)
 	}
-	return cause(t.All.Wants)
+	return cause(c)
 }
+
+func wanted(t *demand.Topic) string { return withBroker(t.All.Wants) }
 
 // verdict is this agent's judgement as the ledger carries it.
 func verdict(t *demand.Topic) model.Verdict {

@@ -117,7 +117,7 @@ func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold
 	if isFought && t.IsOpen() && t.Frozen == nil {
 		page(report.IncidentReverted, reverted(t, decision))
 	}
-	if t.Scene.Now.Sub(t.Intent.ShedAt) < hold.ShedRememberedFor {
+	if t.WasJustShed() {
 		page(report.IncidentShed, fmt.Sprintf("the hold on %s was shed: %s", t.Name, t.Intent.ShedReason))
 	}
 	if timers.Blocked.Seconds(t.Scene.NowMs) > t.WarnBefore().Seconds() {

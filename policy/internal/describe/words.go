@@ -1,4 +1,5 @@
-// Package describe turns what the stages have decided into a report. Every sentence of the policy is here, and no decision.
+// Package describe turns what the stages have decided into a report. It has every reason and message, and chooses
+// which incidents are open. Only the errors of commands, the headline and the origins of limits are worded elsewhere.
 package describe
 
 import (

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
@@ -144,7 +145,8 @@ func (p Progress) JumpedBy(look Sighting) bool {
 // its pace from the new log start or has jumped to the end. Any other may have started, or sped up, just in time.
 func (p Progress) HasSurelyReset(look Sighting, interval time.Duration) bool {
 	reach := int64(math.Ceil(2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)))
-	if p.Pace(p.SeenMs, interval) != report.PaceBehind || look.Start <= p.Position+reach {
+	isPaceKnown := len(p.Steps) > 1 && units.SecondsBetween(p.SeenMs, look.AtMs) <= model.FreshIntervals*interval.Seconds()
+	if !isPaceKnown || p.Pace(p.SeenMs, interval) != report.PaceBehind || look.Start <= p.Position+reach {
 		return false
 	}
 	return look.Position <= look.Start+reach || p.JumpedBy(look)

@@ -122,6 +122,16 @@ func TestShedComesBeforeAnyDemandAndTheAgentsOwnFreeze(t *testing.T) {
 	}
 }
 
+func TestOnlyARecentShedWaitsForThePressureToEnd(t *testing.T) {
+	for age, want := range map[time.Duration]Wait{30 * time.Minute: WaitShed, 2 * time.Hour: WaitWanted} {
+		in := inputs(situations[report.HoldShed].status(), Demand{Wants: &Cause{Kind: ShortMargin}})
+		in.Intent.ShedAt, in.Room.Pressed = now.Add(-age), true
+		if got := outcomeOf(in); got.wait != want {
+			t.Errorf("after %v: got %+v", age, got)
+		}
+	}
+}
+
 func TestAskingTwiceMovesNoTimer(t *testing.T) {
 	known := Need{Evidence: Complete()}
 	in := inputs(situations[report.HoldHeld].status(), Demand{IsClear: true, LeadSeconds: 60, Protected: known, Everyone: known})

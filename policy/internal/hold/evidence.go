@@ -11,7 +11,7 @@ type Evidence struct {
 // Complete returns evidence with no gap yet.
 func Complete() Evidence { return Evidence{isAssessed: true} }
 
-// IsComplete is the only question that allows a release, a lowering or a reclaim.
+// IsComplete is what a release, a lowering and a reclaim ask. Only a shed does not.
 func (e Evidence) IsComplete() bool { return e.isAssessed && e.gap == nil }
 
 // Lacking adds a gap. The first is the one that is told.
@@ -48,7 +48,7 @@ const (
 	SettingsUnknown           // Quote
 	BaselineUnsure            // what the topic would inherit
 	GroupsUnlisted            // a coordinator did not answer
-	GroupsHidden              // Quote; as by a missing ACL
+	LoweringBarred            // Quote is the snapshot's NoRelease: an ACL that may hide groups, or a ledger that is not understood
 	CommitsUnknown            // Group, Quote
 	AssignmentUnknown         // Group, Quote
 	GroupMoving               // Group has only just disappeared

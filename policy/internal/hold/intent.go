@@ -10,9 +10,8 @@ import (
 
 const (
 	// maxRaisedValues bounds the size of an intent.
-	maxRaisedValues = 8
-	// ShedRememberedFor is how long the ledger and an incident tell of a shed.
-	ShedRememberedFor = time.Hour
+	maxRaisedValues   = 8
+	shedRememberedFor = time.Hour
 )
 
 // hold is the write that holds the topic at the target's values.
@@ -82,7 +81,7 @@ func (in *Inputs) nextIntent(kind model.ActionKind) model.Intent {
 	if in.Rule != nil {
 		intent.Rule = *in.Rule
 	}
-	if in.Scene.Now.Sub(intent.ShedAt) > ShedRememberedFor {
+	if !in.WasJustShed() {
 		intent.ShedAt, intent.ShedReason = time.Time{}, ""
 	}
 	if !in.mayBeRaised() && kind != model.ActionDeclare {

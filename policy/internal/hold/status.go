@@ -93,7 +93,7 @@ func (s *Status) name() report.HoldState {
 		return report.HoldHeld
 	case s.mayBeRaised():
 		return report.HoldReleasing
-	case !s.Intent.ShedAt.IsZero():
+	case s.WasJustShed():
 		return report.HoldShed
 	}
 	return report.HoldBaseline
@@ -101,6 +101,9 @@ func (s *Status) name() report.HoldState {
 
 // IsOpen is true from a hold's intent until its release's.
 func (s *Status) IsOpen() bool { return s.Intent.Kind == model.ActionHold }
+
+// WasJustShed is true for as long as the ledger and an incident tell of a shed.
+func (s *Status) WasJustShed() bool { return s.Scene.Now.Sub(s.Intent.ShedAt) < shedRememberedFor }
 
 // IsRaised is true while a value that a hold set is in force.
 func (s *Status) IsRaised() bool { return len(s.Raised) > 0 }

@@ -69,13 +69,13 @@ func (t Timers) advance(in *Inputs) Timers {
 	return t
 }
 
-// staysShed is true until the space has returned and the pressure is over.
+// staysShed is true until the space has returned and the pressure is over. Pressure that comes much later is another matter.
 func (t Timers) staysShed(in *Inputs) bool {
 	if in.IsOpen() || in.Intent.ShedAt.IsZero() {
 		return false
 	}
 	returnSeconds := in.Scene.PulseSeconds() + in.Settings.DeleteDelaySeconds()
-	return in.Scene.SecondsSince(max(t.shedAtMs, t.shedSeenMs)) < returnSeconds || in.Room.Pressed
+	return in.Scene.SecondsSince(max(t.shedAtMs, t.shedSeenMs)) < returnSeconds || (in.Room.Pressed && in.WasJustShed())
 }
 
 // awaitsRoom puts off a renewal for the one look that measuring the agent's own disk takes.

@@ -10,7 +10,9 @@ import (
 // Kafka forgets a commit after offsets.retention.minutes. No API tells when that clock started, so it is estimated.
 
 // expiresByCommit is true where a commit's clock runs from when it was made, whether or not the group has members.
-func (g *Group) expiresByCommit() bool { return g.listed.ExpiresByCommit || g.HasLeft }
+func (g *Group) expiresByCommit() bool {
+	return g.IsConsumerGroup() && (g.listed.ExpiresByCommit || g.HasLeft)
+}
 
 // idleSince is the earliest that the clock of the group's commits can have started. For a group idle
 // at the first look, the age of its oldest unread record is the best guess, unless the commits have outlived it.

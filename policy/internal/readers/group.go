@@ -28,7 +28,7 @@ type Topic struct {
 	byPartition map[int32][]*Reader
 }
 
-// Group is anything that reads a topic at some offsets: a consumer group or a pin. Later stages ask nothing else of it.
+// Group is anything that reads a topic at some offsets: a consumer group or a pin. Any kind but the first has a prefix to its name.
 type Group struct {
 	Name    string
 	Members units.Quantity[int64]
@@ -45,7 +45,7 @@ type Group struct {
 	HasLeft bool
 	// IsDormant is true if it has left, or has been at risk, empty and still ever since it was first seen.
 	IsDormant bool
-	// listed is empty if Kafka does not list it.
+	// listed is nil for any kind but a consumer group, and empty for one that Kafka does not list.
 	listed *model.Group
 	// isAssigned is true if a member has a partition of the topic.
 	isAssigned bool
@@ -70,14 +70,11 @@ type groupMemory struct {
 	// AbsentSince runs while the group's commits are gone.
 	AbsentSince forecast.Since `json:"absent_since_ms,omitempty"`
 	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
-	CommitSum int64 `json:"commit_sum,omitempty"`
-	MovedMs   int64 `json:"moved_ms,omitempty"`
-	Pin       bool  `json:"pin,omitempty"`
-	// FirstSeenMs is its first look, and WasBornAtRisk how it stood then. LeftSince runs while it is alive elsewhere.
-	FirstSeenMs   int64                                   `json:"first_seen_ms,omitempty"`
-	WasBornAtRisk bool                                    `json:"was_born_at_risk,omitempty"`
-	LeftSince     forecast.Since                          `json:"left_since_ms,omitempty"`
-	Partitions    forecast.ByPartition[forecast.Progress] `json:"partitions"`
+	CommitSum   int64 `json:"commit_sum,omitempty"`
+	MovedMs     int64 `json:"moved_ms,omitempty"`
+	IsOtherKind bool  `json:"pin,omitempty"`
+	life
+	Partitions forecast.ByPartition[forecast.Progress] `json:"partitions"`
 }
 
 // Directory has the cluster's consumer groups by the topics that they read.
@@ -131,7 +128,7 @@ func (d Directory) consumerGroups(status *hold.Status, past Memory) (groups []*G
 	commits := d.commits[status.Name]
 	names := slices.Collect(maps.Keys(commits))
 	for name, remembered := range past {
-		if !remembered.Pin {
+		if !remembered.IsOtherKind {
 			names = append(names, name)
 		}
 	}
@@ -161,7 +158,6 @@ func pins(status *hold.Status) (groups []*Group) {
 	for index := range status.Pins {
 		pin := &status.Pins[index]
 		group := &Group{Name: pin.ReaderName(), Pin: pin, Commits: pin.From, IsProtected: status.Rule != nil, GiveUpSeconds: units.Forever}
-		group.listed = unlisted
 		if status.Scene.IsSilent() {
 			group.Doubt = ClusterSilent
 		}
@@ -169,6 +165,9 @@ func pins(status *hold.Status) (groups []*Group) {
 	}
 	return groups
 }
+
+// IsConsumerGroup is true if Kafka keeps its commits, so that they can expire, be reset, or move with a coordinator.
+func (g *Group) IsConsumerGroup() bool { return g.listed != nil }
 
 // HasClaim is true for a protected group that the hold has not given up on.
 func (g *Group) HasClaim() bool { return g.IsProtected && g.GiveUpSeconds > 0 }
@@ -187,7 +186,7 @@ func (g *Group) CommitIn(partition int32) (commit int64, isReader bool) {
 
 // Member returns the consumer that is assigned the reader's partition, if one is.
 func (r *Reader) Member(topic string) (model.Member, bool) {
-	for _, member := range r.Group.listed.Roster {
+	for _, member := range cmp.Or(r.Group.listed, unlisted).Roster {
 		if slices.Contains(member.Assigned, model.TopicPartition{Topic: topic, Partition: r.Partition.ID}) {
 			return member, true
 		}
@@ -198,7 +197,7 @@ func (r *Reader) Member(topic string) (model.Member, bool) {
 // ConsumerGroup returns the group of that name, or an empty one if it does not read the topic.
 func (t *Topic) ConsumerGroup(name string) *Group {
 	for _, group := range t.Groups {
-		if group.Pin == nil && group.Name == name {
+		if group.IsConsumerGroup() && group.Name == name {
 			return group
 		}
 	}

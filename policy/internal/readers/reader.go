@@ -86,7 +86,7 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 // lastCommit keeps a group where it was when Kafka has forgotten that: if it is protected, or did not mean to go.
 func (t *Topic) lastCommit(r *Reader) int64 {
 	switch {
-	case r.Group.Pin != nil || (!r.Group.IsProtected && !t.mayReturn(r.Progress)):
+	case !r.Group.IsConsumerGroup() || (!r.Group.IsProtected && !t.mayReturn(r.Progress)):
 		return forecast.NoCommit
 	case r.Progress.IsNew():
 		return t.ClaimOf(r.Group.Name, r.Partition.ID)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -42,7 +43,7 @@ func (d Directory) Track(status *hold.Status, past Memory, record Record) *Topic
 func (t *Topic) trackGroup(group *Group, book LossBook) {
 	past, nowMs := t.past[group.Name], t.Scene.NowMs
 	group.Readers = t.placeReaders(group, past, book)
-	if len(group.Readers) == 0 && len(group.Commits) == 0 && group.Pin == nil && past.Partitions != nil {
+	if len(group.Readers) == 0 && len(group.Commits) == 0 && group.IsConsumerGroup() && past.Partitions != nil {
 		// An unprotected group is remembered for a while, in which its data is not given up.
 		past.AbsentSince = past.AbsentSince.While(true, nowMs)
 		if past.AbsentSince.Seconds(nowMs) < t.Scene.CycleSeconds(absentIntervals) {
@@ -51,25 +52,19 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 		}
 		return
 	}
-	next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, Pin: group.Pin != nil}
+	next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, IsOtherKind: !group.IsConsumerGroup()}
 	if len(group.Commits) > 0 {
 		next.CommitSum = group.commitSum()
 	}
 	if past.Partitions != nil && next.CommitSum != past.CommitSum {
 		next.MovedMs = nowMs
 	}
-	next.FirstSeenMs, next.LeftSince = cmp.Or(past.FirstSeenMs, nowMs), past.LeftSince
-	if members, isKnown := group.Members.Get(); isKnown && (members == 0 || group.listed.HasWholeRoster) {
-		// A group that has left stays so while it restarts.
-		next.LeftSince = past.LeftSince.While(!group.isAssigned && (members > 0 || past.LeftSince != 0), nowMs)
+	if group.IsConsumerGroup() {
+		next.life = t.lifeOf(group, past.life, next.MovedMs)
+		// One that still commits there assigns itself the topic's partitions.
+		group.HasLeft = next.LeftSince != 0 && next.MovedMs <= int64(next.LeftSince)
+		group.IsDormant = group.HasLeft || (next.WasBornAtRisk && next.MovedMs == 0 && group.Members.Or(0) == 0)
 	}
-	isIdle := group.Pin == nil && group.Members.Or(1) == 0 && next.MovedMs == 0
-	isNewborn := t.Scene.SecondsSince(next.FirstSeenMs) <= t.Scene.FreshSeconds()
-	next.WasBornAtRisk = past.WasBornAtRisk || (isIdle && isNewborn && slices.ContainsFunc(group.Readers, t.isNearLoss))
-	// One that still commits there assigns itself the topic's partitions.
-	group.HasLeft = next.LeftSince != 0 && next.MovedMs <= int64(next.LeftSince)
-	group.IsDormant = group.HasLeft || (next.WasBornAtRisk && next.MovedMs == 0 && group.Members.Or(0) == 0)
-
 	group.StillSinceMs = group.stillSince(next.MovedMs)
 	group.GiveUpSeconds = t.giveUpSeconds(group)
 	if group.GiveUpSeconds <= 0 && !t.IsOpen() {
@@ -89,6 +84,26 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 	if next.Partitions != nil {
 		t.remember(group, next)
 	}
+}
+
+// life is what tells a dormant group.
+type life struct {
+	// FirstSeenMs is its first look, and WasBornAtRisk how it stood then. LeftSince runs while it is alive elsewhere.
+	FirstSeenMs   int64          `json:"first_seen_ms,omitempty"`
+	WasBornAtRisk bool           `json:"was_born_at_risk,omitempty"`
+	LeftSince     forecast.Since `json:"left_since_ms,omitempty"`
+}
+
+func (t *Topic) lifeOf(group *Group, l life, movedMs int64) life {
+	l.FirstSeenMs = cmp.Or(l.FirstSeenMs, t.Scene.NowMs)
+	members, isKnown := group.Members.Get()
+	if isKnown && (members == 0 || group.listed.HasWholeRoster) {
+		// A group that has left stays so while it restarts.
+		l.LeftSince = l.LeftSince.While(!group.isAssigned && (members > 0 || l.LeftSince != 0), t.Scene.NowMs)
+	}
+	isIdleNewborn := isKnown && members == 0 && movedMs == 0 && t.Scene.SecondsSince(l.FirstSeenMs) <= t.Scene.FreshSeconds()
+	l.WasBornAtRisk = l.WasBornAtRisk || (isIdleNewborn && slices.ContainsFunc(group.Readers, t.isNearLoss))
+	return l
 }
 
 func (t *Topic) remember(group *Group, memory groupMemory) {
