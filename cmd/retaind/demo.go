@@ -31,7 +31,7 @@ disk: {reserve: 1MiB, look_ahead: 1s}
 `
 	demoRules = `rules:
   - topics: [guarded]
-    hold: {groups: [billing], max_partition_bytes: 64MiB}
+    hold: {groups: [billing], max_partition_bytes: 512MiB}
 `
 )
 

@@ -103,7 +103,7 @@ func testDemoFigures(t *testing.T) {
 		t.Errorf("%d of %d records were lost from a topic that keeps %d", unguarded.Lost, stalledRecords, keptRecords)
 	}
 	findInDemo(t, text, `(?s)STALL .*FORECAST [^\n]*shipping.*LOSS [^\n]*shipping.*RESUME `)
-	findInDemo(t, text, `(?s)STALL .*HOLD [^\n]*1MiB -> 64MiB\s+billing on partition 0 could lose.*RESUME .*RELEASE [^\n]*64MiB -> 1MiB`)
+	findInDemo(t, text, `(?s)STALL .*HOLD [^\n]*1MiB -> 512MiB\s+billing on partition 0 could lose.*RESUME .*RELEASE [^\n]*512MiB -> 1MiB`)
 	findInDemo(t, string(metrics), `retaind_\w+\{consumergroup="shipping"`)
 	for line := range strings.SplitSeq(text, "\n") {
 		if len(line) > 80 || strings.Contains(line, "\x1b") {
@@ -140,7 +140,7 @@ func testDemoStays(t *testing.T) {
 	if status := execute(ctx, []string{"demo", "--stay"}, screen, &stderr); status != exitOK || stderr.Len() > 0 {
 		t.Fatalf("exit status %d:\n%s%s", status, screen.text.String(), stderr.String())
 	}
-	findInDemo(t, string(page), fmt.Sprintf(`(?s)Lost %d offsets.*id="history".*64MiB → 1MiB.*1MiB → 64MiB`, demoRow(t, screen.text.String(), "unguarded").Lost))
+	findInDemo(t, string(page), fmt.Sprintf(`(?s)Lost %d offsets.*id="history".*512MiB → 1MiB.*1MiB → 512MiB`, demoRow(t, screen.text.String(), "unguarded").Lost))
 }
 
 func testDemoInterrupted(t *testing.T) {

@@ -250,7 +250,7 @@ func TestBrowserWatchesTheDemo(t *testing.T) {
 	}
 	// It pauses in the same step, before a refresh can bring the demo's next act.
 	b.waitFor(fmt.Sprintf(`text("h1") === "shipping has lost data in unguarded-0" && all(".segment.held").length >= %d && (one("#pause").click(), true)`, heldSegments))
-	b.want(`text("#holds").includes("1MiB → 64MiB") && /loss\s+shipping/.test(text("#history")) && text("#disks").includes(" free")`)
+	b.want(`text("#holds").includes("1MiB → 512MiB") && /loss\s+shipping/.test(text("#history")) && text("#disks").includes(" free")`)
 	b.want(`one(".lane.bad circle").cx.baseVal.value < one(".worst .segment").x.baseVal.value`)
 	b.want(`one(".lane.hold circle").cx.baseVal.value < one(".lane.hold .edge").x1.baseVal.value`)
 	b.do(chromedp.Click("#pause"))
