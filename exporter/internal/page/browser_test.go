@@ -257,7 +257,7 @@ func TestBrowserWatchesTheDemo(t *testing.T) {
 	b.waitFor(`one("#outage").hidden`)
 
 	evaluate[bool](b, `document.activeElement.blur(), true`)
-	b.resize(desktopWidth, 940) // down to the last reader
+	b.resize(desktopWidth, 1210) // down to the last reader
 	b.shoot("page", chromedp.CaptureScreenshot())
 	b.shoot("demo-light", chromedp.FullScreenshot(100))
 	b.want(`getComputedStyle(document.body).backgroundColor === "rgb(244, 245, 247)"`)
