@@ -183,7 +183,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'Kafka has forgotten where group {{ printf "%q" $labels.consumergroup }} is in {{ $labels.topic }}.'
-          description: 'It has unread data, and would restart at auto.offset.reset. `retaind status --topic {{ $labels.topic }}` has its last offsets.'
+          description: 'It has unread data, and would restart at auto.offset.reset. `retaind status --topic {{ $labels.topic }}` has the command that puts it back.'
           runbook: docs/alerts.md#retaindoffsetsexpiring
 
       - alert: RetaindOffsetsExpiring

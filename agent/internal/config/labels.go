@@ -19,7 +19,7 @@ var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 // takenLabels are those that Prometheus, the metrics or the alerts already set.
 var takenLabels = []string{
 	"alertname", "alertstate", "broker_id", "cause", "check", "cluster_id", "consumergroup", "instance", "job",
-	"kind", "le", "partition", "path", "quantile", "severity", "state", "topic",
+	"kind", "le", "partition", "path", "pod", "quantile", "severity", "state", "topic",
 }
 
 func readLabels(v value) model.Labels {

@@ -11,8 +11,8 @@ import (
 	"github.com/retaind/retaind/policy/model"
 )
 
-// pagingBatch keeps an append of the longest records under Kafka's limit of 1 MiB.
-const pagingBatch = 100
+// pagingBatchBytes keeps an append under Kafka's limit of 1 MiB, with room for the records' framing and headers.
+const pagingBatchBytes = 256 << 10
 
 // Incident is an incident as it is stored, with all that another agent needs to send it.
 type Incident struct {
@@ -131,12 +131,26 @@ func (l *Ledger) ChangeNotices(ctx context.Context, changes NoticeChanges) error
 		}
 		records = append(records, record)
 	}
-	for batch := range slices.Chunk(records, pagingBatch) {
-		if err := l.append(ctx, batch); err != nil {
+	for len(records) > 0 {
+		count := firstBatchLength(records)
+		if err := l.append(ctx, records[:count]); err != nil {
 			return err
 		}
+		records = records[count:]
 	}
 	return nil
+}
+
+// firstBatchLength goes by bytes, since a rule's labels can be of any size. It is at least 1.
+func firstBatchLength(records []kafka.Record) int {
+	bytes := 0
+	for index, record := range records {
+		bytes += len(record.Key) + len(record.Value)
+		if index > 0 && bytes > pagingBatchBytes {
+			return index
+		}
+	}
+	return len(records)
 }
 
 // TopicID tells this ledger from one that replaces it. It is empty before Kafka 2.8.

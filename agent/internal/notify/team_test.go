@@ -6,10 +6,12 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -92,6 +94,20 @@ func TestAnotherAgentResolvesForOneThatCannot(t *testing.T) {
 	r.allSee()
 	r.after(aTurn+2, "resolved billing")
 	r.wantNothingLeft()
+}
+
+func TestLongLabelsFitTheLedger(t *testing.T) {
+	r := newRig(t, 2, true)
+	r.allSee(groupNames(100)...)
+	for _, a := range r.agents {
+		for index := range a.open {
+			a.open[index].Labels = model.Labels{"note": strings.Repeat("x", 11<<10)}
+		}
+	}
+	r.cycles(2)
+	if events, _ := r.take(); len(events) != 100 {
+		t.Errorf("%d events for 100 incidents: %s", len(events), &r.log)
+	}
 }
 
 func TestEachDiskIsItsOwnIncident(t *testing.T) {

@@ -69,7 +69,7 @@ tests:
           - exp_labels: *critical
             exp_annotations:
               summary: Kafka has forgotten where group "etl" is in orders.
-              description: It has unread data, and would restart at auto.offset.reset. `retaind status --topic orders` has its last offsets.
+              description: It has unread data, and would restart at auto.offset.reset. `retaind status --topic orders` has the command that puts it back.
               runbook: docs/alerts.md#retaindoffsetsexpiring
 
   - name: a skip warns at once, until the group is rewound
