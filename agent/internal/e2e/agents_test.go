@@ -23,6 +23,10 @@ func TestManyAgents(t *testing.T) {
 	historyIsShared(t, f)
 	partitionWithNoAgent(t, f)
 	incidents.resolveOnce()
+	notices := only(pager.heard(), func(event heardEvent) bool { return event.Kind == "hold" && event.Status == "open" })
+	if len(notices) == 0 || notices[0].Severity != "info" || notices[0].Group != notices[0].Topic {
+		t.Errorf("want a notice to the group that each hold was taken for: %+v", notices)
+	}
 }
 
 func otherRulesBlockTheRelease(t *testing.T, f *fleet) {

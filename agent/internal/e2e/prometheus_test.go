@@ -78,7 +78,9 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	t.Logf("alerts: %s; %s", coming.Annotations["summary"], lost.Annotations["summary"])
 
 	// With a hold, a pin and a freeze too, every panel has something to show.
-	p.await("retaind_holds == 1")
+	if notice := p.awaitAlert("RetaindHoldTaken", "firing", guarded, guarded); notice.Labels["severity"] != "info" {
+		t.Errorf("the hold's notice has the labels %v", notice.Labels)
+	}
 	retaind(t, "pin", guarded, "--for", "3d", "--config", configPath).exits(0)
 	retaind(t, "freeze", "--config", configPath).exits(0)
 	queries := openDashboard(p, nil).awaitDataEverywhere()
