@@ -54,7 +54,7 @@ func (s *groupSchedule) saw(group string, readsOnlyElsewhere bool) {
 }
 
 func (o *Observer) readGroups(ctx context.Context, view *View, request Request) {
-	listed, err := o.Kafka.ListGroups(ctx)
+	listed, err := o.listGroups(ctx)
 	if view.GroupsListed = err == nil; err != nil {
 		view.Problems = append(view.Problems, err.Error())
 	}

@@ -42,8 +42,9 @@ type Observer struct {
 	// Daemon is true if other looks will follow. A broker that cannot be told from the others is then a problem of the look, not an error.
 	Daemon bool
 
-	groups groupSchedule
-	trials trials
+	groups      groupSchedule
+	knownGroups map[string]knownGroup
+	trials      trials
 	// inherited is what each broker last said that its topics have without overrides.
 	inherited map[int32]retention.Settings
 	// blind is true when the last scan could not read a log dir.

@@ -1,0 +1,62 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy/units"
+)
+
+// longestMove bounds the doubt about a group whose last coordinator cannot say that it is gone.
+const longestMove = 20 * time.Second
+
+// knownGroup is a group as it was last listed.
+type knownGroup struct {
+	kafka.Group
+	// missedAt is the elapsed time of the first whole list without it.
+	missedAt units.Quantity[int64]
+}
+
+// listGroups fails while a group may be between two coordinators. For about a second of a broker's
+// shutdown neither lists it and neither gives an error, which would pass for the expiry of its commits.
+func (o *Observer) listGroups(ctx context.Context) ([]kafka.Group, error) {
+	listed, err := o.Kafka.ListGroups(ctx)
+	known := make(map[string]knownGroup, len(listed))
+	for _, group := range listed {
+		known[group.Name] = knownGroup{Group: group}
+	}
+	now := o.Clock.Elapsed()
+	var missing []kafka.Group
+	for name, past := range o.knownGroups {
+		_, isListed := known[name]
+		missedAt := time.Duration(past.missedAt.Or(int64(now)))
+		switch {
+		case isListed || past.Type == "share" || o.Config.Rules.Ignores(name) || now-missedAt > longestMove:
+		case err != nil:
+			known[name] = past
+		default:
+			past.missedAt = units.Known(int64(missedAt))
+			known[name], missing = past, append(missing, past.Group)
+		}
+	}
+	o.knownGroups = known
+	if len(missing) == 0 {
+		return listed, err
+	}
+
+	slices.SortFunc(missing, func(a, b kafka.Group) int { return cmp.Compare(a.Name, b.Name) })
+	answers := o.Kafka.Commits(ctx, missing)
+	for _, group := range missing {
+		answer := answers[group.Name]
+		if answer.Err == nil && len(answer.Offsets) == 0 {
+			delete(known, group.Name)
+		} else if err == nil {
+			err = fmt.Errorf("the list of groups is incomplete: %s may be moving to another coordinator", units.Text(group.Name))
+		}
+	}
+	return listed, err
+}
