@@ -39,7 +39,8 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	webhook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(webhook.Close)
 	more := fmt.Sprintf("notify: [{webhook: %q}]\n", webhook.URL)
-	configPath := agentConfig{enforce: true, actBefore: time.Hour, rules: guardRule, more: more}.write(t, broker)
+	rules := guardRule + fmt.Sprintf("- {topics: [%q], warn_before: 1h, labels: {team: data}}\n", topic)
+	configPath := agentConfig{enforce: true, actBefore: time.Hour, rules: rules, more: more}.write(t, broker)
 	d := launchDaemon(t, configPath)
 	p := startPrometheus(t, d.address)
 
@@ -64,7 +65,7 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	if start := admin.StartOffset(topic, 0); start != 0 || len(p.query(`ALERTS{alertname="RetaindDataLost"}`)) > 0 {
 		t.Fatalf("the alert came too late: the log starts at %d", start)
 	}
-	if coming.Labels["cluster_id"] != broker.Cluster.ID {
+	if coming.Labels["cluster_id"] != broker.Cluster.ID || coming.Labels["team"] != "data" {
 		t.Errorf("the alert has the labels %v", coming.Labels)
 	}
 	wantPhrases(t, coming.Annotations["summary"], fmt.Sprintf("Group %q loses data in %s in ", stalled, topic))
