@@ -17,7 +17,7 @@ import (
 	"github.com/retaind/retaind/policy/report"
 )
 
-// Each drill has brokers of its own: the first seven have three, with an agent each.
+// Each drill has brokers of its own: the first seven and the last have three, with an agent each.
 func TestDrills(t *testing.T) {
 	t.Parallel()
 	for name, drill := range map[string]func(*testing.T){
@@ -33,6 +33,7 @@ func TestDrills(t *testing.T) {
 		"10 agent dies":     drillAgentDies,
 		"11 outside change": drillOutsideChange,
 		"12 burst":          drillBurst,
+		"13 losses":         drillLosses,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
