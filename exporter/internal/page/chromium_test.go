@@ -178,13 +178,19 @@ func (b *browser) shoot(name string, screenshot chromedp.Action[[]byte]) {
 
 // shrink keeps a PNG's 256 commonest colours.
 func shrink(picture []byte) ([]byte, error) {
+	const flatWeight = 100 // so that a legend's small square outweighs the edges of letters
 	full, err := png.Decode(bytes.NewReader(picture))
 	if err != nil {
 		return nil, err
 	}
 	bounds, counts := full.Bounds(), map[color.Color]int{}
 	for i := range bounds.Dx() * bounds.Dy() {
-		counts[full.At(i%bounds.Dx(), i/bounds.Dx())]++
+		x, y := i%bounds.Dx(), i/bounds.Dx()
+		here := full.At(x, y)
+		counts[here]++
+		if here == full.At(x+1, y) && here == full.At(x, y+1) {
+			counts[here] += flatWeight
+		}
 	}
 	palette := slices.SortedFunc(maps.Keys(counts), func(a, b color.Color) int { return counts[b] - counts[a] })
 	small := image.NewPaletted(bounds, palette[:min(len(palette), 256)])
