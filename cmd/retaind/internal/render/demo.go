@@ -69,6 +69,8 @@ func (p *Page) DemoEvent(elapsed time.Duration, event report.Event) {
 		label, event.Reason = "CLEAR", ""
 	case event.Incident == report.IncidentAtRisk:
 		label, title = "FORECAST", "retaind warns that "+event.Group+" is going to lose data"
+	case event.Loss != nil && event.Loss.Evidence == model.LossSkipped:
+		label, title = "NOTE", event.Group+" catches up so fast that it might have skipped records"
 	case event.Loss != nil:
 		label, title = "LOSS", "retention deletes records that "+event.Group+" has not read"
 	case event.Kind == string(model.ActionHold):
