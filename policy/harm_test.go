@@ -271,3 +271,93 @@ func TestFingerprintIsPinned(t *testing.T) {
 		t.Errorf("the fingerprint is %s, want %s", got, want)
 	}
 }
+
+func TestOperatorsValueAfterAnotherStaysThoughItIsTheHolds(t *testing.T) {
+	w := stalledWorld(t).transcribed()
+	w.until("the hold", w.isHeld)
+	w.set("retention.ms=30d")
+	w.run(time.Hour)
+	w.set("retention.ms=14d")
+	w.run(time.Hour)
+	intent, _, err := w.control().Thaw(testTopic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.freezes = nil
+	w.apply(model.Action{Kind: model.ActionHold, Reason: "thawed", Intent: intent})
+	w.wantBackAt(w.settings)
+}
+
+func TestGroupThatFallsBehindLaterOutlastsARestart(t *testing.T) {
+	w := stalledWorld(t).transcribed()
+	w.rules.Topics[0].Hold.Groups = []string{"*"}
+	w.until("the hold", w.isHeld)
+	w.commits["audit"] = 1
+	w.run(time.Hour)
+	delete(w.commits, "audit")
+	w.catchUp()
+	w.happens("the agent restarts with an empty state_dir")
+	w.memory = Memory{}
+	if w.run(day); w.log.StartOffset > 1 {
+		t.Errorf("the log starts at %d", w.log.StartOffset)
+	}
+}
+
+func TestFrozenHoldThatDoesHarmSaysSo(t *testing.T) {
+	w := stalledWorld(t).transcribed()
+	w.pin(time.Hour, "")
+	w.pins[0].MaxTimeMs = (14 * day).Milliseconds()
+	w.until("the hold", w.isHeld)
+	w.freezes = []model.Freeze{{Topic: testTopic, Who: "ops"}}
+	w.run(2 * time.Hour)
+	w.wantPages(report.IncidentReleaseBlocked)
+	w.happens("the cluster's default becomes 90d")
+	w.inherited.RetentionMs.Value = (90 * day).Milliseconds()
+	w.tick()
+	wantText(t, w.incident(report.IncidentCannotAct).Message, "retaind release orders")
+}
+
+func TestHoldDoesNotBridgeThePausesThatKeepADiskFromFilling(t *testing.T) {
+	w := smallDisk(t, "retention.ms=8h").transcribed()
+	w.rules.Interval, w.producesPerTick, w.settings.SegmentBytes = 10*time.Minute, 0, 1<<30
+	for range 6 {
+		w.happens("the nightly job writes a quarter of the disk")
+		w.produce(2500, w.now)
+		if least := w.leastFree(day); least < 2000*recordBytes {
+			t.Fatalf("the least free space was %d", least)
+		}
+	}
+}
+
+func TestBackDatedDataFillsNoDiskOnceTheAgentIsDead(t *testing.T) {
+	w := smallDisk(t, "retention.ms=1h").transcribed()
+	w.backDating = 50 * time.Minute
+	w.happens("records arrive 50 minutes old")
+	w.until("the hold", w.isHeld)
+	w.run(time.Hour)
+	if least := w.outliveAgent(3 * day); least <= 0 {
+		t.Errorf("the least free space was %d", least)
+	}
+}
+
+func TestSecondPinGetsOnlyWhatTheFirstLeaves(t *testing.T) {
+	w := smallDisk(t, "retention.bytes=500000")
+	w.diskBytes, w.otherDiskBytes = 0, w.diskBytes
+	w.pin(day, "")
+	first, limits, err := w.control().Hold(testTopic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.apply(first)
+	w.tamper = func(s *model.Snapshot) {
+		topic := s.Topics[testTopic]
+		topic.ID, topic.Settings = "id-2", newWorld(t, "retention.bytes=500000").settings
+		pin := s.Pins[0]
+		pin.Topic = "second"
+		s.Topics[pin.Topic], s.Pins = topic, append(s.Pins, pin)
+		s.OtherBrokers[0].Dirs[0].SizeBytes[model.TopicPartition{Topic: pin.Topic}] = 0
+	}
+	if _, second, err := w.control().Hold("second"); err != nil || limits.Bytes+second.Bytes > w.otherDiskBytes {
+		t.Errorf("the pins take %d and %d of %d bytes; %v", limits.Bytes, second.Bytes, w.otherDiskBytes, err)
+	}
+}

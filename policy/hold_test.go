@@ -300,7 +300,7 @@ func TestSomebodyElsesValueWins(t *testing.T) {
 	w.set("retention.ms=5d")
 	w.catchUp()
 	w.run(day)
-	w.wantActions(model.ActionHold, model.ActionFreeze)
+	w.wantActions(model.ActionHold, model.ActionFreeze, model.ActionHold)
 	w.wantPages(report.IncidentOutsideChange)
 
 	intent, needed, err := w.control().Thaw(testTopic)
@@ -323,9 +323,14 @@ func TestRevertedHoldIsRetakenThreeTimes(t *testing.T) {
 		w.settings = baseline
 		w.tick()
 	}
-	w.wantActions(model.ActionHold, model.ActionHold, model.ActionHold, model.ActionHold)
+	w.wantActions(model.ActionHold, model.ActionHold, model.ActionHold, model.ActionHold, model.ActionHold)
+	w.wantRetention(baseline.Limits())
 	w.wantPages(report.IncidentAtRisk, report.IncidentReverted)
 	wantText(t, w.report.Incidents[1].Message, "has stopped", "retention.ms=1209600000")
+
+	// The operator follows that advice, so the value is theirs.
+	w.set("retention.ms=14d")
+	w.wantBackAt(w.settings)
 }
 
 func TestUnseenReplicaIsAssumedToHaveTheWorstBoundaries(t *testing.T) {

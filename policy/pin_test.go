@@ -73,7 +73,7 @@ func TestHoldComesDownToItsRuleAfterAPin(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	w.pin(3*day, "")
 	w.run(3*day + time.Hour)
-	if w.wantActions(model.ActionHold, model.ActionTighten, model.ActionUnpin); w.settings.RetentionMs.Value != (14 * day).Milliseconds() {
+	if w.wantActions(model.ActionHold, model.ActionHold, model.ActionTighten, model.ActionUnpin); w.settings.RetentionMs.Value != (14 * day).Milliseconds() {
 		t.Errorf("retention.ms is %d", w.settings.RetentionMs.Value)
 	}
 }

@@ -36,6 +36,7 @@ type world struct {
 	// producesPerTick and readsPerTick are in records.
 	producesPerTick int
 	readsPerTick    map[string]int64
+	backDating      time.Duration
 	freeBytes       int64
 
 	enforcing bool
@@ -199,7 +200,7 @@ func (w *world) pass() {
 		w.neighbour.pass()
 	}
 	w.now = w.now.Add(w.rules.Interval)
-	w.produce(w.producesPerTick, w.now)
+	w.produce(w.producesPerTick, w.now.Add(-w.backDating))
 	for name, reads := range w.readsPerTick {
 		w.commits[name] = min(max(w.commits[name], w.log.StartOffset)+reads, w.log.EndOffset)
 	}

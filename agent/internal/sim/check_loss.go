@@ -42,9 +42,6 @@ func (w *world) trackDangers(t *topic) {
 		t.frozenByHandAt = w.now
 	}
 	for _, g := range t.readers {
-		if g.protected && slices.ContainsFunc(t.partitions, g.needsBackDated) {
-			t.backDatedNeededAt = w.now
-		}
 		if !slices.ContainsFunc(t.partitions, func(p *partition) bool { return g.positions[p.id] < p.end() }) {
 			g.movedAt = w.now
 		}

@@ -144,8 +144,6 @@ type partition struct {
 	// records is indexed by offset, and keeps what the replicas have deleted.
 	records  []record
 	replicas []*replica
-	// backDatedEnd is the offset after the last back-dated record.
-	backDatedEnd int64
 	// leader is nil while no replica that has every record is up.
 	leader *replica
 }
@@ -325,16 +323,10 @@ func (w *world) produce(t *topic) {
 	if t.burstFactor > 1 || t.backDating > 0 {
 		t.oddAt, t.backDated = w.now, t.backDated || t.backDating > 0
 	}
-	if t.backDating > 0 {
-		t.backDatedNeededAt = w.now
-	}
 	for _, p := range t.partitions {
 		if p.leader != nil && t.burstFactor > 0 {
 			bytes := t.recordBytes * t.burstFactor * (90 + w.random.Int64N(21)) / 100
 			p.records = append(p.records, record{bytes: bytes, timestampMs: epoch.Add(w.now - t.backDating).UnixMilli()})
-			if t.backDating > 0 {
-				p.backDatedEnd = p.end()
-			}
 		} else {
 			t.idleAt = w.now
 		}

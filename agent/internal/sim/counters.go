@@ -67,7 +67,6 @@ var (
 	excuseFullUnanswered = counter("dead broker excused: a change faster than space returns")
 	excuseFullUnmeasured = counter("dead broker excused: a raise before its room was known")
 	excuseFullPinned     = counter("dead broker excused: a pin, no size limit and no agent")
-	excuseFullBackDated  = counter("dead broker excused: back-dated data, no size limit and no agent")
 	excuseFullFrozen     = counter("dead broker excused: an operator's freeze")
 	excuseFullUnrecorded = counter("dead broker excused: a value that no ledger has")
 

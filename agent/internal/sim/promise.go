@@ -33,8 +33,6 @@ type promise struct {
 	frozenByHandAt time.Duration
 	// unsettledAt is the last change in what it inherits, or late write. answeredAt is when a cycle last began that could answer one.
 	unsettledAt, answeredAt time.Duration
-	// backDatedNeededAt is the last tick at which back-dated data was written, or a protected reader had yet to read some.
-	backDatedNeededAt time.Duration
 	// isUnmeasured is true while a hold stands that was raised before the room on one of its disks was known.
 	// raisedUnmeasuredAt is the last such raise, and unmeasuredAt the last tick of such a hold.
 	isUnmeasured                     bool
@@ -80,7 +78,7 @@ type appended struct {
 func newPromise(t *topic) promise {
 	return promise{
 		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
-		frozenByHandAt: longAgo, unsettledAt: longAgo, backDatedNeededAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
+		frozenByHandAt: longAgo, unsettledAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
 		raisedUnmeasuredAt: longAgo, unmeasuredAt: longAgo, choseCeilingAt: longAgo,
 	}
 }

@@ -96,8 +96,6 @@ func (w *world) excuseKeeping(t *topic, d *disk) Counter {
 		return excuseFullFrozen
 	case isUnbounded && t.pinnedUntil > answerableAt:
 		return excuseFullPinned
-	case isUnbounded && t.backDatedNeededAt > answerableAt:
-		return excuseFullBackDated
 	case isUnwatched && w.since(t.unmeasuredAt) < reliefCycles*interval, w.since(t.raisedUnmeasuredAt) < reliefCycles*interval:
 		return excuseFullUnmeasured
 	}

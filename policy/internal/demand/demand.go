@@ -12,9 +12,6 @@ import (
 	"github.com/retaind/retaind/policy/retention"
 )
 
-// maxClaims bounds the size of an intent.
-const maxClaims = 256
-
 // Topic is a topic with what its readers need. Its Pressure is for a later stage to add.
 type Topic struct {
 	hold.Inputs
@@ -93,7 +90,7 @@ func (t *Topic) addReader(reader *readers.Reader) {
 
 func (t *Topic) addNeedOfHold(reader *readers.Reader) {
 	own := t.Own
-	if reader.Group.IsConsumerGroup() && reader.HasCommit() && len(own.Claims) < maxClaims {
+	if reader.Group.IsConsumerGroup() && reader.HasCommit() && len(own.Claims) < hold.MaxClaims {
 		own.Claims = append(own.Claims, model.Claim{Group: reader.Group.Name, Partition: reader.Partition.ID, Offset: reader.Progress.Commit})
 	}
 	isShortest := reader.Threat == hold.ShortMargin && reader.Margin.Seconds < own.Margin.Seconds

@@ -14,7 +14,6 @@ import (
 // raise. Lowering takes one from every replica's agent, and an agent for every partition.
 func (t *Topic) withPeers() *hold.Demand {
 	all := new(*t.Own)
-	all.Claims = slices.Clone(all.Claims)
 	current, latest := map[int32]*model.Verdict{}, map[int32]*model.Verdict{}
 	for _, verdict := range t.FreshVerdicts() {
 		merge(all, verdict)
@@ -50,11 +49,8 @@ func merge(all *hold.Demand, verdict scene.Verdict) {
 	all.Unwarned = all.Unwarned || verdict.Unwarned
 	mergeNeed(&all.Protected, verdict.Protected, verdict.From)
 	mergeNeed(&all.Everyone, verdict.All, verdict.From)
-	for _, claim := range verdict.Claims {
-		isSame := func(known model.Claim) bool { return known.Group == claim.Group && known.Partition == claim.Partition }
-		if verdict.AsksForHold() && len(all.Claims) < maxClaims && !slices.ContainsFunc(all.Claims, isSame) {
-			all.Claims = append(all.Claims, claim)
-		}
+	if verdict.AsksForHold() {
+		all.Claims = hold.WithClaims(all.Claims, verdict.Claims)
 	}
 }
 

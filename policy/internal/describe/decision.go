@@ -47,6 +47,10 @@ func why(t *demand.Topic, decision hold.Decision) string {
 		return "somebody reverted the hold, and " + wanted(t)
 	case hold.WhyReleaseOff:
 		return "the release is off, as " + wanted(t)
+	case hold.WhyNewClaim:
+		return "another group has come to need the hold"
+	case hold.WhyDisowned:
+		return "somebody else sets this limit, so whatever it is from now on is theirs"
 	case hold.WhyUnconfirmedHold:
 		return "finishing an interrupted hold: " + t.Intent.Reason
 	case hold.WhyAboveCeiling:

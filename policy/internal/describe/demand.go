@@ -3,6 +3,7 @@ package describe
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/retaind/retaind/policy/internal/demand"
@@ -110,7 +111,7 @@ func verdict(t *demand.Topic) model.Verdict {
 	}
 	v.Room.Unknown = unbounded(t.Unbounded)
 	// An open hold's intent has its claims, and reports must stay small.
-	if !t.IsOpen() || len(t.Reverted) > 0 {
+	if len(t.Reverted) > 0 || slices.ContainsFunc(own.Claims, t.IsNewClaim) {
 		v.Claims = own.Claims
 	}
 	return v

@@ -127,6 +127,14 @@ func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold
 	if t.IsRaised() && len(t.Pins) == 0 && !t.Scene.HasEnforcer() {
 		page(report.IncidentReleaseBlocked, t.Name+" is still held, and "+nobodyReleases(t))
 	}
+	hasPinExpired := len(t.Pins) == 0 && slices.ContainsFunc(t.Scene.Pins, func(pin model.Pin) bool { return pin.Topic == t.Name })
+	if t.IsRaised() && t.Frozen != nil && hasPinExpired {
+		page(report.IncidentReleaseBlocked, fmt.Sprintf("the pin on %s has expired, but a freeze keeps its hold: run `retaind thaw %[1]s`", t.Name))
+	}
+	if t.IsBelowBaseline() && !t.MayGiveWay() {
+		page(report.IncidentCannotAct, fmt.Sprintf("%s would now inherit more than its hold keeps, and the hold cannot follow (%s): run `retaind release %[1]s`",
+			t.Name, waiting(t, decision)))
+	}
 	if refusal := t.Scene.Refusals[t.Name]; refusal != nil {
 		page(report.IncidentCannotAct, fmt.Sprintf("%s cannot be changed: %v", t.Name, refusal))
 	}
@@ -148,7 +156,7 @@ func outsideChange(t *demand.Topic) string {
 
 func reverted(t *demand.Topic, decision hold.Decision) string {
 	var values []string
-	for _, held := range t.Intent.Written() {
+	for _, held := range t.Intent.Settings {
 		values = append(values, fmt.Sprintf("%s=%d", held.Key, held.Latest()))
 	}
 	response := "retaind takes it again"

@@ -52,7 +52,7 @@ func Thaw(s *Status) (intent model.Intent, isNeeded bool) {
 	isChanged := slices.ContainsFunc(s.Intent.Declared, func(written model.DeclaredSetting) bool {
 		return !slices.Contains(s.Raised, written.Key) && !s.stands(written)
 	})
-	return intent, isChanged || s.Foreign != nil || len(s.CameBack)+len(s.Reverted)+len(s.Intent.Reverts) > 0
+	return intent, isChanged || s.Foreign != nil || s.hasDisowned() || len(s.CameBack)+len(s.Reverted)+len(s.Intent.Reverts) > 0
 }
 
 func withoutDemand(s *Status) *Inputs { return &Inputs{Status: s, Own: &Demand{}, All: &Demand{}} }

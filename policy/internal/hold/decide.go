@@ -43,6 +43,8 @@ func (c cycle) decide() Decision {
 		return Decision{Write: c.shed(), Wait: WaitShedding, IsStopped: true}
 	case c.StandsStill:
 		return Decision{Wait: WaitFrozen}
+	case c.Frozen != nil && c.isHeldKeyForeign():
+		return Decision{Write: c.disown(c.Foreign.Key), Wait: WaitFrozen}
 	case c.Frozen != nil:
 		// The agents' own freeze leaves somebody else's value alone. Their own must still do no harm.
 		return Decision{Write: cmp.Or(c.raise(false), c.lower()), Wait: WaitFrozen}
@@ -76,6 +78,8 @@ func (c cycle) decideClosed() Decision {
 
 func (c cycle) decideOpen() Decision {
 	switch {
+	case c.IsWanted() && c.hasSpentRetakes() && c.hasDisowned():
+		return Decision{Write: c.raise(false), Wait: WaitWanted, IsStopped: true}
 	case c.IsWanted():
 		return Decision{Write: c.keep(true), Wait: WaitWanted}
 	case c.IsRaised():
@@ -87,13 +91,13 @@ func (c cycle) decideOpen() Decision {
 }
 
 func (c cycle) decideReverted() Decision {
-	if !c.IsWanted() || c.isBelowBaseline() {
+	if !c.IsWanted() || c.IsBelowBaseline() {
 		return c.decideOpen()
 	}
 	retake := c.raise(true)
 	switch {
 	case retake != nil && c.hasSpentRetakes():
-		return Decision{Wait: WaitWanted, IsStopped: true}
+		return Decision{Write: c.disown(c.Reverted...), Wait: WaitWanted, IsStopped: true}
 	case retake == nil || c.mayHaveBeenShed():
 		return Decision{Wait: WaitWanted}
 	}
@@ -107,6 +111,11 @@ func (c cycle) decideForeign() Decision {
 		return Decision{Wait: WaitBroker}
 	}
 	return Decision{Write: &Write{Action: model.Action{Kind: model.ActionFreeze}, Why: WhyForeign}, Wait: WaitForeign}
+}
+
+// isHeldKeyForeign is true once it is sure that somebody else has replaced a value of the hold's.
+func (c cycle) isHeldKeyForeign() bool {
+	return c.Foreign != nil && !c.Foreign.Held.IsUnknown() && !c.Foreign.WasOurs && c.isConfirmed()
 }
 
 // decideRelease is for a topic that is raised and that no reader needs held.
@@ -153,6 +162,9 @@ func (c cycle) keep(mayGrow bool) *Write {
 	if c.IsOpen() && c.IsWanted() && !c.Intent.BystandersSince.IsZero() && c.State != report.HoldReverted {
 		return c.hold(c.Settings, WhyReleaseOff)
 	}
+	if c.isSettled() && slices.ContainsFunc(c.All.Claims, c.IsNewClaim) {
+		return c.hold(c.Settings, WhyNewClaim)
+	}
 	if c.State == report.HoldRaising && c.hasLanded() && !c.mayShowOldValue() {
 		finish := c.hold(c.Settings, WhyUnconfirmedHold)
 		finish.Changes = model.ChangesBetween(c.Baseline, c.Settings)
@@ -169,7 +181,7 @@ func (c cycle) raise(mayGrow bool) *Write {
 	target = c.withUnseenRaises(target)
 	write := c.hold(target, WhyWanted)
 	write.Bound, write.ForPin = c.BoundOf(target), len(c.Pins) > 0
-	if c.isBelowBaseline() {
+	if c.IsBelowBaseline() {
 		write.Why, write.Mine = WhyBelowBaseline, true
 		return write
 	}

@@ -33,6 +33,8 @@ const (
 	WhyBelowBaseline
 	WhyReverted
 	WhyReleaseOff
+	WhyNewClaim
+	WhyDisowned
 	WhyUnconfirmedHold
 	WhyAboveCeiling
 	WhyNoRoom

@@ -114,8 +114,11 @@ func (in *Inputs) IsInPlay() bool { return in.IsRaised() || in.IsWanted() || in.
 // IsWanted is true while a pin or a reader on any broker needs the hold.
 func (in *Inputs) IsWanted() bool { return in.All.Wants != nil }
 
-// IsTimeUncut is true where the next record may be of any age, so that no time limit says how much is kept.
-func (in *Inputs) IsTimeUncut() bool { return len(in.Pins) > 0 || in.All.BackDated }
+// IsTimeUncut is true where the next record may be of any age, so that no time limit says how much
+// is kept. Only an operator's pin may do that to a topic that has no size limit to bound it.
+func (in *Inputs) IsTimeUncut() bool {
+	return len(in.Pins) > 0 || (in.All.BackDated && in.Baseline.RetentionBytes.Value >= 0)
+}
 
 // LacksCeiling is true when a reader needs a limit raised that its rule does not let rise.
 func (in *Inputs) LacksCeiling() bool {

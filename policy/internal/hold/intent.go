@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// maxRaisedValues bounds the size of an intent.
+	// MaxClaims and maxRaisedValues bound the size of an intent.
+	MaxClaims         = 256
 	maxRaisedValues   = 8
 	shedRememberedFor = time.Hour
 )
@@ -21,9 +22,7 @@ func (in *Inputs) hold(target retention.Settings, why Why) *Write {
 	if opensHold {
 		intent.HeldSince = in.Scene.Now
 	}
-	if len(in.All.Claims) > 0 {
-		intent.Claims = in.All.Claims
-	}
+	intent.Claims = WithClaims(in.All.Claims, in.Claims())
 	earlier := intent
 	intent.Settings, intent.Untouched = nil, nil
 	for _, key := range retention.Keys {
@@ -39,6 +38,30 @@ func (in *Inputs) hold(target retention.Settings, why Why) *Write {
 	action := model.Action{Kind: model.ActionHold, Changes: model.ChangesBetween(in.Settings, target), Intent: intent}
 	return &Write{Action: action, Why: why, OpensHold: opensHold}
 }
+
+// WithClaims adds those of other readers, as far as there is room.
+func WithClaims(claims, more []model.Claim) []model.Claim {
+	claims = slices.Clip(claims)
+	for _, claim := range more {
+		isSame := func(known model.Claim) bool { return known.Group == claim.Group && known.Partition == claim.Partition }
+		if len(claims) < MaxClaims && !slices.ContainsFunc(claims, isSame) {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// disown gives up limits that somebody else has set. Should they then set the hold's very value, that is theirs too.
+func (in *Inputs) disown(keys ...string) *Write {
+	intent := in.nextIntent(model.ActionHold)
+	intent.Settings = slices.Clone(intent.Settings)
+	for index, held := range intent.Settings {
+		intent.Settings[index].Superseded = held.Superseded || slices.Contains(keys, held.Key)
+	}
+	return &Write{Action: model.Action{Kind: model.ActionHold, Intent: intent}, Why: WhyDisowned}
+}
+
+func (s *Status) hasDisowned() bool { return s.IsOpen() && len(s.Intent.Written()) < len(s.Intent.Settings) }
 
 // stillOurs are the values that may be in force until the write of a new one is confirmed.
 func (s *Status) stillOurs(key string, underWay []int64, value int64) (values []int64) {

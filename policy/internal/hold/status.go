@@ -253,6 +253,15 @@ func (s *Status) Claims() []model.Claim {
 	return s.Intent.Claims
 }
 
+// IsNewClaim is true for a group that the ledger would not know of if its commits vanished.
+func (s *Status) IsNewClaim(claim model.Claim) bool {
+	return len(s.Claims()) < MaxClaims && !slices.ContainsFunc(s.Claims(), func(known model.Claim) bool { return known.Group == claim.Group })
+}
+
+func (s *Status) isSettled() bool {
+	return s.IsRaised() && (s.State == report.HoldHeld || s.State == report.HoldTight)
+}
+
 // ClaimOf returns [forecast.NoCommit] if the hold has no claim for the reader.
 func (s *Status) ClaimOf(group string, partition int32) int64 {
 	for _, claim := range s.Claims() {
@@ -263,8 +272,8 @@ func (s *Status) ClaimOf(group string, partition int32) int64 {
 	return forecast.NoCommit
 }
 
-// isBelowBaseline is true once an inherited value has risen above the hold.
-func (s *Status) isBelowBaseline() bool {
+// IsBelowBaseline is true once an inherited value has risen above the hold.
+func (s *Status) IsBelowBaseline() bool {
 	return slices.ContainsFunc(s.Raised, func(key string) bool {
 		return s.Lowers(key, *s.Baseline.Limit(key), s.Settings.Limit(key).Value)
 	})

@@ -54,7 +54,7 @@ func (t Timers) advance(in *Inputs) Timers {
 
 	isRaiseDue := mayAct && in.MayChange() && in.IsWanted() && !t.staysShed(in) && in.raised(!t.awaitsRoom(in)) != in.Settings
 	t.wanted = t.wanted.While(isRaiseDue && in.Own.Wants != nil, nowMs)
-	isRetakeDue := isRaiseDue && in.State == report.HoldReverted && !in.isBelowBaseline() && !in.hasSpentRetakes()
+	isRetakeDue := isRaiseDue && in.State == report.HoldReverted && !in.IsBelowBaseline() && !in.hasSpentRetakes()
 	t.reverted = t.reverted.While(isRetakeDue, nowMs)
 
 	if t.tightenFrom != in.HeldLimits() {

@@ -29,7 +29,7 @@ func (c cycle) cannotWaitForWriter() bool {
 func (in *Inputs) isUrgent() bool {
 	patienceSeconds := in.Scene.CycleSeconds(WriterPatience + 1)
 	switch {
-	case in.isBelowBaseline():
+	case in.IsBelowBaseline():
 		return true
 	case in.Own.Wants == nil || in.Own.Margin.Seconds > patienceSeconds:
 		return false

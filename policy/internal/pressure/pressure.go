@@ -69,6 +69,14 @@ func WithRoom(s *scene.Scene, topics []*demand.Topic, index int) *demand.Topic {
 	st := newSite(s, topics)
 	st.topics[index].isSized = st.topics[index].needsRoom()
 	st.watched = st.remoteDisks()
+	for _, disk := range st.watched {
+		// One look shows no inflow, so the other holds count as if they were full.
+		for _, t := range disk.tenants {
+			if heldBytes := t.topic.HeldLimits().Bytes; !t.isSized() && heldBytes > t.sizeBytes {
+				disk.PendingBytes -= heldBytes - t.sizeBytes
+			}
+		}
+	}
 	st.findRoom()
 	return &st.topics[index].Topic
 }

@@ -40,6 +40,10 @@ func (st *site) localTenant(replica *scene.Replica) tenant {
 	if replica.HasSettings() {
 		t.topic, t.unlinkSeconds = &st.topics[replica.Owner.Index], replica.Owner.UnlinkSeconds()
 	}
+	if t.isSized() {
+		mean := replica.LoneSegmentBytesPerSecond()
+		t.flow.Usual.Bytes, t.flow.Steady.Bytes = max(t.flow.Usual.Bytes, mean), max(t.flow.Steady.Bytes, mean)
+	}
 	return t
 }
 

@@ -124,6 +124,16 @@ func (r *Replica) Forecast(limits retention.Limits, inflow forecast.Rate, writes
 
 func (r *Replica) active() retention.Segment { return r.Segments[len(r.Segments)-1] }
 
+// LoneSegmentBytesPerSecond is the mean inflow of a log that is all in its active segment, as that of a
+// job whose batches expire in its pauses. A hold bridges those, so it must not take a pause for idleness.
+func (r *Replica) LoneSegmentBytesPerSecond() float64 {
+	firstMs, isDated := r.ActiveFirstTimestampMs.Get()
+	if len(r.Segments) > 1 || !isDated {
+		return 0
+	}
+	return float64(r.active().SizeBytes) / max(r.Owner.Scene.SecondsSince(firstMs), r.Owner.Scene.FreshSeconds())
+}
+
 // Deletable is what the broker's next check takes from this replica.
 func (r *Replica) Deletable() []retention.DeletionRule {
 	if r.Owner.Settings.Tiered() {
