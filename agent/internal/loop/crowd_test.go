@@ -21,6 +21,8 @@ const (
 // crowd is a broker, with its clock and its disk, on which every group stands at offset 0 of every partition.
 type crowd struct {
 	kafka.API
+	groups      int
+	appendErr   error
 	elapsed     time.Duration
 	startOffset int64
 	ledger      []kafka.Record
@@ -86,7 +88,7 @@ func (c *crowd) HiddenTopics(context.Context, []string) ([]kafka.Topic, error) {
 func (c *crowd) Members(context.Context, []kafka.Group) map[string]kafka.Membership { return nil }
 
 func (c *crowd) ListGroups(context.Context) (groups []kafka.Group, err error) {
-	for index := range crowdGroups {
+	for index := range c.groups {
 		groups = append(groups, kafka.Group{Name: fmt.Sprintf("group-%04d", index), State: "Empty"})
 	}
 	return groups, nil
@@ -105,6 +107,9 @@ func (c *crowd) Commits(_ context.Context, groups []kafka.Group) map[string]kafk
 
 // Append has Kafka's default limit.
 func (c *crowd) Append(_ context.Context, _ string, records []kafka.Record) (firstOffset int64, err error) {
+	if c.appendErr != nil {
+		return 0, c.appendErr
+	}
 	if size := sizeBytes(records); size > 1<<20 {
 		return 0, fmt.Errorf("a batch of %d bytes is too large", size)
 	}

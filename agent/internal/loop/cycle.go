@@ -38,7 +38,9 @@ func (l *Loop) Cycle(ctx context.Context) error {
 		return err
 	}
 	l.page(ctx)
-	l.shareLosses(ctx, lossRewriteIntervals*result.Rules.Interval)
+	if l.reachesLedger() {
+		l.shareLosses(ctx, lossRewriteIntervals*result.Rules.Interval)
+	}
 	l.tidy(ctx, result)
 	return ctx.Err()
 }
@@ -97,7 +99,7 @@ func (l *Loop) readBack(ctx context.Context) (Result, error) {
 
 // shareLosses comes after a cycle's writes and pages, which must not wait for it, and its failure stops neither.
 func (l *Loop) shareLosses(ctx context.Context, pause time.Duration) {
-	if !l.reachesLedger() || l.announced == nil {
+	if !l.parts.Config.Enforce || l.announced == nil {
 		return
 	}
 	err := l.ledger.ShareLosses(ctx, l.announced.BrokerID, l.watcher.Memory.Losses, pause)

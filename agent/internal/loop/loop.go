@@ -101,7 +101,7 @@ func (l *Loop) KeepConfig(problem error) { l.health.ReloadProblem = problem.Erro
 // Stop saves what the next run needs, and tells the other agents not to wait for this one.
 func (l *Loop) Stop(ctx context.Context) {
 	l.page(ctx)
-	l.shareLosses(ctx, 0)
+	l.shareLosses(ctx, 0) // even if the last cycle did not reach the ledger: the stop may have cut it short
 	l.withdraw(ctx)
 	l.recorder.record()
 	l.recorder.save(l.watcher.Memory)

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -82,7 +83,7 @@ func (c *crowd) lossRecords() []kafka.Record {
 }
 
 func TestFiftyThousandReadersLostAtOnce(t *testing.T) {
-	broker, stateDir := &crowd{}, t.TempDir()
+	broker, stateDir := &crowd{groups: crowdGroups}, t.TempDir()
 	journalBytes := func() int64 {
 		info, err := os.Stat(filepath.Join(stateDir, "journal.jsonl"))
 		must(t, err)
@@ -102,7 +103,7 @@ func TestFiftyThousandReadersLostAtOnce(t *testing.T) {
 	first.stop()
 
 	// With no ledger to lean on, the journal alone has to tell.
-	restarted := startCrowdAgent(t, &crowd{elapsed: broker.elapsed, startOffset: 4}, stateDir, false)
+	restarted := startCrowdAgent(t, &crowd{groups: crowdGroups, elapsed: broker.elapsed, startOffset: 4}, stateDir, false)
 	restarted.cycleAndCount("after a restart")
 	restarted.stop()
 	if later := strings.TrimPrefix(first.log.String(), logged) + restarted.log.String(); later != "" || journalBytes() != journalled {
@@ -122,4 +123,17 @@ func TestFiftyThousandReadersLostAtOnce(t *testing.T) {
 		t.Errorf("the ledger got %d records of losses, want one for each group", len(records))
 	}
 	t.Logf("the journal has %d bytes, and the ledger's losses %d", journalled, sizeBytes(broker.lossRecords()))
+}
+
+func TestStopThatCutsACycleShortStillSharesALoss(t *testing.T) {
+	broker := &crowd{groups: 1}
+	a := startCrowdAgent(t, broker, t.TempDir(), true)
+	a.cycle()
+	broker.startOffset, broker.appendErr = 4, context.Canceled
+	a.cycle()
+	broker.appendErr = nil
+	a.stop()
+	if records := broker.lossRecords(); len(records) != 1 {
+		t.Errorf("the ledger got %d records of losses", len(records))
+	}
 }
