@@ -158,10 +158,17 @@ func tombstoneIsWarnedOf(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 		}
 		return nil
 	})
-	d.fresh()
-	if reader, _ := d.awaitReader(topic, topic, 1, report.StateAtRisk); reader.MarginSeconds.Or(-1) != 0 {
-		t.Errorf("%s, want no margin left now that the tombstone is gone", asJSON(reader))
-	}
+	// The cleaner's checkpoint comes at the end of its pass, so the margin may run out that much later.
+	d.await(func(status report.Report) error {
+		reader := readerIn(status, topic, topic, 0)
+		if reader.State != report.StateAtRisk {
+			t.Fatalf("%s, though the tombstone is gone", asJSON(reader))
+		}
+		if reader.MarginSeconds.Or(-1) != 0 {
+			return fmt.Errorf("%s, want no margin left", asJSON(reader))
+		}
+		return nil
+	})
 }
 
 func namedGroupIsNeverOld(t *testing.T, broker *kafkatest.Broker, _ *daemon) {
