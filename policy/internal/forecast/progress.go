@@ -39,7 +39,7 @@ type Progress struct {
 	// IsExpiring is true once Kafka is about to forget the commit. VanishedMs is when it had.
 	IsExpiring bool  `json:"is_expiring,omitempty"`
 	VanishedMs int64 `json:"vanished_ms,omitempty"`
-	// TombstonesSafeMs is the last look at which the cleaner could not yet be timing a tombstone that the reader needs.
+	// TombstonesSafeMs is the last time at which the cleaner could not yet be timing a tombstone that the reader needs.
 	TombstonesSafeMs int64 `json:"tombstones_safe_ms,omitempty"`
 	// Skip is its latest, for as long as it is worth undoing.
 	Skip *Skip `json:"skip,omitempty"`

@@ -138,9 +138,7 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	r.Progress = past.Observe(look, interval)
 	r.Progress.OwedFrom = owedFrom
 	r.Progress.VanishedMs = int64(forecast.Since(past.VanishedMs).While(r.HasVanished, look.AtMs))
-	if t.hasNoTombstoneToLose(r, past) {
-		r.Progress.TombstonesSafeMs = look.AtMs
-	}
+	r.Progress.TombstonesSafeMs = t.tombstonesSafeMs(r, past)
 	if skip, isFound := t.findSkip(r, past, look, isLost); isFound {
 		r.Progress.Skip = new(skip)
 		t.Losses = append(t.Losses, t.newLoss(r, model.LossSkipped, skip.FromOffset, skip.ToOffset))

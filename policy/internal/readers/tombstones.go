@@ -15,7 +15,24 @@ func (t *Topic) hasNoTombstoneToLose(r *Reader, past forecast.Progress) bool {
 		return false
 	}
 	isStarting := past.RewoundBy(r.Progress.Commit) || (!r.isOfKnownGroup && !t.IsFirstLook())
-	return isStarting || r.Position <= r.Partition.StartOffset || r.Position >= r.Replica.CleanedOffset.Or(0)
+	isAtAnEnd := r.Position <= r.Partition.StartOffset || r.Position >= r.End
+	// Its position would not do: that moves on over what the cleaner removes.
+	return isStarting || isAtAnEnd || !r.HasCommit() || r.Progress.Commit >= r.Replica.CleanedOffset.Or(0)
+}
+
+// tombstonesSafeMs is the earliest that the clock of a tombstone which the reader needs can have started. It
+// stays while the commit does: once the tombstone is gone, the next record is a younger one.
+func (t *Topic) tombstonesSafeMs(r *Reader, past forecast.Progress) int64 {
+	nowMs := t.Scene.NowMs
+	switch {
+	case !t.Settings.Compact:
+		return past.TombstonesSafeMs
+	case t.hasNoTombstoneToLose(r, past):
+		return nowMs
+	case past.TombstonesSafeMs != 0 && past.Commit == r.Progress.Commit:
+		return past.TombstonesSafeMs
+	}
+	return max(past.TombstonesSafeMs, min(r.Place.NextTimestampMs.Or(nowMs), nowMs))
 }
 
 // tombstoneMargin is the least time until a tombstone that the reader has not read can go, if it stops now.
@@ -23,8 +40,7 @@ func (t *Topic) tombstoneMargin(r *Reader) forecast.Fate {
 	if !t.Settings.Compact || t.Settings.TombstoneMs.Value < 0 || r.Group.Pin != nil {
 		return forecast.NeverGoes
 	}
-	nowMs := t.Scene.NowMs
-	sinceMs := min(max(r.Progress.TombstonesSafeMs, r.Place.NextTimestampMs.Or(nowMs)), nowMs)
+	sinceMs := min(r.Progress.TombstonesSafeMs, t.Scene.NowMs)
 	seconds := float64(t.Settings.TombstoneMs.Value)/1000 - t.Scene.SecondsSince(sinceMs)
 	return forecast.Sooner(forecast.NeverGoes, forecast.Fate{Seconds: max(0, seconds), Rule: retention.RuleCompaction})
 }
