@@ -10,6 +10,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // In each case the group has the name of its topic.
@@ -136,8 +137,8 @@ func compactionIsNoLoss(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	d.await(func(status report.Report) error {
 		reader := readerIn(status, topic, topic, 0)
 		wantNoAlarm(t, status, topic)
-		if want := int64(2 * (900 + 74)); reader.State != report.StateSafe || reader.UnreadBytes.Or(-1) != want || !reader.MarginSeconds.IsUnknown() {
-			return fmt.Errorf("%s, want it safe for ever with two records, %d bytes, unread", asJSON(reader), want)
+		if want := int64(2 * (900 + 74)); reader.State != report.StateSafe || reader.UnreadBytes.Or(-1) != want || reader.Rule != retention.RuleCompaction {
+			return fmt.Errorf("%s, want it safe, bounded by tombstones alone, with two records, %d bytes, unread", asJSON(reader), want)
 		}
 		return nil
 	})
