@@ -207,16 +207,20 @@ func (e *estate) wantOnePageBeforeTheLoss() {
 	wantPhrases(t, critical[0].Message, stallingGroup+"-1")
 }
 
+// wantDormantReadersWarnedOf allows an opening to be repeated, as it is by an agent that a restart has cut off from the ledger.
 func (e *estate) wantDormantReadersWarnedOf() {
-	openings := map[string]int{}
+	statuses := map[string][]string{}
 	for _, event := range e.webhook.heard() {
-		if event.Status == "open" && isAboutDormantReader(event.Topic, event.Group) {
-			openings[event.Kind+" "+event.Group]++
-		}
+		incident := event.Kind + " " + event.Group
+		statuses[incident] = slices.Compact(append(statuses[incident], event.Status))
 	}
-	for _, incident := range []string{"at_risk " + abandonedGroup, "at_risk " + movedGroup, "loss " + movedGroup} {
-		if openings[incident] != 1 {
-			e.t.Errorf("the webhook has heard %d openings of %s, want one", openings[incident], incident)
+	for incident, want := range map[string][]string{
+		"at_risk " + abandonedGroup: {"open"},
+		"at_risk " + movedGroup:     {"open", "resolved"},
+		"loss " + movedGroup:        {"open"},
+	} {
+		if !slices.Equal(statuses[incident], want) {
+			e.t.Errorf("the webhook has heard %v of %s, want %v", statuses[incident], incident, want)
 		}
 	}
 	for group, chat := range map[string]string{movedGroup: "payments-chat", abandonedGroup: "analytics-chat"} {
@@ -228,7 +232,7 @@ func (e *estate) wantDormantReadersWarnedOf() {
 
 func (e *estate) logWhatWasSent() {
 	for _, event := range e.webhook.heard() {
-		e.t.Logf("webhook: %s %s %s: %s", event.Severity, event.Kind, event.Status, event.Message)
+		e.t.Logf("webhook, from agent %d: %s %s %s: %s", event.SentBy, event.Severity, event.Kind, event.Status, event.Message)
 	}
 	for _, alert := range e.alerts.delivered() {
 		e.t.Logf("%s: %s %s: %s", alert.Receiver, alert.Labels.Severity, alert.Labels.Alertname, alert.Annotations.Summary)
