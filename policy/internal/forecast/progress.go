@@ -124,14 +124,17 @@ func (p Progress) stepsWith(look Sighting) []step {
 	return slices.Concat(p.Steps[max(0, len(p.Steps)-PaceSteps+1):], []step{latest})
 }
 
-// OvertakenUnseen reports whether the reader's pace cannot explain how it got
-// past the new log start: more likely it was overtaken, and reset.
+// OvertakenUnseen reports whether the reader's pace cannot explain how it got past the new log start.
 func (p Progress) OvertakenUnseen(look Sighting, interval time.Duration) bool {
-	if pace := p.Pace(p.SeenMs, interval); pace != report.PaceBehind && pace != report.PaceStalled {
+	reached := float64(max(p.Position, p.StartOffset))
+	switch p.Pace(p.SeenMs, interval) {
+	case report.PaceBehind:
+		reached = max(reached, float64(p.Position)+p.OffsetsPerSecond()*p.WaitedSeconds(look.AtMs))
+	case report.PaceStalled:
+	default:
 		return false
 	}
-	reached := float64(p.Position) + p.OffsetsPerSecond()*p.WaitedSeconds(look.AtMs)
-	return look.Start > max(p.Position, p.StartOffset) && reached < float64(look.Start)
+	return reached < float64(look.Start)
 }
 
 // JumpedBy reports whether a commit has gone most of the way to the log end, as a reset to the latest offset does.
