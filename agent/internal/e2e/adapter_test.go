@@ -182,8 +182,8 @@ func TestAdapterReadsGroupsAndCommits(t *testing.T) {
 			groupType = ""
 		}
 		wantGroups := []kafka.Group{
-			{Name: topic + "-audit", State: "Empty", Type: groupType, Coordinator: 1},
-			{Name: topic + "-billing", State: "Empty", Type: groupType, Coordinator: 1},
+			{Name: topic + "-audit", State: "Empty", Type: groupType, Coordinator: 1, OnlyCommits: true},
+			{Name: topic + "-billing", State: "Empty", Type: groupType, Coordinator: 1, OnlyCommits: true},
 		}
 		if !slices.Equal(groups, wantGroups) {
 			t.Fatalf("groups %+v, want %+v", groups, wantGroups)

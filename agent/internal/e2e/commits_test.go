@@ -17,7 +17,7 @@ import (
 func TestKindsOfCommit(t *testing.T) {
 	t.Parallel()
 	broker := sharedBroker(t, kafkatest.Kafka4)
-	d := startDaemon(t, broker, agentConfig{})
+	d := startDaemon(t, broker, agentConfig{rules: `- {topics: ["*-before-one-record-*"], warn_before: 2h}` + "\n"})
 	for name, test := range map[string]func(*testing.T, *kafkatest.Broker, *daemon){
 		"minus one":          commitOfMinusOneCountsFromFirstSight,
 		"past the end":       commitPastTheEndIsUnknown,

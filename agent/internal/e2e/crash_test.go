@@ -144,6 +144,7 @@ func TestHoldOutlivesDaemonAndGroup(t *testing.T) {
 	if series := fmt.Sprintf("retaind_hold_start_timestamp_seconds{topic=%q}", l.name); d.metric(series) == "" {
 		t.Errorf("no %s", series)
 	}
+	l.putBack(d)
 	l.catchUp()
 	l.awaitRelease(d)
 }

@@ -150,8 +150,15 @@ func deletedGroupKeepsItsHold(t *testing.T, broker *kafkatest.Broker, d *daemon)
 	reader, _ := d.awaitReader(l.name, l.name, laggardCommit, report.StateHeld)
 	wantPhrases(t, reader.Reason, "Kafka no longer has this commit")
 	wantOverrides(t, l.admin, l.name, l.held())
+	l.putBack(d)
 	l.catchUp()
 	l.awaitRelease(d)
+}
+
+// putBack restores a commit that Kafka has forgotten, so that the next one is no skip.
+func (l laggard) putBack(d *daemon) {
+	l.fallBehind()
+	d.fresh()
 }
 
 func outsideChangeWins(t *testing.T, broker *kafkatest.Broker, d *daemon) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 // reliefCycles is what freeing space may take: a page, the write, the broker's check and the delete delay.
@@ -33,10 +34,18 @@ func (w *world) mayGoBelow(a *agent, r *replica) int64 {
 	if t.overrides() != t.baseline {
 		offset = r.startUnder(t.baseline, w.now)
 	}
-	if rule := a.ruleFor(t).Reclaim; rule != nil && r.broker == a.broker && !t.frozen && r.partition.leader != nil && w.areReadersProven(t) {
+	rule, isReachable := a.ruleFor(t).Reclaim, r.broker == a.broker && !t.frozen && r.partition.leader != nil
+	if rule != nil && isReachable && w.areReadersProven(t) && (rule.DeleteUnread || !a.tellsOfSkip(t)) {
 		offset = max(offset, w.reclaimableBelow(r, rule))
 	}
 	return offset
+}
+
+// tellsOfSkip is true while an incident says that a group may not have read what lies behind it.
+func (a *agent) tellsOfSkip(t *topic) bool {
+	return slices.ContainsFunc(a.report.Incidents, func(incident report.Incident) bool {
+		return incident.Kind == report.IncidentSkip && incident.Topic == t.name
+	})
 }
 
 func (w *world) areReadersProven(t *topic) bool {

@@ -106,7 +106,8 @@ func (r *relief) withReclaim(t tenant, limits retention.Limits) retention.Limits
 		return limits
 	}
 	all := t.topic.Readers.ReadersOf(t.replica)
-	if len(all) == 0 || slices.ContainsFunc(all, func(reader *readers.Reader) bool { return !t.topic.Readers.KeepsUp(reader) }) {
+	stopsReclaim := func(reader *readers.Reader) bool { return !t.topic.Readers.KeepsUp(reader) || reader.CanUndoSkip() }
+	if len(all) == 0 || slices.ContainsFunc(all, stopsReclaim) {
 		return limits
 	}
 	kept := max(t.topic.TopicRule.Reclaim.MinAge, model.FreshIntervals*r.scene.Rules.Interval)

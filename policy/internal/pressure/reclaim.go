@@ -51,11 +51,15 @@ func (t *topic) mayReclaim() bool {
 // order. Harm never falls along the list, since only a prefix can go.
 func (t *topic) candidates(replica *scene.Replica) (found []candidate) {
 	partition, _ := t.Partition(replica.Partition)
-	all := t.Readers.ReadersOf(replica)
-	// A reader that may have skipped has not read what lies behind it.
-	isInDoubt := slices.ContainsFunc(all, func(r *readers.Reader) bool { return r.Doubt != readers.NoDoubt || r.CanUndoSkip() })
+	all := slices.Clone(t.Readers.ReadersOf(replica))
+	isInDoubt := slices.ContainsFunc(all, func(r *readers.Reader) bool { return r.Doubt != readers.NoDoubt })
 	if replica.Future || partition.Problem != "" || isInDoubt {
 		return nil
+	}
+	for index, reader := range all {
+		if reader.CanUndoSkip() {
+			all[index] = reader.BeforeSkip() // it has not read what it skipped
+		}
 	}
 	minAge := cmp.Or(t.TopicRule.Reclaim, &model.ReclaimRule{}).MinAge
 	pastBaseline := len(replica.TakenBy(t.Baseline.Limits()))
