@@ -87,15 +87,20 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 	hold := t.rule.Hold
 	for key, ceiling := range (limits{hold.MaxTime.Milliseconds(), hold.MaxPartitionBytes}) {
 		isSized := next[key] != t.overrides()[key] && next[key] != t.baseline[key] && keepsLess(next[key], ceiling)
-		if isSized && (!lowers || t.hasTightDisk() || w.since(t.movedAt) < 3*interval) {
+		if isSized && (!lowers || t.hasTightDisk() || w.hasEndlessPin() || w.since(t.movedAt) < 3*interval) {
 			w.count(countSized)
 			w.loseHold(t)
 		}
 	}
 }
 
+// hasEndlessPin is true while a topic with no size limit is pinned. Should the agents die, that leaves no room on any disk.
+func (w *world) hasEndlessPin() bool {
+	return slices.ContainsFunc(w.topics, func(t *topic) bool { return t.pinnedUntil > w.now && t.baseline[bySize] == 0 })
+}
+
 // raisesUnmeasured is true if an agent says that it lacks a disk's room, and nobody has had two
-// looks at that disk since its watcher changed or a reader suddenly needed a hold.
+// looks at that disk since its watcher changed or missed one, or a reader suddenly needed a hold.
 func (w *world) raisesUnmeasured(p *process, t *topic) bool {
 	if p.agent == nil {
 		return true // a pin is sized from one look, which shows no inflow
@@ -104,11 +109,12 @@ func (w *world) raisesUnmeasured(p *process, t *topic) bool {
 		return false
 	}
 	for r := range t.replicas {
-		if w.since(r.dir.disk.watchedSince) < 2*interval {
+		if d := r.dir.disk; w.since(d.watchedSince) < 2*interval || w.since(d.watchedAt) > interval+time.Second {
 			return true
 		}
 	}
-	return p.isFirstCycle || slices.ContainsFunc(t.readers, func(g *reader) bool { return g.protected && w.since(g.jumpedAt) < 2*interval })
+	hasJustJumped := func(g *reader) bool { return g.protected && w.since(g.jumpedAt) < 2*interval }
+	return p.isFirstCycle || (t.backDated && w.since(t.oddAt) < 2*interval) || slices.ContainsFunc(t.readers, hasJustJumped)
 }
 
 // checkLowering takes a lowered setting for a deletion, even if the hold is back before a broker's next check.

@@ -96,6 +96,8 @@ func (c cycle) decideReverted() Decision {
 	}
 	retake := c.raise(true)
 	switch {
+	case retake != nil && c.hasSpentRetakes() && c.mayNotShowLastWrite():
+		return Decision{Wait: WaitWanted, IsStopped: true}
 	case retake != nil && c.hasSpentRetakes():
 		return Decision{Write: c.disown(c.Reverted...), Wait: WaitWanted, IsStopped: true}
 	case retake == nil || c.mayHaveBeenShed():
@@ -107,7 +109,7 @@ func (c cycle) decideReverted() Decision {
 }
 
 func (c cycle) decideForeign() Decision {
-	if c.Foreign.WasOurs && c.Scene.Now.Sub(c.Intent.ConfirmedAt).Abs().Seconds() < c.Scene.PulseSeconds() {
+	if c.Foreign.WasOurs && c.mayNotShowLastWrite() {
 		return Decision{Wait: WaitBroker}
 	}
 	return Decision{Write: &Write{Action: model.Action{Kind: model.ActionFreeze}, Why: WhyForeign}, Wait: WaitForeign}

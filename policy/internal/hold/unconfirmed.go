@@ -21,6 +21,11 @@ func (c cycle) mayShowOldValue() bool {
 	return slices.ContainsFunc(c.Intent.Written(), isOld) && c.timers.unconfirmed.Seconds(c.Scene.NowMs) < c.Scene.PulseSeconds()
 }
 
+// mayNotShowLastWrite is true soon after a confirmation, which a broker that is behind can have given from an earlier write.
+func (s *Status) mayNotShowLastWrite() bool {
+	return s.Scene.Now.Sub(s.Intent.ConfirmedAt).Abs().Seconds() < s.Scene.PulseSeconds()
+}
+
 // withUnseenRaises repeats a raise that may have landed, which the next intent would otherwise disown.
 func (s *Status) withUnseenRaises(target retention.Settings) retention.Settings {
 	if !s.IsOpen() || s.isConfirmed() {

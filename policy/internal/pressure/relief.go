@@ -105,10 +105,13 @@ func (r *relief) holdInTheWay(raised []*topic) (minor, vital *topic) {
 	return nil, nil
 }
 
-// hasGrowthLasted tells a burst from a disk that is filling. It waits half of
-// the time that is left, and no longer than space takes to return.
+// hasGrowthLasted tells a burst from a disk that is filling. It waits half of the time that is left,
+// no longer than space takes to return, and never past the last look at which that is still in time.
 func (r *relief) hasGrowthLasted(seconds float64) bool {
-	return seconds > 0 && seconds >= min(r.projectOngoing().secondsToFull()/2, r.returnSeconds)
+	fullSeconds := r.projectOngoing().secondsToFull()
+	spareSeconds := fullSeconds - (r.returnSeconds - r.scene.FreshSeconds())
+	isLastChance := spareSeconds > 0 && spareSeconds <= r.scene.CycleSeconds(1)
+	return seconds > 0 && (isLastChance || seconds >= min(fullSeconds/2, r.returnSeconds))
 }
 
 // takeSteps takes as few of the steps, in order, as end the trouble, or all, and returns how many.
