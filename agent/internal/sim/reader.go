@@ -54,7 +54,6 @@ func (g *reader) needs(r *replica) int64 {
 	return offset
 }
 
-
 func (w *world) consume(t *topic, g *reader) {
 	if g.isPin() || g.abandoned || g.vanished || g.coordinatorDown {
 		return

@@ -61,7 +61,9 @@ func (in *Inputs) disown(keys ...string) *Write {
 	return &Write{Action: model.Action{Kind: model.ActionHold, Intent: intent}, Why: WhyDisowned}
 }
 
-func (s *Status) hasDisowned() bool { return s.IsOpen() && len(s.Intent.Written()) < len(s.Intent.Settings) }
+func (s *Status) hasDisowned() bool {
+	return s.IsOpen() && len(s.Intent.Written()) < len(s.Intent.Settings)
+}
 
 // stillOurs are the values that may be in force until the write of a new one is confirmed.
 func (s *Status) stillOurs(key string, underWay []int64, value int64) (values []int64) {
