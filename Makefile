@@ -60,8 +60,13 @@ test-unit:
 	@CGO_ENABLED=1 go test -race -vet=off -p 3 -timeout 5m $(TESTFLAGS) $(CONCURRENT)
 	CGO_ENABLED=1 go test -race -vet=off -timeout 5m -run TestSeeds $(TESTFLAGS) ./agent/internal/sim -first-seed 2 -seeds 4
 
+# These need several brokers, kill processes over and over, or measure a rate. test-slow runs them.
+SLOW := ManyAgents BaselineSurvivesKill LedgerOutlasts CrowdThatLoses ShortestSoak RescueAndVerifyBeside StandaloneOutlastsKills \
+	PrometheusThroughAStall DoctorTellsHowLong
+SLOW_PATTERN := $(subst $() ,|,$(SLOW))
+
 test-kafka: kafka clients
-	go test -tags realkafka -vet=off -count 1 -timeout 15m -skip 'TestDrills/^([235-9]|1[0-9])' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
+	go test -tags realkafka -vet=off -count 1 -timeout 15m -skip 'TestDrills|$(SLOW_PATTERN)' $(TESTFLAGS) ./disk/properties ./agent/internal/e2e/...
 
 # Java, Maven, and the jars of each Kafka version under test, with an archive of their classes.
 kafka:
@@ -81,9 +86,11 @@ $(LINT):
 
 E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
 
-.PHONY: drills estate sim test-kills soak
+.PHONY: test-slow drills estate sim test-kills soak
 
-# All of them. test-kafka has time only for 1 and 4.
+test-slow: kafka clients
+	$(E2E) -timeout 15m -run '$(SLOW_PATTERN)' $(TESTFLAGS)
+
 drills: kafka
 	$(E2E) -timeout 20m -run TestDrills $(TESTFLAGS)
 
