@@ -74,9 +74,10 @@ func must(t *testing.T, err error) {
 }
 
 // stall leaves billing at the start of a segment that the baseline would delete.
+// The size limit bounds the hold, so that one write takes it to its ceiling before the disk is measured.
 func (r *rig) stall() {
 	r.admin.ProduceBatch("orders", 0, make([]kafkatest.Record, 10)...)
-	r.admin.SetConfigs("orders", map[string]string{"retention.ms": "3600000"})
+	r.admin.SetConfigs("orders", map[string]string{"retention.ms": "3600000", "retention.bytes": "1048576"})
 	r.admin.Commit("billing", "orders", 0, 0)
 }
 
