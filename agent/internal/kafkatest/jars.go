@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -19,13 +20,14 @@ const fetchTimeout = 5 * time.Minute
 const pomTemplate = `<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>retaind</groupId><artifactId>kafka-jars</artifactId><version>1</version>
-  <dependencies>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>%[1]s</version></dependency>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-tools</artifactId><version>%[1]s</version></dependency>
-    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-  </dependencies>
+  <dependencies>%s</dependencies>
 </project>
 `
+
+const (
+	dependencyTemplate = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>"
+	slf4jSimple        = "org.slf4j:slf4j-simple:1.7.36"
+)
 
 // Jars returns the directory that holds a Kafka version's jars, in the user's
 // cache. On first use it fetches them with Maven.
@@ -48,8 +50,18 @@ func classPath(version string, tiered bool) (string, error) {
 }
 
 func cachedJars(name, version string, goal ...string) (string, error) {
+	return mavenJars(name, []string{"org.apache.kafka:kafka_2.13:" + version, "org.apache.kafka:kafka-tools:" + version, slf4jSimple}, goal...)
+}
+
+// mavenJars takes artifacts as GROUP:ARTIFACT:VERSION.
+func mavenJars(name string, artifacts []string, goal ...string) (string, error) {
+	var dependencies []byte
+	for _, artifact := range artifacts {
+		parts := strings.Split(artifact, ":")
+		dependencies = fmt.Appendf(dependencies, dependencyTemplate, parts[0], parts[1], parts[2])
+	}
 	return cached(name, func(work, jars string) error {
-		if err := os.WriteFile(filepath.Join(work, "pom.xml"), fmt.Appendf(nil, pomTemplate, version), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(work, "pom.xml"), fmt.Appendf(nil, pomTemplate, dependencies), 0o644); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
