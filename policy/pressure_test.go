@@ -55,7 +55,6 @@ func TestNoReclaimWithoutProof(t *testing.T) {
 		"a named group missing":  func(w *world) { w.rules.Topics[0].Hold.Groups = []string{testGroup, "audit"} },
 		"partial group list":     func(w *world) { w.tamper = func(s *model.Snapshot) { s.GroupsListed = false } },
 		"hidden groups":          func(w *world) { w.tamper = func(s *model.Snapshot) { s.NoRelease = "an ACL" } },
-		"a share group":          func(w *world) { w.tamper = func(s *model.Snapshot) { s.ShareGroups = []string{"workers"} } },
 		"other rules":            func(w *world) { w.withPeer(3, func(report *model.AgentReport) { report.Rules = "older" }) },
 		"a refused group": func(w *world) {
 			w.tamper = func(s *model.Snapshot) { s.Groups = append(s.Groups, model.Group{Name: "other", Problem: "refused"}) }

@@ -84,9 +84,6 @@ func readersInCluster(cluster model.Snapshot, now time.Time) readers {
 	if cluster.NoRelease != "" {
 		r.gaps = append(r.gaps, cluster.NoRelease)
 	}
-	if len(cluster.ShareGroups) > 0 {
-		r.gaps = append(r.gaps, "the positions of share groups, such as "+units.Text(cluster.ShareGroups[0]))
-	}
 	for _, group := range cluster.Groups {
 		if group.Problem != "" {
 			r.gaps = append(r.gaps, fmt.Sprintf("the commits of %s: %s", units.Text(group.Name), group.Problem))

@@ -74,6 +74,7 @@ type UntouchedSetting struct {
 // Claim is a group's commit in a partition of the intent's topic.
 type Claim struct {
 	Group     string
+	Kind      ReaderKind
 	Partition int32
 	Offset    int64
 }

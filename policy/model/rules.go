@@ -25,6 +25,8 @@ type Rules struct {
 	LookAhead time.Duration `json:"look_ahead,omitzero"`
 	// IgnoreGroups are globs of groups that are not readers.
 	IgnoreGroups []string `json:"ignore_groups,omitzero"`
+	// Sources are sorted by name.
+	Sources []Source `json:"readers,omitzero"`
 	// Topics are tried in order, and the first match wins.
 	Topics []TopicRule `json:"topics,omitzero"`
 }

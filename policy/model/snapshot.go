@@ -36,8 +36,6 @@ type Snapshot struct {
 	// GroupsListed is true when every coordinator answered, so that a group
 	// that is not listed is gone.
 	GroupsListed bool
-	// ShareGroups read topics that cannot be told, so no data is known to be read by all.
-	ShareGroups []string
 	// NoRelease says why settings may be raised but nothing lowered or reclaimed, such as ACLs that could hide a group.
 	NoRelease string
 
@@ -116,16 +114,19 @@ type Probe struct {
 	SizeBytes units.Quantity[int64]
 }
 
-// Group is a consumer group and its commits.
+// Group is a consumer group, a share group or a source, and its commits.
 type Group struct {
-	Name    string
+	Name string
+	Kind ReaderKind
+	// AsOf is when a source's position was last sure to be true.
+	AsOf    time.Time
 	Members units.Quantity[int64]
 	// Roster has the members that are assigned something. HasWholeRoster is true if they read nothing else.
 	Roster         []Member
 	HasWholeRoster bool
 	// ExpiresByCommit is true where Kafka times each commit from when it was made, and not from when the group emptied.
 	ExpiresByCommit bool
-	// Problem says why Commits is not known.
+	// Problem says why Commits is not known. Those of a source are then the last known, and tell which topics it reads.
 	Problem string
 	// AssignmentProblem says why members may be reading partitions that Commits lacks.
 	AssignmentProblem string

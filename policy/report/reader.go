@@ -36,7 +36,8 @@ const (
 
 // Reader is a group's position in one partition, or a pin's, whose name starts with "pin:".
 type Reader struct {
-	Name string `json:"name"`
+	Name string           `json:"name"`
+	Kind model.ReaderKind `json:"kind"`
 	model.TopicPartition
 	// Offset is the group's commit, unknown where it has none.
 	Offset units.Quantity[int64] `json:"offset"`

@@ -83,24 +83,6 @@ func TestKindsOfGroup(t *testing.T) {
 			d.awaitAdvice(topic, "More consumers will not help: it has 3 for 3 partitions")
 		})
 	}
-
-	t.Run("share group", func(t *testing.T) {
-		d := watcher.in(t)
-		admin, topic := newShortLivedTopic(t, broker)
-		member := newConsumer(t, broker, topic, kgo.ShareGroup(topic))
-		go member.PollFetches(t.Context())
-		report := d.await(func(report report.Report) error {
-			if !slices.ContainsFunc(report.Unknown, func(line string) bool { return strings.Contains(line, "share groups") && strings.Contains(line, topic) }) {
-				return fmt.Errorf("the share group is not named in %q", report.Unknown)
-			}
-			return nil
-		})
-		wantGroupType(t, admin, topic, "share")
-		if reader := readerIn(report, topic, topic, 0); reader.Name != "" {
-			t.Errorf("the share group passes for a reader: %s", asJSON(reader))
-		}
-		wantPhrases(t, strings.Join(report.BlindSpots, " "), "Spark", "ZooKeeper")
-	})
 }
 
 // A minute is the least that Kafka allows.

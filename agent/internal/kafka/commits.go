@@ -20,7 +20,9 @@ const (
 // that the principal may not describe are missing without an error.
 type Commits struct {
 	Offsets map[model.TopicPartition]int64 // -1 where Kafka gives -1
-	Err     error
+	// Shares is what a share group has instead.
+	Shares map[model.TopicPartition]Share
+	Err    error
 }
 
 // Commits returns the commits of each group, by name, from the coordinator
@@ -30,13 +32,20 @@ type Commits struct {
 // It never looks a coordinator up, since on a new cluster that would create
 // __consumer_offsets.
 func (c *Client) Commits(ctx context.Context, groups []Group) map[string]Commits {
-	byCoordinator := make(map[int32][]string)
+	byCoordinator, sharesByCoordinator := make(map[int32][]string), make(map[int32][]string)
 	for _, group := range groups {
-		byCoordinator[group.Coordinator] = append(byCoordinator[group.Coordinator], group.Name)
+		names := byCoordinator
+		if group.IsShareGroup() {
+			names = sharesByCoordinator
+		}
+		names[group.Coordinator] = append(names[group.Coordinator], group.Name)
 	}
 	results := make(map[string]Commits, len(groups))
 	perBroker(byCoordinator, results, func(coordinator int32, names []string) map[string]Commits {
 		return c.coordinatorCommits(ctx, coordinator, names)
+	})
+	perBroker(sharesByCoordinator, results, func(coordinator int32, names []string) map[string]Commits {
+		return c.shareCommits(ctx, coordinator, names)
 	})
 	return results
 }

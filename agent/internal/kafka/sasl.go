@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/retaind/retaind/agent/internal/login"
@@ -64,7 +65,7 @@ func (conn *connection) authenticate(ctx context.Context, host string, options O
 	})
 }
 
-// roundTrip sends a request of a version without tagged fields.
+// roundTrip sends a request past sarama.
 func roundTrip[R kmsg.Response](socket io.ReadWriter, clientID string, request kmsg.Request, maxAnswerBytes uint32) (response R, err error) {
 	const sizeBytes, correlationBytes = 4, 4
 	if _, err := socket.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, request, 0)); err != nil {
@@ -82,6 +83,10 @@ func roundTrip[R kmsg.Response](socket io.ReadWriter, clientID string, request k
 	if _, err := io.ReadFull(socket, body); err != nil {
 		return response, err
 	}
+	rest := kbin.Reader{Src: body[correlationBytes:]}
+	if request.IsFlexible() {
+		kmsg.SkipTags(&rest)
+	}
 	response, _ = request.ResponseKind().(R)
-	return response, response.ReadFrom(body[correlationBytes:])
+	return response, cmp.Or(rest.Complete(), response.ReadFrom(rest.Src))
 }

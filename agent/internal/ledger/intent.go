@@ -88,9 +88,10 @@ type ruleRecord struct {
 }
 
 type claimRecord struct {
-	Group     string `json:"group"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
+	Group     string           `json:"group"`
+	Kind      model.ReaderKind `json:"kind,omitempty"`
+	Partition int32            `json:"partition"`
+	Offset    int64            `json:"offset"`
 }
 
 func recordOf(intent model.Intent) intentRecord {

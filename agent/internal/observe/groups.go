@@ -3,9 +3,8 @@ package observe
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/policy/model"
@@ -24,6 +23,7 @@ type groupSchedule struct {
 	cycle int64
 	// elsewhere holds, for each group that read no topic of ours, the cycle in which that was seen.
 	elsewhere map[string]int64
+	shares    shareMarks
 }
 
 // due returns the groups to fetch now.
@@ -67,19 +67,7 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 	awaited := func(group string) bool {
 		return slices.ContainsFunc(view.Pins, func(pin model.Pin) bool { return pin.UntilGroup == group })
 	}
-	var shareGroups []string
-	listed = slices.DeleteFunc(listed, func(group kafka.Group) bool {
-		if group.Type == "share" {
-			shareGroups = append(shareGroups, units.Text(group.Name))
-			if !o.Config.Rules.Ignores(group.Name) {
-				view.ShareGroups = append(view.ShareGroups, group.Name)
-			}
-		}
-		return group.Type == "share" || (o.Config.Rules.Ignores(group.Name) && !awaited(group.Name))
-	})
-	if len(shareGroups) > 0 {
-		view.Notes = append(view.Notes, fmt.Sprintf("the positions of share groups, which are not protected: %s", strings.Join(shareGroups, ", ")))
-	}
+	listed = slices.DeleteFunc(listed, func(group kafka.Group) bool { return o.Config.Rules.Ignores(group.Name) && !awaited(group.Name) })
 
 	due := o.groups.due(listed, func(group string) bool { return request.AllGroups || o.Config.Rules.Protects(group) || awaited(group) })
 	view.CommitsAt = o.Clock.Elapsed()
@@ -92,10 +80,28 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 			membership = kafka.Membership{Count: units.Known[int64](0), Settled: true}
 		}
 		observed := newGroup(group.Name, commits[group.Name], membership)
+		if group.IsShareGroup() {
+			observed = o.groups.shareGroup(group.Name, commits[group.Name], membership)
+		}
 		observed.ExpiresByCommit = group.OnlyCommits || group.Type == "consumer"
 		o.groups.saw(group.Name, readsOnlyElsewhere(observed, view.Topics))
 		view.Groups = append(view.Groups, observed)
 	}
+	maps.DeleteFunc(o.groups.shares, func(name string, _ map[model.TopicPartition]shareMark) bool { return o.knownGroups[name].Name == "" })
+}
+
+// shareGroup needs no assignments, since Kafka lists a partition's offsets before it assigns that.
+func (s *groupSchedule) shareGroup(name string, commits kafka.Commits, membership kafka.Membership) model.Group {
+	group := model.Group{Name: name, Kind: model.KindShareGroup, Members: membership.Count}
+	if commits.Err != nil {
+		group.Problem = commits.Err.Error()
+		return group
+	}
+	if s.shares == nil {
+		s.shares = shareMarks{}
+	}
+	group.Commits = s.shares.follow(name, commits.Shares)
+	return group
 }
 
 // newGroup counts a partition that a member is assigned as read, with no commit yet.

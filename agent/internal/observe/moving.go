@@ -35,7 +35,7 @@ func (o *Observer) listGroups(ctx context.Context) ([]kafka.Group, error) {
 		_, isListed := known[name]
 		missedAt := time.Duration(past.missedAt.Or(int64(now)))
 		switch {
-		case isListed || past.Type == "share" || o.Config.Rules.Ignores(name) || now-missedAt > longestMove:
+		case isListed || o.Config.Rules.Ignores(name) || now-missedAt > longestMove:
 		case err != nil:
 			known[name] = past
 		default:
@@ -52,7 +52,7 @@ func (o *Observer) listGroups(ctx context.Context) ([]kafka.Group, error) {
 	answers := o.Kafka.Commits(ctx, missing)
 	for _, group := range missing {
 		answer := answers[group.Name]
-		if answer.Err == nil && len(answer.Offsets) == 0 {
+		if answer.Err == nil && len(answer.Offsets)+len(answer.Shares) == 0 {
 			delete(known, group.Name)
 		} else if err == nil {
 			err = fmt.Errorf("the list of groups is incomplete: %s may be moving to another coordinator", units.Text(group.Name))

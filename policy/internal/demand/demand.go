@@ -90,8 +90,10 @@ func (t *Topic) addReader(reader *readers.Reader) {
 
 func (t *Topic) addNeedOfHold(reader *readers.Reader) {
 	own := t.Own
-	if reader.Group.IsConsumerGroup() && reader.HasCommit() && len(own.Claims) < hold.MaxClaims {
-		own.Claims = append(own.Claims, model.Claim{Group: reader.Group.Name, Partition: reader.Partition.ID, Offset: reader.Progress.Commit})
+	if reader.Group.Pin == nil && reader.HasCommit() && len(own.Claims) < hold.MaxClaims {
+		own.Claims = append(own.Claims, model.Claim{
+			Group: reader.Group.Name, Kind: reader.Group.Kind, Partition: reader.Partition.ID, Offset: reader.Progress.Commit,
+		})
 	}
 	isShortest := reader.Threat == hold.ShortMargin && reader.Margin.Seconds < own.Margin.Seconds
 	if isShortest {

@@ -20,10 +20,10 @@ import (
 // noFloor is the floor of a partition with no reader.
 const noFloor = math.MaxInt64
 
-// FailedGroups are those whose commits or assignments could not be fetched, so that they may read any topic.
+// FailedGroups are those whose commits or assignments could not be fetched, so that they may read any topic. A source blocks only its own.
 func FailedGroups(s *scene.Scene) (failed []*model.Group) {
 	for index, group := range s.Groups {
-		if group.Problem != "" || group.AssignmentProblem != "" {
+		if (group.Problem != "" && !group.Kind.IsSource()) || group.AssignmentProblem != "" {
 			failed = append(failed, &s.Groups[index])
 		}
 	}
@@ -45,6 +45,9 @@ func (t *Topic) groupsSeen(failed []*model.Group, counts func(group string) bool
 			return evidence.Lacking(hold.Gap{Kind: hold.AssignmentUnknown, Group: group.Name, Quote: group.AssignmentProblem})
 		}
 	}
+	if source, hasFailed := t.Readers.FailedSource(counts); hasFailed {
+		return evidence.Lacking(hold.Gap{Kind: hold.SourceUnknown, Group: source.Name, Quote: source.Problem})
+	}
 	if t.Scene.NoRelease != "" {
 		return evidence.Lacking(hold.Gap{Kind: hold.LoweringBarred, Quote: t.Scene.NoRelease})
 	}
@@ -61,11 +64,6 @@ func (t *Topic) rulesAgree() hold.Evidence {
 func (t *Topic) readersSeen(failed []*model.Group) hold.Evidence {
 	if t.Readers.Absent != "" {
 		return hold.Complete().Lacking(hold.Gap{Kind: hold.GroupMoving, Group: t.Readers.Absent})
-	}
-	for _, group := range t.Scene.ShareGroups {
-		if !t.Ignores(group) {
-			return hold.Complete().Lacking(hold.Gap{Kind: hold.ShareGroup, Group: group})
-		}
 	}
 	return t.groupsSeen(failed, func(string) bool { return true })
 }
@@ -105,7 +103,7 @@ func (t *Topic) Proof() hold.Evidence {
 	evidence := t.settingsSeen().And(t.everyoneSeen).And(t.rulesAgree())
 	if rule := t.TopicRule.Hold; rule != nil {
 		for _, name := range rule.Groups {
-			if !strings.ContainsAny(name, "*?") && len(t.Readers.ConsumerGroup(name).Commits) == 0 {
+			if !strings.ContainsAny(name, "*?") && len(t.Readers.Named(name).Commits) == 0 {
 				return evidence.Lacking(hold.Gap{Kind: hold.NamedGroupMissing, Group: name})
 			}
 		}

@@ -26,7 +26,7 @@ func (t *Topic) followPins(past PinMemory) (next PinMemory) {
 		if pin.UntilGroup == "" {
 			continue
 		}
-		id, group := pin.ID(), t.Readers.ConsumerGroup(pin.UntilGroup)
+		id, group := pin.ID(), t.Readers.Named(pin.UntilGroup)
 		isUsedElsewhere := slices.ContainsFunc(t.Verdicts(), func(v scene.Verdict) bool { return slices.Contains(v.PinsUsed, id) })
 		if slices.Contains(past.Used, id) || isUsedElsewhere || t.Own.BackDated || slices.ContainsFunc(group.Readers, dependsOnHold) {
 			next.Used = append(next.Used, id)

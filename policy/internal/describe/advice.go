@@ -29,11 +29,11 @@ func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers
 	troubled := where(outlooks, func(o *readers.Outlook) bool {
 		return o.Row.State == report.StateAtRisk || (o.Row.State == report.StateLost && !o.IsOldLoss)
 	})
-	if len(troubled) == 0 || !group.IsConsumerGroup() {
+	if len(troubled) == 0 || group.Pin != nil {
 		return
 	}
 	worst := troubled[0]
-	advice := report.Advice{Name: group.Name, Topic: t.Name, Steps: []string{paceStep(&worst.Row), consumersStep(group.Members, int64(len(t.Partitions)))}}
+	advice := report.Advice{Name: group.Name, Topic: t.Name, Steps: []string{paceStep(&worst.Row), readerStep(group, int64(len(t.Partitions)))}}
 	switch {
 	case group.HasLeft:
 		advice.Steps = []string{fmt.Sprintf("None of its members reads %s any more. If that is meant, delete its commits there: "+
@@ -50,6 +50,8 @@ func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers
 func paceStep(reader *report.Reader) string {
 	needed, isPossible := reader.NeededOffsetsPerSecond.Get()
 	switch {
+	case reader.State == report.StateLost && reader.Kind != model.KindGroup:
+		return fmt.Sprintf("What partition %d lost cannot come back.", reader.Partition)
 	case reader.State == report.StateLost:
 		return fmt.Sprintf("What partition %d lost cannot come back. "+
 			"Resume the group from the log start (auto.offset.reset=earliest), or it skips the rest too.", reader.Partition)
@@ -61,6 +63,21 @@ func paceStep(reader *report.Reader) string {
 	}
 	return fmt.Sprintf("To lose nothing it must read partition %d at %s or more, from now on; it reads %s.",
 		reader.Partition, offsetRate(needed), offsetRate(reader.OffsetsPerSecond.Or(0)))
+}
+
+func readerStep(group *readers.Group, partitions int64) string {
+	switch group.Kind {
+	case model.KindShareGroup:
+		return "Start its members, or add more: they can share a partition. One record that is never acknowledged keeps its position where it is."
+	case model.KindMirrorMaker, model.KindConnect:
+		return "Check that the mirror's tasks run, or raise tasks.max. Once overtaken, it goes on from the log start without an error."
+	case model.KindSpark:
+		return "Start the query, or raise maxOffsetsPerTrigger. Once overtaken, it fails unless failOnDataLoss is false."
+	case model.KindPositions:
+		return "Check the job, and whatever writes its positions."
+	case model.KindGroup, model.KindPin:
+	}
+	return consumersStep(group.Members, partitions)
 }
 
 func consumersStep(members units.Quantity[int64], partitions int64) string {

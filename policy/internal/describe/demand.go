@@ -32,8 +32,8 @@ func Gap(t *demand.Topic, evidence hold.Evidence) string {
 		return fmt.Sprintf("what the members of %s read is not known: %s", group, gap.Quote)
 	case hold.GroupMoving:
 		return group + " has only just disappeared, and may be moving to another coordinator"
-	case hold.ShareGroup:
-		return fmt.Sprintf("the share group %s may read it; put it in ignore_groups if that does not matter", group)
+	case hold.SourceUnknown:
+		return fmt.Sprintf("the position of %s is not known: %s", group, gap.Quote)
 	case hold.NamedGroupMissing:
 		return fmt.Sprintf("its rule names %s, which has no commit on it", group)
 	case hold.RulesDiffer:

@@ -52,7 +52,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 		Plan: report.Plan{Actions: []model.Action{}, Topics: []report.PlannedTopic{}, Writer: s.Peers.Writes, Announcement: s.Announcement()},
 		BlindSpots: []string{
 			"consumers that keep their offsets outside Kafka, such as Spark, MirrorMaker 2 and old ZooKeeper clients",
-			"share groups, and consumers that assign their own partitions and have not committed yet",
+			"consumers that assign their own partitions and have not committed yet",
 		},
 	}}
 	d.left, d.mayPass = map[groupOnTopic]bool{}, map[report.Subject]bool{}
@@ -153,7 +153,11 @@ func (d *Draft) addUnseen() {
 		}
 	}
 	for _, group := range d.scene.Groups {
-		if group.Problem != "" {
+		switch {
+		case group.Problem == "":
+		case group.Kind.IsSource():
+			d.missing("position of " + units.Text(group.Name) + ": " + group.Problem)
+		default:
 			d.missing("commits of group " + units.Text(group.Name) + ": " + group.Problem)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -61,7 +62,7 @@ func skipped(t *demand.Topic, all []*readers.Outlook) string {
 		units.Plural(len(all), "partition"), t.Name, units.Offsets(skip.FromOffset, skip.ToOffset), id)
 	switch {
 	case first.CanUndoSkip():
-		return message + ". " + rewind(t.Name, first.Group.Name, id, first.BeforeSkip().Position)
+		return message + ". " + rewind(t.Name, first.Group.Name, first.Group.Kind, id, first.BeforeSkip().Position)
 	case first.Doubt == readers.NoDoubt:
 		return message + ", which are gone now"
 	}
@@ -111,14 +112,17 @@ func expiring(t *demand.Topic, all []*readers.Outlook) string {
 	case first.HasVanished:
 		return fmt.Sprintf(" has unread data in %s, and Kafka has forgotten its commits on %s, so it would restart at auto.offset.reset. %s. "+
 			"If it is gone for good, put it in ignore_groups", t.Name, units.Plural(len(all), "partition"),
-			rewind(t.Name, first.Group.Name, first.Partition.ID, first.Position))
+			rewind(t.Name, first.Group.Name, first.Group.Kind, first.Partition.ID, first.Position))
 	case first.Group.Members.Or(0) > 0:
 		return fmt.Sprintf(" is stalled with unread data in %s. If its members leave, Kafka may forget its commits %s; get it moving", t.Name, when)
 	}
 	return fmt.Sprintf(" has no members and unread data in %s, and Kafka may forget its commits %s; start it, or commit its offsets again", t.Name, when)
 }
 
-func rewind(topic, group string, partition int32, offset int64) string {
+func rewind(topic, group string, kind model.ReaderKind, partition int32, offset int64) string {
+	if kind != model.KindGroup {
+		return fmt.Sprintf("To read them, start it again from offset %d", offset)
+	}
 	return fmt.Sprintf("With the group stopped, this puts it back: kafka-consumer-groups.sh --bootstrap-server HOST:PORT "+
 		"--group %s --topic %s:%d --reset-offsets --to-offset %d --execute", units.ShellWord(group), topic, partition, offset)
 }

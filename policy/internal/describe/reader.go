@@ -19,7 +19,7 @@ func readerReason(t *demand.Topic, o *readers.Outlook) string {
 	case o.Doubt != readers.NoDoubt:
 		return doubt(t.Topic, o.Reader)
 	case o.IsLost:
-		return fmt.Sprintf("offsets %d to %d were deleted before it committed them%s", o.Progress.Position, o.Partition.StartOffset-1, remarks(t, o))
+		return fmt.Sprintf("offsets %d to %d were deleted before it committed them%s", o.Progress.Position, o.Progress.StartOffset-1, remarks(t, o))
 	case !o.IsForecast:
 		return inflowUnmeasured
 	}
@@ -110,7 +110,9 @@ func remarks(t *demand.Topic, o *readers.Outlook) (text string) {
 	const uncommitted = "it has no commit in this partition, so it counts from the log "
 	isFromStart, lags := o.Position <= o.Partition.StartOffset && !o.IsLost, o.Position < o.End
 	add(o.IsOldLoss, "it was so when first seen, so the group may be abandoned")
-	add(o.HasVanished, "Kafka no longer has this commit, so the last one seen counts")
+	add(o.HasVanished && !o.Group.Kind.IsSource(), "Kafka no longer has this commit, so the last one seen counts")
+	add(o.HasVanished && o.Group.Kind.IsSource(), "its source no longer has this position, so the last one seen counts")
+	add(o.Progress.WaitingStart != nil && !o.IsLost, "the log start has passed its last saved position, which is a loss unless a newer one shows otherwise")
 	add(!o.HasCommit() && isFromStart, uncommitted+"start")
 	add(!o.HasCommit() && !isFromStart && !o.IsLost, uncommitted+"end when it was first seen")
 	add(o.Group.HasLeft && lags, "none of its members reads this topic any more")
@@ -139,7 +141,7 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 		return "may have been skipped: its commit and the log start both passed them between two looks: " + deletedBy
 	case loss.Evidence == model.LossSkipped:
 		return "may have been skipped: its commit jumped towards the log end, as with auto.offset.reset=latest. " +
-			rewind(loss.Topic, loss.Name, loss.Partition, max(loss.FromOffset, loss.StartOffset))
+			rewind(loss.Topic, loss.Name, loss.Kind, loss.Partition, max(loss.FromOffset, loss.StartOffset))
 	case loss.Evidence == model.LossSeen && !loss.IsFirstSight:
 		return "the log start passed its commit: " + deletedBy
 	case loss.Evidence == model.LossInferred:

@@ -30,6 +30,8 @@ type Progress struct {
 	SeenMs      int64 `json:"seen_ms"`
 	StartOffset int64 `json:"start_offset"`
 	MovedMs     int64 `json:"moved_ms,omitempty"`
+	// WaitingStart is a later log start, which has passed a source's position and waits for a newer one.
+	WaitingStart *SeenStart `json:"waiting_start,omitempty"`
 	// WaitingSinceMs is when the reader last moved or first had something to
 	// read, and 0 while it is caught up. EndThen is the log end at that time.
 	WaitingSinceMs int64 `json:"waiting_since_ms,omitempty"`
@@ -57,6 +59,12 @@ type Skip struct {
 	FromOffset int64 `json:"from_offset"`
 	ToOffset   int64 `json:"to_offset"`
 	AtMs       int64 `json:"at_ms"`
+}
+
+// SeenStart is a log start, and when it was seen.
+type SeenStart struct {
+	Offset int64 `json:"offset"`
+	AtMs   int64 `json:"at_ms"`
 }
 
 // step is one commit: how far it went, after how long with something to read.

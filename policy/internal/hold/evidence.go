@@ -52,7 +52,7 @@ const (
 	CommitsUnknown            // Group, Quote
 	AssignmentUnknown         // Group, Quote
 	GroupMoving               // Group has only just disappeared
-	ShareGroup                // Group
+	SourceUnknown             // Group, Quote
 	NamedGroupMissing         // Group is in the rule and has no commit
 	RulesDiffer               // Broker
 	ReplicaUnread             // Partition

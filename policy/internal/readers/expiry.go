@@ -41,7 +41,7 @@ func (t *Topic) commitExpiry(r *Reader) units.Quantity[float64] {
 	group := r.Group
 	members, isKnown := group.Members.Get()
 	switch {
-	case !isKnown || t.Scene.OffsetsRetention <= 0 || r.HasVanished || !r.HasCommit():
+	case !group.IsConsumerGroup() || !isKnown || t.Scene.OffsetsRetention <= 0 || r.HasVanished || !r.HasCommit():
 		return units.Quantity[float64]{}
 	case members > 0 && !group.HasLeft && (!group.expiresByCommit() || !t.isStalled(r)):
 		return units.Never()
@@ -53,7 +53,7 @@ func (t *Topic) commitExpiry(r *Reader) units.Quantity[float64] {
 // that is back: it would restart at auto.offset.reset.
 func (t *Topic) isExpiring(r *Reader) bool {
 	if r.HasVanished {
-		return r.Position < r.End
+		return r.Group.IsConsumerGroup() && r.Position < r.End
 	}
 	warning := min(t.WarnBefore(), t.Scene.OffsetsRetention/2)
 	return !r.IsOldLoss && !r.Group.HasLeft && t.isStalled(r) && t.commitExpiry(r).Or(units.Forever) < warning.Seconds()

@@ -119,15 +119,15 @@ func threatByProbe(p model.Partition, position int64, limits retention.Limits) r
 func (t *Topic) GroupsWith(claims []model.Claim) []*Group {
 	groups := slices.Clone(t.Groups)
 	for _, claim := range claims {
-		index := slices.IndexFunc(groups, func(group *Group) bool { return group.IsConsumerGroup() && group.Name == claim.Group })
+		index := slices.IndexFunc(groups, func(group *Group) bool { return group.Pin == nil && group.Name == claim.Group })
 		if index < 0 {
-			index, groups = len(groups), append(groups, &Group{Name: claim.Group, listed: unlisted})
+			index, groups = len(groups), append(groups, &Group{Name: claim.Group, Kind: claim.Kind, listed: unlisted})
 		}
 		if commit, _ := groups[index].CommitIn(claim.Partition); commit == forecast.NoCommit {
 			commits := map[int32]int64{}
 			maps.Copy(commits, groups[index].Commits)
 			commits[claim.Partition] = claim.Offset
-			groups[index] = &Group{Name: claim.Group, Commits: commits, listed: unlisted}
+			groups[index] = &Group{Name: claim.Group, Kind: claim.Kind, Commits: commits, listed: unlisted}
 		}
 	}
 	return groups

@@ -28,11 +28,12 @@ type Topic struct {
 	byPartition map[int32][]*Reader
 }
 
-// Group is anything that reads a topic at some offsets: a consumer group or a pin. Any kind but the first has a prefix to its name.
+// Group is anything that reads a topic at some offsets: a consumer group, a share group, a source or a pin. A pin's name has a prefix.
 type Group struct {
 	Name    string
+	Kind    model.ReaderKind
 	Members units.Quantity[int64]
-	// Commits are the live ones, by partition. Doubt says why they are not known, and Problem what the coordinator said.
+	// Commits are the live ones, by partition, or a failed source's last. Doubt says why they are not known, and Problem what was said.
 	Commits map[int32]int64
 	Doubt   Doubt
 	Problem string
@@ -45,7 +46,7 @@ type Group struct {
 	HasLeft bool
 	// IsDormant is true if it has left, or has been at risk, empty and still ever since it was first seen.
 	IsDormant bool
-	// listed is nil for any kind but a consumer group, and empty for one that Kafka does not list.
+	// listed is nil for a pin, and empty for a group that Kafka does not list.
 	listed *model.Group
 	// isAssigned is true if a member has a partition of the topic.
 	isAssigned bool
@@ -70,20 +71,22 @@ type groupMemory struct {
 	// AbsentSince runs while the group's commits are gone.
 	AbsentSince forecast.Since `json:"absent_since_ms,omitempty"`
 	// CommitSum changes, and MovedMs with it, when the group commits in any partition of the topic, on any broker.
-	CommitSum   int64 `json:"commit_sum,omitempty"`
-	MovedMs     int64 `json:"moved_ms,omitempty"`
-	IsOtherKind bool  `json:"pin,omitempty"`
+	CommitSum int64            `json:"commit_sum,omitempty"`
+	MovedMs   int64            `json:"moved_ms,omitempty"`
+	IsPin     bool             `json:"pin,omitempty"`
+	Kind      model.ReaderKind `json:"kind,omitempty"`
 	life
 	Partitions forecast.ByPartition[forecast.Progress] `json:"partitions"`
 }
 
-// Directory has the cluster's consumer groups by the topics that they read.
+// Directory has the snapshot's groups by the topics that they read.
 type Directory struct {
 	listed map[string]*model.Group
 	// commits are by topic, group and partition.
 	commits map[string]map[string]map[int32]int64
 	// assigned has the topics of which each group's members have a partition.
-	assigned map[groupOnTopic]bool
+	assigned      map[groupOnTopic]bool
+	failedSources []*model.Group
 }
 
 type groupOnTopic struct{ group, topic string }
@@ -95,6 +98,9 @@ func NewDirectory(s *scene.Scene) Directory {
 	for index := range s.Groups {
 		group := &s.Groups[index]
 		d.listed[group.Name] = group
+		if group.Kind.IsSource() && group.Problem != "" {
+			d.failedSources = append(d.failedSources, group)
+		}
 		for _, member := range group.Roster {
 			for _, key := range member.Assigned {
 				d.assigned[groupOnTopic{group.Name, key.Topic}] = true
@@ -102,7 +108,7 @@ func NewDirectory(s *scene.Scene) Directory {
 		}
 		for key, commit := range group.Commits {
 			topic := s.Topic(key.Topic)
-			if topic == nil || group.Problem != "" {
+			if topic == nil || (group.Problem != "" && !group.Kind.IsSource()) {
 				continue
 			}
 			if d.commits[key.Topic] == nil {
@@ -118,26 +124,44 @@ func NewDirectory(s *scene.Scene) Directory {
 	return d
 }
 
-// List returns the topic with its groups, which have no Readers yet. Each kind of reader has its source here.
+// List returns the topic with its groups, which have no Readers yet.
 func (d Directory) List(status *hold.Status, past Memory) *Topic {
-	return &Topic{Status: status, past: past, Groups: append(d.consumerGroups(status, past), pins(status)...)}
+	return &Topic{Status: status, past: past, Groups: append(d.groups(status, past), pins(status)...)}
 }
 
-// consumerGroups are those that have commits in the topic, had some at the last look, or have a claim on its hold.
-func (d Directory) consumerGroups(status *hold.Status, past Memory) (groups []*Group) {
-	commits := d.commits[status.Name]
-	names := slices.Collect(maps.Keys(commits))
-	for name, remembered := range past {
-		if !remembered.IsOtherKind {
-			names = append(names, name)
+// kindsOn finds who has commits in the topic, had some at the last look, has a claim on its hold, or is a failed source that its rule names.
+func (d Directory) kindsOn(status *hold.Status, past Memory) map[string]model.ReaderKind {
+	kinds := make(map[string]model.ReaderKind, len(d.commits[status.Name]))
+	add := func(name string, kind model.ReaderKind) {
+		if listed := d.listed[name]; listed != nil {
+			kinds[name] = listed.Kind
+		} else if !kind.IsSource() || status.Scene.IsSilent() { // any other has left the config
+			kinds[name] = kind
 		}
 	}
 	for _, claim := range status.Claims() {
-		names = append(names, claim.Group)
+		add(claim.Group, claim.Kind)
 	}
-	slices.Sort(names)
-	for _, name := range slices.DeleteFunc(slices.Compact(names), status.Ignores) {
-		group := &Group{Name: name, Commits: commits[name], IsProtected: status.Protects(name), GiveUpSeconds: units.Forever}
+	for name, remembered := range past {
+		if !remembered.IsPin {
+			add(name, remembered.Kind)
+		}
+	}
+	for name := range d.commits[status.Name] {
+		add(name, model.KindGroup)
+	}
+	for _, source := range d.failedSources {
+		if status.TopicRule.Names(source.Name) || status.Awaits(source.Name) {
+			add(source.Name, source.Kind)
+		}
+	}
+	return kinds
+}
+
+func (d Directory) groups(status *hold.Status, past Memory) (groups []*Group) {
+	commits, kinds := d.commits[status.Name], d.kindsOn(status, past)
+	for _, name := range slices.DeleteFunc(slices.Sorted(maps.Keys(kinds)), status.Ignores) {
+		group := &Group{Name: name, Kind: kinds[name], Commits: commits[name], IsProtected: status.Protects(name), GiveUpSeconds: units.Forever}
 		group.listed, group.isAssigned = cmp.Or(d.listed[name], unlisted), d.assigned[groupOnTopic{name, status.Name}]
 		switch listed := d.listed[name]; {
 		case listed != nil && listed.Problem != "":
@@ -157,7 +181,7 @@ func (d Directory) consumerGroups(status *hold.Status, past Memory) (groups []*G
 func pins(status *hold.Status) (groups []*Group) {
 	for index := range status.Pins {
 		pin := &status.Pins[index]
-		group := &Group{Name: pin.ReaderName(), Pin: pin, Commits: pin.From, IsProtected: status.Rule != nil, GiveUpSeconds: units.Forever}
+		group := &Group{Name: pin.ReaderName(), Kind: model.KindPin, Pin: pin, Commits: pin.From, IsProtected: status.Rule != nil, GiveUpSeconds: units.Forever}
 		if status.Scene.IsSilent() {
 			group.Doubt = ClusterSilent
 		}
@@ -166,8 +190,8 @@ func pins(status *hold.Status) (groups []*Group) {
 	return groups
 }
 
-// IsConsumerGroup is true if Kafka keeps its commits, so that they can expire, be reset, or move with a coordinator.
-func (g *Group) IsConsumerGroup() bool { return g.listed != nil }
+// IsConsumerGroup is true if its commits can expire, and Kafka's tools can reset them.
+func (g *Group) IsConsumerGroup() bool { return g.Kind == model.KindGroup }
 
 // HasClaim is true for a protected group that the hold has not given up on.
 func (g *Group) HasClaim() bool { return g.IsProtected && g.GiveUpSeconds > 0 }
@@ -194,10 +218,10 @@ func (r *Reader) Member(topic string) (model.Member, bool) {
 	return model.Member{}, false
 }
 
-// ConsumerGroup returns the group of that name, or an empty one if it does not read the topic.
-func (t *Topic) ConsumerGroup(name string) *Group {
+// Named returns the group or source of that name, or an empty one if it does not read the topic.
+func (t *Topic) Named(name string) *Group {
 	for _, group := range t.Groups {
-		if group.IsConsumerGroup() && group.Name == name {
+		if group.Pin == nil && group.Name == name {
 			return group
 		}
 	}

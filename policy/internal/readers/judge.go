@@ -61,7 +61,7 @@ func (r *Reader) owed() *Reader {
 
 func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook {
 	o := Outlook{Reader: r, Row: report.Reader{
-		Name: r.Group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID},
+		Name: r.Group.Name, Kind: r.Group.Kind, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID},
 		State: report.StateUnknown, Pace: report.PaceUnknown, Protected: r.Group.IsProtected, Dormant: r.Group.IsDormant,
 	}}
 	row := &o.Row

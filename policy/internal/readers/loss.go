@@ -11,6 +11,7 @@ import (
 // Loss is one that still lacks its reason in words.
 type Loss struct {
 	model.Loss
+	Kind        model.ReaderKind
 	DeletedBy   Deleter
 	StartOffset int64
 	// IsFirstSight is true if the reader was lost when it was first seen.
@@ -54,7 +55,7 @@ func (t *Topic) wasOvertaken(r *Reader, past forecast.Progress, look forecast.Si
 }
 
 func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOffset int64) Loss {
-	return Loss{DeletedBy: t.deleter(r), StartOffset: r.Partition.StartOffset, Loss: model.Loss{
+	return Loss{Kind: r.Group.Kind, DeletedBy: t.deleter(r), StartOffset: r.Partition.StartOffset, Loss: model.Loss{
 		Name: r.Group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID}, TopicID: t.Measured.ID,
 		FromOffset: fromOffset, ToOffset: toOffset, Evidence: evidence, At: t.Scene.Now, UpdatedAt: t.Scene.Now,
 	}}
@@ -71,7 +72,7 @@ func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighti
 	if hasLost && !r.IsLost {
 		skip.FromOffset = look.Start
 	}
-	if past.JumpedBy(look) {
+	if past.JumpedBy(look) && r.Group.Kind.MayJump() {
 		skip.ToOffset = look.Position
 	}
 	return skip, skip.FromOffset < skip.ToOffset

@@ -86,7 +86,7 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 // lastCommit keeps a group where it was when Kafka has forgotten that: if it is protected, or did not mean to go.
 func (t *Topic) lastCommit(r *Reader) int64 {
 	switch {
-	case !r.Group.IsConsumerGroup() || (!r.Group.IsProtected && !t.mayReturn(r.Progress)):
+	case r.Group.Pin != nil || (!r.Group.IsProtected && !t.mayReturn(r.Progress)):
 		return forecast.NoCommit
 	case r.Progress.IsNew():
 		return t.ClaimOf(r.Group.Name, r.Partition.ID)
@@ -99,6 +99,9 @@ func (t *Topic) recall(r *Reader) {
 	position := r.Progress.Position
 	if r.Progress.IsNew() {
 		position = t.ClaimOf(r.Group.Name, r.Partition.ID)
+	}
+	if last, isReader := r.Group.CommitIn(r.Partition.ID); isReader && r.Group.Kind.IsSource() && (r.Progress.IsNew() || last != r.Progress.Commit) {
+		position = max(last, 0)
 	}
 	if position == forecast.NoCommit || !r.Group.IsProtected || r.Replica == nil || !t.HasSettings() {
 		return
@@ -130,13 +133,16 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	if owedFrom.Or(look.Start) < look.Start && !t.isCompactOnly() {
 		look.Position = owedFrom.Or(0)
 	}
-	r.Position, r.IsLost = max(look.Position, look.Start), look.Position < look.Start
+	var waitingStart *forecast.SeenStart
+	r.Position = max(look.Position, look.Start)
+	look.Start, waitingStart = t.heldAgainst(r, look.Position, past)
+	r.IsLost = look.Position < look.Start
 	loss, isLost := t.findLoss(r, past, look, book)
 	if isLost {
 		t.Losses, r.IsOldLoss = append(t.Losses, loss), loss.Evidence == model.LossOld
 	}
 	r.Progress = past.Observe(look, interval)
-	r.Progress.OwedFrom = owedFrom
+	r.Progress.OwedFrom, r.Progress.WaitingStart = owedFrom, waitingStart
 	r.Progress.VanishedMs = int64(forecast.Since(past.VanishedMs).While(r.HasVanished, look.AtMs))
 	r.Progress.TombstonesSafeMs = t.tombstonesSafeMs(r, past)
 	if skip, isFound := t.findSkip(r, past, look, isLost); isFound {

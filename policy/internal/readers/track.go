@@ -43,7 +43,7 @@ func (d Directory) Track(status *hold.Status, past Memory, record Record) *Topic
 func (t *Topic) trackGroup(group *Group, book LossBook) {
 	past, nowMs := t.past[group.Name], t.Scene.NowMs
 	group.Readers = t.placeReaders(group, past, book)
-	if len(group.Readers) == 0 && len(group.Commits) == 0 && group.IsConsumerGroup() && past.Partitions != nil {
+	if len(group.Readers) == 0 && len(group.Commits) == 0 && group.Pin == nil && past.Partitions != nil {
 		// An unprotected group is remembered for a while, in which its data is not given up.
 		past.AbsentSince = past.AbsentSince.While(true, nowMs)
 		if past.AbsentSince.Seconds(nowMs) < t.Scene.CycleSeconds(absentIntervals) {
@@ -52,14 +52,14 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 		}
 		return
 	}
-	next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, IsOtherKind: !group.IsConsumerGroup()}
+	next := groupMemory{CommitSum: past.CommitSum, MovedMs: past.MovedMs, IsPin: group.Pin != nil, Kind: group.Kind}
 	if len(group.Commits) > 0 {
 		next.CommitSum = group.commitSum()
 	}
 	if past.Partitions != nil && next.CommitSum != past.CommitSum {
 		next.MovedMs = nowMs
 	}
-	if group.IsConsumerGroup() {
+	if group.Pin == nil {
 		next.life = t.lifeOf(group, past.life, next.MovedMs)
 		// One that still commits there assigns itself the topic's partitions.
 		group.HasLeft = next.LeftSince != 0 && next.MovedMs <= int64(next.LeftSince)
