@@ -15,6 +15,8 @@ type (
 	Config = config.Config
 	// Silences are the entries of doctor.silence.
 	Silences = config.Silences
+	// Strimzi says where the KafkaTopics are.
+	Strimzi = config.Strimzi
 	// Login says how retaind logs in to Kafka, and holds no secret.
 	Login = login.Summary
 )

@@ -58,9 +58,11 @@ type Operator struct {
 // New returns an operator for one control.
 func New(cfg *config.Config, cluster kafka.API, scanner observe.Scanner, hostClock clock.Clock, who string) *Operator {
 	book := ledger.New(cluster, hostClock)
+	enforcer := &enforce.Enforcer{Kafka: cluster, Ledger: book, Clock: hostClock}
+	enforcer.UseStrimzi(cfg.Strimzi)
 	return &Operator{
 		observer: &observe.Observer{Config: cfg, Kafka: cluster, Ledger: book, Scanner: scanner, Clock: hostClock},
-		enforcer: &enforce.Enforcer{Kafka: cluster, Ledger: book, Clock: hostClock},
+		enforcer: enforcer,
 		config:   cfg, ledger: book, clock: hostClock, who: who,
 		outcome: Outcome{Actions: []model.Action{}, Endangered: []report.Endangered{}, Warnings: []string{}},
 	}

@@ -71,6 +71,7 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 		return o.outcome, fmt.Errorf("%s is NOT protected: %w. The pin is in the ledger; run this again, or unpin", pin.Topic, err)
 	}
 
+	o.tendPauses(ctx, view)
 	if topic := view.Topics[pin.Topic]; topic.LeastInherited(topic.Settings).RetentionBytes.Value < 0 && (request.MaxTime == 0 || request.MaxPartitionBytes > 0) {
 		o.warn(pin.Topic + " has no size limit, and a pin never lowers one, so --max-partition-bytes does not bound it: " +
 			"only --max-time does, or an enforcing agent that sheds the pin before a disk fills")

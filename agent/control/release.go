@@ -71,6 +71,7 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 		}
 		return err
 	})
+	o.tendPauses(ctx, view)
 	return o.outcome, err
 }
 

@@ -446,6 +446,15 @@ groups:
           description: They run on the old one, and may not survive a restart. `retaind check-config` names the fault.
           runbook: docs/alerts.md#retaindconfigreloadfailed
 
+      - alert: RetaindStrimziFailing
+        expr: count without (job, instance, pod) ((retaind_strimzi_failing == 1) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Agents that cannot pause or resume KafkaTopics in cluster {{ $labels.cluster_id }}: {{ $value }}.'
+          description: The topic operator may undo a hold, or stay paused after one. `retaind status` has the API server's reason.
+          runbook: docs/alerts.md#retaindstrimzifailing
+
       - alert: RetaindJournalUnwritable
         expr: count without (job, instance, pod) ((retaind_agent_journal_writable == 0) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
         for: 15m

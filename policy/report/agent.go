@@ -51,7 +51,8 @@ type AgentHealth struct {
 	// JournalProblem says why state_dir cannot be written.
 	JournalProblem string `json:"journal_problem"`
 	// ReloadProblem says why the last reload was refused, so that the earlier config is still in use.
-	ReloadProblem string `json:"reload_problem"`
+	ReloadProblem string        `json:"reload_problem"`
+	Strimzi       StrimziHealth `json:"strimzi,omitzero"`
 	// Webhooks has an entry for each one configured, in the config's order.
 	Webhooks []WebhookHealth `json:"webhooks"`
 	// Checkup is nil until doctor has run on its schedule.

@@ -88,6 +88,7 @@ type Config struct {
 	Metrics   Metrics
 	Notify    []Webhook
 	Doctor    Doctor
+	Strimzi   Strimzi
 	Rules     model.Rules
 
 	// Warnings name what is allowed but probably not meant.
@@ -141,6 +142,7 @@ func load(source Source, probe prober) (*Config, error) {
 	d.readServer()
 	d.readLogDirs(probe)
 	d.checkTogether()
+	d.checkStrimzi()
 	if err := d.found.err(); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,7 @@ func (d *draft) readFile(root value) {
 		}},
 		field{"notify", func(v value) { d.Notify = readSecretWebhooks(v) }},
 		field{"doctor", d.readDoctor},
+		field{"strimzi", d.readStrimzi},
 		field{"ignore_groups", func(v value) { d.Rules.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
 		field{"rules", func(v value) { d.Rules.Topics = readRules(v) }},
 	)

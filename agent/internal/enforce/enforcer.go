@@ -37,6 +37,9 @@ type Enforcer struct {
 	goneSince map[string]time.Duration
 	// late are the intents whose writes may have landed late, until the ledger knows.
 	late []model.Intent
+
+	kube        kubernetes
+	nextSweepAt time.Duration
 }
 
 // Order is an action with what it was planned from.
@@ -128,6 +131,11 @@ func (e *Enforcer) change(ctx context.Context, order Order) error {
 	// An intent that is then called off would still have closed the hold.
 	if err := e.lastCheck(order); err != nil {
 		return err
+	}
+	if order.Kind == model.ActionRelease || order.Kind == model.ActionTighten {
+		if err := e.checkNoEdit(ctx, order); err != nil {
+			return err
+		}
 	}
 	order.Intent.Writer = order.Who
 	intent := order.Intent

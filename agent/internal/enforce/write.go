@@ -23,6 +23,9 @@ const (
 
 func (e *Enforcer) write(ctx context.Context, order Order) error {
 	wonAt := e.Clock.Elapsed()
+	if order.Kind == model.ActionHold {
+		e.pauseBeforeRaise(ctx, order)
+	}
 	// There is no compare-and-set. Looking just before the write narrows the gap.
 	before := e.overrides(ctx, order.View.Asked, order.Action)
 	if before.Err != nil {

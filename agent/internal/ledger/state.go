@@ -28,10 +28,11 @@ const (
 	kindSighting  = "seen"
 	kindPage      = "paged"
 	kindLoss      = "loss"
+	kindPause     = "pause"
 )
 
 type body interface {
-	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page | journal.PackedLosses
+	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page | Pause | journal.PackedLosses
 }
 
 // envelope is every record's value.
@@ -69,6 +70,7 @@ type state struct {
 	events     map[string]storedEvent
 	sightings  map[string]*storedSighting
 	pages      map[string]*Page
+	pauses     map[string]Pause
 	losses     *lossShelf
 	unreadable map[string]Oddity
 	strays     map[string]Oddity
@@ -85,7 +87,7 @@ func newState() state {
 	return state{
 		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
 		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{},
-		sightings: map[string]*storedSighting{}, pages: map[string]*Page{}, losses: newLossShelf(),
+		sightings: map[string]*storedSighting{}, pages: map[string]*Page{}, pauses: map[string]Pause{}, losses: newLossShelf(),
 		unreadable: map[string]Oddity{}, strays: map[string]Oddity{}, shadows: newShadows(),
 	}
 }
@@ -102,6 +104,7 @@ func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed boo
 	delete(s.events, name)
 	delete(s.sightings, name)
 	delete(s.pages, name)
+	delete(s.pauses, name)
 	s.losses.remove(name)
 	delete(s.unreadable, name)
 	delete(s.strays, strayKey(record))
@@ -142,6 +145,11 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 			s.pins[name] = pin
 			return true
 		}
+	case kindPause:
+		if pause, ok := decode[Pause](record.Value); ok && pauseKey(pause.Namespace, pause.Name) == name {
+			s.pauses[name] = pause
+		}
+		return true // the KafkaTopic's own annotation has the last word
 	case kindFreeze:
 		// A freeze that cannot be read still means "do not write".
 		freeze, ok := decode[freezeRecord](record.Value)

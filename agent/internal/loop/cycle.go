@@ -41,6 +41,7 @@ func (l *Loop) Cycle(ctx context.Context) error {
 	if l.reachesLedger() {
 		l.shareLosses(ctx, lossRewriteIntervals*result.Rules.Interval)
 	}
+	l.tendPauses(ctx, result)
 	l.tidy(ctx, result)
 	return ctx.Err()
 }

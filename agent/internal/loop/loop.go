@@ -88,6 +88,8 @@ func New(parts Parts) *Loop {
 func (l *Loop) Reconfigure(cfg *config.Config) {
 	l.parts.Config, l.watcher.Observer.Config, l.watcher.Rules = cfg, cfg, cfg.Rules
 	l.watcher.ForHolds = cfg.Enforce
+	l.enforcer.UseStrimzi(cfg.Strimzi)
+	l.health.Strimzi = report.StrimziHealth{}
 	l.health.Mode, l.health.ReloadProblem = "observe", ""
 	if cfg.Enforce {
 		l.health.Mode = "enforce"

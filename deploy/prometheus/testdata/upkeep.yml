@@ -13,6 +13,8 @@ tests:
       - {series: 'retaind_config_last_reload_successful{job="j", instance="a1"}', values: 0x69 1x20}
       - {series: 'retaind_config_last_reload_successful{job="j", instance="a2"}', values: 0x69 1x20}
       - {series: 'retaind_config_last_reload_successful{job="j", instance="b1"}', values: 1x90}
+      - {series: 'retaind_strimzi_failing{job="j", instance="a1"}', values: 1x69 0x20}
+      - {series: 'retaind_strimzi_failing{job="j", instance="b1"}', values: 0x90}
       - {series: 'retaind_agent_journal_writable{job="j", instance="a1"}', values: 0x69 1x20}
       - {series: 'retaind_agent_journal_writable{job="j", instance="a2"}', values: 0x69 1x20}
       - {series: 'retaind_agent_journal_writable{job="j", instance="b1"}', values: 1x90}
@@ -47,6 +49,15 @@ tests:
               summary: 'Agents that refused a new config in cluster A: 2.'
               description: They run on the old one, and may not survive a restart. `retaind check-config` names the fault.
               runbook: docs/alerts.md#retaindconfigreloadfailed
+      - {eval_time: 70m, alertname: RetaindStrimziFailing}
+      - eval_time: 5m
+        alertname: RetaindStrimziFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_id: A}
+            exp_annotations:
+              summary: 'Agents that cannot pause or resume KafkaTopics in cluster A: 1.'
+              description: The topic operator may undo a hold, or stay paused after one. `retaind status` has the API server's reason.
+              runbook: docs/alerts.md#retaindstrimzifailing
       - {eval_time: 70m, alertname: RetaindJournalUnwritable}
       - eval_time: 15m
         alertname: RetaindJournalUnwritable

@@ -163,6 +163,9 @@ func reverted(t *demand.Topic, decision hold.Decision) string {
 	if decision.IsStopped {
 		response = fmt.Sprintf("after %s within an hour retaind has stopped", units.Plural(len(t.RecentReverts()), "retake"))
 	}
-	return fmt.Sprintf("something reverts the hold on %s, and %s. Put %s in the system that manages the topic",
+	return fmt.Sprintf("something reverts the hold on %s, and %s. Put %s in the system that manages the topic, or keep that off it. "+
+		"Strimzi: set strimzi.namespace in retaind's config, which pauses the KafkaTopic. "+
+		`Terraform: lifecycle { ignore_changes = [config["retention.ms"], config["retention.bytes"]] }. `+
+		"MirrorMaker 2: add retention.ms and retention.bytes to config.properties.exclude, beside its defaults",
 		t.Name, response, strings.Join(values, " and "))
 }

@@ -31,6 +31,7 @@ type Understood struct {
 	WebhookFormats    []string              `json:"webhook_formats"`
 	DoctorSchedule    string                `json:"doctor_schedule"`
 	DoctorSilence     agent.Silences        `json:"doctor_silence"`
+	Strimzi           agent.Strimzi         `json:"strimzi"`
 	ReserveFraction   float64               `json:"reserve_fraction"`
 	ReserveBytes      int64                 `json:"reserve_bytes"`
 	LookAheadSeconds  float64               `json:"look_ahead_seconds"`
@@ -52,7 +53,7 @@ func Understand(config *agent.Config, now time.Time) Understood {
 		ClusterID: config.ClusterID, DiskClusterID: config.DiskClusterID, Mode: mode(config),
 		IntervalSeconds: rules.Interval.Seconds(), WarnBeforeSeconds: rules.WarnBefore.Seconds(), ActBeforeSeconds: rules.ActBefore.Seconds(),
 		StateDir: config.StateDir, Listen: config.Listen, WebConfig: config.WebConfig, WebhookFormats: webhookFormats(config),
-		DoctorSchedule: cmp.Or(config.Doctor.Schedule, "off"), DoctorSilence: NotNull(config.Doctor.Silences),
+		DoctorSchedule: cmp.Or(config.Doctor.Schedule, "off"), DoctorSilence: NotNull(config.Doctor.Silences), Strimzi: config.Strimzi,
 		ReserveFraction: rules.Reserve.Fraction, ReserveBytes: rules.Reserve.Bytes,
 		LookAheadSeconds: rules.LookAhead.Seconds(), MaxWritesPerHour: config.MaxWritesPerHour,
 		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
@@ -123,6 +124,7 @@ func (p *Page) Config(config *agent.Config, now time.Time) {
 		{"notify", names(webhookFormats(config))},
 		{"doctor.schedule", cmp.Or(config.Doctor.Schedule, "off")},
 		{"doctor.silence", names(silences(config))},
+		{"strimzi.namespace", config.Strimzi.Namespace},
 		{"disk.reserve", reserve},
 		{"disk.look_ahead", units.ExactDuration(rules.LookAhead)},
 		{"metrics.per_partition", strconv.FormatBool(config.Metrics.PerPartition)},

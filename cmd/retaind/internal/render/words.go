@@ -94,6 +94,15 @@ func (p *Page) source(report report.Report) {
 			p.line(yellow, fmt.Sprintf("The webhook notify[%d] fails, with %d waiting: %s", index, webhook.Waiting, webhook.Problem))
 		}
 	}
+	if agent.Strimzi.Problem != "" {
+		p.line(red, "Strimzi's topic operator cannot be paused or resumed, so it may undo a hold: "+agent.Strimzi.Problem)
+	}
+	if len(agent.Strimzi.Paused) > 0 {
+		p.line(faint, "KafkaTopics paused for a hold: "+names(agent.Strimzi.Paused))
+	}
+	if len(agent.Strimzi.Edited) > 0 {
+		p.line(yellow, "Edits wait for the release, except those that raise retention: "+names(agent.Strimzi.Edited))
+	}
 	if agent.JournalProblem != "" {
 		p.line(yellow, "The journal cannot be written: "+agent.JournalProblem)
 	}
