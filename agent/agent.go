@@ -29,6 +29,7 @@ type Agent struct {
 	reloads  chan func() (*Config, error)
 	notifier *notify.Notifier
 	checkups doctor.Checkups
+	savings  savingsCache
 	// clientProperties is the config's, which no reload changes.
 	clientProperties string
 
@@ -155,14 +156,22 @@ func (a *Agent) Report() (report.Report, bool) {
 
 // Explain answers from the snapshot behind the last report.
 func (a *Agent) Explain(question report.Question) (report.Explanation, error) {
-	latest := a.latest.Load()
-	if latest == nil {
-		return report.Explanation{}, errors.New("the first cycle has not finished")
-	}
-	if reason := latest.whyStale(); reason != "" {
-		return report.Explanation{}, errors.New(reason)
+	latest, err := a.fresh()
+	if err != nil {
+		return report.Explanation{}, err
 	}
 	return latest.Explain(question)
+}
+
+func (a *Agent) fresh() (*published, error) {
+	latest := a.latest.Load()
+	if latest == nil {
+		return nil, errors.New("the first cycle has not finished")
+	}
+	if reason := latest.whyStale(); reason != "" {
+		return nil, errors.New(reason)
+	}
+	return latest, nil
 }
 
 func (p *published) whyStale() string {

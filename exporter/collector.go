@@ -11,7 +11,7 @@ import (
 )
 
 // addReport adds what is never dropped, then the rest by importance until the cap is reached.
-func (e *exposition) addReport(report report.Report, options Options) {
+func (e *exposition) addReport(report report.Report, savings report.Savings, options Options) {
 	readers, ruleLabels := readersToExport(report, options.PerPartition), labelsByTopic(report)
 	e.add(slices.Concat(healthSamples(report, ruleLabels), totalSamples(report, readers), clusterSamples(report), diskSamples(report.Disks), incidentSamples(report.Incidents)))
 
@@ -36,6 +36,9 @@ func (e *exposition) addReport(report report.Report, options Options) {
 	}
 	for _, topic := range report.Topics {
 		offer(append(topicSamples(topic), ruleLabels.takeInfo(topic.Topic)...))
+	}
+	for _, topic := range savings.Topics {
+		offer(savingSamples(topic))
 	}
 	e.add(samples{{family: seriesDropped, value: float64(dropped)}})
 }

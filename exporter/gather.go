@@ -79,7 +79,7 @@ func (g *gatherer) current() []*dto.MetricFamily {
 	first.addFlag(reportAvailable, available)
 	all.add(first)
 	if available {
-		all.addReport(report, g.options)
+		all.addReport(report, recentSavings(g.source), g.options)
 	}
 	g.edition, g.families = latest, all.sorted()
 	return g.families

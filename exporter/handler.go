@@ -54,6 +54,9 @@ func New(source Source, options Options) http.Handler {
 	mux.Handle("GET /metrics", newMetricsHandler(source, options))
 	mux.HandleFunc("GET /api/v1/status", r.status)
 	mux.HandleFunc("GET /api/v1/explain", r.explain)
+	if source, ok := source.(saver); ok {
+		mux.Handle("GET /api/v1/savings", savingsRoute(source))
+	}
 	mux.HandleFunc("GET /-/healthy", r.healthy)
 	mux.HandleFunc("GET /-/ready", r.ready)
 	mux.Handle("GET /{$}", page.New(source))

@@ -26,6 +26,19 @@ func (s *fakeSource) Explain(question report.Question) (report.Explanation, erro
 	return report.Explanation{Unknown: []string{"explained"}}, s.explainErr
 }
 
+func (s *fakeSource) Savings() (report.Savings, error) {
+	if s.report.At.IsZero() {
+		return report.Savings{}, errors.New("not yet")
+	}
+	return report.Savings{Topics: []report.TopicSaving{
+		{Topic: "orders", State: report.SavingShorter, NeedsSeconds: seconds(60), WatchedSeconds: 7200, SuggestedSeconds: seconds(86400), SavesBytes: 900, Provisional: true},
+		{Topic: "clicks", State: report.SavingKeep, WatchedSeconds: 7200},
+		{Topic: "unread", State: report.SavingNoReader},
+	}}, nil
+}
+
+func (s *fakeSource) RecentSavings() (report.Savings, error) { return s.Savings() }
+
 func get(handler http.Handler, target string) (status int, body string) {
 	response := httptest.NewRecorder()
 	handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, target, nil))
@@ -46,6 +59,8 @@ func TestRoutes(t *testing.T) {
 		{fakeSource{}, "/-/ready", 503, "first cycle"},
 		{fakeSource{}, "/api/v1/status", 503, `{"error":"the first cycle`},
 		{fakeSource{}, "/", 200, `href="metrics"`},
+		{fakeSource{}, "/api/v1/savings", 503, `{"error":"not yet"}`},
+		{fakeSource{report: fresh}, "/api/v1/savings", 200, `"suggested_seconds":86400`},
 		{fakeSource{}, "/nothing", 404, ""},
 		{fakeSource{report: fresh}, "/-/ready", 200, "ready"},
 		{fakeSource{report: fresh}, "/api/v1/status", 200, `"margin_seconds":7200,"loss_in_seconds":null`},

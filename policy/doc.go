@@ -26,6 +26,7 @@
 //	pressure.Weigh    the disks' forecast, each hold's room, and the steps against a full disk
 //	hold.Decide       at most one write for each topic, and what its release waits for
 //	readers.Judge     each reader's state, given that decision
+//	savings.Observe   what the readers have needed, by day, from which [Savings] answers when asked
 //	describe          the report: its reasons, its advice and its incidents
 //
 // Beneath them, package retention is Kafka's deletion rule, forecast runs it

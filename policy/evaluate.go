@@ -49,7 +49,8 @@ func evaluate(snapshot model.Snapshot, rules model.Rules, now time.Time, past Me
 	for index, topic := range disks.Topics {
 		decision, next := hold.Decide(&topic.Inputs, timers[index])
 		draft.AddTopic(topic, decision, next)
-		memory.topics[topic.Name] = topicMemory{topic.Measured, next, topic.PinMemory, topic.Readers.Memory}
+		before := past.of(topic.Topic)
+		memory.topics[topic.Name] = topicMemory{topic.Measured, next, topic.PinMemory, topic.Readers.Memory, before.Needs.Observe(topic, before.Groups)}
 	}
 	result, losses, pending := draft.Finish(record, past.pending)
 	memory.Losses, memory.incidents, memory.pending = losses, result.Incidents, pending

@@ -13,6 +13,7 @@ import (
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/internal/pressure"
 	"github.com/retaind/retaind/policy/internal/readers"
+	"github.com/retaind/retaind/policy/internal/savings"
 	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -37,6 +38,7 @@ type topicMemory struct {
 	hold.Timers
 	demand.PinMemory
 	Groups readers.Memory `json:"groups,omitempty"`
+	Needs  savings.Memory `json:"needs,omitzero"`
 }
 
 // of remembers nothing of a topic that was deleted and created again.

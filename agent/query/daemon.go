@@ -85,7 +85,7 @@ func askDaemonToExplain(ctx context.Context, query Query, question report.Questi
 }
 
 // getFromDaemon turns to the socket in state_dir if a web config guards the listener.
-func getFromDaemon[T report.Report | report.Explanation](ctx context.Context, query Query, route url.URL) (T, error) {
+func getFromDaemon[T report.Report | report.Explanation | report.Savings](ctx context.Context, query Query, route url.URL) (T, error) {
 	route.Scheme, route.Host = "http", query.Daemon
 	answer, err := getJSON[T](ctx, "tcp", query.Daemon, route)
 	guard, isGuarded := errors.AsType[listenerGuard](err)
@@ -99,7 +99,7 @@ func getFromDaemon[T report.Report | report.Explanation](ctx context.Context, qu
 	return answer, err
 }
 
-func getJSON[T report.Report | report.Explanation](ctx context.Context, network, address string, target url.URL) (answer T, err error) {
+func getJSON[T report.Report | report.Explanation | report.Savings](ctx context.Context, network, address string, target url.URL) (answer T, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), http.NoBody)
 	if err != nil {
 		return answer, err

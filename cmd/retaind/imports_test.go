@@ -31,7 +31,7 @@ var layersBelow = map[string][]string{
 var coreOrder = []string{
 	"policy/units", "policy/retention", "policy/model", "policy/report",
 	"policy/internal/forecast", "policy/internal/scene", "policy/internal/hold", "policy/internal/readers",
-	"policy/internal/demand", "policy/internal/pressure", "policy/internal/describe", "policy",
+	"policy/internal/demand", "policy/internal/pressure", "policy/internal/savings", "policy/internal/describe", "policy",
 }
 
 var (

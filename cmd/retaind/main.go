@@ -96,7 +96,7 @@ Exit status: 0 all is well, 1 something needs attention (status, disk, doctor, r
 	root.AddCommand(newDemoCommand(), newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
 		newPlanCommand(), newHistoryCommand(), newPinCommand(), newUnpinCommand(), newFreezeCommand(), newThawCommand(),
 		newReleaseCommand(), newReclaimCommand(), newDumpCommand(), newCheckConfigCommand(), newVersionCommand(),
-		newVerifyCommand(), newRescueCommand(), newInitCommand(), newDoctorCommand(), newSizeCommand(), newPackagingCommand())
+		newVerifyCommand(), newRescueCommand(), newInitCommand(), newDoctorCommand(), newSizeCommand(), newSavingsCommand(), newPackagingCommand())
 	return root
 }
 

@@ -25,6 +25,7 @@ func newDashboard() *dashboard.DashboardBuilder {
 		{"Who is next?", readerPanels()},
 		{"Which disk fills first?", diskPanels()},
 		{"What is held?", holdPanels()},
+		{"What could be saved?", savingPanels()},
 		{"Are the agents well?", agentPanels()},
 	} {
 		board.WithRow(dashboard.NewRowBuilder(section.title))
@@ -126,6 +127,27 @@ func holdPanels() []panel {
 			column{"Frozen for", "time() - " + perTopic("min",
 				`label_replace(`+chosen("retaind_freeze_start_timestamp_seconds", "topic=~`|${topic:regex}`")+`, "topic", "(the whole cluster)", "topic", "")`), duration},
 		).Span(12).Height(5),
+	}
+}
+
+func savingPanels() []panel {
+	most := func(metric string) string { return perTopic("max", chosen(metric, ofTopic)) }
+	agentsWith := func(metric string) string { return perTopic("count", chosen(metric, ofTopic)) }
+	// One agent that sees a reader in need outweighs the others.
+	agreed := "(" + agentsWith("retaind_savings_suggested_seconds") + " == " + agentsWith("retaind_savings_watched_seconds") + ")"
+	ifAgreed := func(query string) string { return query + " and " + agreed }
+	return []panel{
+		figure("Could be saved", "The sum of the table. It is too low where no agent sees all of a topic's partitions.",
+			"sum("+ifAgreed(most("retaind_savings_bytes"))+")", byteSize).NoValue("nothing known").Span(4).Height(8),
+		list("Shorter retention, biggest saving first", "Saves is over all replicas, by the agent that sees most. `retaind savings` prints the rules.", "No suggestion",
+			[]heading{{"topic", "Topic"}},
+			column{"Saves", ifAgreed(most("retaind_savings_bytes")), byteSize},
+			column{"Suggested", ifAgreed(most("retaind_savings_suggested_seconds")), duration},
+			column{"Keeps", ifAgreed(neverAsNumber(most("retaind_topic_keeps_seconds"))), timeLimit},
+			column{"Needed", ifAgreed(most("retaind_savings_needs_seconds")), duration},
+			column{"Watched for", ifAgreed(perTopic("min", chosen("retaind_savings_watched_seconds", ofTopic))), duration},
+			column{"Provisional", ifAgreed(most("retaind_savings_provisional")), yesOrNo},
+		).Span(20),
 	}
 }
 

@@ -79,6 +79,8 @@ type Window struct {
 	// Schedule is the cron expression and its time zone, in words.
 	Schedule string        `json:"schedule,omitzero"`
 	For      time.Duration `json:"for,omitzero"`
+	// Cron and Zone are the parts of Schedule, as a config has them.
+	Cron, Zone string `json:"-"`
 	// Next returns the first opening after a time, or zero if there is none.
 	Next func(time.Time) time.Time `json:"-"`
 }

@@ -50,7 +50,10 @@ func readWindow(v value) *model.Window {
 		v.found.fail(given["cron"], "%q never comes, so nothing would ever be lowered: check its day and month", opens.expression)
 		return nil
 	}
-	return &model.Window{Schedule: fmt.Sprintf("%q in %s", opens.expression, opens.spec.Location), For: length, Next: opens.spec.Next}
+	return &model.Window{
+		Schedule: fmt.Sprintf("%q in %s", opens.expression, opens.spec.Location), For: length,
+		Cron: opens.expression, Zone: opens.spec.Location.String(), Next: opens.spec.Next,
+	}
 }
 
 func parseSchedule(text string) (parsed schedule, err error) {

@@ -35,6 +35,9 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	guarded := uniqueName(t) + "-guarded"
 	admin.CreateTopics(kafkatest.Topic{Name: guarded, On: everyBroker(broker.Cluster), Configs: settings{"retention.ms": millis(day)}})
 	admin.Commit(guarded, guarded, 0, admin.Produce(guarded, 0, aged(read, day-30*time.Minute)...))
+	ample := uniqueName(t)
+	admin.CreateTopics(kafkatest.Topic{Name: ample, On: everyBroker(broker.Cluster), Configs: merged(tinySegments(broker), settings{"retention.ms": millis(7 * day)})})
+	admin.Commit(ample, ample, 0, admin.Produce(ample, 0, aged(read, 3*day)...))
 
 	webhook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(webhook.Close)
@@ -45,7 +48,7 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	p := startPrometheus(t, d.address)
 
 	// Everybody has caught up.
-	p.await(fmt.Sprintf(`cluster:retaind_agents_watching:sum{cluster_id=%q} == 1 and on () retaind_readers{state="safe"} == 4`, broker.Cluster.ID))
+	p.await(fmt.Sprintf(`cluster:retaind_agents_watching:sum{cluster_id=%q} == 1 and on () retaind_readers{state="safe"} == 5`, broker.Cluster.ID))
 	if firing := p.query(`count_over_time(ALERTS{alertstate="firing", severity="critical"}[1h])`); len(firing) > 0 {
 		t.Fatalf("nothing is wrong, but these fire: %s", asJSON(firing))
 	}
@@ -85,7 +88,7 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	retaind(t, "pin", guarded, "--for", "3d", "--config", configPath).exits(0)
 	retaind(t, "freeze", "--config", configPath).exits(0)
 	queries := openDashboard(p, nil).awaitDataEverywhere()
-	view = openDashboard(p, map[string][]string{"broker": {"1"}, "topic": {topic, guarded}, "group": {stalled, guarded}})
+	view = openDashboard(p, map[string][]string{"broker": {"1"}, "topic": {topic, guarded, ample}, "group": {stalled, guarded}})
 	view.awaitDataEverywhere()
 	t.Logf("%d queries have data", queries)
 	if offered := view.options["group"]; !slices.Contains(offered, lookalike) || slices.Contains(offered, unlisted) {
@@ -94,6 +97,7 @@ func TestPrometheusThroughAStall(t *testing.T) {
 	const readers, isLost, isHeld, isSafe = "Readers, worst first", "0", "3", "4"
 	view.awaitValues(readers, "State", "consumergroup", map[string]string{stalled: isLost, guarded: isHeld})
 	view.awaitValues("Losses", "Offsets lost", "consumergroup", map[string]string{stalled: strconv.FormatInt(admin.StartOffset(topic, 0)-read, 10)})
+	view.awaitValues("Shorter retention, biggest saving first", "Suggested", "topic", map[string]string{ample: "86400"})
 	openDashboard(p, map[string][]string{"topic": {topic}}).
 		awaitValues(readers, "State", "consumergroup", map[string]string{stalled: isLost, lookalike: isSafe, unlisted: isSafe})
 

@@ -26,8 +26,8 @@ type Result struct {
 	View   observe.View
 	Rules  model.Rules
 	Report report.Report
-	// past is the memory that the report was made from.
-	past policy.Memory
+	// past is the memory that the report was made from, and next the one that it left.
+	past, next policy.Memory
 }
 
 // Groups says whose commits a look fetches.
@@ -54,10 +54,17 @@ func (w *Watcher) Judge(view observe.View) Result {
 	past := w.Memory
 	report, memory := policy.Evaluate(view.Snapshot, w.Rules, w.Observer.Clock.Now(), past)
 	w.Memory, w.follower = memory, view.Enforcing && view.CannotAct == "" && !report.Plan.Writer
-	return Result{View: view, Rules: w.Rules, Report: report, past: past}
+	return Result{View: view, Rules: w.Rules, Report: report, past: past, next: memory}
 }
 
 // Explain answers from the snapshot behind the report.
 func (r Result) Explain(question report.Question) (report.Explanation, error) {
 	return policy.Explain(r.View.Snapshot, r.Rules, r.Report.At, r.past, question)
+}
+
+// Savings answers from the snapshot behind the report.
+func (r Result) Savings() (report.Savings, error) {
+	savings, err := policy.Savings(r.View.Snapshot, r.Rules, r.Report.At, r.next)
+	savings.Unknown = append(savings.Unknown, r.Report.Unknown...)
+	return savings, err
 }

@@ -43,6 +43,9 @@ type broker struct {
 	memory   policy.Memory
 	rules    model.Rules
 
+	savings    report.Savings
+	savingsErr error
+
 	mutex      sync.Mutex
 	report     report.Report
 	events     []report.Event
@@ -98,10 +101,14 @@ func (b *broker) stall(group, topic string, partition int32, offset int64) *brok
 // look evaluates twice, far enough apart to tell that a reader has stalled.
 func (b *broker) look() *broker {
 	_, b.memory = policy.Evaluate(b.snapshot, b.rules, epoch.Add(-3*time.Minute), policy.Memory{})
-	b.report, _ = policy.Evaluate(b.snapshot, b.rules, epoch, b.memory)
+	var next policy.Memory
+	b.report, next = policy.Evaluate(b.snapshot, b.rules, epoch, b.memory)
+	b.savings, b.savingsErr = policy.Savings(b.snapshot, b.rules, epoch, next)
 	b.report.Agent = &report.AgentHealth{Version: "1.0", Mode: "enforce", CanAct: true, IntervalSeconds: 1}
 	return b
 }
+
+func (b *broker) RecentSavings() (report.Savings, error) { return b.savings, b.savingsErr }
 
 // troubledBroker has something in every list, and users' text wherever it can go.
 func troubledBroker(t testing.TB) *broker {

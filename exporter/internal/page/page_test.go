@@ -244,3 +244,18 @@ func BenchmarkPage(b *testing.B) {
 		})
 	}
 }
+
+func TestSavingsShowTheRuleOrWhyThereIsNone(t *testing.T) {
+	b := newBroker(t, 2, 1, 1).stall("etl", "topic-001", 0, logStart).look()
+	for target, parts := range map[string][]string{
+		"/":                 {"topic-000 saves 96MiB, provisional", "Keeps 2d; 1d would do", `hold: {groups: ["*"], max_time: 2d}`, "broker 2 /data/kafka 96MiB", "No suggestion for 1 topic"},
+		"/?topic=topic-001": {"topic-001 no suggestion etl has needed records 1d21h old"},
+	} {
+		text := textOf(get(b, target), "savings")
+		for _, part := range parts {
+			if !strings.Contains(text, part) {
+				t.Errorf("%s lacks %q: %s", target, part, text)
+			}
+		}
+	}
+}

@@ -54,6 +54,8 @@ type view struct {
 	Unknown   list[string]
 	Disks     []disk
 	Agents    agents
+	// Savings is nil if there is nothing to say.
+	Savings *savings
 
 	History        list[report.Event]
 	HistoryProblem string
@@ -124,6 +126,7 @@ func newView(source Source, rawQuery string) *view {
 	v.Readers = paginate(v.Query, rows, outcome.Advice)
 	v.foldLists(filter)
 	v.recall(source, filter)
+	v.Savings = savingsOf(source, v.Query, filter)
 	v.Disks, v.Agents = disksOf(v.Query, outcome), agentsOf(v.Query, outcome)
 	if v.Query.Topic == "" {
 		v.Pictures = worstPictures(source, v.Readers.Rows, filter)

@@ -98,6 +98,9 @@ func (t *Topic) settingsSeen() hold.Evidence {
 	return hold.Complete().Lacking(hold.Gap{Kind: hold.SettingsUnknown, Quote: t.Problem})
 }
 
+// EveryoneSeen is whether this agent knows every reader of the topic, protected or not.
+func (t *Topic) EveryoneSeen() hold.Evidence { return t.everyoneSeen }
+
 // Proof is whether it is certain that every reader of the topic is known, as a reclaim needs.
 func (t *Topic) Proof() hold.Evidence {
 	evidence := t.settingsSeen().And(t.everyoneSeen).And(t.rulesAgree())

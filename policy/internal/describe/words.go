@@ -58,9 +58,11 @@ func whyNothingGoes(settings retention.Settings, limits retention.Limits) string
 	return "no limit is reached within a hundred years"
 }
 
+const howToAllowCutting = "; only a rule that names it in full can cut it"
+
 // Bar is empty for no bar.
 func Bar(t *scene.Topic, bar model.Bar) string {
-	howToAllow := "; only a rule that names it in full can cut it"
+	howToAllow := howToAllowCutting
 	if t.IsKafkas() {
 		howToAllow = ""
 	}

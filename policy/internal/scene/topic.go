@@ -98,13 +98,16 @@ var replayedTopics = []string{
 // IsKafkas is true for a topic that no rule can have cut.
 func (t *Topic) IsKafkas() bool { return strings.HasPrefix(t.Name, "__") }
 
+// IsReplayed goes by the topic's name.
+func (t *Topic) IsReplayed() bool { return t.IsKafkas() || model.MatchesAny(replayedTopics, t.Name) }
+
 // BarToCutting says why the topic must stay whole: for the given bar, if any, or as it is replayed.
 // A rule that names it in full lifts both.
 func (t *Topic) BarToCutting(bar model.Bar) model.Bar {
 	switch {
 	case slices.Contains(t.TopicRule.Topics, t.Name) && !t.IsKafkas():
 		return model.NoBar
-	case bar == model.NoBar && (t.IsKafkas() || model.MatchesAny(replayedTopics, t.Name)):
+	case bar == model.NoBar && t.IsReplayed():
 		return model.BarReplayed
 	}
 	return bar

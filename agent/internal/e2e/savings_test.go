@@ -1,0 +1,90 @@
+//go:build realkafka
+
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy/report"
+)
+
+func savingOf(savings report.Savings, topic string) report.TopicSaving {
+	if index := slices.IndexFunc(savings.Topics, func(row report.TopicSaving) bool { return row.Topic == topic }); index >= 0 {
+		return savings.Topics[index]
+	}
+	return report.TopicSaving{}
+}
+
+func TestSavingsShrinkTheDiskAndAStallLosesNothing(t *testing.T) {
+	t.Parallel()
+	const (
+		suggested = 20 * time.Second
+		oldRule   = "- {topics: [\"*\"], warn_before: 20s, priority: 5, labels: {team: payments}}\n"
+	)
+	broker := kafkatest.Start(t, kafkatest.Config{}).Brokers[0]
+	admin, topic := newTopic(t, broker, settings{"retention.ms": millis(7 * day)})
+	_, unread := newTopic(t, broker, settings{"retention.ms": millis(7 * day)})
+	diskBytes := func() (bytes int64) {
+		for _, file := range segmentFiles(t, broker, topic, 0) {
+			bytes += file.bytes
+		}
+		return bytes
+	}
+	for age := 6 * day; age > 0; age -= day {
+		admin.Produce(topic, 0, aged(20, age)...)
+	}
+	admin.Commit(topic, topic, 0, admin.Produce(topic, 0, aged(4, 0)...))
+	d := startDaemon(t, broker, agentConfig{enforce: true, actBefore: time.Minute, rules: oldRule})
+	d.afterCycles(4)
+
+	savings := decode[report.Savings](d.ask("savings", "-o", "json", "--price", "0.08").exits(0))
+	promise := savingOf(savings, topic)
+	if promise.SuggestedSeconds.Or(0) != suggested.Seconds() || promise.WatchedSeconds == 0 || !promise.Provisional || *promise.SavesPerMonth <= 0 {
+		t.Fatalf("the answer is %s", asJSON(savings))
+	}
+	if apart := savingOf(savings, unread); apart.State != report.SavingNoReader || apart.SavesBytes != 0 {
+		t.Errorf("a topic that nobody reads has %s", asJSON(apart))
+	}
+	d.ask("savings", "--no-daemon").exits(0).says("no daemon answered", promise.Topic)
+	text := d.ask("savings", "--price", "0.08").exits(0).stdout
+	t.Log(text)
+
+	// The test's config has its list at the margin, and the command prints it indented.
+	_, rules, _ := strings.Cut(text, "mode: enforce.\n")
+	before := diskBytes()
+	d.reload(oldRule, rules+"  "+oldRule)
+	if checked := retaind(t, "check-config", d.configPath).exits(0); strings.Contains(checked.String(), "warning") {
+		t.Errorf("check-config warns: %s", checked)
+	}
+	awaitOverrides(t, admin, topic, merged(tinySegments(broker), settings{"retention.ms": millis(suggested)}))
+	kafkatest.Eventually(t, patience, func() error {
+		if freed := before - diskBytes(); math.Abs(float64(freed-promise.SavesBytes)) > float64(promise.SavesBytes)/10 || freed == 0 {
+			return fmt.Errorf("%d bytes are freed, and %d were promised", freed, promise.SavesBytes)
+		}
+		return nil
+	})
+	t.Logf("of %d bytes, %d were promised and %d are freed", before, promise.SavesBytes, before-diskBytes())
+
+	// A group that no config has heard of stalls. A twin with no hold tells when it would have lost its records.
+	_, twin := newTopic(t, broker, settings{"retention.ms": millis(suggested)})
+	const latecomer, records = "latecomer", 12
+	from := admin.HighWatermark(topic, 0)
+	admin.Commit(latecomer, topic, 0, from)
+	end := admin.Produce(topic, 0, aged(records, 0)...)
+	admin.Commit(topic, topic, 0, end)
+	awaitStartOffset(t, admin, twin, admin.Produce(twin, 0, aged(records, 0)...))
+	awaitRetentionPasses(t, broker, "delete", 1)
+	wantOverrides(t, admin, topic, merged(tinySegments(broker), settings{"retention.ms": millis(7 * day)}))
+	if read := admin.Consume(topic, 0, from, end); len(read) != records {
+		t.Errorf("the stalled group finds %d of %d records", len(read), records)
+	}
+	if status := d.fresh(); len(lossesIn(status, topic)) > 0 || holdsIn(status, topic)[0].Labels["team"] != "payments" {
+		t.Errorf("losses %s, holds %s", asJSON(status.Losses), asJSON(status.Holds))
+	}
+}
