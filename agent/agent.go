@@ -40,6 +40,7 @@ type Agent struct {
 	journal   *journal.Journal
 	loop      *loop.Loop
 	reloading reloading
+	scanner   *replaceableScanner
 	// checkupTime is replaced in tests, since cron counts in minutes.
 	checkupTime func() time.Time
 	// identityProblem is the last one that was logged.
@@ -76,13 +77,14 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 		config: cfg, clientProperties: cfg.ClientProperties, log: log, client: kafka.New(options), journal: store,
 		reloads: make(chan func() (*Config, error), 1), checkupTime: time.Now,
 	}
+	a.scanner = &replaceableScanner{observe.NewScanner(cfg)}
 	hostClock := clock.System()
 	host, _ := os.Hostname() // without one, messages name the broker only
 	a.notifier = notify.New(notify.Options{
 		StateDir: cfg.StateDir, Webhooks: cfg.Notify, Host: host, Version: version, Clock: hostClock, Log: log,
 	})
 	a.loop = loop.New(loop.Parts{
-		Config: cfg, Version: version, Kafka: a.client, Scanner: observe.NewScanner(cfg), Clock: hostClock,
+		Config: cfg, Version: version, Kafka: a.client, Scanner: a.scanner, Clock: hostClock,
 		Store: store, Recalled: recalled, Log: log, Notifier: a.notifier,
 		Publish: func(result loop.Result) {
 			lasts := 3*a.config.Rules.Interval + 2*observe.ClientOptions(a.config).Timeout
@@ -97,6 +99,9 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 func (a *Agent) Run(ctx context.Context) error {
 	a.notifier.Start()
 	defer a.stop(ctx)
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	news := a.watchFiles(ctx)
 	for {
 		started := time.Now()
 		err := a.loop.Cycle(ctx)
@@ -123,6 +128,8 @@ func (a *Agent) Run(ctx context.Context) error {
 			return nil
 		case load := <-a.reloads:
 			a.reload(load)
+		case act := <-news:
+			act()
 		case <-time.After(max(interval-time.Since(started), interval/2)):
 		}
 	}

@@ -69,7 +69,7 @@ func (a *Agent) undoReload(refusal error) bool {
 	cfg := a.reloading.earlier[last]
 	a.reloading.earlier = a.reloading.earlier[:last]
 	a.refuseReload(refusal)
-	a.use(cfg)
+	a.use(withLogDirsOf(a.config, cfg))
 	return true
 }
 
@@ -84,9 +84,18 @@ func (a *Agent) settleReload(last *published) {
 	}
 }
 
+// withLogDirsOf keeps what the globs have matched, which only addLogDirs changes.
+func withLogDirsOf(old, cfg *Config) *Config {
+	next := *cfg
+	if len(old.LogDirGlobs) > 0 && slices.Equal(old.LogDirGlobs, cfg.LogDirGlobs) {
+		next.LogDirs = old.LogDirs
+	}
+	return &next
+}
+
 // withIdentityOf keeps what a meta.properties said that cannot be read now.
 func withIdentityOf(old, cfg *Config) *Config {
-	next := *cfg
+	next := *withLogDirsOf(old, cfg)
 	next.DiskClusterID = cmp.Or(cfg.DiskClusterID, old.DiskClusterID)
 	if next.BrokerID.IsUnknown() {
 		next.BrokerID = old.BrokerID
@@ -109,7 +118,7 @@ func checkReloadable(old, cfg *Config) error {
 		name string
 		same bool
 	}{
-		{"log_dirs", slices.Equal(old.LogDirs, cfg.LogDirs)},
+		{"log_dirs", slices.Equal(old.LogDirs, cfg.LogDirs) && slices.Equal(old.LogDirGlobs, cfg.LogDirGlobs)},
 		{"kafka.bootstrap", slices.Equal(old.Bootstrap, cfg.Bootstrap)},
 		{"state_dir", old.StateDir == cfg.StateDir},
 		{"listen", old.Listen == cfg.Listen},

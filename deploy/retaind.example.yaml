@@ -1,5 +1,5 @@
 # retaind's configuration. Copy it to /etc/retaind/retaind.yaml and check it with
-# `retaind check-config`; SIGHUP reloads it.
+# `retaind check-config`; the daemon reloads it when it changes.
 # Apart from server_properties and rules, the values shown are the defaults.
 # docs/configuration.md describes every key.
 

@@ -37,8 +37,9 @@ func newRunCommand() *cobra.Command {
 enforce mode, also act on the rules and pins. A broker that is down is waited for.
 
 It logs to standard error. SIGTERM or SIGINT stops it; holds stay in place, and
-the next run finishes them. SIGHUP reloads the config; if the new one is bad, the
-old one stays in use. Under systemd it reports readiness and feeds the watchdog.
+the next run finishes them. The config is reloaded when its file changes, and on
+SIGHUP; if the new one is bad, the old one stays in use. Under systemd it reports
+readiness and feeds the watchdog.
 
 Exit status: 0 after a signal; 2 if it could not start or refused to go on, as
 on the wrong cluster.`,

@@ -55,6 +55,9 @@ type Source struct {
 	ServerMayBeRefused bool
 
 	checkNames []string
+	fileState  FileState
+	// listsRules is true for a file with a list under rules, even an empty one.
+	listsRules bool
 }
 
 // Config is a checked configuration with every default filled in. Its paths are absolute.
@@ -65,6 +68,8 @@ type Config struct {
 	ServerProperties string
 	Server           *properties.Server
 	LogDirs          []string
+	// LogDirGlobs is log_dirs as it was written, if it has a glob. LogDirs then has the matches.
+	LogDirGlobs []string
 	// BrokerID is from server.properties or meta.properties.
 	BrokerID units.Quantity[int64]
 	// DiskClusterID is from meta.properties, and empty where none could be read.
@@ -122,8 +127,10 @@ func Load(source Source) (*Config, error) {
 func load(source Source, probe prober) (*Config, error) {
 	d := &draft{Config: defaults(), found: &findings{}, places: map[string]place{}}
 	d.File, d.source = source.File, source
+	d.source.listsRules = false
 	d.StateDir = cmp.Or(source.DefaultStateDir, d.StateDir)
 	if source.File != "" {
+		d.source.fileState = ReadFileState(source.File)
 		root, err := readDocument(source.File)
 		if err != nil {
 			return nil, err

@@ -50,7 +50,7 @@ func (d *draft) readFile(root value) {
 		field{"doctor", d.readDoctor},
 		field{"strimzi", d.readStrimzi},
 		field{"ignore_groups", func(v value) { d.Rules.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
-		field{"rules", func(v value) { d.Rules.Topics = readRules(v) }},
+		field{"rules", func(v value) { d.Rules.Topics, d.source.listsRules = readRules(v), !isNull(v.node) }},
 	)
 	if root.found.exhausted() {
 		root.found.problems = nil

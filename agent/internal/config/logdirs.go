@@ -22,6 +22,8 @@ type dirFacts struct {
 	realPath string
 	meta     properties.Meta
 	problem  error
+	// matches are those of a path that is a glob.
+	matches []string
 }
 
 type prober struct {
@@ -88,6 +90,11 @@ func resolveLinks(path string) string {
 }
 
 func (d *draft) readLogDirs(probe prober) {
+	d.expandGlobs(probe)
+	d.checkLogDirs(probe)
+}
+
+func (d *draft) checkLogDirs(probe prober) {
 	// The broker's own list counts for state_dir even where log_dirs replaces it.
 	dirs := slices.Clone(d.LogDirs)
 	if d.Server != nil {
@@ -109,7 +116,9 @@ func (d *draft) readLogDirs(probe prober) {
 			d.found.warn(at, "log dir %s is the same as %s, and counts once", units.Text(dir.path), units.Text(distinct[i].path))
 			continue
 		}
-		if dir.problem != nil {
+		if isGlob(dir.path) && errors.Is(dir.problem, fs.ErrNotExist) {
+			d.found.warn(at, "%s matches no directory with a meta.properties: check the glob, unless the broker has yet to format its volume", units.Text(dir.path))
+		} else if dir.problem != nil {
 			d.found.warn(at, "cannot read log dir %s (%s): check the path and its permissions", units.Text(dir.path), units.Text(dir.problem.Error()))
 		}
 		distinct = append(distinct, dir)
@@ -148,7 +157,7 @@ func (d *draft) readIdentity(at place, dirs []dirFacts) {
 func (d *draft) checkStateDir(state dirFacts, brokerDirs []dirFacts) {
 	// A link in a log dir that leads out of it is as foreign to the broker as a directory.
 	for _, dir := range brokerDirs {
-		if within(dir.realPath, state.realPath) || within(dir.path, state.path) || within(dir.realPath, state.path) {
+		if within(dir.realPath, state.realPath) || within(dir.path, state.path) || within(dir.realPath, state.path) || wouldBeWithin(dir.path, state.path) {
 			d.found.fail(d.placeOf("state_dir"), "%s is inside the broker's log dir %s, and Kafka refuses to start with a foreign directory there: choose a place outside it",
 				units.Text(state.path), units.Text(dir.path))
 			return
