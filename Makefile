@@ -129,7 +129,7 @@ fuzz:
 
 # Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
 
-BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-savings bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
 $(BENCHMARKS): export CGO_ENABLED = 0
@@ -149,6 +149,9 @@ bench-requests: kafka
 
 bench-size:
 	$(COST) CostAtFullSize
+
+bench-savings:
+	go test -count 1 -timeout 10m -run '^$$' -bench 'Savings$$' -benchtime 10x ./policy
 
 bench-broker: kafka
 	$(COST) CostToTheBroker

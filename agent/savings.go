@@ -7,7 +7,7 @@ import (
 )
 
 // recentCycles is how old the savings in a scrape or on the page may be. They move by the day.
-const recentCycles = 10
+const recentCycles = 20
 
 // savingsCache has the last answer, so that no number of viewers costs more than one a cycle.
 type savingsCache struct {

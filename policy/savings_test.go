@@ -226,3 +226,24 @@ func TestSlowSegmentsAreNamed(t *testing.T) {
 		wantText(t, topic.Caveats[0], test[1], "set segment.ms=21600000")
 	}
 }
+
+func TestStalledReaderLastsAsLongUnderTheSuggestedRule(t *testing.T) {
+	untilLoss := func(w *world) time.Duration {
+		w.run(2 * day)
+		delete(w.readsPerTick, testGroup)
+		return w.until("the loss", func() bool { return w.commits[testGroup] < w.log.StartOffset })
+	}
+	for _, sizeLimit := range []string{"retention.bytes=-1", "retention.bytes=1000000"} {
+		today, shortened := newAmpleWorld(t, sizeLimit), newAmpleWorld(t, sizeLimit)
+		shortened.run(8 * day)
+		wantText(t, shortened.wantSuggestion(day).RuleYAML, "retention: {time: 1d}\n  hold: {groups: [\"*\"], max_time: 7d}\n")
+		shortened.rules.Topics = []model.TopicRule{{
+			Topics: []string{testTopic}, Retention: &model.DeclaredRetention{Time: day}, Hold: &model.HoldRule{Groups: []string{"*"}, MaxTime: week},
+		}}
+		shortened.enforcing, shortened.rules.ActBefore = true, 6*time.Hour
+		shortened.until("the lowering", func() bool { return shortened.settings.RetentionMs.Value == day.Milliseconds() })
+		if before, after := untilLoss(today), untilLoss(shortened); after < before {
+			t.Errorf("with %s it lasts %v, and lasted %v", sizeLimit, after, before)
+		}
+	}
+}
