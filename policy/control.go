@@ -83,7 +83,7 @@ func (c Control) Thaw(name string) (model.Intent, bool, error) {
 }
 
 // Endangered returns the readers that limits could cost data within the lead,
-// from the topic's probes. Where every replica's agent reports that no reader
+// from the topic's bounds. Where every replica's agent reports that no reader
 // needs more than the limits, that counts instead. The error says why a reader may have been missed.
 func (c Control) Endangered(name string, limits retention.Limits) ([]report.Endangered, error) {
 	_, listed, err := c.list(name)
@@ -94,7 +94,7 @@ func (c Control) Endangered(name string, limits retention.Limits) ([]report.Enda
 	if topic.CanDoWith(limits) {
 		return nil, nil
 	}
-	if evidence := topic.ProbesSeen(); !evidence.IsComplete() {
+	if evidence := topic.BoundsSeen(); !evidence.IsComplete() {
 		err = errors.New(describe.Gap(topic, evidence))
 	}
 	return listed.Endangered(listed.GroupsWith(topic.All.Claims), limits), err

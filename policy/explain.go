@@ -3,15 +3,14 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/describe"
 	"github.com/retaind/retaind/policy/internal/readers"
-	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
@@ -33,14 +32,20 @@ func Explain(snapshot model.Snapshot, rules model.Rules, now time.Time, past Mem
 	}
 	e := evaluate(narrowed, rules, now, past)
 	topic := e.topics[0]
-	answer := report.Explanation{At: now, LocalPartitions: slices.Sorted(maps.Keys(topic.Replicas)), Unknown: e.report.Unknown}
+	answer := report.Explanation{At: now, LocalPartitions: []int32{}, Unknown: e.report.Unknown}
+	for partition, timeline := range topic.Timelines {
+		if timeline != nil && (timeline.IsExact() || !partition.Local) {
+			answer.LocalPartitions = append(answer.LocalPartitions, partition.ID)
+		}
+	}
+	slices.Sort(answer.LocalPartitions)
 	for _, id := range answer.LocalPartitions {
 		if int64(id) != question.Partition.Or(int64(id)) {
 			continue
 		}
-		partition := describe.Partition(topic, topic.Replicas[id], e.report.Readers)
+		partition := explainPartition(topic, id, e.report.Readers)
 		if len(question.Set) > 0 {
-			partition.Preview = preview(topic.Readers, topic.Replicas[id], snapshot.Topics[topic.Name].Settings)
+			partition.Preview = preview(topic.Readers, id, snapshot.Topics[topic.Name].Settings)
 		}
 		answer.Partitions = append(answer.Partitions, partition)
 		if len(answer.Partitions) == question.MaxPartitions {
@@ -56,6 +61,9 @@ func Explain(snapshot model.Snapshot, rules model.Rules, now time.Time, past Mem
 	}
 	if !e.report.Complete {
 		return report.Explanation{}, fmt.Errorf("no replica of %s could be read: %s", name, strings.Join(answer.Unknown, "; "))
+	}
+	if snapshot.WholeCluster {
+		return report.Explanation{}, fmt.Errorf("%w: the cluster has no %s; that topic has %s", ErrNoSuchTopic, name, units.Plural(len(topic.Partitions), "partition"))
 	}
 	return report.Explanation{}, fmt.Errorf("%w: this broker has no replica of %s; of that topic it has partitions %v",
 		ErrNoSuchTopic, name, answer.LocalPartitions)
@@ -80,8 +88,10 @@ func narrow(snapshot model.Snapshot, q report.Question) (model.Snapshot, error) 
 	switch {
 	case snapshot.Topics == nil:
 		return snapshot, fmt.Errorf("%s; --offline needs only the files", strings.Join(snapshot.Problems, "; "))
-	case !slices.ContainsFunc(topic.Partitions, func(partition model.Partition) bool { return partition.Local }):
-		return snapshot, fmt.Errorf("%w: this broker has no replica of %s; `retaind disk` lists its topics", ErrNoSuchTopic, units.Text(q.Topic))
+	case snapshot.WholeCluster && len(topic.Partitions) == 0 && topic.HasSettings():
+		return snapshot, fmt.Errorf("%w: the cluster has no topic %s, or does not show it to this principal", ErrNoSuchTopic, units.Text(q.Topic))
+	case !snapshot.WholeCluster && !slices.ContainsFunc(topic.Partitions, func(partition model.Partition) bool { return partition.IsJudged() }):
+		return snapshot, fmt.Errorf("%w: this broker has no replica of %s; `retaind disk` lists its topics, and --cluster adds the others", ErrNoSuchTopic, units.Text(q.Topic))
 	case !topic.HasSettings():
 		return snapshot, fmt.Errorf("the settings of %s are not known: %s", q.Topic, topic.Problem)
 	}
@@ -98,13 +108,30 @@ func narrow(snapshot model.Snapshot, q report.Question) (model.Snapshot, error) 
 }
 
 // preview compares what goes under the topic's previewed settings with what goes anyway.
-func preview(topic *readers.Topic, replica *scene.Replica, inForce retention.Settings) *report.Preview {
+func preview(topic *readers.Topic, id int32, inForce retention.Settings) *report.Preview {
+	replica := topic.Replicas[id]
+	if replica == nil {
+		return boundedPreview(topic, id)
+	}
 	before, after := len(replica.TakenBy(inForce.Limits())), len(replica.TakenBy(topic.Settings.Limits()))
 	if after <= before {
 		return &report.Preview{Losses: []model.PreviewLoss{}}
 	}
 	return &report.Preview{
 		Segments: after - before, Bytes: retention.SumBytes(replica.Segments[before:after]),
-		Losses: topic.LossesBelow(replica, replica.Log.EndOf(after-1)),
+		Losses: topic.LossesIn(id, replica.Log.EndOf(after-1)),
 	}
+}
+
+// boundedPreview has the most that each reader can lose.
+func boundedPreview(topic *readers.Topic, id int32) *report.Preview {
+	keptFrom := topic.Bounded[id].Cautious(topic.Settings.Limits()).KeptFrom()
+	return &report.Preview{Losses: topic.LossesIn(id, keptFrom)}
+}
+
+func explainPartition(topic *demand.Topic, id int32, rows []report.Reader) report.PartitionExplanation {
+	if replica := topic.Replicas[id]; replica != nil {
+		return describe.Partition(topic, replica, rows)
+	}
+	return describe.BoundedPartition(topic, id, rows)
 }

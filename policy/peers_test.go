@@ -7,7 +7,6 @@ import (
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
-	"github.com/retaind/retaind/policy/units"
 )
 
 // withPeer gives the partition a second replica. Its agent echoes this one's last report, as changed by edit.
@@ -15,7 +14,7 @@ func (w *world) withPeer(brokerID int32, edit func(*model.AgentReport)) {
 	w.tamper = func(s *model.Snapshot) {
 		s.Topics[testTopic].Partitions[0].Replicas = []int32{2, brokerID}
 		report := w.report.Plan.Announcement
-		report.BrokerID, report.Rules, report.Witnessed = brokerID, w.rules.SharedFingerprint(), true
+		report.ID, report.Rules, report.Witnessed = model.AgentID(brokerID), w.rules.SharedFingerprint(), true
 		report.Verdicts = append([]model.Verdict{}, report.Verdicts...)
 		edit(&report)
 		s.Agents = []model.AgentReport{report}
@@ -105,27 +104,5 @@ func TestNothingIsAnnouncedWhileNothingIsHeld(t *testing.T) {
 	w := stalledWorld(t)
 	if w.run(day); len(w.report.Plan.Announcement.Verdicts) > 0 {
 		t.Errorf("announced %+v", w.report.Plan.Announcement)
-	}
-}
-
-func TestPartitionThatNoAgentSeesIsJudgedByItsProbe(t *testing.T) {
-	for name, test := range map[string]struct {
-		probe model.Probe
-		holds bool
-	}{
-		"young and small": {model.Probe{YoungFrom: 40, SizeBytes: units.Known[int64](1000)}, false},
-		"old":             {model.Probe{YoungFrom: 41, SizeBytes: units.Known[int64](1000)}, true},
-		"large":           {model.Probe{SizeBytes: units.Known[int64](300_000)}, true},
-		"size unknown":    {model.Probe{}, true},
-	} {
-		w := stalledWorld(t, "retention.bytes=200000")
-		w.tamper = func(s *model.Snapshot) {
-			topic := s.Topics[testTopic]
-			topic.Partitions = append(topic.Partitions, model.Partition{ID: 1, Replicas: []int32{7}, HighWatermark: 100, Probe: &test.probe})
-			s.Topics[testTopic], s.Groups[0].Commits[model.TopicPartition{Topic: testTopic, Partition: 1}] = topic, 40
-		}
-		if w.run(time.Hour); w.isHeld() != test.holds {
-			t.Errorf("%s: holds %+v", name, w.report.Holds)
-		}
 	}
 }

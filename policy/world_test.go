@@ -32,6 +32,7 @@ type world struct {
 	topicID             string
 	log                 retention.Log
 	firstTimestampMs    int64
+	timestampsMs        []int64
 	commits             map[string]int64
 	// producesPerTick and readsPerTick are in records.
 	producesPerTick int
@@ -120,6 +121,7 @@ func (w *world) produce(records int, timestamp time.Time) {
 		active.SizeBytes += recordBytes
 		active.LargestTimestampMs, active.ModifiedMs = max(active.LargestTimestampMs, timestamp.UnixMilli()), w.now.UnixMilli()
 		w.log.EndOffset++
+		w.timestampsMs = append(w.timestampsMs, timestamp.UnixMilli())
 	}
 	w.log.Segments, w.log.HighWatermark = segments, w.log.EndOffset
 }

@@ -119,7 +119,7 @@ func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *model.
 	if err != nil {
 		return err
 	}
-	o.observer.Probe(ctx, view, pin.Topic, limits.Ms)
+	o.observer.Bound(ctx, view, pin.Topic, limits)
 	topic := view.Topics[pin.Topic]
 	pin.TopicID, pin.GroupFrom = topic.ID, map[int32]int64{}
 	for _, partition := range topic.Partitions {
@@ -197,7 +197,7 @@ func (o *Operator) holdForPin(ctx context.Context, pin model.Pin) error {
 	}
 
 	// A broker's check may have come before the settings did.
-	o.observer.Probe(ctx, &view, pin.Topic, -1)
+	o.observer.Bound(ctx, &view, pin.Topic, retention.Unlimited)
 	for _, partition := range view.Topics[pin.Topic].Partitions {
 		if offset, pinned := pin.From[partition.ID]; pinned && partition.Problem == "" && offset < partition.StartOffset {
 			return fmt.Errorf("partition %d lost offsets %d to %d while the pin was being set; the rest is held", partition.ID, offset, partition.StartOffset-1)

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 )
 
 // ErrWouldLose means that a release was refused, and nothing changed, because unread data could go.
@@ -28,11 +30,7 @@ type ReleaseRequest struct {
 // Release restores baselines and ends pins. It freezes the topic, or for all
 // topics the cluster, so that no agent takes the holds again.
 func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome, error) {
-	view, err := o.look(ctx, false, request.Topic)
-	if err != nil {
-		return o.outcome, err
-	}
-	planned, safe, err := o.planRelease(ctx, &view, request.Topic)
+	view, planned, safe, err := o.watchRelease(ctx, request)
 	if err != nil {
 		return o.outcome, err
 	}
@@ -75,6 +73,26 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 	return o.outcome, err
 }
 
+// watchRelease looks again while only a size limit is in the way. What follows a
+// reader is measured once it has passed the log end of an earlier look.
+func (o *Operator) watchRelease(ctx context.Context, request ReleaseRequest) (view observe.View, planned []model.Action, safe bool, err error) {
+	const looks, pause = 5, 1500 * time.Millisecond // one auto-commit of a Java consumer
+	isByTime := func(reader report.Endangered) bool { return reader.Rule != retention.RuleSize }
+	for look := 1; ; look++ {
+		view, err = o.look(ctx, false, request.Topic)
+		if err == nil {
+			planned, safe, err = o.planRelease(ctx, &view, request.Topic)
+		}
+		mayClear := len(o.outcome.Endangered) > 0 && !slices.ContainsFunc(o.outcome.Endangered, isByTime) && !request.AcceptLoss
+		if err != nil || !mayClear || look == looks {
+			return view, planned, safe, err
+		}
+		if err := o.clock.Sleep(ctx, pause); err != nil {
+			return view, nil, false, err
+		}
+	}
+}
+
 // planRelease reports safe only if it is known that no reader loses data.
 func (o *Operator) planRelease(ctx context.Context, view *observe.View, topic string) (actions []model.Action, safe bool, err error) {
 	names := []string{topic}
@@ -96,7 +114,7 @@ func (o *Operator) planRelease(ctx context.Context, view *observe.View, topic st
 		if actions = append(actions, action); len(action.Changes) == 0 {
 			continue
 		}
-		o.observer.Probe(ctx, view, name, limits.Ms)
+		o.observer.Bound(ctx, view, name, limits)
 		endangered, unseen := o.control(*view).Endangered(name, limits)
 		if unseen != nil {
 			o.warn(fmt.Sprintf("who would lose data in %s is not fully known: %v", name, unseen))

@@ -49,9 +49,7 @@ func (s *sourceFlags) load() (*agent.Config, error) {
 	case source.File != "" || source.ServerProperties != "" || len(source.LogDirs) > 0:
 	case hasDefaultConfig():
 		source.File = defaultConfigFile
-	case !source.LogDirsOptional:
-		return nil, errors.New(missing + "broker is: give --server-properties FILE, or --log-dir DIR and --bootstrap HOST:PORT, or --config FILE")
-	case len(source.Bootstrap) == 0 && source.StateDir == "":
+	case len(source.Bootstrap) == 0 && (source.StateDir == "" || !source.LogDirsOptional):
 		return nil, errors.New(missing + "cluster is: give --bootstrap HOST:PORT, --server-properties FILE or --config FILE")
 	}
 	return agent.LoadConfig(source)

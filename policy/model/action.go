@@ -31,6 +31,8 @@ type Action struct {
 	SizedBy string `json:"-"`
 	// ForPin marks a hold that a pin asks for.
 	ForPin bool `json:"-"`
+	// UnseenBrokers have a replica on a disk that the look has not seen. A raise is to be planned again with those.
+	UnseenBrokers []int32 `json:"-"`
 	// Mine is false for an action that is left to the cluster's writer.
 	Mine bool `json:"-"`
 }

@@ -13,8 +13,8 @@ const FreshIntervals = 3
 
 // AgentReport is what an enforcing agent tells the others each cycle.
 type AgentReport struct {
-	BrokerID int32
-	Version  string
+	ID      AgentID
+	Version string
 	// Rules is a fingerprint of what all agents must agree on.
 	Rules    string
 	Interval time.Duration

@@ -221,16 +221,6 @@ func IsNearSizeLimit(followingBytes, limitBytes int64) bool {
 	return limitBytes >= 0 && float64(followingBytes) > (1-LeadShare)*float64(limitBytes)
 }
 
-// ProbeTime returns the timestamp before which records are within the lead of
-// a time limit. Without a limit it is the start of 1970.
-func (r Rules) ProbeTime(retentionMs int64, now time.Time) time.Time {
-	if retentionMs < 0 {
-		return time.UnixMilli(0)
-	}
-	leadMs := min(r.ActBefore.Milliseconds(), int64(LeadShare*float64(retentionMs)))
-	return time.UnixMilli(max(0, now.UnixMilli()-(retentionMs-leadMs)))
-}
-
 // Names is true if the rule's hold has the group's name in full.
 func (r TopicRule) Names(group string) bool {
 	return r.Hold != nil && slices.Contains(r.Hold.Groups, group)

@@ -2,13 +2,15 @@
 package model
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
-// Snapshot is one look at a broker's disks and its cluster.
+// Snapshot is one look at a cluster, and at one broker's disks or none.
 //
 // The order of looking matters: log starts, then commits, then high
 // watermarks, then the disk. A commit below the start or past the end is then
@@ -17,6 +19,10 @@ type Snapshot struct {
 	ClusterID string
 	BrokerID  units.Quantity[int64]
 	LogDirs   []LogDir
+	// ClusterAgent is set for a daemon with no disk.
+	ClusterAgent AgentID
+	// WholeCluster marks a look at every partition and disk, and not only at those that no other agent sees.
+	WholeCluster bool
 	// Offline marks a look at files alone. Readers count as stalled, and inflow
 	// is taken from record timestamps, which survive a copy.
 	Offline bool
@@ -25,7 +31,7 @@ type Snapshot struct {
 
 	// Brokers are the live ones.
 	Brokers []int32
-	// OtherBrokers are those whose disks this agent watches, since they have no agent of their own.
+	// OtherBrokers are those that have described their disks.
 	OtherBrokers []RemoteBroker
 	// Topics are those with a replica on this broker or on OtherBrokers, and those that a rule, a
 	// pin, an intent or another agent may have changed. It is nil when the
@@ -95,23 +101,26 @@ type Partition struct {
 	ID int32
 	// Local is true when this broker should have a replica, and Leads when it is the leader.
 	Local, Leads bool
-	// Replicas are the brokers that should have one.
+	// Replicas are the brokers that should have one. Leader is negative while none leads.
 	Replicas []int32
+	Leader   int32
 	// Problem says why the offsets are not known. They are fetched only for
-	// partitions that are Local, have a Probe or lie on OtherBrokers.
+	// partitions that are judged or lie on OtherBrokers.
 	Problem       string
 	StartOffset   int64
 	HighWatermark int64
-	// Probe is set where no agent sees any replica.
-	Probe *Probe
+	// Bounds are set where offsets were fetched, and this broker's segments do not have the records.
+	Bounds *bounds.Log
+	// FromAfar is true if its readers are judged although it is not Local.
+	FromAfar bool
 }
 
-// Probe is what a leader can tell of a partition whose segments nobody sees.
-type Probe struct {
-	// YoungFrom is the first offset whose timestamp is not before [Rules.ProbeTime], or else the high watermark.
-	YoungFrom int64
-	// SizeBytes is that of the largest replica.
-	SizeBytes units.Quantity[int64]
+// IsJudged is true if the look follows the partition's readers.
+func (p *Partition) IsJudged() bool { return p.Local || p.FromAfar }
+
+// Self is the agent that looks.
+func (s *Snapshot) Self() AgentID {
+	return cmp.Or(s.ClusterAgent, AgentID(s.BrokerID.Or(int64(Nobody))))
 }
 
 // Group is a consumer group, a share group or a source, and its commits.
@@ -134,9 +143,11 @@ type Group struct {
 	Commits map[TopicPartition]int64
 }
 
-// RemoteBroker is what the admin API tells of a broker whose disks no agent watches.
+// RemoteBroker is what the admin API tells of a broker's disks.
 type RemoteBroker struct {
 	ID int32
+	// HasAgent is true if a sidecar reads them, whose word then counts.
+	HasAgent bool
 	// Inherited is what its topics have without overrides.
 	Inherited     retention.Settings
 	CheckInterval time.Duration

@@ -6,8 +6,10 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-// AgentStatus is one broker's enforcing agent, as the ledger shows it.
+// AgentStatus is one enforcing agent, as the ledger shows it.
 type AgentStatus struct {
+	// Name is the owner of its holds. BrokerID is -1 for an agent with no disk.
+	Name     string     `json:"name"`
 	BrokerID int32      `json:"broker_id"`
 	State    AgentState `json:"state"`
 	// Writer is true for the agent that changes topics' settings.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
@@ -10,8 +11,12 @@ import (
 // Disk is one filesystem. An unreadable log directory is a Disk of its own, with unknown figures.
 type Disk struct {
 	// Path is the first of LogDirs.
-	Path    string   `json:"path"`
-	LogDirs []string `json:"log_dirs"`
+	Path     string                `json:"path"`
+	LogDirs  []string              `json:"log_dirs"`
+	BrokerID units.Quantity[int64] `json:"broker_id"`
+	// Exact is false for a disk that its broker has only described. Growth and held bytes are then
+	// estimates, and nothing counts as pending, deletable, reclaimable or stuck.
+	Exact bool `json:"exact"`
 
 	// TotalBytes is used plus free, as df counts it.
 	TotalBytes   units.Quantity[int64] `json:"total_bytes"`
@@ -114,4 +119,12 @@ func (d Disk) severity() int {
 		return 1
 	}
 	return 0
+}
+
+// Name tells the disks of one report apart, and is the path of their incidents.
+func (d Disk) Name() string {
+	if d.Exact {
+		return d.Path
+	}
+	return fmt.Sprintf("%s on broker %d", d.Path, d.BrokerID.Or(-1))
 }

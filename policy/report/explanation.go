@@ -34,6 +34,8 @@ type Explanation struct {
 type PartitionExplanation struct {
 	model.TopicPartition
 	LogDir string `json:"log_dir"`
+	// Exact is false where no segment was seen. There are then none, and the offsets that would go are the most that can.
+	Exact bool `json:"exact"`
 	// Settings are phrases such as "retention.bytes=2GiB, inherited from log.retention.bytes".
 	Settings []string `json:"settings"`
 

@@ -57,6 +57,9 @@ func (r Report) headline(now time.Time, calm string) Headline {
 		return Headline{LevelAlarm, "At risk", worst.Name, "can lose data in " + partition + " at any moment", worst.Reason}
 	case worst.State == StateAtRisk:
 		text := "loses data in " + partition + " in " + FormatTimeTo(worst.LossInSeconds)
+		if !worst.Exact {
+			text = "may lose data in " + partition + " in as little as " + FormatTimeTo(worst.LossInSeconds)
+		}
 		return Headline{LevelAlarm, "At risk", worst.Name, text, worst.Reason}
 	case forgotten >= 0:
 		incident := r.Incidents[forgotten]
@@ -66,7 +69,7 @@ func (r Report) headline(now time.Time, calm string) Headline {
 	case low >= 0:
 		disk := r.Disks[low]
 		text := "has " + FormatSize(disk.FreeBytes) + " free, less than its reserve of " + FormatSize(disk.ReserveBytes)
-		return Headline{LevelAlarm, "Disk low", disk.Path, text, disk.Reason}
+		return Headline{LevelAlarm, "Disk low", disk.Name(), text, disk.Reason}
 	case worst.State == StateUnknown || !r.Complete || slices.ContainsFunc(r.Incidents, Incident.isUnreadableLedger):
 		detail := worst.Reason
 		if !r.Complete && len(r.Unknown) > 0 {

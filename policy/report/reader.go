@@ -42,8 +42,10 @@ type Reader struct {
 	// Offset is the group's commit, unknown where it has none.
 	Offset units.Quantity[int64] `json:"offset"`
 	State  State                 `json:"state"`
-	// MarginSeconds is the time until the next record can be deleted if the
-	// reader stops now. Like LossInSeconds it is unknown only in [StateUnknown].
+	// Exact is false where no segment was seen. The times are then the least that can be true, and UnreadBytes the most.
+	Exact bool `json:"exact"`
+	// MarginSeconds is the time until the next record can be deleted if the reader stops now.
+	// It is unknown in [StateUnknown], and while nothing has measured what follows a reader that keeps up.
 	MarginSeconds units.Quantity[float64] `json:"margin_seconds"`
 	// LossInSeconds is the time until retention overtakes the reader at its
 	// present pace, with a hold's ceiling and give-up counted in.

@@ -17,6 +17,8 @@ type Report struct {
 	ClusterID string    `json:"cluster_id"`
 	// BrokerID is the broker whose log directories were read.
 	BrokerID units.Quantity[int64] `json:"broker_id"`
+	// WholeCluster is true if every partition and broker is in the report.
+	WholeCluster bool `json:"whole_cluster"`
 	// Complete is false when evidence that should be there is missing; Unknown says which.
 	Complete bool `json:"complete"`
 

@@ -45,6 +45,7 @@ type Settings struct {
 	SegmentBytes        int64
 	SegmentMs           int64
 	DeleteDelayMs       int64
+	MaxBatchBytes       int64
 	// These say when the cleaner gets to a compacted topic.
 	MinCleanableRatio                      float64
 	MinCompactionLagMs, MaxCompactionLagMs int64
@@ -74,7 +75,7 @@ type settingKey struct {
 // pacingKeys say how soon the broker gets to something, and not what it may delete.
 var pacingKeys = []string{
 	"segment.bytes", "segment.ms", "file.delete.delay.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms", "max.compaction.lag.ms",
-	keyTombstoneMs,
+	keyTombstoneMs, "max.message.bytes",
 }
 
 var settingKeys = []settingKey{
@@ -83,6 +84,7 @@ var settingKeys = []settingKey{
 	{"cleanup.policy", []brokerKey{{"log.cleanup.policy", 1}}},
 	{"segment.bytes", []brokerKey{{"log.segment.bytes", 1}}},
 	{"internal.segment.bytes", nil}, // Kafka 4.1+; wins over segment.bytes
+	{"max.message.bytes", []brokerKey{{"message.max.bytes", 1}}},
 	{"segment.ms", []brokerKey{{"log.roll.ms", 1}, {"log.roll.hours", millisPerHour}}},
 	{"file.delete.delay.ms", []brokerKey{{"log.segment.delete.delay.ms", 1}}},
 	{"min.cleanable.dirty.ratio", []brokerKey{{"log.cleaner.min.cleanable.ratio", 1}}},
@@ -133,6 +135,7 @@ func TopicSettings(topic, broker Lookup) (Settings, error) {
 		HotsetBytes:         Limit{Value: -1, Origin: originVendorDefault},
 		SegmentBytes:        1 << 30,
 		SegmentMs:           defaultWeekMs,
+		MaxBatchBytes:       1<<20 + 12,
 		DeleteDelayMs:       DefaultDelayMs,
 		MinCleanableRatio:   DefaultCleanableRatio,
 		MaxCompactionLagMs:  math.MaxInt64,
@@ -258,6 +261,8 @@ func (s *Settings) set(key, value string, scale int64, source Limit) (err error)
 	switch key {
 	case "segment.bytes", "internal.segment.bytes":
 		s.SegmentBytes, err = parseScaled(value, scale)
+	case "max.message.bytes":
+		s.MaxBatchBytes, err = parseScaled(value, scale)
 	case "segment.ms":
 		s.SegmentMs, err = parseScaled(value, scale)
 	case "file.delete.delay.ms":

@@ -49,6 +49,8 @@ type Source struct {
 	// wrong one, so ClusterID may be left out while the log has yet to be made. Nor
 	// does server_properties say who or where the broker is.
 	Standalone bool
+	// WholeCluster adds the other brokers to a look at one.
+	WholeCluster bool
 	// LogDirsOptional is for a command that works away from any broker's disk.
 	LogDirsOptional bool
 	// ServerMayBeRefused is for doctor, to which a file that is no broker's is a finding. Server is then nil.
@@ -142,8 +144,8 @@ func load(source Source, probe prober) (*Config, error) {
 	d.readFlags(source)
 	// A key that was misspelt or misread is not also missing.
 	readCleanly := len(d.found.problems) == 0
-	if readCleanly && !source.LogDirsOptional && d.ServerProperties == "" && len(d.LogDirs) == 0 {
-		d.found.fail(place{file: d.File}, "nothing says where the broker's data is: set server_properties or log_dirs, or give --server-properties FILE or --log-dir DIR")
+	if readCleanly && !source.LogDirsOptional && d.ServerProperties == "" && len(d.LogDirs) == 0 && len(d.Bootstrap) == 0 {
+		d.found.fail(place{file: d.File}, "nothing says where the cluster or the broker's data is: set kafka.bootstrap, server_properties or log_dirs, or give --bootstrap HOST:PORT, --server-properties FILE or --log-dir DIR")
 	}
 	d.readLogin()
 	d.readServer()
@@ -263,3 +265,9 @@ func (d *draft) readServer() {
 		d.Bootstrap = []string{listener.Address}
 	}
 }
+
+// HasNoDisk is true if nothing names a broker of its own.
+func (c *Config) HasNoDisk() bool { return len(c.LogDirs) == 0 && c.BrokerID.IsUnknown() }
+
+// CoversCluster is true if every partition and broker is to be looked at.
+func (c *Config) CoversCluster() bool { return c.HasNoDisk() || c.source.WholeCluster }

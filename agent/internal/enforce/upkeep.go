@@ -95,7 +95,7 @@ func (e *Enforcer) Tidy(ctx context.Context, view observe.View, rules model.Rule
 	}
 	for _, agent := range view.Agents {
 		if agent.Age > silentFor {
-			if err := e.Ledger.ForgetAgent(ctx, agent.BrokerID); err != nil {
+			if err := e.Ledger.ForgetAgent(ctx, agent.ID); err != nil {
 				return err
 			}
 		}

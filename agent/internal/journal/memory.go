@@ -22,8 +22,10 @@ const (
 
 // Recollection is what an agent goes on from after a restart.
 type Recollection struct {
-	ClusterID string        `json:"cluster_id"`
-	Memory    policy.Memory `json:"memory,omitzero"`
+	ClusterID string `json:"cluster_id"`
+	// ClusterAgent is the id of an agent with no disk.
+	ClusterAgent model.AgentID `json:"cluster_agent,omitempty"`
+	Memory       policy.Memory `json:"memory,omitzero"`
 	// Ledger is a backup, should the topic be deleted while no agent runs.
 	Ledger json.RawMessage `json:"ledger,omitempty"`
 	// ChangeIDs are those in the journal.

@@ -14,7 +14,7 @@ type API interface {
 	StartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
 	HighWatermarks(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
 	OffsetsAt(ctx context.Context, timestampsMs map[model.TopicPartition]int64) map[model.TopicPartition]OffsetResult
-	LogDirs(ctx context.Context, brokerID int32, partitions []model.TopicPartition) ([]model.RemoteDir, error)
+	LogDirsOf(ctx context.Context, brokerIDs []int32, partitions []model.TopicPartition) map[int32]Disks
 	DeleteRecords(ctx context.Context, startOffsets map[model.TopicPartition]int64) map[model.TopicPartition]error
 
 	TopicConfigs(ctx context.Context, brokerID int32, topics, keys []string) map[string]Config

@@ -52,3 +52,22 @@ func newRemoteDir(described sarama.DescribeLogDirsResponseDirMetadata) model.Rem
 	}
 	return dir
 }
+
+// Disks is a broker's log dirs, or why they are not known.
+type Disks struct {
+	Dirs []model.RemoteDir
+	Err  error
+}
+
+// LogDirsOf is LogDirs for several brokers at once. Every broker asked for is in the result.
+func (c *Client) LogDirsOf(ctx context.Context, brokerIDs []int32, partitions []model.TopicPartition) map[int32]Disks {
+	shares, all := map[int32][]model.TopicPartition{}, map[int32]Disks{}
+	for _, id := range brokerIDs {
+		shares[id] = partitions
+	}
+	perBroker(shares, all, func(id int32, share []model.TopicPartition) map[int32]Disks {
+		dirs, err := c.LogDirs(ctx, id, share)
+		return map[int32]Disks{id: {dirs, err}}
+	})
+	return all
+}

@@ -17,7 +17,9 @@ const partitionsPerRequest = 5000
 // OffsetResult is an offset, or the reason why it is not known.
 type OffsetResult struct {
 	Offset int64
-	Err    error
+	// TimestampMs is that of the record that a look-up by time has found.
+	TimestampMs int64
+	Err         error
 }
 
 // StartOffsets returns each partition's log start offset, from its leader.
@@ -114,5 +116,5 @@ func (c *Client) offsetResult(tp model.TopicPartition, block *sarama.OffsetRespo
 	case block.Offset < 0 && !mayBeNone:
 		return OffsetResult{Err: fmt.Errorf("the leader answered with offset %d", block.Offset)}
 	}
-	return OffsetResult{Offset: block.Offset}
+	return OffsetResult{Offset: block.Offset, TimestampMs: max(block.Timestamp, 0)}
 }

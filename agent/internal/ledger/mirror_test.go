@@ -23,7 +23,7 @@ func shadowSamples(t *testing.T, log *memoryLog) {
 	other := openAs(t, log, "c2")
 	must(t, other.Freeze(t.Context(), model.Freeze{Topic: sampleFreeze.Topic, Who: "somebody else"}))
 	must(t, other.RemovePins(t.Context(), []model.Pin{samplePin}))
-	must(t, other.Announce(t.Context(), model.AgentReport{BrokerID: sampleReport.BrokerID, Version: "other"}))
+	must(t, other.Announce(t.Context(), model.AgentReport{ID: sampleReport.ID, Version: "other"}))
 }
 
 func TestAnotherClustersRecordsAreIgnored(t *testing.T) {

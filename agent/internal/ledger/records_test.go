@@ -35,7 +35,7 @@ var (
 	sampleEvent  = journal.Entry{ID: "E1", At: heldSince, Kind: "reclaim", Topic: "orders", Who: "broker-1", Reason: "pressure", Trims: []model.Trim{{
 		TopicPartition: model.TopicPartition{Topic: "orders"}, ToOffset: 9, Bytes: 4096, Losses: []model.PreviewLoss{{Name: "etl", FromOffset: 3, ToOffset: 9}},
 	}}}
-	sampleReport = model.AgentReport{BrokerID: 3, Version: "1.0", Rules: "f1", Interval: 30 * time.Second, At: heldSince, Blind: true, Stopped: true, Verdicts: []model.Verdict{{
+	sampleReport = model.AgentReport{ID: 3, Version: "1.0", Rules: "f1", Interval: 30 * time.Second, At: heldSince, Blind: true, Stopped: true, Verdicts: []model.Verdict{{
 		Topic: "orders", TopicID: "id-1", Generation: 2, Raised: true, Wants: "behind", Claims: []model.Claim{{Group: "billing", Offset: 7}},
 		Rule: model.HoldRule{Groups: []string{"billing"}, MaxTime: time.Hour}, Lingers: "near", BackDated: true, LeadSeconds: 900, Excused: []string{"old"},
 		Room:      model.Room{Fit: retention.Limits{Ms: -1, Bytes: -1}, Most: retention.Limits{Ms: -1, Bytes: -1}, Pressed: true},

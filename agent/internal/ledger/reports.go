@@ -14,7 +14,8 @@ import (
 )
 
 type reportRecord struct {
-	BrokerID   int32           `json:"broker_id"`
+	// ID is negative for an agent with no disk.
+	ID         model.AgentID   `json:"broker_id"`
 	Agent      string          `json:"agent_version"`
 	Rules      string          `json:"rules"`
 	IntervalMs int64           `json:"interval_ms"`
@@ -86,12 +87,12 @@ type storedReport struct {
 	notBefore time.Duration
 }
 
-func reportKey(brokerID int32) string { return kindReport + "/" + strconv.Itoa(int(brokerID)) }
+func reportKey(id model.AgentID) string { return kindReport + "/" + strconv.Itoa(int(id)) }
 
 // Announce publishes an agent's report.
 func (l *Ledger) Announce(ctx context.Context, report model.AgentReport) error {
 	record := reportRecord{
-		BrokerID: report.BrokerID, Agent: report.Version, Rules: report.Rules, IntervalMs: report.Interval.Milliseconds(),
+		ID: report.ID, Agent: report.Version, Rules: report.Rules, IntervalMs: report.Interval.Milliseconds(),
 		At: report.At, Blind: report.Blind, Stopped: report.Stopped,
 	}
 	for _, v := range report.Verdicts {
@@ -102,12 +103,12 @@ func (l *Ledger) Announce(ctx context.Context, report model.AgentReport) error {
 			Protected: needRecord(v.Protected), All: needRecord(v.All), Excused: v.Excused,
 		})
 	}
-	return put(ctx, l, reportKey(report.BrokerID), record)
+	return put(ctx, l, reportKey(report.ID), record)
 }
 
 func (r reportRecord) report() model.AgentReport {
 	report := model.AgentReport{
-		BrokerID: r.BrokerID, Version: r.Agent, Rules: r.Rules, Interval: time.Duration(r.IntervalMs) * time.Millisecond,
+		ID: r.ID, Version: r.Agent, Rules: r.Rules, Interval: time.Duration(r.IntervalMs) * time.Millisecond,
 		At: r.At, Blind: r.Blind, Stopped: r.Stopped,
 	}
 	for _, v := range r.Verdicts {
@@ -136,6 +137,6 @@ func (l *Ledger) Reports() []model.AgentReport {
 }
 
 // ForgetAgent erases a report.
-func (l *Ledger) ForgetAgent(ctx context.Context, brokerID int32) error {
-	return l.append(ctx, []kafka.Record{{Key: []byte(reportKey(brokerID))}})
+func (l *Ledger) ForgetAgent(ctx context.Context, id model.AgentID) error {
+	return l.append(ctx, []kafka.Record{{Key: []byte(reportKey(id))}})
 }

@@ -74,7 +74,12 @@ func (l *Loop) checkIn(ctx context.Context, result Result) (Result, error) {
 
 // act does at once what deletes nothing. What deletes is planned a second time, from fresh commits of every group.
 func (l *Loop) act(ctx context.Context, result Result) (Result, error) {
-	tried := l.carryOut(ctx, result.View, ownActions(result, keeps))
+	defer func() { l.watcher.disks = nil }()
+	result, harmless, err := l.sizeRaises(ctx, result)
+	if err != nil {
+		return Result{}, err
+	}
+	tried := l.carryOut(ctx, result.View, harmless)
 	if l.mayWrite && len(ownActions(result, deletes)) > 0 {
 		fresh, err := l.lookAgain(ctx, AllGroups)
 		if err != nil {
@@ -87,6 +92,25 @@ func (l *Loop) act(ctx context.Context, result Result) (Result, error) {
 		return result, nil
 	}
 	return l.readBack(ctx)
+}
+
+// sizeRaises returns the actions that delete nothing. A raise for which some disk's room is not known is planned again
+// with that disk described, since it stays if every agent dies. If that fails twice, the capacity cannot be known.
+func (l *Loop) sizeRaises(ctx context.Context, result Result) (Result, []model.Action, error) {
+	isUnsized := func(action model.Action) bool { return len(action.UnseenBrokers) > 0 }
+	for _, action := range ownActions(result, isUnsized) {
+		l.watcher.disks = append(l.watcher.disks, action.UnseenBrokers...)
+	}
+	if l.mayWrite && len(l.watcher.disks) > 0 {
+		var err error
+		result, err = l.lookAgain(ctx, DueGroups)
+		if err != nil {
+			return Result{}, nil, err
+		}
+	}
+	hasWaited := l.missedDisks
+	l.missedDisks = len(ownActions(result, isUnsized)) > 0
+	return result, ownActions(result, func(action model.Action) bool { return keeps(action) && (hasWaited || !isUnsized(action)) }), nil
 }
 
 // readBack shows people and the other agents what the writes have changed.
@@ -103,7 +127,7 @@ func (l *Loop) shareLosses(ctx context.Context, pause time.Duration) {
 	if !l.parts.Config.Enforce || l.announced == nil {
 		return
 	}
-	err := l.ledger.ShareLosses(ctx, l.announced.BrokerID, l.watcher.Memory.Losses, pause)
+	err := l.ledger.ShareLosses(ctx, int32(l.announced.ID), l.watcher.Memory.Losses, pause)
 	if err == nil && l.isWriter {
 		err = l.ledger.ForgetOldLosses(ctx)
 	}

@@ -3,8 +3,10 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/clock"
@@ -61,6 +63,8 @@ type Loop struct {
 	mayWrite bool
 	// hasActed is true once the cluster has been found fit to enforce on.
 	hasActed bool
+	// missedDisks is true if the last cycle put off a raise for disks that were not described.
+	missedDisks bool
 	// isWriter is from the last report.
 	isWriter bool
 }
@@ -80,6 +84,10 @@ func New(parts Parts) *Loop {
 		l.recorder.journalled[id] = true
 	}
 	l.watcher.Observer.Daemon = true
+	if parts.Config.HasNoDisk() {
+		id := cmp.Or(parts.Recalled.ClusterAgent, model.ClusterAgentID(rand.Uint32())) //nolint:gosec // it only has to differ
+		l.watcher.Observer.ClusterAgent, l.recorder.clusterAgent = id, id
+	}
 	l.Reconfigure(parts.Config)
 	return l
 }

@@ -27,11 +27,12 @@ type Store interface {
 // recorder writes events to the journal and the log. A state_dir that fails
 // shows in the agent's health and stops nothing: the ledger has the baselines.
 type recorder struct {
-	store     Store
-	ledger    *ledger.Ledger
-	clock     clock.Clock
-	log       *slog.Logger
-	clusterID string
+	store        Store
+	ledger       *ledger.Ledger
+	clock        clock.Clock
+	log          *slog.Logger
+	clusterID    string
+	clusterAgent model.AgentID
 	// journalled holds the ids of the ledger's changes that the journal has.
 	journalled map[string]bool
 	// saveAt is the elapsed time at which the next save is due.
@@ -87,7 +88,7 @@ func (r *recorder) record(entries ...journal.Entry) {
 
 func (r *recorder) save(memory policy.Memory) {
 	r.saveAt = r.clock.Elapsed() + saveEvery
-	r.note(&r.memoryErr, r.store.Save(journal.Recollection{ClusterID: r.clusterID, Memory: memory, Ledger: r.ledger.Backup()}))
+	r.note(&r.memoryErr, r.store.Save(journal.Recollection{ClusterID: r.clusterID, ClusterAgent: r.clusterAgent, Memory: memory, Ledger: r.ledger.Backup()}))
 }
 
 func (r *recorder) note(last *error, err error) {

@@ -19,6 +19,8 @@ type Watcher struct {
 
 	// follower is true while another agent is the writer.
 	follower bool
+	// disks are the brokers that a raise of this cycle waits for.
+	disks []int32
 }
 
 // Result is a report with the evidence behind it.
@@ -41,7 +43,9 @@ const (
 
 // Look takes a snapshot.
 func (w *Watcher) Look(ctx context.Context, groups Groups) (observe.View, error) {
-	view, err := w.Observer.Look(ctx, observe.Request{AllGroups: groups == AllGroups, AllTopics: !w.follower, ForHolds: w.ForHolds})
+	view, err := w.Observer.Look(ctx, observe.Request{
+		AllGroups: groups == AllGroups, AllTopics: !w.follower, ForHolds: w.ForHolds, Disks: w.disks, Past: w.Memory,
+	})
 	if ctx.Err() != nil {
 		// Requests that were cut short say nothing about the cluster.
 		return observe.View{}, ctx.Err()

@@ -31,7 +31,7 @@ func ownActions(result Result, wanted func(model.Action) bool) (own []model.Acti
 
 // carryOut applies actions that were planned from view, and reports whether it tried any.
 func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.Action) (tried bool) {
-	who := fmt.Sprintf("broker-%d", view.BrokerID.Or(-1))
+	who := view.Self().String()
 	landed := func(done model.Action) {
 		l.health.Writes++
 		if isCapped(done) {

@@ -110,6 +110,9 @@ func (n *Notifier) Observe(status report.Report, clusterAnswered bool) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.self = identity{cmp.Or(status.ClusterID, n.self.ClusterID), int32(status.BrokerID.Or(int64(n.self.BrokerID)))}
+	if id := status.Plan.Announcement.ID; id.CoversCluster() {
+		n.self.BrokerID = int32(id)
+	}
 	if len(n.hooks) == 0 {
 		return
 	}

@@ -212,7 +212,7 @@ func (a *testAgent) cycle() {
 	team := Team{Enforcing: a.enforces, Interval: interval, Writer: a.id == 0}
 	if a.enforces && !a.cutOff {
 		must(r.t, a.book.Sync(ctx, "c1", r.topic.id))
-		must(r.t, a.book.Announce(ctx, model.AgentReport{BrokerID: a.id, Interval: interval, At: r.clock.Now()}))
+		must(r.t, a.book.Announce(ctx, model.AgentReport{ID: model.AgentID(a.id), Interval: interval, At: r.clock.Now()}))
 		team.Ledger = a.book
 	}
 	status := report.Report{At: r.clock.Now(), ClusterID: "c1", BrokerID: units.Known(int64(a.id)), Complete: !a.blind, Incidents: a.open, Holds: a.holds}

@@ -132,10 +132,10 @@ func (n *Notifier) newRound(team Team) *round {
 	}
 	slowest := team.Interval
 	for _, report := range team.Ledger.Reports() {
-		r.agents[report.BrokerID] = report
+		r.agents[int32(report.ID)] = report
 		// With a short interval, a moment's delay must not cost an agent its turn.
-		if report.Age -= turnSlack; report.BrokerID != r.self.BrokerID && report.IsFresh(team.Interval) {
-			r.live, slowest = append(r.live, report.BrokerID), max(slowest, report.Interval)
+		if report.Age -= turnSlack; int32(report.ID) != r.self.BrokerID && report.IsFresh(team.Interval) {
+			r.live, slowest = append(r.live, int32(report.ID)), max(slowest, report.Interval)
 		}
 	}
 	slices.Sort(r.live)

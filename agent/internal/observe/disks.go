@@ -6,34 +6,64 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/units"
 )
 
-// unwatchedBrokers are the live ones that have no agent to watch their disks, and a replica that may be held.
-func (o *Observer) unwatchedBrokers(view *View) (ids []int32) {
-	watched, known := o.watchedBrokers(view), inLedger(view)
-	for _, topic := range view.Cluster.Topics {
-		if !known[topic.Name] && !o.Config.Rules.MayHold(topic.Name) {
-			continue
-		}
-		for _, id := range replicaBrokers(topic) {
-			if !watched[id] && !slices.Contains(ids, id) && slices.Contains(view.Brokers, id) {
-				ids = append(ids, id)
+// brokersToDescribe are the live ones whose disks the look needs: all others', or else
+// those that were asked for, and those with no agent and a replica that may be changed.
+func (o *Observer) brokersToDescribe(view *View, request Request) (ids []int32) {
+	if view.WholeCluster {
+		return slices.DeleteFunc(slices.Clone(view.Brokers), func(id int32) bool { return o.isOwn(view, id) && !o.blind })
+	}
+	ids = slices.Clone(request.Disks)
+	if request.standsIn() {
+		known := inLedger(view)
+		for _, topic := range view.Cluster.Topics {
+			if known[topic.Name] || o.Config.Rules.MayChange(topic.Name) {
+				ids = append(ids, replicaBrokers(topic)...)
 			}
 		}
 	}
 	slices.Sort(ids)
-	return ids
+	return slices.DeleteFunc(slices.Compact(ids), func(id int32) bool {
+		return !slices.Contains(view.Brokers, id) || (o.hasSidecar(view, id) && !slices.Contains(request.Disks, id))
+	})
 }
 
-// watchedBrokers are those whose log dirs an agent reads, this one included.
-func (o *Observer) watchedBrokers(view *View) map[int32]bool {
-	watched := map[int32]bool{}
-	for _, agent := range view.Agents {
-		watched[agent.BrokerID] = agent.IsFresh(o.Config.Rules.Interval) && !agent.Blind
+func (o *Observer) isOwn(view *View, brokerID int32) bool {
+	return view.BrokerID == units.Known(int64(brokerID))
+}
+
+// hasSidecar is true if an agent reads the broker's log dirs, this one included.
+func (o *Observer) hasSidecar(view *View, brokerID int32) bool {
+	if o.isOwn(view, brokerID) {
+		return !o.blind
 	}
-	watched[int32(view.BrokerID.Or(-1))] = !o.blind
-	return watched
+	return slices.ContainsFunc(view.Agents, func(agent model.AgentReport) bool { return agent.ID == model.AgentID(brokerID) && o.counts(agent) })
+}
+
+func (o *Observer) counts(agent model.AgentReport) bool {
+	return agent.IsFresh(o.Config.Rules.Interval) && !agent.Blind
+}
+
+// judgeFromAfar marks the partitions whose readers this look follows without a replica: all, or
+// else those of topics that may be changed which no sidecar sees and no agent for the cluster covers.
+func (o *Observer) judgeFromAfar(view *View, request Request) {
+	isCovered := slices.ContainsFunc(view.Agents, func(agent model.AgentReport) bool { return agent.ID.CoversCluster() && o.counts(agent) })
+	if !view.WholeCluster && (!request.standsIn() || isCovered) {
+		return
+	}
+	known := inLedger(view)
+	isWatched := func(id int32) bool { return o.hasSidecar(view, id) }
+	for name, topic := range view.Topics {
+		mayChange := known[name] || o.Config.Rules.MayChange(name)
+		for index := range topic.Partitions {
+			partition := &topic.Partitions[index]
+			partition.FromAfar = !partition.Local && (view.WholeCluster || (mayChange && !slices.ContainsFunc(partition.Replicas, isWatched)))
+		}
+	}
 }
 
 func hasReplicaOn(topic kafka.Topic, brokerIDs []int32) bool {
@@ -42,31 +72,41 @@ func hasReplicaOn(topic kafka.Topic, brokerIDs []int32) bool {
 	})
 }
 
-// describeDisks leaves out a broker that does not answer, since a hold then waits
-// for it. One that refuses is listed with no log dir: waiting would not help.
-func (o *Observer) describeDisks(ctx context.Context, view *View, brokerIDs []int32) {
-	settings := o.askBrokers(ctx, brokerIDs)
+// describeDisks leaves out a broker that does not answer, since a hold then waits for it. One
+// that refuses is listed with no log dir: waiting would not help. No partitions means all.
+func (o *Observer) describeDisks(ctx context.Context, view *View, brokerIDs []int32, partitions []model.TopicPartition) {
+	answers := o.Kafka.LogDirsOf(ctx, brokerIDs, partitions)
+	var refusal error
 	for _, id := range brokerIDs {
-		dirs, err := o.Kafka.LogDirs(ctx, id, nil)
-		if err != nil && !errors.Is(err, kafka.ErrDenied) {
+		answer := answers[id]
+		switch {
+		case errors.Is(answer.Err, kafka.ErrDenied) || errors.Is(answer.Err, kafka.ErrTooOld):
+			refusal = answer.Err
+		case answer.Err != nil:
+			if view.WholeCluster {
+				view.Problems = append(view.Problems, "disks and sizes: "+answer.Err.Error())
+			}
 			continue
 		}
-		broker := settings[id]
-		if broker.err != nil {
-			broker = o.fileSettings()
+		settings, isKnown := o.brokers[id]
+		if !isKnown {
+			settings = o.fileSettings()
 		}
-		view.OtherBrokers = append(view.OtherBrokers, model.RemoteBroker{ID: id, Inherited: broker.inherited, CheckInterval: broker.checkInterval, Dirs: dirs})
+		view.OtherBrokers = append(view.OtherBrokers, model.RemoteBroker{
+			ID: id, HasAgent: o.hasSidecar(view, id), Inherited: settings.inherited, CheckInterval: settings.checkInterval, Dirs: answer.Dirs,
+		})
+	}
+	if refusal != nil && view.WholeCluster {
+		view.Notes = append(view.Notes, "disks, and how near readers are to retention.bytes: "+refusal.Error())
 	}
 }
 
-// remotePartitions are those on the view's other brokers whose inflow only their offsets can tell.
-func remotePartitions(view *View) (keys []model.TopicPartition) {
-	isOther := func(id int32) bool {
-		return slices.ContainsFunc(view.OtherBrokers, func(broker model.RemoteBroker) bool { return broker.ID == id })
-	}
+// remotePartitions have no replica here, and are judged from afar or lie on one of the brokers.
+func remotePartitions(view *View, brokerIDs []int32) (keys []model.TopicPartition) {
+	isDescribed := func(id int32) bool { return slices.Contains(brokerIDs, id) }
 	for name, topic := range view.Topics {
 		for _, partition := range topic.Partitions {
-			if !partition.Local && slices.ContainsFunc(partition.Replicas, isOther) {
+			if partition.FromAfar || (!partition.Local && slices.ContainsFunc(partition.Replicas, isDescribed)) {
 				keys = append(keys, model.TopicPartition{Topic: name, Partition: partition.ID})
 			}
 		}
@@ -82,10 +122,15 @@ func (o *Observer) LookAtDisks(ctx context.Context, view *View, name string) {
 	}
 	ids := slices.DeleteFunc(replicaBrokers(view.Cluster.Topics[index]), func(id int32) bool { return !slices.Contains(view.Brokers, id) })
 	described := view.Topics
-	o.describeTopics(ctx, view, func(topic kafka.Topic) bool { return hasReplicaOn(topic, ids) })
+	o.describeTopics(ctx, view, func(topic kafka.Topic) bool { return hasReplicaOn(topic, ids) }, ids)
 	// Those that were read between two readings of the ledger stay as they were.
 	for name, topic := range described {
 		view.Topics[name] = topic
 	}
-	o.describeDisks(ctx, view, ids)
+
+	keys := remotePartitions(view, ids)
+	starts := o.Kafka.StartOffsets(ctx, keys)
+	o.describeDisks(ctx, view, ids, nil)
+	addOffsets(view, starts, o.Kafka.HighWatermarks(ctx, keys))
+	o.addBounds(ctx, view, keys, nil, policy.Memory{}.Bounds)
 }

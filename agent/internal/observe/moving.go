@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -59,4 +61,26 @@ func (o *Observer) listGroups(ctx context.Context) ([]kafka.Group, error) {
 		}
 	}
 	return listed, err
+}
+
+// expectGroups stands in for the earlier list that a daemon's first look lacks. It cannot
+// ask a missing group's coordinator, so its doubt lasts only as long as a move usually does.
+func (o *Observer) expectGroups(view *View, past policy.Memory) {
+	const usualMove = 3 * time.Second
+	if o.knownGroups != nil || !o.Daemon {
+		return
+	}
+	names := past.LiveGroups()
+	for _, intent := range view.Intents {
+		for _, claim := range intent.Claims {
+			if claim.Kind == model.KindGroup {
+				names = append(names, claim.Group)
+			}
+		}
+	}
+	o.knownGroups = map[string]knownGroup{}
+	for _, name := range names {
+		missedAt := o.Clock.Elapsed() + usualMove - longestMove
+		o.knownGroups[name] = knownGroup{Group: kafka.Group{Name: name, Coordinator: -1}, missedAt: units.Known(int64(missedAt))}
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/clock"
@@ -15,6 +14,8 @@ import (
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/disk"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
@@ -31,7 +32,7 @@ type Scanner interface {
 // NewScanner returns the scanner of the configured log dirs.
 func NewScanner(cfg *config.Config) Scanner { return disk.NewScanner(cfg.LogDirs, scanTimeout) }
 
-// Observer looks at one broker. It is not safe for concurrent use.
+// Observer looks at one broker, or with no log dirs at the whole cluster. It is not safe for concurrent use.
 type Observer struct {
 	// Config may be replaced between looks, by one for the same broker.
 	Config  *config.Config
@@ -41,12 +42,16 @@ type Observer struct {
 	Clock   clock.Clock
 	// Daemon is true if other looks will follow. A broker that cannot be told from the others is then a problem of the look, not an error.
 	Daemon bool
+	// ClusterAgent is the id of a daemon with no log dirs.
+	ClusterAgent model.AgentID
 
 	groups      groupSchedule
 	knownGroups map[string]knownGroup
 	trials      trials
-	// inherited is what each broker last said that its topics have without overrides.
-	inherited map[int32]retention.Settings
+	// brokers has what each last said of its settings.
+	brokers map[int32]brokerSettings
+	// fromAfar is what [Observer.Bound] has found so far.
+	fromAfar map[model.TopicPartition]bounds.Log
 	// blind is true when the last scan could not read a log dir.
 	blind bool
 }
@@ -57,9 +62,15 @@ type Request struct {
 	AllGroups bool
 	// AllTopics adds the topics that a rule may change and that have no replica here, which are the writer's business.
 	AllTopics bool
-	// ForHolds tries the rules' holds. With AllTopics it also looks at the disks of brokers that have no agent.
+	// ForHolds tries the rules' holds. With AllTopics it also stands in for the brokers that have no agent.
 	ForHolds bool
+	// Disks are brokers whose disks are to be described whether or not they have one.
+	Disks []int32
+	// Past is what the last look has left.
+	Past policy.Memory
 }
+
+func (r Request) standsIn() bool { return r.ForHolds && r.AllTopics }
 
 // View is a snapshot, and what acting on it needs besides.
 type View struct {
@@ -73,20 +84,24 @@ type View struct {
 	// LedgerExists is false until an enforcing agent creates it. LedgerErr says why it cannot be relied on.
 	LedgerExists bool
 	LedgerErr    error
+
+	// aimsAt are limits that a command is about to set.
+	aimsAt *retention.Limits
 }
 
 // Look takes a snapshot. Its only error is that the cluster is not the
 // configured one, or that this broker cannot be told from the others.
 func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	view := View{Snapshot: model.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID, Daemon: o.Daemon}, BeganAt: o.Clock.Elapsed()}
-	cluster, err := o.Kafka.Metadata(ctx)
+	view.ClusterAgent, view.WholeCluster = o.ClusterAgent, o.Config.CoversCluster()
+	cluster, err := o.metadata(ctx)
 	if err != nil {
 		return o.lookAtDisksOnly(ctx, view, fmt.Sprintf("the cluster did not answer: %v", err)), nil
 	}
 	if err := o.checkCluster(cluster); err != nil {
 		return View{}, err
 	}
-	brokerID, err := o.identify(cluster)
+	err = o.identify(&view, cluster)
 	if err != nil && o.Daemon {
 		return o.lookAtDisksOnly(ctx, view, "waiting for meta.properties: "+err.Error()), nil
 	}
@@ -94,35 +109,36 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 		return View{}, err
 	}
 	view.Cluster, view.ClusterID, view.Brokers = cluster, cluster.ID, cluster.Brokers
-	view.BrokerID, view.Asked = units.Known(int64(brokerID)), brokerID
-	// It needs the agents' reports, which describe reads first.
-	unwatched := sync.OnceValue(func() []int32 {
-		if !request.ForHolds || !request.AllTopics {
-			return nil
-		}
-		return o.unwatchedBrokers(&view)
-	})
-	o.describe(ctx, &view, func(topic kafka.Topic) bool {
-		mayWrite := request.AllTopics && o.Config.Rules.MayChange(topic.Name)
-		return topic.Err != nil || mayWrite || hasReplicaOn(topic, []int32{brokerID}) || hasReplicaOn(topic, unwatched())
+
+	var described []int32
+	o.describe(ctx, &view, func() {
+		// This needs the agents' reports, which have just been read.
+		described = o.brokersToDescribe(&view, request)
+		o.describeTopics(ctx, &view, func(topic kafka.Topic) bool {
+			mayWrite := request.AllTopics && o.Config.Rules.MayChange(topic.Name)
+			return view.WholeCluster || topic.Err != nil || mayWrite || hasReplicaOn(topic, []int32{view.Asked}) || hasReplicaOn(topic, described)
+		}, described)
 	})
 	if request.ForHolds {
 		o.tryHolds(ctx, &view)
 	}
-	o.describeDisks(ctx, &view, unwatched())
+	o.judgeFromAfar(&view, request)
 
-	local := localPartitions(view.Topics)
-	asked := append(remotePartitions(&view), local...)
+	asked := append(remotePartitions(&view, described), localPartitions(view.Topics)...)
 	starts := o.Kafka.StartOffsets(ctx, asked)
+	o.expectGroups(&view, request.Past)
 	o.readGroups(ctx, &view, request)
+	o.describeDisks(ctx, &view, described, nil)
 	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, asked))
-	o.probeUnseen(ctx, &view, request.AllTopics)
-	view.LogDirs = o.Scanner.Scan(ctx, positions(view.Snapshot, len(local)))
+
+	wanted := positions(view.Snapshot, len(asked))
+	view.LogDirs = o.Scanner.Scan(ctx, wanted)
 	model.AddTierState(view.Topics, view.LogDirs)
+	o.addBounds(ctx, &view, asked, wanted, request.Past.Bounds)
 	o.noteHiddenTopics(ctx, &view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
-	if len(cluster.Brokers) > 1 {
-		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", brokerID))
+	if len(cluster.Brokers) > 1 && !view.WholeCluster {
+		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", view.Asked))
 	}
 	return view, nil
 }
@@ -137,10 +153,7 @@ func (o *Observer) lookAtDisksOnly(ctx context.Context, view View, problem strin
 // LookFromAfar takes a snapshot with no log dir, for an operator's control: of
 // the named topics, and of those that the ledger knows.
 func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, error) {
-	cluster, err := o.Kafka.Metadata(ctx)
-	if err == nil && len(cluster.Brokers) == 0 {
-		err = errors.New("it has no live broker")
-	}
+	cluster, err := o.metadata(ctx)
 	if err != nil {
 		return View{}, fmt.Errorf("the cluster did not answer: %w", err)
 	}
@@ -151,7 +164,9 @@ func (o *Observer) LookFromAfar(ctx context.Context, topics ...string) (View, er
 	if err := o.checkVisible(ctx, &view, topics...); errors.Is(err, kafka.ErrDenied) {
 		return View{}, err
 	}
-	o.describe(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) })
+	o.describe(ctx, &view, func() {
+		o.describeTopics(ctx, &view, func(topic kafka.Topic) bool { return slices.Contains(topics, topic.Name) }, nil)
+	})
 	if len(topics) > 0 && len(o.Config.LogDirs) > 0 {
 		model.AddTierState(view.Topics, o.Scanner.Scan(ctx, nil))
 	}
@@ -169,7 +184,28 @@ func (o *Observer) checkCluster(cluster kafka.Cluster) error {
 	return nil
 }
 
-func (o *Observer) identify(cluster kafka.Cluster) (int32, error) {
+func (o *Observer) metadata(ctx context.Context) (kafka.Cluster, error) {
+	cluster, err := o.Kafka.Metadata(ctx)
+	if err == nil && len(cluster.Brokers) == 0 {
+		err = errors.New("it has no live broker")
+	}
+	return cluster, err
+}
+
+// identify finds the broker to ask, which is this one if there are log dirs.
+func (o *Observer) identify(view *View, cluster kafka.Cluster) error {
+	if o.Config.HasNoDisk() {
+		view.Asked = cluster.Brokers[0]
+		return nil
+	}
+	id, err := o.ownBroker(cluster)
+	if err == nil {
+		view.BrokerID, view.Asked = units.Known(int64(id)), id
+	}
+	return err
+}
+
+func (o *Observer) ownBroker(cluster kafka.Cluster) (int32, error) {
 	if id, ok := o.Config.BrokerID.Get(); ok {
 		return int32(id), nil
 	}
@@ -187,10 +223,10 @@ func (o *Observer) identify(cluster kafka.Cluster) (int32, error) {
 }
 
 // describe reads the topics' settings between two readings of the ledger.
-func (o *Observer) describe(ctx context.Context, view *View, wanted func(kafka.Topic) bool) {
+func (o *Observer) describe(ctx context.Context, view *View, readSettings func()) {
 	o.ReadLedger(ctx, view)
 	before := view.Intents
-	o.describeTopics(ctx, view, wanted)
+	readSettings()
 	// A raised value has its intent by now, even if it was set a moment ago.
 	o.ReadLedger(ctx, view)
 	distrustFreshIntents(view, before)
@@ -244,7 +280,7 @@ func distrustFreshIntents(view *View, before map[string]model.Intent) {
 	}
 }
 
-// positions lists the offsets that the scan must place: where each reader would go on.
+// positions lists the offsets that a look must place: where each reader would go on.
 func positions(snapshot model.Snapshot, expectedPartitions int) map[model.TopicPartition][]int64 {
 	offsets := make(map[model.TopicPartition][]int64, expectedPartitions)
 	groups := slices.Clone(snapshot.Groups)
@@ -262,7 +298,7 @@ func positions(snapshot model.Snapshot, expectedPartitions int) map[model.TopicP
 		}
 		for name := range read {
 			for _, partition := range snapshot.Topics[name].Partitions {
-				if key := (model.TopicPartition{Topic: name, Partition: partition.ID}); partition.Local {
+				if key := (model.TopicPartition{Topic: name, Partition: partition.ID}); partition.IsJudged() {
 					offsets[key] = append(offsets[key], max(group.Commits[key], partition.StartOffset))
 				}
 			}

@@ -90,13 +90,13 @@ func (o *Observer) askBrokers(ctx context.Context, brokerIDs []int32) map[int32]
 	}
 	group.Wait()
 	byBroker := make(map[int32]brokerSettings, len(brokerIDs))
-	if o.inherited == nil {
-		o.inherited = map[int32]retention.Settings{}
+	if o.brokers == nil {
+		o.brokers = map[int32]brokerSettings{}
 	}
 	for index, id := range brokerIDs {
 		byBroker[id] = answers[index]
 		if answers[index].err == nil {
-			o.inherited[id] = answers[index].inherited
+			o.brokers[id] = answers[index]
 		}
 	}
 	return byBroker
@@ -129,21 +129,21 @@ func inLedger(view *View) map[string]bool {
 }
 
 // describeTopics fills in the wanted topics, the ledger, and those that the ledger knows.
-func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(kafka.Topic) bool) {
+// It also asks the brokers that others names for their settings.
+func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(kafka.Topic) bool, others []int32) {
 	var (
-		brokerID = view.Asked
 		known    = inLedger(view)
 		topics   []kafka.Topic
 		names    []string
 		holdable = map[string][]int32{}
-		asked    = map[int32]bool{brokerID: true}
+		asked    = map[int32]bool{view.Asked: true}
 	)
 	for _, topic := range view.Cluster.Topics {
 		if !known[topic.Name] && !wanted(topic) && topic.Name != ledger.Topic {
 			continue
 		}
 		topics, names = append(topics, topic), append(names, topic.Name)
-		if known[topic.Name] || o.Config.Rules.MayChange(topic.Name) || view.BrokerID.IsUnknown() {
+		if known[topic.Name] || o.Config.Rules.MayChange(topic.Name) || view.BrokerID.IsUnknown() || view.WholeCluster {
 			holdable[topic.Name] = replicaBrokers(topic)
 			for _, id := range holdable[topic.Name] {
 				asked[id] = true
@@ -151,9 +151,24 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 		}
 	}
 
+	for _, id := range others {
+		asked[id] = true
+	}
 	brokers := o.askBrokers(ctx, slices.Sorted(maps.Keys(asked)))
-	local := brokers[brokerID]
-	if local.err != nil {
+	isAfar := view.BrokerID.IsUnknown()
+	if isAfar {
+		view.Asked = answering(view, brokers)
+	}
+	local := brokers[view.Asked]
+	switch {
+	case local.err == nil:
+	case isAfar && errors.Is(local.err, kafka.ErrDenied):
+		// Several managed services show them to nobody.
+		view.Notes = append(view.Notes, "when commits expire, and how often the brokers delete: "+local.err.Error())
+		o.inferInherited(ctx, view, brokers)
+		local = o.fileSettings()
+		local.offsetsRetention = 0
+	default:
 		view.noteUnseen("the broker's own settings: "+local.err.Error(), local.err)
 		local = o.fileSettings()
 	}
@@ -162,7 +177,7 @@ func (o *Observer) describeTopics(ctx context.Context, view *View, wanted func(k
 	view.CheckInterval, view.OffsetsRetention, view.Cleaner = local.checkInterval, local.offsetsRetention, local.cleaner
 
 	keys, _ := retention.SettingKeys()
-	configs := o.Kafka.TopicConfigs(ctx, brokerID, names, keys)
+	configs := o.Kafka.TopicConfigs(ctx, view.Asked, names, keys)
 	view.Topics = make(map[string]model.Topic, len(topics))
 	for _, topic := range topics {
 		config := configs[topic.Name]
@@ -205,8 +220,8 @@ func settingsOf(config kafka.Config, keys []string, settings retention.Settings)
 func (o *Observer) inheritedOn(brokerIDs []int32) []retention.Settings {
 	var inherited []retention.Settings
 	for _, id := range brokerIDs {
-		if settings, ok := o.inherited[id]; ok {
-			inherited = append(inherited, settings)
+		if settings, ok := o.brokers[id]; ok {
+			inherited = append(inherited, settings.inherited)
 		}
 	}
 	return inherited
@@ -216,7 +231,7 @@ func partitionsOf(topic kafka.Topic, brokerID int32) []model.Partition {
 	partitions := make([]model.Partition, len(topic.Partitions))
 	for index, partition := range topic.Partitions {
 		local := slices.Contains(partition.Replicas, brokerID)
-		partitions[index] = model.Partition{ID: partition.ID, Local: local, Leads: local && partition.Leader == brokerID, Replicas: partition.Replicas}
+		partitions[index] = model.Partition{ID: partition.ID, Local: local, Leads: local && partition.Leader == brokerID, Replicas: partition.Replicas, Leader: partition.Leader}
 	}
 	return partitions
 }
@@ -251,5 +266,30 @@ func addOffsets(view *View, starts, highWatermarks map[model.TopicPartition]kafk
 	}
 	if len(failed) > 0 {
 		view.Problems = append(view.Problems, fmt.Sprintf("the offsets of %d partitions, first %s", len(failed), slices.Min(failed)))
+	}
+}
+
+// answering returns a live broker that has just answered, if only to refuse.
+func answering(view *View, brokers map[int32]brokerSettings) int32 {
+	for _, id := range view.Brokers {
+		if answer, isAsked := brokers[id]; isAsked && (answer.err == nil || errors.Is(answer.err, kafka.ErrDenied)) {
+			return id
+		}
+	}
+	return view.Asked
+}
+
+// inferInherited reads the defaults of brokers that refuse to tell them off the ledger, which sets neither limit itself.
+func (o *Observer) inferInherited(ctx context.Context, view *View, brokers map[int32]brokerSettings) {
+	for _, id := range view.Brokers {
+		if !view.LedgerExists || !errors.Is(brokers[id].err, kafka.ErrDenied) {
+			continue
+		}
+		config, broker := o.Kafka.TopicConfigs(ctx, id, []string{ledger.Topic}, retention.Keys)[ledger.Topic], o.fileSettings()
+		inherited, err := settingsOf(config, retention.Keys, broker.inherited)
+		if err == nil && !inherited.RetentionMs.Override && !inherited.RetentionBytes.Override {
+			broker.inherited = inherited
+			brokers[id], o.brokers[id] = broker, broker
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -61,6 +62,9 @@ func (a *agent) config() *config.Config {
 		BrokerID: units.Known(int64(a.broker.id)), ClusterID: clusterID, Enforce: true, MaxWritesPerHour: 1000,
 		Rules: model.Rules{Interval: interval, WarnBefore: warnBefore, ActBefore: actBefore, LookAhead: lookAhead, Reserve: model.Reserve{Fraction: reserveShare}},
 	}
+	if a.hasNoDisk() {
+		cfg.BrokerID = units.Quantity[int64]{}
+	}
 	for _, t := range a.world.topics {
 		rule := a.ruleFor(t)
 		if plant := a.world.sabotage.Rule; plant != nil {
@@ -73,7 +77,7 @@ func (a *agent) config() *config.Config {
 
 func (a *agent) start() {
 	if a.process == nil && a.installed && !a.world.blackout {
-		a.process = a.world.spawn(fmt.Sprintf("agent %d", a.broker.id), a.broker, a, a.run)
+		a.process = a.world.spawn(a.String(), a.broker, a, a.run)
 	}
 }
 
@@ -95,6 +99,9 @@ func (a *agent) run(ctx context.Context, p *process) {
 	if text, err := json.Marshal(a.saved); err != nil || json.Unmarshal(text, &recalled) != nil {
 		panic(fmt.Sprintf("seed %d: the agent's state cannot be stored: %v", w.seed, err))
 	}
+	if a.hasNoDisk() {
+		recalled.ClusterAgent = cmp.Or(recalled.ClusterAgent, model.ClusterAgentID(p.random.Uint32()))
+	}
 	log := slog.New(slog.DiscardHandler)
 	daemon := loop.New(loop.Parts{
 		Config: a.config(), Kafka: cluster, Scanner: scanner, Clock: p, Store: stateDir{p}, Recalled: recalled,
@@ -113,6 +120,9 @@ func (a *agent) run(ctx context.Context, p *process) {
 			a.hadOldRulesAt = w.now
 		}
 		w.count(countCycle)
+		if a.hasNoDisk() {
+			w.count(countAfar)
+		}
 		chances := w.chancesOf(a)
 		if err := daemon.Cycle(ctx); p.dead {
 			return
@@ -178,7 +188,7 @@ func (a *agent) crashed(random dice) {
 		}
 	}
 	if a.process = nil; random.chance(0.4) {
-		w.log("agent %d loses its state", a.broker.id)
+		w.log("%s loses its state", a)
 		a.saved, a.savedTo, a.knows = journal.Recollection{}, 0, map[sighting]time.Duration{}
 	}
 	a.readTo = a.savedTo

@@ -112,7 +112,7 @@ func (p *process) HighWatermarks(_ context.Context, keys []model.TopicPartition)
 }
 
 func (p *process) OffsetsAt(_ context.Context, timestampsMs map[model.TopicPartition]int64) offsetResults {
-	return p.offsets(slices.Collect(maps.Keys(timestampsMs)), func(part *partition) int64 {
+	results := p.offsets(slices.Collect(maps.Keys(timestampsMs)), func(part *partition) int64 {
 		for offset := part.leader.start; offset < part.end(); offset++ {
 			if part.records[offset].timestampMs >= timestampsMs[part.key()] {
 				return offset
@@ -120,9 +120,25 @@ func (p *process) OffsetsAt(_ context.Context, timestampsMs map[model.TopicParti
 		}
 		return -1
 	})
+	for key, result := range results {
+		if t := p.world.topicNamed(key.Topic); t != nil && result.Err == nil && result.Offset >= 0 {
+			result.TimestampMs = t.partitions[key.Partition].records[result.Offset].timestampMs
+			results[key] = result
+		}
+	}
+	return results
 }
 
-func (p *process) LogDirs(_ context.Context, brokerID int32, _ []model.TopicPartition) (dirs []model.RemoteDir, err error) {
+func (p *process) LogDirsOf(_ context.Context, brokerIDs []int32, _ []model.TopicPartition) map[int32]kafka.Disks {
+	all := map[int32]kafka.Disks{}
+	for _, id := range brokerIDs {
+		dirs, err := p.logDirs(id)
+		all[id] = kafka.Disks{Dirs: dirs, Err: err}
+	}
+	return all
+}
+
+func (p *process) logDirs(brokerID int32) (dirs []model.RemoteDir, err error) {
 	if err := p.ask("DescribeLogDirs", brokerID); err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (w *world) noteWhatMayGo(a *agent) {
 
 func (w *world) mayGoBelow(a *agent, r *replica) int64 {
 	t := r.partition.topic
-	if t.frozenByHand || t.raced || t.strayed || t.forgotten || t.keepers != nil || t.changesOn(a.broker, w.now) < len(t.changes) {
+	if t.frozenByHand || t.raced || t.strayed || t.forgotten || t.keepers != nil || a.changesSeen(t, w.now) < len(t.changes) {
 		return 0
 	}
 	var offset int64
@@ -50,7 +50,7 @@ func (a *agent) tellsOfSkip(t *topic) bool {
 
 func (w *world) areReadersProven(t *topic) bool {
 	named := t.rule.Hold.Groups[0]
-	return !w.isCoordinatorDown() && !slices.ContainsFunc(w.brokers, func(b *broker) bool { return b.agent.hadOldRulesAt > w.now-5*interval && !b.agent.isSilent() }) &&
+	return !w.isCoordinatorDown() && !slices.ContainsFunc(w.hosts, func(b *broker) bool { return b.agent.hadOldRulesAt > w.now-5*interval && !b.agent.isSilent() }) &&
 		!slices.ContainsFunc(t.readers, func(g *reader) bool { return g.vanished && (g.name == named || strings.HasSuffix(named, "*")) })
 }
 

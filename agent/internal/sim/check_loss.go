@@ -35,9 +35,6 @@ func (w *world) isInDangerUnder(overrides limits, g *reader, r *replica) bool {
 }
 
 func (w *world) trackDangers(t *topic) {
-	if t.isUnmeasured {
-		t.unmeasuredAt = w.now
-	}
 	if t.frozenByHand {
 		t.frozenByHandAt = w.now
 	}
@@ -59,29 +56,12 @@ func (w *world) trackDangers(t *topic) {
 	}
 }
 
-// answersFor follows the design: a replica's own agent, else that of another replica, else the writer.
-func (a *agent) answersFor(r *replica) bool {
-	switch p := r.partition; {
-	case r.broker == a.broker:
-		return true
-	case !r.broker.agent.isSilent() || r.broker.skew-a.broker.skew > 2*smallSkew:
-		return false
-	case p.replicaOn(a.broker) != nil:
-		return true
-	default:
-		mayHaveSpoken := func(b *broker) bool {
-			return (b.id < a.broker.id || p.replicaOn(b) != nil) && a.world.since(b.agent.reportedAt) <= 5*interval+2*a.world.skewSpread()
-		}
-		return !slices.ContainsFunc(a.world.brokers, mayHaveSpoken)
-	}
-}
-
 // canSee is true if an agent is able to learn a reader's position, or must remember it.
 func (a *agent) canSee(g *reader, p *partition) bool {
 	if !g.vanished && !g.coordinatorDown {
 		return p.leader != nil
 	}
-	seenAt, known := a.knows[sighting{g, p.replicaOn(a.broker)}]
+	seenAt, known := a.knows[sighting{g, a.replicaOf(p)}]
 	return known && seenAt > g.jumpedAt && p.leader != nil
 }
 
@@ -100,7 +80,7 @@ func (a *agent) isAbleOn(t *topic) bool {
 			return false
 		}
 	}
-	return w.whyOff(t) == "" && t.thawedAt < a.cycleBegan && a.ruleFor(t).Hold != nil && t.changesOn(a.broker, a.cycleBegan) == len(t.changes)
+	return w.whyOff(t) == "" && t.thawedAt < a.cycleBegan && a.ruleFor(t).Hold != nil && a.changesSeen(t, a.cycleBegan) == len(t.changes)
 }
 
 type chance struct {
@@ -146,7 +126,7 @@ func (w *world) noteCycle(a *agent, chances []chance) {
 		}
 		for _, g := range t.readers {
 			key := sighting{g, r}
-			if r.broker == a.broker && r.createdAt < a.cycleBegan && !g.vanished && !g.coordinatorDown && !g.uncommitted && a.canSee(g, r.partition) && a.ruleFor(t).Hold != nil && a.knows[key] <= g.jumpedAt {
+			if r == a.replicaOf(r.partition) && r.createdAt < a.cycleBegan && !g.vanished && !g.coordinatorDown && !g.uncommitted && a.canSee(g, r.partition) && a.ruleFor(t).Hold != nil && a.knows[key] <= g.jumpedAt {
 				a.knows[key] = a.cycleBegan
 			}
 		}

@@ -29,8 +29,8 @@ func (w *world) reset(g *reader, p *partition) {
 	}
 	g.positions[p.id], g.movedAt, g.hasMissed = to, w.now, true
 	witnesses := 0
-	for _, r := range p.replicas {
-		if a := r.broker.agent; a.isWatching(g, p, from) {
+	for _, host := range w.hosts {
+		if a := host.agent; a.replicaOf(p) != nil && a.isWatching(g, p, from) {
 			w.misses = append(w.misses, miss{g, p, from, to, w.now, a.process})
 			witnesses++
 		}
@@ -105,8 +105,6 @@ func (w *world) checkUnfounded(g *reader, p *partition, loss model.Loss) {
 	switch {
 	case slices.ContainsFunc(p.replicas, func(r *replica) bool { return g.positions[p.id] < r.start }):
 		// It will miss them once it reads.
-	case loss.Evidence == model.LossInferred && g.hasCrawled && g.recordsPerTick > 1:
-		w.count(excuseSpurt)
 	case g.vanished:
 		w.count(excuseStaleCommit)
 	default:

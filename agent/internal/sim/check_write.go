@@ -2,7 +2,6 @@ package sim
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy/model"
@@ -57,7 +56,7 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 			}
 		}
 	}
-	w.noteSize(p, t, next, lowers)
+	w.noteSize(t, next, lowers)
 	switch {
 	case action.Kind == model.ActionShed:
 		t.shedAt = w.now
@@ -77,13 +76,7 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 }
 
 // noteSize follows a write that leaves a hold below its ceiling. The readers are owed a renewal after an agent's next chance.
-func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
-	switch {
-	case next == t.baseline:
-		t.isUnmeasured = false
-	case !lowers && w.raisesUnmeasured(p, t):
-		t.isUnmeasured, t.raisedUnmeasuredAt = true, w.now
-	}
+func (w *world) noteSize(t *topic, next limits, lowers bool) {
 	hold := t.rule.Hold
 	for key, ceiling := range (limits{hold.MaxTime.Milliseconds(), hold.MaxPartitionBytes}) {
 		isSized := next[key] != t.overrides()[key] && next[key] != t.baseline[key] && keepsLess(next[key], ceiling)
@@ -97,24 +90,6 @@ func (w *world) noteSize(p *process, t *topic, next limits, lowers bool) {
 // hasEndlessPin is true while a topic with no size limit is pinned. Should the agents die, that leaves no room on any disk.
 func (w *world) hasEndlessPin() bool {
 	return slices.ContainsFunc(w.topics, func(t *topic) bool { return t.pinnedUntil > w.now && t.baseline[bySize] == 0 })
-}
-
-// raisesUnmeasured is true if an agent says that it lacks a disk's room, and nobody has had two
-// looks at that disk since its watcher changed or missed one, or a reader suddenly needed a hold.
-func (w *world) raisesUnmeasured(p *process, t *topic) bool {
-	if p.agent == nil {
-		return true // a pin is sized from one look, which shows no inflow
-	}
-	if !strings.Contains(p.agent.intends(t).SizedBy, "has not been measured") {
-		return false
-	}
-	for r := range t.replicas {
-		if d := r.dir.disk; w.since(d.watchedSince) < 2*interval || w.since(d.watchedAt) > interval+time.Second {
-			return true
-		}
-	}
-	hasJustJumped := func(g *reader) bool { return g.protected && w.since(g.jumpedAt) < 2*interval }
-	return p.isFirstCycle || (t.backDated && w.since(t.oddAt) < 2*interval) || slices.ContainsFunc(t.readers, hasJustJumped)
 }
 
 // checkLowering takes a lowered setting for a deletion, even if the hold is back before a broker's next check.

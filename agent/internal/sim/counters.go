@@ -13,6 +13,7 @@ func counter(name string) Counter {
 
 var (
 	countCycle     = counter("agents: cycles")
+	countAfar      = counter("agents: cycles with no disk")
 	countHold      = counter("agents: holds")
 	countRelease   = counter("agents: releases")
 	countDeclare   = counter("agents: declarations")
@@ -54,7 +55,6 @@ var (
 	excuseAllDead     = counter("loss excused: every agent is dead")
 	excuseForgotten   = counter("loss excused: vanished group unknown to the agent")
 	excuseUnwitnessed = counter("secret loss excused: no agent saw the reader both stand and reset")
-	excuseSpurt       = counter("false loss excused: a slow reader sped up tenfold in the cycle in which it was overtaken")
 	excuseStaleCommit = counter("false loss excused: its last commit vanished before an agent saw it")
 	excuseNews        = counter("deletion excused: the facts changed after the look")
 
@@ -65,7 +65,6 @@ var (
 
 	excuseFullAllDead    = counter("dead broker excused: a change, and every agent died")
 	excuseFullUnanswered = counter("dead broker excused: a change faster than space returns")
-	excuseFullUnmeasured = counter("dead broker excused: a raise before its room was known")
 	excuseFullPinned     = counter("dead broker excused: a pin, no size limit and no agent")
 	excuseFullFrozen     = counter("dead broker excused: an operator's freeze")
 	excuseFullUnrecorded = counter("dead broker excused: a value that no ledger has")

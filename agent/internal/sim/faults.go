@@ -12,7 +12,7 @@ func (w *world) scheduleFaults() {
 		w.stall, w.stall, w.burst, w.backDate, w.idle, w.rewind, w.vanish, w.loseCoordinator, w.moveLeader, w.reassign,
 		w.revert, w.changeFromOutside, w.pin, w.freeze, w.releaseByHand, w.spike, w.join, w.awaitRelease,
 	}
-	onBroker := []func(*broker){w.stopBroker, w.killAgent, w.killAgent, w.delayConfigs}
+	onBroker := []func(*broker){w.stopBroker, w.killAgent, w.killAnyAgent, w.delayConfigs}
 	onCluster := []func(){w.loseLedger, w.ledger.compact, w.stopLedger, w.changeDefaults}
 	kinds, count := w.random.Perm(len(onTopic)+len(onBroker)+len(onCluster)), w.random.IntN(9)
 	if w.random.chance(0.4) {
@@ -56,7 +56,6 @@ func (w *world) someGroup(t *topic) *reader {
 
 func (w *world) slow(g *reader, lasts time.Duration) {
 	g.recordsPerTick = pick(w.random, 0, 0, 0, 0.4)
-	g.hasCrawled = g.hasCrawled || g.recordsPerTick > 0
 	if !g.protected && g.recordsPerTick == 0 && lasts > troubleLasts/2 {
 		w.log("%s is abandoned", g.name)
 		g.abandoned = true
@@ -124,7 +123,7 @@ func (w *world) chooseCeiling(t *topic) {
 func (w *world) killAllAgents() {
 	w.log("every agent dies, and stays dead")
 	w.blackout = true
-	for _, b := range w.brokers {
+	for _, b := range w.hosts {
 		w.killAgent(b)
 	}
 }
@@ -277,12 +276,14 @@ func (w *world) stopLedger() {
 }
 
 func (w *world) rollOutRules() {
-	for _, b := range w.brokers {
+	for _, b := range w.hosts {
 		if b.agent.oldRules = w.random.chance(0.5); b.agent.oldRules {
-			w.during(2*troubleLasts, "agent %d has the old rule file", b.id, func() { b.agent.oldRules = false })
+			w.during(2*troubleLasts, "%s has the old rule file", b.agent, func() { b.agent.oldRules = false })
 			for _, t := range w.topics {
 				t.mixedRules = true
 			}
 		}
 	}
 }
+
+func (w *world) killAnyAgent(*broker) { w.killAgent(pick(w.random, w.hosts...)) }

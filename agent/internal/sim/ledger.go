@@ -173,13 +173,13 @@ func (w *world) loseLedger() {
 		p.disturbed = true
 	}
 	for _, t := range w.topics {
-		t.thawLost = t.thawLost || t.frozen || slices.ContainsFunc(w.brokers, func(b *broker) bool { return b.agent.savedTo < t.thawedTo })
+		t.thawLost = t.thawLost || t.frozen || slices.ContainsFunc(w.hosts, func(b *broker) bool { return b.agent.savedTo < t.thawedTo })
 		if t.recordedTo == 0 {
 			continue
 		}
 		unrestored := t.keepers
 		t.keepers = []*agent{}
-		for _, b := range w.brokers {
+		for _, b := range w.hosts {
 			if b.agent.readTo >= t.recordedTo && (unrestored == nil || slices.Contains(unrestored, b.agent)) {
 				t.keepers = append(t.keepers, b.agent)
 			}
@@ -203,7 +203,7 @@ func (w *world) checkLedgerSize(a *agent) {
 	// Losses have a limit of their own, far above what a run can reach.
 	live := len(w.ledger.live) - w.ledger.liveKeys("loss/")
 	// Each process may add one event without having seen the others'.
-	if most := maxEvents + len(w.processes) + len(w.brokers) + 4*len(w.topics) + 1; live > most {
+	if most := maxEvents + 2*len(w.processes) + 4*len(w.topics) + 1; live > most {
 		w.fail(BoundedLedger, "it has %d live records, more than %d", live, most)
 	}
 }

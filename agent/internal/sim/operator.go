@@ -11,7 +11,7 @@ import (
 // operate runs a control from a host whose clock is right, with the present rule file.
 func (w *world) operate(what string, t *topic, do func(context.Context, *control.Operator) error) {
 	laptop := &broker{id: -1}
-	cfg := (&agent{world: w, broker: laptop}).config()
+	cfg := w.newAgent(laptop, false).config()
 	t.controlsRunning++
 	w.spawn("the operator", laptop, nil, func(ctx context.Context, p *process) {
 		w.log("the operator runs %s %s", what, t.name)
@@ -49,7 +49,7 @@ func (w *world) pin(t *topic) {
 }
 
 func (w *world) greatestSkew() (skew time.Duration) {
-	for _, b := range w.brokers {
+	for _, b := range w.hosts {
 		skew = max(skew, b.skew)
 	}
 	return skew
@@ -119,14 +119,8 @@ func (w *world) calmDown() {
 			g.recordsPerTick = 50
 			w.after(actBefore+2*warnBefore, func() { g.abandoned = false })
 		}
-		for _, p := range t.partitions {
-			// A hold on a partition that no agent sees is never released.
-			if !slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.broker.agent.installed }) {
-				p.replicas[0].broker.agent.installed = true
-			}
-		}
 	}
-	for _, b := range w.brokers {
+	for _, b := range w.hosts {
 		b.agent.start()
 	}
 	w.every(2*interval, 4*interval, func() {

@@ -58,12 +58,14 @@ func (m missesConfirmations) Read(ctx context.Context, topic string, from int64,
 
 type roomyElsewhere struct{ kafka.API }
 
-func (r roomyElsewhere) LogDirs(ctx context.Context, brokerID int32, partitions []model.TopicPartition) ([]model.RemoteDir, error) {
-	dirs, err := r.API.LogDirs(ctx, brokerID, partitions)
-	for index := range dirs {
-		dirs[index].TotalBytes, dirs[index].FreeBytes = units.Known[int64](roomyBytes), units.Known[int64](roomyBytes)
+func (r roomyElsewhere) LogDirsOf(ctx context.Context, brokerIDs []int32, partitions []model.TopicPartition) map[int32]kafka.Disks {
+	all := r.API.LogDirsOf(ctx, brokerIDs, partitions)
+	for _, disks := range all {
+		for index := range disks.Dirs {
+			disks.Dirs[index].TotalBytes, disks.Dirs[index].FreeBytes = units.Known[int64](roomyBytes), units.Known[int64](roomyBytes)
+		}
 	}
-	return dirs, err
+	return all
 }
 
 // looksRoomyUntilNearlyFull takes holds to their ceiling, and leaves it to live agents to shed them.

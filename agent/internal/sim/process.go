@@ -3,7 +3,9 @@ package sim
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"runtime/debug"
 	"time"
 )
 
@@ -51,6 +53,12 @@ func (w *world) spawn(name string, host *broker, owner *agent, body func(context
 	}
 	w.processes = append(w.processes, p)
 	next, stop := iter.Pull(func(yield func(time.Duration) bool) {
+		defer func() {
+			// A coroutine's panic loses its stack on the way out.
+			if cause := recover(); cause != nil {
+				panic(fmt.Sprintf("seed %d: %v\n%s", w.seed, cause, debug.Stack()))
+			}
+		}()
 		p.yield = yield
 		body(ctx, p)
 	})

@@ -33,10 +33,6 @@ type promise struct {
 	frozenByHandAt time.Duration
 	// unsettledAt is the last change in what it inherits, or late write. answeredAt is when a cycle last began that could answer one.
 	unsettledAt, answeredAt time.Duration
-	// isUnmeasured is true while a hold stands that was raised before the room on one of its disks was known.
-	// raisedUnmeasuredAt is the last such raise, and unmeasuredAt the last tick of such a hold.
-	isUnmeasured                     bool
-	raisedUnmeasuredAt, unmeasuredAt time.Duration
 	// neededAt is when an agent last had a chance to see that a protected reader needs a hold.
 	neededAt time.Duration
 	// lateWriter has landed a raise late, and is yet to say so. strayed is true if it died first.
@@ -79,7 +75,7 @@ func newPromise(t *topic) promise {
 	return promise{
 		baseline: t.baseline, thawedAt: longAgo, undoneAt: longAgo, shedAt: longAgo, lostHoldAt: longAgo,
 		frozenByHandAt: longAgo, unsettledAt: longAgo, pinnedUntil: longAgo, neededAt: longAgo,
-		raisedUnmeasuredAt: longAgo, unmeasuredAt: longAgo, choseCeilingAt: longAgo,
+		choseCeilingAt: longAgo,
 	}
 }
 
@@ -114,7 +110,7 @@ func (w *world) whyOff(t *topic) Counter {
 }
 
 func (w *world) skewSpread() (spread time.Duration) {
-	for _, b := range w.brokers {
+	for _, b := range w.hosts {
 		spread = max(spread, b.skew.Abs())
 	}
 	return spread
@@ -191,7 +187,7 @@ func (w *world) checkEnd() {
 	if !timeIsUp && awaitsTwin {
 		return
 	}
-	if !timeIsUp && slices.ContainsFunc(w.brokers, func(b *broker) bool { return b.agent.process != nil && b.agent.process.disturbed }) {
+	if !timeIsUp && slices.ContainsFunc(w.hosts, func(b *broker) bool { return b.agent.process != nil && b.agent.process.disturbed }) {
 		return
 	}
 	w.checkTwinDisks()

@@ -18,9 +18,7 @@ type reader struct {
 	// lossExcuse is that of its latest loss.
 	lossExcuse Counter
 	// uncommitted is true for a new group's member that reads and has yet to commit.
-	uncommitted bool
-	// hasCrawled is true once it has read more slowly than it can.
-	hasCrawled    bool
+	uncommitted   bool
 	firstCommitAt time.Duration
 	// resetsToLatest is its auto.offset.reset, and hasMissed true once a record is gone that it has not read.
 	resetsToLatest, hasMissed bool

@@ -22,6 +22,8 @@ func (w *world) build() {
 		w.brokers = append(w.brokers, w.newBroker(int32(id)))
 	}
 	pick(random, w.brokers...).agent.installed = true
+	w.hosts = slices.Clone(w.brokers)
+	w.addClusterAgents()
 	for index := range pick(random, 1, 2, 2) {
 		w.topics = append(w.topics, w.newTopic(fmt.Sprintf("t%d", index)))
 	}
@@ -48,6 +50,8 @@ func (w *world) build() {
 	inStep := random.chance(0.3)
 	for _, b := range w.brokers {
 		w.every(random.between(0, b.checkEvery), b.checkEvery, func() { w.retentionPass(b) })
+	}
+	for _, b := range w.hosts {
 		if inStep {
 			w.after(time.Second, b.agent.start)
 		} else {
@@ -89,7 +93,7 @@ func (w *world) newBroker(id int32) *broker {
 		dir.twin = &logDir{disk: dir.disk.twin}
 		b.dirs = append(b.dirs, dir)
 	}
-	b.agent = &agent{world: w, broker: b, installed: random.chance(0.8), reportedAt: longAgo, pagedAt: longAgo, hadOldRulesAt: longAgo, knows: map[sighting]time.Duration{}}
+	b.agent = w.newAgent(b, random.chance(0.8))
 	w.log("broker %d: defaults %v, checks every %s, skew %s", id, b.defaults, b.checkEvery, b.skew)
 	return b
 }

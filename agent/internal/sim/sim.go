@@ -100,9 +100,10 @@ type world struct {
 	calmAt   time.Duration
 	blackout bool
 
-	brokers []*broker
-	topics  []*topic
-	ledger  ledgerTopic
+	// hosts are the brokers, and then the machines of agents with no disk.
+	brokers, hosts []*broker
+	topics         []*topic
+	ledger         ledgerTopic
 	// misses are those that an agent has yet to show.
 	misses []miss
 	// writer is the last agent that took itself for the writer.

@@ -96,8 +96,6 @@ func (w *world) excuseKeeping(t *topic, d *disk) Counter {
 		return excuseFullFrozen
 	case isUnbounded && t.pinnedUntil > answerableAt:
 		return excuseFullPinned
-	case isUnwatched && w.since(t.unmeasuredAt) < reliefCycles*interval, w.since(t.raisedUnmeasuredAt) < reliefCycles*interval:
-		return excuseFullUnmeasured
 	}
 	return ""
 }
@@ -146,7 +144,7 @@ func (w *world) noteAnswers(a *agent) {
 	}
 	for _, t := range w.topics {
 		_, contested := t.appendsSince(a.process, a.cycleBegan-interval)
-		if !contested && !t.frozenByHand && t.changesOn(a.broker, a.cycleBegan) >= a.process.settingsSeen[t] {
+		if !contested && !t.frozenByHand && a.changesSeen(t, a.cycleBegan) >= a.process.settingsSeen[t] {
 			t.answeredAt = a.cycleBegan
 		}
 	}

@@ -3,7 +3,6 @@ package demand
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/hold"
@@ -37,21 +36,25 @@ func Assess(tracked *readers.Topic, failed []*model.Group, past PinMemory) *Topi
 	if !t.HasSettings() {
 		return t
 	}
-	for _, replica := range t.Replicas {
-		baseline := replica.Cautious(t.Baseline.Limits())
+	for partition, timeline := range t.Timelines {
+		if timeline == nil || t.Scene.Peers.KnowBetter(partition) {
+			continue
+		}
+		baseline := timeline.Cautious(t.Baseline.Limits())
 		leadSeconds := t.Scene.LeadSeconds(baseline)
 		t.Own.LeadSeconds = max(t.Own.LeadSeconds, leadSeconds)
-		t.Own.BackDated = t.Own.BackDated || replica.TakesExpiredData(baseline, leadSeconds)
+		t.Own.BackDated = t.Own.BackDated || timeline.TakesExpiredData(baseline, leadSeconds)
 	}
 	for _, group := range tracked.Groups {
 		if group.IsProtected && !group.HasClaim() {
 			t.Own.Excused = append(t.Own.Excused, group.Name)
 		}
 		for _, reader := range group.Readers {
-			t.addReader(reader)
+			if !t.Scene.Peers.KnowBetter(reader.Partition) {
+				t.addReader(reader)
+			}
 		}
 	}
-	t.addUnseenPartitions()
 	t.PinMemory = t.followPins(past)
 	t.Own.Wants = cmp.Or(t.Pinned(), t.Own.Wants)
 	t.All = t.withPeers()
@@ -95,7 +98,7 @@ func (t *Topic) addNeedOfHold(reader *readers.Reader) {
 			Group: reader.Group.Name, Kind: reader.Group.Kind, Partition: reader.Partition.ID, Offset: reader.Progress.Commit,
 		})
 	}
-	isShortest := reader.Threat == hold.ShortMargin && reader.Margin.Seconds < own.Margin.Seconds
+	isShortest := reader.Threat != hold.NearSizeLimit && reader.Margin.Seconds < own.Margin.Seconds
 	if isShortest {
 		own.Margin = reader.Margin
 	}
@@ -109,7 +112,7 @@ func (t *Topic) causeOf(reader *readers.Reader, kind hold.CauseKind) *hold.Cause
 	if reader.IsByLeast {
 		baseline = t.LeastInherited(baseline)
 	}
-	if kind == hold.NearSizeLimit {
+	if kind == hold.NearSizeLimit || kind == hold.MayBeNearSizeLimit {
 		fate.Rule = retention.RuleSize
 	}
 	return &hold.Cause{Kind: kind, Group: reader.Group.Name, Partition: reader.Partition.ID, Fate: fate, Limit: *baseline.Limit(fate.Rule.Key())}
@@ -127,33 +130,4 @@ func (t *Topic) include(need *hold.Need, reader *readers.Reader) {
 		ageMs, followingBytes := reader.Behind(t.Scene.Peers.HasUnseenReplica(reader.Partition))
 		need.AgeMs, need.Bytes = max(need.AgeMs, ageMs), max(need.Bytes, followingBytes)
 	}
-}
-
-// addUnseenPartitions speaks for the partitions that no agent sees, which may need a hold or a higher one.
-func (t *Topic) addUnseenPartitions() {
-	settings := t.LeastInherited(t.Settings)
-	protected := slices.DeleteFunc(slices.Clone(t.Readers.Groups), func(group *readers.Group) bool { return !group.IsProtected })
-	found := t.Readers.Endangered(protected, settings.Limits())
-	if len(found) == 0 {
-		return
-	}
-	own, need := t.Own, &t.Own.Protected
-	for _, replica := range t.Remote {
-		need.BytesPerSecond = max(need.BytesPerSecond, replica.Flow.Peak.Bytes)
-	}
-	baseline := forecast.Forecast{Limits: t.LeastInherited(t.Baseline).Limits(), Inflow: forecast.Rate{Bytes: need.BytesPerSecond}}
-	own.LeadSeconds = max(own.LeadSeconds, t.Scene.LeadSeconds(baseline))
-	for _, reader := range found {
-		// All that is known is that the reader is near a limit, so it needs whatever that keeps.
-		if reader.Rule == retention.RuleTime {
-			need.AgeMs = max(need.AgeMs, settings.RetentionMs.Value)
-		}
-		partition, _ := t.Partition(reader.Partition)
-		need.Bytes = max(need.Bytes, partition.Probe.SizeBytes.Or(settings.RetentionBytes.Value))
-	}
-	first := found[0]
-	own.Wants = cmp.Or(own.Wants, &hold.Cause{
-		Kind: hold.UnseenPartition, Group: first.Name, Partition: first.Partition,
-		Fate: forecast.Fate{Rule: first.Rule}, Limit: *settings.Limit(first.Rule.Key()),
-	})
 }

@@ -56,7 +56,7 @@ func (t *Topic) groupsSeen(failed []*model.Group, counts func(group string) bool
 
 func (t *Topic) rulesAgree() hold.Evidence {
 	if dissenter := t.Scene.Peers.Dissenter; dissenter != nil {
-		return hold.Complete().Lacking(hold.Gap{Kind: hold.RulesDiffer, Broker: dissenter.BrokerID})
+		return hold.Complete().Lacking(hold.Gap{Kind: hold.RulesDiffer, Agent: dissenter.ID})
 	}
 	return hold.Complete()
 }
@@ -74,18 +74,21 @@ func (t *Topic) newNeed(readers hold.Evidence) hold.Need {
 	if t.IsBaselineUnsure {
 		need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.BaselineUnsure})
 	}
-	for _, partition := range t.Partitions {
-		if !partition.Local {
+	for partition, timeline := range t.Timelines {
+		if t.Scene.Peers.KnowBetter(partition) {
 			continue
 		}
 		need.Floors[partition.ID] = noFloor
-		switch replica := t.Replicas[partition.ID]; {
-		case replica == nil:
+		switch {
+		case partition.Local && t.Replicas[partition.ID] == nil:
 			need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.ReplicaUnread, Partition: partition.ID})
-		case !replica.Flow.Measured:
+		case timeline == nil:
+			need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.PartitionUnseen, Partition: partition.ID, Quote: partition.Problem})
+		case !timeline.Inflow().Measured:
 			need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.InflowUnmeasured})
-		default:
-			need.BytesPerSecond = max(need.BytesPerSecond, replica.Flow.Peak.Bytes)
+		}
+		if timeline != nil {
+			need.BytesPerSecond = max(need.BytesPerSecond, timeline.Inflow().Peak.Bytes)
 		}
 	}
 	return need
@@ -114,12 +117,12 @@ func (t *Topic) Proof() hold.Evidence {
 	return evidence
 }
 
-// ProbesSeen is whether the topic's probes show every reader. Every group counts there, whatever the agents' rules say.
-func (t *Topic) ProbesSeen() hold.Evidence {
+// BoundsSeen is whether the topic's bounds show every reader. Every group counts there, whatever the agents' rules say.
+func (t *Topic) BoundsSeen() hold.Evidence {
 	evidence := t.newNeed(t.everyoneSeen).Evidence
 	for _, partition := range t.Partitions {
-		if partition.Probe == nil || partition.Problem != "" {
-			evidence = evidence.Lacking(hold.Gap{Kind: hold.ProbeMissing, Partition: partition.ID, Quote: partition.Problem})
+		if partition.Bounds == nil {
+			evidence = evidence.Lacking(hold.Gap{Kind: hold.PartitionUnseen, Partition: partition.ID, Quote: partition.Problem})
 		}
 	}
 	return evidence

@@ -14,15 +14,15 @@ import (
 // raise. Lowering takes one from every replica's agent, and an agent for every partition.
 func (t *Topic) withPeers() *hold.Demand {
 	all := new(*t.Own)
-	current, latest := map[int32]*model.Verdict{}, map[int32]*model.Verdict{}
+	current, latest := map[model.AgentID]*model.Verdict{}, map[model.AgentID]*model.Verdict{}
 	for _, verdict := range t.FreshVerdicts() {
 		merge(all, verdict)
 		if !verdict.From.Witnessed && t.Scene.Enforcing {
 			continue
 		}
-		latest[verdict.From.BrokerID] = verdict.Verdict
+		latest[verdict.From.ID] = verdict.Verdict
 		if verdict.Generation == t.Intent.Generation {
-			current[verdict.From.BrokerID] = verdict.Verdict
+			current[verdict.From.ID] = verdict.Verdict
 			t.checkFloors(all, verdict.Verdict)
 		}
 	}
@@ -38,7 +38,7 @@ func merge(all *hold.Demand, verdict scene.Verdict) {
 		if quote == "" {
 			return nil
 		}
-		return &hold.Cause{Kind: hold.Reported, Broker: verdict.From.BrokerID, Quote: quote}
+		return &hold.Cause{Kind: hold.Reported, Agent: verdict.From.ID, Quote: quote}
 	}
 	all.Wants = cmp.Or(all.Wants, quoted(verdict.Wants))
 	all.Lingers = cmp.Or(all.Lingers, quoted(verdict.Lingers))
@@ -57,7 +57,7 @@ func merge(all *hold.Demand, verdict scene.Verdict) {
 // mergeNeed adds another agent's need, as it may have grown since its report.
 func mergeNeed(need *hold.Need, other model.Need, from *model.AgentReport) {
 	if other.Unknown != "" {
-		need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.PeerLacks, Broker: from.BrokerID, Quote: other.Unknown})
+		need.Evidence = need.Evidence.Lacking(hold.Gap{Kind: hold.PeerLacks, Agent: from.ID, Quote: other.Unknown})
 	}
 	need.AgeMs = max(need.AgeMs, other.AgeMs+from.Age.Milliseconds())
 	need.Bytes = max(need.Bytes, other.Bytes+int64(other.BytesPerSecond*from.Age.Seconds()))
@@ -86,18 +86,17 @@ func isBelow(group *readers.Group, floors map[int32]int64) bool {
 	return false
 }
 
-// allJudged is whether the verdicts, by broker, cover every replica that has an agent, and every partition.
-func (t *Topic) allJudged(verdicts map[int32]*model.Verdict) hold.Evidence {
+// allJudged is whether the verdicts cover every replica that has a sidecar, and every partition.
+func (t *Topic) allJudged(verdicts map[model.AgentID]*model.Verdict) hold.Evidence {
 	for _, partition := range t.Partitions {
-		isCovered := partition.Local
 		for _, id := range partition.Replicas {
-			if t.Scene.Peers.Fresh[id] == nil {
-				continue
+			if sidecar := model.AgentID(id); t.Scene.Peers.Fresh[sidecar] != nil && !verdicts[sidecar].Covers(partition.ID) {
+				return hold.Complete().Lacking(hold.Gap{Kind: hold.VerdictMissing, Agent: sidecar, Partition: partition.ID})
 			}
-			if !verdicts[id].Covers(partition.ID) {
-				return hold.Complete().Lacking(hold.Gap{Kind: hold.VerdictMissing, Broker: id, Partition: partition.ID})
-			}
-			isCovered = true
+		}
+		_, isCovered := t.Own.Everyone.Floors[partition.ID]
+		for _, verdict := range verdicts {
+			isCovered = isCovered || verdict.Covers(partition.ID)
 		}
 		if !isCovered {
 			return hold.Complete().Lacking(hold.Gap{Kind: hold.NoAgent, Partition: partition.ID})

@@ -165,7 +165,7 @@ func costOfShedding(t *demand.Topic) string {
 	offsets := map[string]int64{}
 	for _, replica := range t.Replicas {
 		if taken := len(replica.TakenBy(t.Baseline.Limits())); taken > 0 {
-			for _, loss := range t.Readers.LossesBelow(replica, replica.Log.EndOf(taken-1)) {
+			for _, loss := range t.Readers.LossesIn(replica.Partition, replica.Log.EndOf(taken-1)) {
 				offsets[loss.Name] += loss.ToOffset - loss.FromOffset
 			}
 		}

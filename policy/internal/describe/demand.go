@@ -37,7 +37,7 @@ func Gap(t *demand.Topic, evidence hold.Evidence) string {
 	case hold.NamedGroupMissing:
 		return fmt.Sprintf("its rule names %s, which has no commit on it", group)
 	case hold.RulesDiffer:
-		return fmt.Sprintf("the agent of broker %d runs with other rules", gap.Broker)
+		return agentName(gap.Agent) + " runs with other rules"
 	case hold.ReplicaUnread:
 		return fmt.Sprintf("partition %d is in none of the log dirs that could be read", gap.Partition)
 	case hold.InflowUnmeasured:
@@ -47,13 +47,13 @@ func Gap(t *demand.Topic, evidence hold.Evidence) string {
 	case hold.GroupWentBack:
 		return group + " is new or has gone back since another agent's report"
 	case hold.VerdictMissing:
-		return fmt.Sprintf("the agent of broker %d has not reported on partition %d yet", gap.Broker, gap.Partition)
+		return fmt.Sprintf("%s has not reported on partition %d yet", agentName(gap.Agent), gap.Partition)
 	case hold.NoAgent:
 		return fmt.Sprintf("no agent sees partition %d", gap.Partition)
-	case hold.ProbeMissing:
+	case hold.PartitionUnseen:
 		return fmt.Sprintf("partition %d: %s", gap.Partition, cmp.Or(gap.Quote, "its leader did not answer"))
 	case hold.PeerLacks:
-		return fmt.Sprintf("on broker %d, %s", gap.Broker, gap.Quote)
+		return quoted(gap.Agent, gap.Quote)
 	case hold.NotAssessed:
 	}
 	return "its readers have not been assessed"
@@ -75,8 +75,8 @@ func cause(c *hold.Cause) string {
 		return fmt.Sprintf("%s could lose data %s by %s", who(c.Group, c.Partition), inWords(c.Fate.Seconds), by(c.Fate.Rule, c.Limit))
 	case hold.NearSizeLimit:
 		return who(c.Group, c.Partition) + " is within a quarter of " + by(c.Fate.Rule, c.Limit)
-	case hold.UnseenPartition:
-		return fmt.Sprintf("%s, which no agent sees, could soon lose data by %s", who(c.Group, c.Partition), by(c.Fate.Rule, c.Limit))
+	case hold.MayBeNearSizeLimit:
+		return who(c.Group, c.Partition) + " lags by an amount that is not measured, so it may be near " + by(c.Fate.Rule, c.Limit)
 	case hold.Backfill:
 		return fmt.Sprintf("partition %d is still being written with timestamps that the baseline would delete", c.Partition)
 	case hold.Skipped:
@@ -90,7 +90,7 @@ func cause(c *hold.Cause) string {
 
 func withBroker(c *hold.Cause) string {
 	if c != nil && c.Kind == hold.Reported {
-		return fmt.Sprintf("on broker %d, %s", c.Broker, c.Quote)
+		return quoted(c.Agent, c.Quote)
 	}
 	return cause(c)
 }
@@ -140,4 +140,18 @@ func sizedBy(t *demand.Topic, bound hold.Bound) string {
 		return fmt.Sprintf("broker %d is down%s", t.Down.Or(0), onlyTheCeiling)
 	}
 	return cmp.Or(unbounded(t.Unbounded), t.Room.Unknown)
+}
+
+func agentName(id model.AgentID) string {
+	if id.CoversCluster() {
+		return "the agent " + id.String()
+	}
+	return fmt.Sprintf("the agent of broker %d", id)
+}
+
+func quoted(id model.AgentID, quote string) string {
+	if id.CoversCluster() {
+		return quote
+	}
+	return fmt.Sprintf("on broker %d, %s", id, quote)
 }

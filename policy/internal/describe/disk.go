@@ -25,20 +25,17 @@ func (d *Draft) addDisks(result pressure.Result) {
 			}
 		}
 		d.report.Disks = append(d.report.Disks, row)
-		if disk.Blind == pressure.NoCapacity {
+		if disk.Blind == pressure.NoCapacity && disk.Exact {
 			d.missing("log dir " + row.Path + ": " + row.Reason)
 		}
-		if row.InReserve {
-			d.page(report.Incident{Kind: report.IncidentDiskReserve, Path: row.Path, Message: fmt.Sprintf(
-				"%s has %s free, inside its reserve of %s: %s", row.Path, report.FormatSize(row.FreeBytes), report.FormatSize(row.ReserveBytes), row.Reason)})
+		if row.InReserve && !disk.HasAgent {
+			d.page(report.Incident{Kind: report.IncidentDiskReserve, Path: row.Name(), Message: fmt.Sprintf(
+				"%s has %s free, inside its reserve of %s: %s", row.Name(), report.FormatSize(row.FreeBytes), report.FormatSize(row.ReserveBytes), row.Reason)})
 		}
 	}
 	slices.SortStableFunc(d.report.Disks, report.CompareDisks)
 	for _, filling := range result.Fillings {
-		path := filling.Disk.Path
-		if filling.Disk.IsRemote {
-			path = filling.Disk.Name
-		}
+		path := filling.Disk.Name()
 		d.page(report.Incident{Kind: report.IncidentDiskFilling, Path: path, Message: path + whatComesNext(filling)})
 	}
 	for _, reclaim := range result.Reclaims {
@@ -56,6 +53,9 @@ func diskReason(disk *pressure.Disk) string {
 	case pressure.DirUnread:
 		return disk.FirstDir.Problem
 	case pressure.NoCapacity:
+		if !disk.Exact {
+			return "the broker does not tell its capacity, as none before Kafka 3.3 does"
+		}
 		return "the filesystem did not report its capacity"
 	case pressure.ClusterSilent:
 		return "its growth is not known, because " + model.ClusterSilent

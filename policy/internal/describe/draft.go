@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -45,7 +44,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 		}
 	}
 	d := &Draft{scene: s, disks: disks.Disks, missed: map[string]bool{}, report: report.Report{
-		At: s.Now, ClusterID: s.ClusterID, BrokerID: s.BrokerID, Complete: true, Agents: agents(s),
+		At: s.Now, ClusterID: s.ClusterID, BrokerID: s.BrokerID, WholeCluster: s.WholeCluster, Complete: true, Agents: agents(s),
 		Readers: make([]report.Reader, 0, rows), Holds: []report.Hold{}, Disks: []report.Disk{}, Topics: []report.TopicReport{},
 		Incidents: []report.Incident{}, Advice: []report.Advice{}, Unknown: []string{},
 		Pins: append([]model.Pin{}, s.LivePins...), Freezes: append([]model.Freeze{}, s.Freezes...),
@@ -164,17 +163,25 @@ func (d *Draft) addUnseen() {
 }
 
 func (d *Draft) addRetention(t *scene.Topic) {
-	if len(t.Replicas) == 0 {
-		return
-	}
-	row := report.TopicReport{Topic: t.Name, Replicas: len(t.Replicas), InflowBytesPerSecond: units.Known(0.0), Reason: t.Problem}
+	row := report.TopicReport{Topic: t.Name, InflowBytesPerSecond: units.Known(0.0), Reason: t.Problem}
 	row.Labels = t.TopicRule.Labels
 	limits, kept := t.Settings.Limits(), forecast.NeverGoes
+	add := func(timeline scene.Timeline) {
+		row.Replicas++
+		row.Bytes += timeline.SizeBytes().Or(0)
+		row.InflowBytesPerSecond = units.Sum(row.InflowBytesPerSecond, timeline.InflowBytesPerSecond())
+		kept = forecast.Sooner(kept, timeline.Likely(limits).Keeps())
+	}
 	for _, id := range slices.Sorted(maps.Keys(t.Replicas)) {
-		replica := t.Replicas[id]
-		row.Bytes += replica.Log.SizeBytes()
-		row.InflowBytesPerSecond = units.Sum(row.InflowBytesPerSecond, replica.InflowBytesPerSecond())
-		kept = forecast.Sooner(kept, replica.Likely(limits).Keeps())
+		add(t.Replicas[id])
+	}
+	for partition, timeline := range t.Timelines {
+		if timeline != nil && !partition.Local {
+			add(timeline)
+		}
+	}
+	if row.Replicas == 0 && (!t.Scene.WholeCluster || t.Scene.IsSilent()) {
+		return
 	}
 	switch {
 	case t.Scene.IsSilent():
@@ -182,6 +189,9 @@ func (d *Draft) addRetention(t *scene.Topic) {
 		d.missing("settings of " + t.Name + ": " + t.Problem)
 	case limits.Bytes > 0 && row.InflowBytesPerSecond.IsUnknown():
 		row.Reason = inflowUnmeasured
+		if len(t.Remote) == 0 && len(t.Replicas) == 0 {
+			row.Reason = "the size limit depends on sizes, which the brokers do not tell"
+		}
 	case kept.Rule == retention.RuleNone:
 		row.KeepsSeconds, row.Reason = units.Never(), whyNothingGoes(t.Settings, limits)
 	default:
@@ -195,9 +205,10 @@ func (d *Draft) addRetention(t *scene.Topic) {
 
 func agents(s *scene.Scene) []report.AgentStatus {
 	rows, hasWriter := []report.AgentStatus{}, false
+	hasClusterAgent := slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return agent.ID.CoversCluster() && agent.IsFresh(s.Rules.Interval) })
 	for _, agent := range s.Peers.Reports {
 		row := report.AgentStatus{
-			BrokerID: agent.BrokerID, State: report.AgentFresh, Version: agent.Version,
+			Name: agent.ID.String(), BrokerID: int32(max(agent.ID, model.Nobody)), State: report.AgentFresh, Version: agent.Version,
 			RulesFingerprint: agent.Rules, ReportAgeSeconds: units.TimeUntil(agent.Age.Seconds()),
 		}
 		switch {
@@ -208,14 +219,21 @@ func agents(s *scene.Scene) []report.AgentStatus {
 		case agent.Blind:
 			row.State = report.AgentBlind
 		}
+		if agent.ID.CoversCluster() && !row.IsReporting() && hasClusterAgent {
+			continue // it has been replaced, as a pod is
+		}
 		row.Writer = row.IsReporting() && !hasWriter
 		rows, hasWriter = append(rows, row), hasWriter || row.Writer
 	}
+	hasSidecars := slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return !agent.ID.CoversCluster() })
 	for _, id := range s.Brokers {
-		if len(s.Agents) > 0 && !slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return agent.BrokerID == id }) {
-			rows = append(rows, report.AgentStatus{BrokerID: id, State: report.AgentNone})
+		sidecar := model.AgentID(id)
+		if hasSidecars && !hasClusterAgent && !slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return agent.ID == sidecar }) {
+			rows = append(rows, report.AgentStatus{Name: sidecar.String(), BrokerID: id, State: report.AgentNone})
 		}
 	}
-	slices.SortFunc(rows, func(a, b report.AgentStatus) int { return cmp.Compare(a.BrokerID, b.BrokerID) })
+	slices.SortStableFunc(rows, func(a, b report.AgentStatus) int {
+		return model.CompareAgents(model.AgentID(a.BrokerID), model.AgentID(b.BrokerID))
+	})
 	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/scene"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
@@ -16,11 +17,11 @@ import (
 func Partition(t *demand.Topic, replica *scene.Replica, rows []report.Reader) report.PartitionExplanation {
 	settings, log := t.Labelled(t.Settings), replica.Log
 	p := report.PartitionExplanation{
-		TopicPartition: replica.TopicPartition, LogDir: replica.Dir.Path,
+		TopicPartition: replica.TopicPartition, LogDir: replica.Dir.Path, Exact: true,
 		Settings:    []string{Setting(settings, retention.KeyMs), Setting(settings, retention.KeyBytes), cleanupPolicy(settings)},
 		StartOffset: log.StartOffset, HighWatermark: log.HighWatermark, EndOffset: log.EndOffset,
 		Bytes: log.SizeBytes(), InflowBytesPerSecond: replica.InflowBytesPerSecond(), BaselineStartOffset: baselineStartOffset(t, replica),
-		Readers: []report.Reader{}, Segments: segments(replica, settings), Warnings: append([]string{}, replica.Warnings...),
+		Readers: rowsOf(replica.TopicPartition, rows), Segments: segments(replica, settings), Warnings: append([]string{}, replica.Warnings...),
 	}
 	switch {
 	case settings.Tiered():
@@ -30,12 +31,38 @@ func Partition(t *demand.Topic, replica *scene.Replica, rows []report.Reader) re
 	case settings.Compact:
 		p.Warnings = append(p.Warnings, "the topic is compacted: the cleaner also rewrites these segments, and offsets do not count records")
 	}
-	for _, row := range rows {
-		if row.TopicPartition == replica.TopicPartition {
-			p.Readers = append(p.Readers, row)
-		}
+	return p
+}
+
+// BoundedPartition explains one whose segments are not seen.
+func BoundedPartition(t *demand.Topic, id int32, rows []report.Reader) report.PartitionExplanation {
+	bounded, settings := t.Bounded[id], t.LeastInherited(t.Labelled(t.Settings))
+	key := model.TopicPartition{Topic: t.Name, Partition: id}
+	warning := "no segment can be seen from here, so each time is the least that can be true"
+	if !bounded.OldestMs().IsUnknown() {
+		warning += "; the first record is " + units.FormatSeconds(bounded.SpanSeconds()) + " old"
+	}
+	p := report.PartitionExplanation{
+		TopicPartition: key,
+		Settings:       []string{Setting(settings, retention.KeyMs), Setting(settings, retention.KeyBytes), cleanupPolicy(settings)},
+		StartOffset:    bounded.StartOffset, HighWatermark: bounded.EndOffset, EndOffset: bounded.EndOffset, BaselineStartOffset: bounded.StartOffset,
+		Bytes: bounded.SizeBytes().Or(0), InflowBytesPerSecond: bounded.InflowBytesPerSecond(),
+		Readers: rowsOf(key, rows), Segments: []report.SegmentExplanation{}, Warnings: []string{warning},
+	}
+	if t.IsRaised() {
+		p.BaselineStartOffset = bounded.Cautious(t.Baseline.Limits()).KeptFrom()
 	}
 	return p
+}
+
+func rowsOf(key model.TopicPartition, rows []report.Reader) []report.Reader {
+	own := []report.Reader{}
+	for _, row := range rows {
+		if row.TopicPartition == key {
+			own = append(own, row)
+		}
+	}
+	return own
 }
 
 // onDisk names the setting behind a rule that deletes local files.

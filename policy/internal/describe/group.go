@@ -28,7 +28,9 @@ func (d *Draft) addGroup(t *demand.Topic, group *readers.Group, outlooks []reade
 		d.left[groupOnTopic{group.Name, t.Name}] = true
 	}
 
-	atRisk := where(outlooks, func(o *readers.Outlook) bool { return o.Row.State == report.StateAtRisk })
+	atRisk := where(outlooks, func(o *readers.Outlook) bool {
+		return o.Row.State == report.StateAtRisk && !t.Scene.Peers.KnowBetter(o.Partition)
+	})
 	if len(atRisk) > 0 {
 		worst := atRisk[0]
 		isUrgent := slices.ContainsFunc(atRisk, func(o *readers.Outlook) bool { return o.IsUrgent })

@@ -56,7 +56,7 @@ func (d *Draft) addHold(t *demand.Topic, decision hold.Decision, until protectio
 	}
 	for _, disk := range d.disks {
 		if disk.Share(t.Name) != nil {
-			until.limit(disk.FullInSeconds.Or(units.Forever), func() string { return "the space on " + disk.Path })
+			until.limit(disk.FullInSeconds.Or(units.Forever), func() string { return "the space on " + disk.Name() })
 		}
 	}
 	if until.seconds <= units.HorizonSeconds {
@@ -87,6 +87,9 @@ func (d *Draft) addRule(t *demand.Topic, decision hold.Decision) {
 	}
 	if rule.Reclaim != nil {
 		row.Note = cmp.Or(row.Note, prefixed("it is never reclaimed: ", Bar(t.Topic, t.BarToTrimming())))
+		if len(t.Scene.LogDirs) == 0 {
+			row.Note = cmp.Or(row.Note, "only an agent on a broker reclaims")
+		}
 	}
 	if rule.Hold != nil {
 		row.Note = cmp.Or(row.Note, unbounded(t.Unbounded))

@@ -22,6 +22,8 @@ func readerReason(t *demand.Topic, o *readers.Outlook) string {
 		return fmt.Sprintf("offsets %d to %d were deleted before it committed them%s", o.Progress.Position, o.Progress.StartOffset-1, remarks(t, o))
 	case !o.IsForecast:
 		return inflowUnmeasured
+	case o.IsSizeUnmeasured:
+		return standing(o, t.Scene.NowMs) + "; " + sizeUnmeasured(t, o) + remarks(t, o)
 	}
 	return standing(o, t.Scene.NowMs) + "; " + future(t, o) + remarks(t, o)
 }
@@ -43,8 +45,11 @@ func doubt(t *scene.Topic, r *readers.Reader) string {
 		return "the topic's settings are not known: " + t.Problem
 	case readers.ReplicaUnread:
 		return "its replica is in none of the log dirs that could be read"
-	case readers.OnlyRemote:
-		return "its next record is only in remote storage, whose segments cannot be seen from here; nothing is lost yet"
+	case readers.Undated:
+		if r.Replica != nil {
+			return "its next record is only in remote storage, and the leader has not told its age; nothing is lost yet"
+		}
+		return "the leader has not told the age of its next record; nothing is lost yet"
 	case readers.NoDoubt:
 	}
 	return ""
@@ -59,7 +64,7 @@ func standing(o *readers.Outlook, nowMs int64) string {
 	case o.Row.Pace == report.PaceKeepingUp:
 		pace = "keeping up"
 	case o.Row.Pace == report.PaceBehind:
-		pace = "reading " + offsetRate(o.Row.OffsetsPerSecond.Or(0)) + " against an inflow of " + offsetRate(o.Replica.Flow.Steady.Offsets)
+		pace = "reading " + offsetRate(o.Row.OffsetsPerSecond.Or(0)) + " against an inflow of " + offsetRate(o.Timeline.Inflow().Steady.Offsets)
 	case o.Row.Pace == report.PaceUnknown:
 	case o.Group.Pin != nil:
 		pace = "pinned"
@@ -68,7 +73,32 @@ func standing(o *readers.Outlook, nowMs int64) string {
 	default:
 		pace = "taken as stalled"
 	}
+	switch {
+	case o.Row.UnreadBytes.IsUnknown():
+		return pace + ", with " + units.Plural(o.Row.UnreadOffsets.Or(0), "offset") + " unread"
+	case !o.Row.Exact:
+		return pace + ", with at most " + units.FormatBytes(o.Place.UnreadBytes) + " unread"
+	}
 	return pace + ", with " + units.FormatBytes(o.Place.UnreadBytes) + " unread"
+}
+
+func sizeUnmeasured(t *demand.Topic, o *readers.Outlook) string {
+	why := "not all that it has unread was seen to arrive"
+	if o.Timeline.SizeBytes().IsUnknown() {
+		why = "the brokers tell no sizes"
+	}
+	return "how near it is to " + byRule(retention.RuleSize, t.Labelled(t.Settings)) + " is not known, as " + why
+}
+
+// when words a time that may only be a bound.
+func when(o *readers.Outlook, seconds float64) string {
+	switch {
+	case o.Row.Exact:
+		return inWords(seconds)
+	case seconds <= 0:
+		return "from now on"
+	}
+	return "in at least " + units.FormatSeconds(seconds)
 }
 
 func future(t *demand.Topic, o *readers.Outlook) string {
@@ -77,13 +107,16 @@ func future(t *demand.Topic, o *readers.Outlook) string {
 	case !isComing && o.InForce.Rule == retention.RuleNone:
 		return "nothing is due to go: " + whyNothingGoes(t.Settings, t.Settings.Limits())
 	case !isComing && o.InForce.Rule == retention.RuleCompaction:
-		return "if it stops, a tombstone that it has not read can go " + inWords(o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Settings)
+		return "if it stops, a tombstone that it has not read can go " + when(o, o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Settings)
 	case o.Loss.Rule == retention.RuleCompaction && isComing:
-		return "can miss a key's deletion " + inWords(seconds) + ", as the cleaner removes tombstones by " + by(o.Loss.Rule, o.Loss.Limit)
+		return "can miss a key's deletion " + when(o, seconds) + ", as the cleaner removes tombstones by " + by(o.Loss.Rule, o.Loss.Limit)
 	case !isComing:
-		return "if it stops, its next record can go " + inWords(o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Labelled(t.Settings))
+		return "if it stops, its next record can go " + when(o, o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Labelled(t.Settings))
 	}
-	words := "loses data " + inWords(seconds) + " by " + by(o.Loss.Rule, o.Loss.Limit)
+	words := "loses data " + when(o, seconds) + " by " + by(o.Loss.Rule, o.Loss.Limit)
+	if !o.Row.Exact {
+		words = "can lose data " + when(o, seconds) + " by " + by(o.Loss.Rule, o.Loss.Limit)
+	}
 	if o.Loss.Rule == retention.RuleLogStart {
 		words = "this replica no longer has its next record, which a change of leader would lose"
 	}
@@ -116,6 +149,7 @@ func remarks(t *demand.Topic, o *readers.Outlook) (text string) {
 	add(!o.HasCommit() && isFromStart, uncommitted+"start")
 	add(!o.HasCommit() && !isFromStart && !o.IsLost, uncommitted+"end when it was first seen")
 	add(o.Group.HasLeft && lags, "none of its members reads this topic any more")
+	add(!o.Row.Exact && lags && t.Scene.Peers.KnowBetter(o.Partition), "an agent on one of its brokers sees the segments, and has the last word")
 	add(o.IsBystander, "no rule protects it, and only a hold for others keeps its data")
 	add(lags && o.Group.IsProtected && t.Frozen != nil, "retaind is frozen for this topic")
 	add(lags && !o.Group.IsProtected && t.Barred != model.NoBar, Bar(t.Topic, t.Barred))
@@ -137,6 +171,8 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 	}
 	const old = "its commit was already below the log start when first seen"
 	switch {
+	case loss.MayBeMarker:
+		return "may have been skipped, or only the end of a transaction: it was the last offset, and the group never committed it"
 	case loss.Evidence == model.LossSkipped && loss.ToOffset <= loss.StartOffset:
 		return "may have been skipped: its commit and the log start both passed them between two looks: " + deletedBy
 	case loss.Evidence == model.LossSkipped:

@@ -5,13 +5,15 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/retaind/retaind/policy/bounds"
 )
 
 // ByPartition is a map from a partition's id, kept as a sorted slice: a broker
 // has thousands of these, and Go's map takes three times the memory. In JSON it is an object.
-type ByPartition[V Inflow | Progress | Overdue] []ofPartition[V]
+type ByPartition[V Inflow | Progress | Overdue | *bounds.Log] []ofPartition[V]
 
-type ofPartition[V Inflow | Progress | Overdue] struct {
+type ofPartition[V Inflow | Progress | Overdue | *bounds.Log] struct {
 	ID    int32
 	value V
 }

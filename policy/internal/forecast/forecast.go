@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
@@ -45,10 +46,14 @@ func (f Fate) after(previous Fate) Fate {
 // Forecast runs the deletion rule forward in time, for one replica under one
 // pair of limits and a constant inflow.
 type Forecast struct {
-	Log    retention.Log
-	Limits retention.Limits
-	Inflow Rate
-	NowMs  int64
+	Log retention.Log
+	// Bounds stand in for Log's segments where those are not seen.
+	// IsHopeful then counts only the bytes that are known to follow a record, and not all that may.
+	Bounds    *bounds.Log
+	IsHopeful bool
+	Limits    retention.Limits
+	Inflow    Rate
+	NowMs     int64
 	// RollSeconds is when the active segment closes, and PeriodSeconds how long each later one is open.
 	RollSeconds, PeriodSeconds float64
 	// WritesGoOn assumes that the active segment gets no older until it closes.
@@ -126,20 +131,40 @@ func (f Forecast) Keeps() Fate {
 	return kept
 }
 
+// spans yields the end of each run of offsets that goes at once, and its fate. Runs before from may be left out.
+func (f Forecast) spans(from int64) iter.Seq2[int64, Fate] {
+	if f.Bounds != nil {
+		return f.boundedSpans(from)
+	}
+	return func(yield func(int64, Fate) bool) {
+		for index, fate := range f.Fates() {
+			if !yield(f.Log.EndOf(index), fate) {
+				return
+			}
+		}
+	}
+}
+
+// isGone is true if this replica has deleted the record already, and only the leader's copy is left.
+func (f Forecast) isGone(position int64) bool {
+	return f.Bounds == nil && position < min(f.Log.Segments[0].BaseOffset, f.Log.EndOffset)
+}
+
 // Margin is the fate of the record at position, or of one written now if there is none yet.
 func (f Forecast) Margin(position int64) Fate {
 	var last Fate
-	for index, goes := range f.Fates() {
-		if position < f.Log.Segments[0].BaseOffset {
-			break // this replica has deleted it already; only the leader's copy is left
-		}
-		if position < f.Log.EndOf(index) {
-			return goes
-		}
-		last = goes
-	}
-	if position < f.Log.EndOffset {
+	switch {
+	case f.isGone(position):
 		return Fate{Rule: retention.RuleLogStart}
+	case f.Bounds == nil:
+		for index, goes := range f.Fates() {
+			if position < f.Log.EndOf(index) {
+				return goes
+			}
+			last = goes
+		}
+	case position < f.Log.EndOffset:
+		return f.boundedFate(position)
 	}
 	return Sooner(f.BySize(f.RollSeconds, 0), f.ByTime(f.NowMs)).after(last)
 }
@@ -147,6 +172,9 @@ func (f Forecast) Margin(position int64) Fate {
 // WorstMargin assumes a segment that ends at the reader's next record, as one
 // may on a replica that no agent sees.
 func (f Forecast) WorstMargin(place model.Place) Fate {
+	if f.Bounds != nil {
+		return f.Margin(place.Offset)
+	}
 	return Sooner(f.BySize(0, place.UnreadBytes), f.ByTime(place.NextTimestampMs.Or(f.NowMs)))
 }
 
@@ -154,12 +182,12 @@ func (f Forecast) WorstMargin(place model.Place) Fate {
 // must be read before it goes, and when that is.
 func (f Forecast) deadlines(position int64) iter.Seq2[float64, Fate] {
 	return func(yield func(float64, Fate) bool) {
-		if position < f.Log.Segments[0].BaseOffset && !yield(1, Fate{Rule: retention.RuleLogStart}) {
+		if f.isGone(position) && !yield(1, Fate{Rule: retention.RuleLogStart}) {
 			return
 		}
-		for index, goes := range f.Fates() {
-			offsets := float64(f.Log.EndOf(index) - position)
-			if f.Log.IsActive(index) && f.WritesGoOn {
+		for end, goes := range f.spans(position) {
+			offsets := float64(end - position)
+			if end == f.Log.EndOffset && f.WritesGoOn {
 				offsets += f.Inflow.Offsets * f.RollSeconds
 			}
 			if offsets > 0 && !yield(offsets, goes) {

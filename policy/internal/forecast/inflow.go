@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -11,8 +12,8 @@ import (
 const (
 	// sustainedIntervals is the span of the running average, in intervals.
 	sustainedIntervals = 20
-	// historyMinSeconds is how far back a log must reach for its own size to say something about its inflow.
-	historyMinSeconds = 3600
+	// HistoryMinSeconds is how far back a log must reach for its own size to say something about its inflow.
+	HistoryMinSeconds = 3600
 	// IdleBytesPerSecond is where a decaying average counts as nothing.
 	IdleBytesPerSecond = 0.001
 )
@@ -46,6 +47,8 @@ type Inflow struct {
 	Recent [3]Rate `json:"recent"`
 	// IsFirst is true while only one interval has been measured.
 	IsFirst bool `json:"is_first,omitempty"`
+	// Unsized is true where the brokers tell no sizes.
+	Unsized bool `json:"unsized,omitempty"`
 	// NetBytesPerSecond is growth less what compaction took.
 	NetBytesPerSecond float64 `json:"net_bytes_per_second"`
 }
@@ -55,24 +58,53 @@ func (in Inflow) Observe(log retention.Log, leaderEnd, nowMs int64, interval tim
 	active := log.Segments[len(log.Segments)-1]
 	next := Inflow{AtMs: nowMs, ActiveBase: active.BaseOffset, ActiveBytes: active.SizeBytes, EndOffset: log.EndOffset, SizeBytes: log.SizeBytes()}
 	next.Behind = max(0, leaderEnd-log.EndOffset, in.EndOffset+in.Behind-max(log.EndOffset, in.EndOffset))
+	appended := Rate{Bytes: in.appendedBytes(log), Offsets: float64(log.EndOffset - in.EndOffset)}
+	if in.Behind > 0 || next.Behind > 0 {
+		// Copying a backlog ends. What lasts is the pace of the leader.
+		appended.Offsets += float64(next.Behind - in.Behind)
+		appended.Bytes = appended.Offsets * log.BytesPerOffset()
+	}
+	return in.fold(next, appended, interval)
+}
+
+// ObserveSize is Observe for a partition of which only the size is told. Across a deletion offsets count at
+// their mean size, and with no size as large as they can be. The log start takes the place of the active segment.
+func (in Inflow) ObserveSize(look bounds.Look, nowMs int64, interval time.Duration) Inflow {
+	sizeBytes, isSized := look.SizeBytes.Get()
+	next := Inflow{AtMs: nowMs, ActiveBase: look.StartOffset, EndOffset: look.EndOffset, SizeBytes: sizeBytes, Unsized: !isSized}
+	if in.Unsized != next.Unsized {
+		in = Inflow{}
+	}
+	appended := Rate{Bytes: float64(sizeBytes - in.SizeBytes), Offsets: float64(look.EndOffset - in.EndOffset)}
+	meanBytes := float64(sizeBytes) / float64(max(1, look.EndOffset-look.StartOffset))
+	switch {
+	case !isSized:
+		appended.Bytes = appended.Offsets * float64(look.MaxBatchBytes)
+	case appended.Offsets == 0:
+		appended.Bytes = 0
+	case look.IsTiered && appended.Bytes <= 0:
+		appended.Bytes = appended.Offsets * in.Sustained.Bytes / max(in.Sustained.Offsets, IdleBytesPerSecond)
+	case look.StartOffset != in.ActiveBase || appended.Bytes <= 0:
+		appended.Bytes = max(appended.Bytes, appended.Offsets*meanBytes)
+	}
+	return in.fold(next, appended, interval)
+}
+
+// fold takes the sizes of the next look, and what was appended since the last.
+func (in Inflow) fold(next Inflow, appended Rate, interval time.Duration) Inflow {
 	if in.AtMs == 0 {
 		return next
 	}
-	elapsed := units.SecondsBetween(in.AtMs, nowMs)
+	elapsed := units.SecondsBetween(in.AtMs, next.AtMs)
 	if elapsed >= 0 && elapsed < interval.Seconds()/2 {
 		return in // too short a time to divide by
 	}
 	next.WatchedSeconds, next.Sustained, next.Recent, next.NetBytesPerSecond = in.WatchedSeconds, in.Sustained, in.Recent, in.NetBytesPerSecond
-	if elapsed <= 0 || log.EndOffset < in.EndOffset {
+	if elapsed <= 0 || next.EndOffset < in.EndOffset {
 		return next // the clock or the log went back: keep the rates, and measure from here
 	}
 
-	latest := Rate{Bytes: in.appendedBytes(log) / elapsed, Offsets: float64(log.EndOffset-in.EndOffset) / elapsed}
-	if in.Behind > 0 || next.Behind > 0 {
-		// Copying a backlog ends. What lasts is the pace of the leader.
-		latest.Offsets = float64(log.EndOffset+next.Behind-in.EndOffset-in.Behind) / elapsed
-		latest.Bytes = latest.Offsets * log.BytesPerOffset()
-	}
+	latest := Rate{Bytes: appended.Bytes / elapsed, Offsets: appended.Offsets / elapsed}
 	next.IsFirst = in.WatchedSeconds == 0
 	next.Recent = [3]Rate{latest, in.Recent[0], in.Recent[1]}
 	next.WatchedSeconds = min(in.WatchedSeconds+elapsed, max(elapsed, sustainedIntervals*interval.Seconds()))
@@ -143,7 +175,7 @@ func (in Inflow) Flow(history Rate) Flow {
 // keeps a nightly batch in the forecast through the quiet hours.
 func HistoryRate(log retention.Log, closedMs, nowMs int64) Rate {
 	span := units.SecondsBetween(closedMs, nowMs)
-	if len(log.Segments) < 2 || span < historyMinSeconds {
+	if len(log.Segments) < 2 || span < HistoryMinSeconds {
 		return Rate{}
 	}
 	return Rate{Bytes: float64(retention.SumBytes(log.Segments[1:])) / span, Offsets: float64(log.EndOffset-log.EndOf(0)) / span}

@@ -152,15 +152,15 @@ func (p Progress) JumpedBy(look Sighting) bool {
 	return look.Commit > p.Commit && look.Position > from && look.Position-from >= (look.End-from)/2
 }
 
-// HasSurelyReset is for a reader that was overtaken unseen. It is true if that was moving too slowly by far, and has gone on at
-// its pace from the new log start or has jumped to the end. Any other may have started, or sped up, just in time.
+// HasSurelyReset is for a reader that was overtaken unseen. It is true if that was moving too slowly by far, and has
+// gone on at its pace from the new log start. Any other may have started, or sped up, just in time.
 func (p Progress) HasSurelyReset(look Sighting, interval time.Duration) bool {
 	reach := int64(math.Ceil(2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)))
 	isPaceKnown := len(p.Steps) > 1 && units.SecondsBetween(p.SeenMs, look.AtMs) <= model.FreshIntervals*interval.Seconds()
 	if !isPaceKnown || p.Pace(p.SeenMs, interval) != report.PaceBehind || look.Start <= p.Position+reach {
 		return false
 	}
-	return look.Position <= look.Start+reach || p.JumpedBy(look)
+	return look.Position <= look.Start+reach
 }
 
 // IsFollowedBy is true if a look continues from a commit that was seen.

@@ -176,13 +176,16 @@ func (c cycle) keep(mayGrow bool) *Write {
 }
 
 func (c cycle) raise(mayGrow bool) *Write {
-	target := c.raised(mayGrow && !c.timers.awaitsRoom(c.Inputs))
+	target := c.raised(mayGrow)
 	if target == c.Settings {
 		return nil
 	}
 	target = c.withUnseenRaises(target)
 	write := c.hold(target, WhyWanted)
 	write.Bound, write.ForPin = c.BoundOf(target), len(c.Pins) > 0
+	if mayGrow {
+		write.UnseenBrokers = c.Unseen
+	}
 	if c.IsBelowBaseline() {
 		write.Why, write.Mine = WhyBelowBaseline, true
 		return write

@@ -62,7 +62,7 @@ func (s situation) status(freezes ...model.Freeze) *Status {
 }
 
 func inputs(status *Status, demand Demand) *Inputs {
-	room := model.Room{Brokers: []int32{status.Scene.Peers.Self}, Fit: retention.Unlimited, Most: retention.Unlimited}
+	room := model.Room{Brokers: []int32{int32(status.Scene.Peers.Self)}, Fit: retention.Unlimited, Most: retention.Unlimited}
 	return &Inputs{Status: status, Own: &demand, All: &demand, Pressure: Pressure{OwnRoom: room, Room: room}}
 }
 

@@ -1,6 +1,10 @@
 package hold
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/retaind/retaind/policy/model"
+)
 
 // Evidence says whether all is known that a deletion must rest on. The zero Evidence is incomplete.
 type Evidence struct {
@@ -32,9 +36,10 @@ func (e Evidence) Gap() Gap { return *cmp.Or(e.gap, &Gap{}) }
 
 // Gap is one piece of missing evidence. Its kind says which of the other fields are set.
 type Gap struct {
-	Kind              GapKind
-	Group             string
-	Broker, Partition int32
+	Kind      GapKind
+	Group     string
+	Agent     model.AgentID
+	Partition int32
 	// Quote is what Kafka, the agent's adapter or another agent said. It is only passed on.
 	Quote string
 }
@@ -54,13 +59,13 @@ const (
 	GroupMoving               // Group has only just disappeared
 	SourceUnknown             // Group, Quote
 	NamedGroupMissing         // Group is in the rule and has no commit
-	RulesDiffer               // Broker
+	RulesDiffer               // Agent
 	ReplicaUnread             // Partition
 	InflowUnmeasured          // it takes a second look
 	ReaderInDoubt             // Group, Partition
 	GroupWentBack             // Group, since another agent's report
-	VerdictMissing            // Broker, Partition
+	VerdictMissing            // Agent, Partition
 	NoAgent                   // Partition
-	ProbeMissing              // Partition, Quote
-	PeerLacks                 // Broker, Quote
+	PartitionUnseen           // Partition, Quote
+	PeerLacks                 // Agent, Quote
 )

@@ -45,9 +45,9 @@ type Cause struct {
 	Fate  forecast.Fate
 	Limit retention.Limit
 	Pin   model.Pin
-	// Quote is what the agent of Broker said.
-	Broker int32
-	Quote  string
+	// Quote is what Agent said.
+	Agent model.AgentID
+	Quote string
 }
 
 // CauseKind tells what a [Cause] is.
@@ -58,7 +58,7 @@ const (
 	Pinned CauseKind = iota + 1
 	ShortMargin
 	NearSizeLimit
-	UnseenPartition
+	MayBeNearSizeLimit
 	Backfill
 	Skipped
 	Dependent
@@ -98,6 +98,8 @@ type Pressure struct {
 	Unbounded Unbounded
 	// Down is a broker that cannot be asked as the hold is taken. Awaited is one whose room is not in yet.
 	Down, Awaited units.Quantity[int64]
+	// Unseen are the live ones among those awaited whose disks this look has no estimate of either.
+	Unseen []int32
 	// ShedFor names a disk that fills unless the hold ends now, or that lacks room for the topic ShedInFavourOf.
 	ShedFor, ShedInFavourOf string
 }

@@ -1,8 +1,6 @@
 package hold
 
 import (
-	"slices"
-
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -24,8 +22,6 @@ type Timers struct {
 	// unconfirmed runs while the intent of that generation awaits its confirmation.
 	unconfirmed forecast.Since
 	generation  int64
-	// unmeasuredLooks counts the looks in a row at which the room on this broker was not known.
-	unmeasuredLooks int
 	// shedAtMs is the intent's ShedAt at the look at lookedMs. shedSeenMs is the last look
 	// before it changed, since by a clock that is ahead another agent's shed looks long past.
 	lookedMs, shedAtMs, shedSeenMs int64
@@ -40,11 +36,6 @@ func (t Timers) advance(in *Inputs) Timers {
 	}
 	t.lookedMs, t.shedAtMs = nowMs, shedAtMs
 
-	t.unmeasuredLooks++
-	if !in.MayChange() || !in.IsInPlay() || slices.Contains(in.OwnRoom.Brokers, in.Scene.Peers.Self) {
-		t.unmeasuredLooks = 0
-	}
-
 	isFree := in.Frozen == nil && in.Foreign == nil
 	t.clear = t.clear.While(isFree && in.IsRaised() && in.All.IsClear, nowMs)
 
@@ -52,7 +43,7 @@ func (t Timers) advance(in *Inputs) Timers {
 	isUnreleasable := in.Barred != model.NoBar || !in.All.Protected.Evidence.IsComplete()
 	t.Blocked = t.Blocked.While(mayAct && in.IsRaised() && !in.IsWanted() && isUnreleasable, nowMs)
 
-	isRaiseDue := mayAct && in.MayChange() && in.IsWanted() && !t.staysShed(in) && in.raised(!t.awaitsRoom(in)) != in.Settings
+	isRaiseDue := mayAct && in.MayChange() && in.IsWanted() && !t.staysShed(in) && in.raised(true) != in.Settings
 	t.wanted = t.wanted.While(isRaiseDue && in.Own.Wants != nil, nowMs)
 	isRetakeDue := isRaiseDue && in.State == report.HoldReverted && !in.IsBelowBaseline() && !in.hasSpentRetakes()
 	t.reverted = t.reverted.While(isRetakeDue, nowMs)
@@ -76,12 +67,6 @@ func (t Timers) staysShed(in *Inputs) bool {
 	}
 	returnSeconds := in.Scene.PulseSeconds() + in.Settings.DeleteDelaySeconds()
 	return in.Scene.SecondsSince(max(t.shedAtMs, t.shedSeenMs)) < returnSeconds || (in.Room.Pressed && in.WasJustShed())
-}
-
-// awaitsRoom puts off a renewal for the one look that measuring the agent's own disk takes.
-// A hold is never lowered below what its readers need, so a blind raise would stay.
-func (t Timers) awaitsRoom(in *Inputs) bool {
-	return t.unmeasuredLooks == 1 && !in.Awaited.IsUnknown() && in.IsRaised() && len(in.Reverted) == 0 && !in.IsTimeUncut()
 }
 
 // IsTighteningOverdue is true once the writer has had its time to bring the hold down, and has not.

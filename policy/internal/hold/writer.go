@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -52,7 +51,7 @@ func (c cycle) mayHaveBeenShed() bool {
 }
 
 func (s *Status) isAnothersWriteUnderWay() bool {
-	return !s.isConfirmed() && s.Intent.Writer != "" && s.Intent.Writer != fmt.Sprintf("broker-%d", s.Scene.Peers.Self)
+	return !s.isConfirmed() && s.Intent.Writer != "" && s.Intent.Writer != s.Scene.Peers.Self.String()
 }
 
 // leavesToWriterUnderWay keeps this agent from taking another's write for an

@@ -2,7 +2,6 @@ package pressure
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/retaind/retaind/policy/internal/hold"
@@ -24,39 +23,56 @@ const (
 // present inflow, with a segment and the wait for the unlink on top.
 func (d *Disk) WorstCase(status *hold.Status) report.DiskBytes {
 	limits, total := status.Ceiling.Limits(), 0.0
-	for _, replica := range d.Replicas {
-		if replica.Owner != status.Topic {
+	for _, t := range d.tenants {
+		if t.topic == nil || t.topic.Name != status.Name {
 			continue
 		}
-		bytes, inflow := units.Forever, replica.Flow.Steady.Bytes
+		bytes, inflow := units.Forever, t.flow.Steady.Bytes
+		if t.replica != nil {
+			inflow = t.replica.Flow.Steady.Bytes
+		}
 		if limits.Bytes >= 0 {
 			bytes = float64(limits.Bytes)
-		} else if limits.Ms >= 0 && replica.Flow.Measured {
-			bytes = max(inflow*float64(limits.Ms)/1000, float64(replica.Log.SizeBytes()))
+		} else if limits.Ms >= 0 && t.flow.Measured {
+			bytes = max(inflow*float64(limits.Ms)/1000, float64(t.sizeBytes))
 		}
 		total += bytes + float64(status.Settings.SegmentBytes) + inflow*status.UnlinkSeconds()
 	}
 	if total > 1<<62 {
-		return report.DiskBytes{Path: d.Path}
+		return report.DiskBytes{Path: d.Name()}
 	}
-	return report.DiskBytes{Path: d.Path, Bytes: units.Known(int64(total)), Fits: int64(total)-d.Share(status.Name).Bytes <= d.SpareBytes()}
+	return report.DiskBytes{Path: d.Name(), Bytes: units.Known(int64(total)), Fits: int64(total)-d.Share(status.Name).Bytes <= d.SpareBytes()}
 }
 
 // AffordableRule returns ceilings above the limits that the topic's fullest disk can take; 0 where there is none.
 func AffordableRule(disks []*Disk, t *scene.Topic, limits retention.Limits) (rule model.HoldRule) {
 	sizeBytes, seconds, inflow, ageSeconds := units.Forever, units.Forever, 0.0, 0.0
-	for _, replica := range t.Replicas {
-		disk := disks[slices.IndexFunc(disks, func(disk *Disk) bool { return slices.Contains(disk.LogDirs, replica.Dir.Path) })]
-		roomBytes := advisedDiskShare * float64(max(0, disk.SpareBytes())) / float64(disk.Share(t.Name).Replicas)
-		steady := replica.Flow.Steady.Bytes
-		// A replica overshoots its limit by a segment, and by the inflow until the unlink.
-		limitBytes := float64(replica.Log.SizeBytes()) + roomBytes - float64(t.Settings.SegmentBytes) - steady*t.UnlinkSeconds()
-		sizeBytes, inflow = min(sizeBytes, limitBytes), max(inflow, steady)
-		if steady > 0 {
-			seconds = min(seconds, limitBytes/steady)
+	for _, disk := range disks {
+		share := disk.Share(t.Name)
+		if share == nil || disk.FreeBytes.IsUnknown() {
+			continue
 		}
-		ageSeconds = max(ageSeconds, t.Scene.SecondsSince(replica.Segments[0].LargestTimestampMs))
+		roomBytes := advisedDiskShare * float64(max(0, disk.SpareBytes())) / float64(share.Replicas)
+		for _, replica := range disk.tenants {
+			if replica.topic == nil || replica.topic.Name != t.Name {
+				continue
+			}
+			steady := replica.flow.Steady.Bytes
+			// A replica overshoots its limit by a segment, and by the inflow until the unlink.
+			limitBytes := float64(replica.sizeBytes) + roomBytes - float64(t.Settings.SegmentBytes) - steady*t.UnlinkSeconds()
+			sizeBytes, inflow = min(sizeBytes, limitBytes), max(inflow, steady)
+			if steady > 0 {
+				seconds = min(seconds, limitBytes/steady)
+			}
+		}
 	}
+	for _, timeline := range t.Timelines {
+		if timeline != nil {
+			ageMs, _ := timeline.Behind(timeline.Cautious(limits).Log.StartOffset, false)
+			ageSeconds = max(ageSeconds, float64(ageMs)/1000)
+		}
+	}
+
 	if limits.Bytes >= 0 {
 		wanted := max(2*float64(limits.Bytes), float64(limits.Bytes)+inflow*advisedExtraSeconds, 1<<20)
 		if ceiling := roundDown(min(wanted, sizeBytes), 1<<30, 1<<20, 1<<10); ceiling > limits.Bytes {

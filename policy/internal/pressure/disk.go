@@ -13,13 +13,14 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-// Disk is one filesystem with its forecast. Of another broker's only the capacity and the tenants are known.
+// Disk is one filesystem with its forecast.
 type Disk struct {
 	// Disk lacks its reason and its stuck data.
 	report.Disk
-	// Name is the path with the broker.
-	Name     string
-	IsRemote bool
+	// Place is the path with the broker.
+	Place string
+	// HasAgent is true for a described disk that its own agent sees to.
+	HasAgent bool
 	Replicas []*scene.Replica
 	// Blind says why the growth cannot be forecast, and BlindTopic whose settings are missing.
 	Blind      Blindness
@@ -54,19 +55,6 @@ func nameOf(path string, broker int32) string { return fmt.Sprintf("%s on broker
 // Share returns nil if the topic has no replica on the disk.
 func (d *Disk) Share(topic string) *report.DiskTopic { return d.shares[topic] }
 
-func (st *site) remoteDisks() (disks []*Disk) {
-	for _, remote := range st.RemoteDisks {
-		disk := &Disk{Name: nameOf(remote.Path, remote.Broker.ID), IsRemote: true}
-		disk.Path, disk.TotalBytes, disk.FreeBytes = remote.Path, remote.TotalBytes, remote.FreeBytes
-		disk.ReserveBytes = units.Known(st.Rules.Reserve.BytesOf(remote.TotalBytes.Or(0)))
-		for _, replica := range remote.Replicas {
-			disk.tenants = append(disk.tenants, st.remoteTenant(replica))
-		}
-		disks = append(disks, disk)
-	}
-	return disks
-}
-
 func (st *site) forecastLocalDisks() (disks []*Disk) {
 	byDir := map[*model.LogDir]*Disk{}
 	for index := range st.LogDirs {
@@ -90,8 +78,8 @@ func (st *site) forecastLocalDisks() (disks []*Disk) {
 }
 
 func (st *site) newDisk(dir *model.LogDir) *Disk {
-	d := &Disk{Name: nameOf(dir.Path, st.Peers.Self), FirstDir: dir, shares: map[string]*report.DiskTopic{}}
-	d.Disk = report.Disk{Path: dir.Path, Topics: []report.DiskTopic{}, Extras: []model.Extra{}, Stuck: []report.Stuck{}}
+	d := &Disk{Place: nameOf(dir.Path, int32(st.Peers.Self)), FirstDir: dir, shares: map[string]*report.DiskTopic{}}
+	d.Disk = report.Disk{Path: dir.Path, BrokerID: st.BrokerID, Exact: true, Topics: []report.DiskTopic{}, Extras: []model.Extra{}, Stuck: []report.Stuck{}}
 	d.growth.HorizonSeconds = forecast.DiskHorizonSeconds
 	if dir.Problem != "" {
 		d.Blind = DirUnread
@@ -138,16 +126,7 @@ func (st *site) addReplica(d *Disk, replica *scene.Replica) {
 	t := st.localTenant(replica)
 	d.Replicas, d.tenants = append(d.Replicas, replica), append(d.tenants, t)
 	d.PendingBytes += replica.DeletedBytes
-	d.InflowBytesPerSecond = units.Sum(d.InflowBytesPerSecond, replica.InflowBytesPerSecond())
-	share := d.shares[replica.Topic]
-	if share == nil {
-		share = &report.DiskTopic{Topic: replica.Topic, InflowBytesPerSecond: units.Known(0.0), GrowthBytesPerSecond: units.Known(0.0)}
-		d.shares[replica.Topic] = share
-	}
-	share.Replicas++
-	share.Bytes += bytes
-	share.InflowBytesPerSecond = units.Sum(share.InflowBytesPerSecond, replica.InflowBytesPerSecond())
-	share.GrowthBytesPerSecond = units.Sum(share.GrowthBytesPerSecond, replica.GrowthBytesPerSecond)
+	share := d.addShare(replica.Topic, bytes, replica.InflowBytesPerSecond(), replica.GrowthBytesPerSecond)
 
 	switch {
 	case d.Blind != NotBlind:
@@ -163,6 +142,20 @@ func (st *site) addReplica(d *Disk, replica *scene.Replica) {
 		d.growth.Free(t.topic.Settings.DeleteDelaySeconds(), replica.DeletedBytes)
 		t.addSegments(&d.growth, t.topic.Settings.DiskRetention(), 0, replica.Flow.Steady)
 	}
+}
+
+func (d *Disk) addShare(topic string, bytes int64, inflow, growth units.Quantity[float64]) *report.DiskTopic {
+	d.InflowBytesPerSecond = units.Sum(d.InflowBytesPerSecond, inflow)
+	share := d.shares[topic]
+	if share == nil {
+		share = &report.DiskTopic{Topic: topic, InflowBytesPerSecond: units.Known(0.0), GrowthBytesPerSecond: units.Known(0.0)}
+		d.shares[topic] = share
+	}
+	share.Replicas++
+	share.Bytes += bytes
+	share.InflowBytesPerSecond = units.Sum(share.InflowBytesPerSecond, inflow)
+	share.GrowthBytesPerSecond = units.Sum(share.GrowthBytesPerSecond, growth)
+	return share
 }
 
 func (d *Disk) addWhatCouldGo(t tenant, share *report.DiskTopic) {

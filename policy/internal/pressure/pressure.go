@@ -12,7 +12,7 @@ import (
 
 // Result is what the disks come to.
 type Result struct {
-	// Disks are this broker's.
+	// Disks are this broker's, and in a look at the whole cluster the others' too.
 	Disks []*Disk
 	// Topics are those that were given, each with its pressure.
 	Topics   []*demand.Topic
@@ -49,13 +49,16 @@ func Weigh(s *scene.Scene, topics []*demand.Topic, holdTimers []hold.Timers, pas
 		t.timers, t.isSized = holdTimers[index], t.needsRoom()
 	}
 	st.local = st.forecastLocalDisks()
-	st.watched = slices.Concat(st.local, st.remoteDisks())
+	st.watched = slices.Concat(st.local, st.describedDisks())
 	st.findRoom()
 
 	result := Result{Disks: st.local, Topics: make([]*demand.Topic, len(topics)), Timers: Timers{}}
+	if s.WholeCluster {
+		result.Disks = st.watched
+	}
 	for _, disk := range st.watched {
-		if !disk.FreeBytes.IsUnknown() && !s.IsSilent() && !s.Offline {
-			newRelief(s, disk).relieve(past[disk.Name], &result)
+		if !disk.FreeBytes.IsUnknown() && !disk.HasAgent && !s.IsSilent() && !s.Offline {
+			newRelief(s, disk).relieve(past[disk.Place], &result)
 		}
 	}
 	for index := range st.topics {
@@ -68,12 +71,13 @@ func Weigh(s *scene.Scene, topics []*demand.Topic, holdTimers []hold.Timers, pas
 func WithRoom(s *scene.Scene, topics []*demand.Topic, index int) *demand.Topic {
 	st := newSite(s, topics)
 	st.topics[index].isSized = st.topics[index].needsRoom()
-	st.watched = st.remoteDisks()
+	st.watched = st.describedDisks()
 	for _, disk := range st.watched {
-		// One look shows no inflow, so the other holds count as if they were full.
+		// One look shows only a mean inflow, so the other holds count as if they were full.
 		for _, t := range disk.tenants {
-			if heldBytes := t.topic.HeldLimits().Bytes; !t.isSized() && heldBytes > t.sizeBytes {
-				disk.PendingBytes -= heldBytes - t.sizeBytes
+			if !t.isSized() && t.topic.IsRaised() {
+				heldBytes := float64(t.topic.HeldLimits().Bytes - t.sizeBytes)
+				disk.PendingBytes -= int64(max(heldBytes, min(float64(disk.FreeBytes.Or(0)), disk.peakUnder(t.asBidding(), t.limitsWith(t.topic.HeldLimits()), usualRate))))
 			}
 		}
 	}

@@ -138,7 +138,7 @@ func reclaimActions(chosen []candidate) []model.Action {
 		actions[at].Trims = append(actions[at].Trims, model.Trim{
 			TopicPartition: replica.TopicPartition, FromOffset: replica.Log.StartOffset, ToOffset: end,
 			Bytes:  retention.SumBytes(replica.Segments[len(replica.Deletable()) : last+1]),
-			Losses: c.topic.Readers.LossesBelow(replica, end),
+			Losses: c.topic.Readers.LossesIn(replica.Partition, end),
 		})
 	}
 	return actions

@@ -63,8 +63,8 @@ func (r *relief) relieve(filling forecast.Since, result *Result) {
 	fullSeconds, raised := r.project().secondsToFull(), r.raisedTopics()
 	isFilling := fullSeconds <= r.horizonSeconds()
 	minor, vital := r.holdInTheWay(raised)
-	// Another broker's disk is this agent's business only while a hold is on it.
-	if (!isFilling && minor == nil) || (r.disk.IsRemote && len(raised) == 0) {
+	// Another broker's disk is a sidecar's business only while a hold is on it.
+	if (!isFilling && minor == nil) || (!r.disk.Exact && !r.scene.WholeCluster && len(raised) == 0) {
 		return
 	}
 	alarm := Filling{Disk: r.disk, FullSeconds: fullSeconds, MayDeleteUnread: len(r.unreadCandidates()) > 0}
@@ -78,7 +78,7 @@ func (r *relief) relieve(filling forecast.Since, result *Result) {
 
 	isAboutToFill := r.isAboutToFill()
 	filling = filling.While(isAboutToFill || minor != nil, r.scene.NowMs)
-	result.Timers[r.disk.Name] = filling
+	result.Timers[r.disk.Place] = filling
 	// Growth has lasted at the second look at the earliest, so a page comes before anything that costs a reader data.
 	switch {
 	case !r.hasGrowthLasted(filling.Seconds(r.scene.NowMs)):
@@ -86,7 +86,7 @@ func (r *relief) relieve(filling forecast.Since, result *Result) {
 		r.shedHolds(raised)
 		result.Reclaims = append(result.Reclaims, r.reclaim(r.unreadCandidates(), true)...)
 	default:
-		minor.ShedFor, minor.ShedInFavourOf = r.disk.Name, vital.Name
+		minor.ShedFor, minor.ShedInFavourOf = r.disk.Place, vital.Name
 	}
 }
 
@@ -98,7 +98,7 @@ func (r *relief) holdInTheWay(raised []*topic) (minor, vital *topic) {
 		case !t.MayGiveWay():
 		case minor == nil && r.bytesFreedByShed(t) > 0:
 			minor = t
-		case minor != nil && t.TopicRule.Priority > minor.TopicRule.Priority && t.OwnRoom.Disk == r.disk.Name && t.OutgrowsOwnRoom(r.reactionSeconds()):
+		case minor != nil && t.TopicRule.Priority > minor.TopicRule.Priority && t.OwnRoom.Disk == r.disk.Place && t.OutgrowsOwnRoom(r.reactionSeconds()):
 			return minor, t
 		}
 	}
@@ -198,7 +198,7 @@ func (r *relief) shedHolds(raised []*topic) {
 	}
 	count := r.takeSteps(len(steps), func(step int) { r.shed[steps[step]] = true }, r.isAboutToFill)
 	for _, t := range steps[:count] {
-		t.ShedFor = r.disk.Name
+		t.ShedFor = r.disk.Place
 	}
 }
 

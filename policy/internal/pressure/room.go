@@ -53,27 +53,41 @@ func (t *topic) measuredBrokers() (ids []int32) {
 		replica := t.Replicas[partition.ID]
 		return partition.Local && (replica == nil || !replica.Flow.Measured)
 	}
-	if !slices.ContainsFunc(t.Partitions, isUnmeasured) {
-		ids = append(ids, t.Scene.Peers.Self)
+	if id, hasDisks := t.Scene.BrokerID.Get(); hasDisks && !slices.ContainsFunc(t.Partitions, isUnmeasured) {
+		ids = append(ids, int32(id))
 	}
 	for _, broker := range t.Scene.OtherBrokers {
-		if !slices.ContainsFunc(t.Remote, func(r scene.RemoteReplica) bool { return r.Broker.ID == broker.ID && !r.Flow.Measured }) {
+		if !t.isSpokenFor(broker.ID) && !slices.ContainsFunc(t.Remote, func(r scene.RemoteReplica) bool { return r.Broker.ID == broker.ID && !r.Flow.Measured }) {
 			ids = append(ids, broker.ID)
 		}
 	}
 	return ids
 }
 
+// isSpokenFor is true if a broker's own agent has said how much room the topic has there.
+func (t *topic) isSpokenFor(brokerID int32) bool {
+	return slices.ContainsFunc(t.FreshVerdicts(), func(verdict scene.Verdict) bool {
+		return verdict.From.ID == model.AgentID(brokerID) && slices.Contains(verdict.Room.Brokers, brokerID)
+	})
+}
+
+// isEstimated is true if this look has seen the disks that a broker keeps the topic on, or knows that it cannot.
+func (t *topic) isEstimated(brokerID int32) bool {
+	isUnread := func(partition model.Partition) bool { return partition.Local && t.Replicas[partition.ID] == nil }
+	isOwn := model.AgentID(brokerID) == t.Scene.Peers.Self && !slices.ContainsFunc(t.Partitions, isUnread)
+	return isOwn || slices.ContainsFunc(t.Scene.OtherBrokers, func(broker model.RemoteBroker) bool { return broker.ID == brokerID })
+}
+
 func (st *site) findUnbounded(t *topic) hold.Unbounded {
 	for _, broker := range st.OtherBrokers {
 		isMute := len(broker.Dirs) == 0 || slices.ContainsFunc(broker.Dirs, func(dir model.RemoteDir) bool { return dir.FreeBytes.IsUnknown() })
-		if isMute && slices.ContainsFunc(t.Partitions, func(p model.Partition) bool { return slices.Contains(p.Replicas, broker.ID) }) {
+		if isMute && !broker.HasAgent && slices.ContainsFunc(t.Partitions, func(p model.Partition) bool { return slices.Contains(p.Replicas, broker.ID) }) {
 			return hold.Unbounded{Broker: units.Known(int64(broker.ID))}
 		}
 	}
 	for _, disk := range st.local {
 		if disk.FreeBytes.IsUnknown() && disk.Share(t.Name) != nil {
-			return hold.Unbounded{Disk: disk.Name}
+			return hold.Unbounded{Disk: disk.Place}
 		}
 	}
 	return hold.Unbounded{}
@@ -91,6 +105,9 @@ func (t *topic) addOthersRoom() {
 				t.Down = units.Known(int64(id))
 			case t.Scene.Enforcing:
 				t.Awaited, t.Room.Most = units.Known(int64(id)), t.Room.Most.AtMost(t.lastReportedMost(id))
+				if !isDown && !t.isEstimated(id) && !slices.Contains(t.Unseen, id) {
+					t.Unseen = append(t.Unseen, id)
+				}
 			}
 		}
 	}
@@ -157,6 +174,7 @@ func (t tenant) isSized() bool { return t.topic != nil && t.topic.isSized }
 func (d *Disk) bids() (bids []*bid, others []tenant) {
 	byTopic := map[*topic][]tenant{}
 	for _, t := range d.tenants {
+		t = t.asBidding()
 		if t.isSized() {
 			byTopic[t.topic] = append(byTopic[t.topic], t)
 		} else {
@@ -198,7 +216,8 @@ func (d *Disk) share() {
 		}
 	}
 	// The peaks may never meet, so a disk that only they would fill has no room, and is not lost either.
-	isLost := leftByBaselines <= 0 && leftByBaselines <= -d.overestimateBytes()
+	isMeasured := !slices.ContainsFunc(d.tenants, func(t tenant) bool { return !t.flow.Measured })
+	isLost := isMeasured && leftByBaselines <= 0 && leftByBaselines <= -d.overestimateBytes()
 	for _, b := range bids {
 		shareBytes := min(spareBytes, spareBytes/float64(max(sharers[b.TopicRule.Priority], 1)))
 		if b.IsInPlay() {
@@ -207,7 +226,7 @@ func (d *Disk) share() {
 		}
 		// A hold grows into another's space only once that one has come down.
 		fitBytes := min(b.neededBytes+shareBytes, b.inForceBytes+max(0, unclaimedBytes))
-		room := model.Room{Disk: d.Name, Fit: b.limitsWithin(fitShare*fitBytes, steadyRate)}
+		room := model.Room{Disk: d.Place, Fit: b.limitsWithin(fitShare*fitBytes, steadyRate)}
 		if isLost {
 			// The disk fills some day without any hold. Until then a hold must only not fill it at once.
 			room.Most = retention.Limits{Ms: -1, Bytes: b.sizeLimitWithin(freeBytes - min(reserveBytes, freeBytes)/2)}
@@ -216,7 +235,9 @@ func (d *Disk) share() {
 			room.Most = b.limitsWithin(b.usualInForceBytes+leftBytes, usualRate)
 		}
 		room.Most = room.Most.AtLeast(room.Fit)
-		b.OwnRoom = b.OwnRoom.And(room)
+		if !d.HasAgent || !b.isSpokenFor(int32(d.BrokerID.Or(-1))) {
+			b.OwnRoom = b.OwnRoom.And(room)
+		}
 	}
 }
 

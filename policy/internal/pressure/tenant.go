@@ -23,6 +23,8 @@ type tenant struct {
 	unlinkSeconds float64
 	// reachSeconds is the most that the log can span. It serves where there are no segments.
 	reachSeconds float64
+	// meanBytesPerSecond is the size over the span of the log, which one look shows.
+	meanBytesPerSecond float64
 }
 
 // noHold as a hold's limits leaves the baseline.
@@ -39,6 +41,7 @@ func (st *site) localTenant(replica *scene.Replica) tenant {
 	t := tenant{replica: replica, sizeBytes: replica.Log.SizeBytes(), flow: replica.Flow}
 	if replica.HasSettings() {
 		t.topic, t.unlinkSeconds = &st.topics[replica.Owner.Index], replica.Owner.UnlinkSeconds()
+		t.meanBytesPerSecond = replica.MeanBytesPerSecond()
 	}
 	if t.isSized() {
 		mean := replica.LoneSegmentBytesPerSecond()
@@ -55,6 +58,13 @@ func (st *site) remoteTenant(remote scene.RemoteReplica) tenant {
 	t.reachSeconds = secondsOf(t.limitsWith(noHold).Ms)
 	if slices.Contains(owner.Raised, retention.KeyMs) {
 		t.reachSeconds = min(t.reachSeconds+owner.HeldSeconds(), secondsOf(owner.Settings.RetentionMs.Value))
+	}
+	switch bounded := remote.Bounded; {
+	case remote.Twin != nil:
+		t.meanBytesPerSecond = remote.Twin.MeanBytesPerSecond()
+	case bounded != nil && !bounded.OldestMs().IsUnknown():
+		t.reachSeconds = min(t.reachSeconds, max(bounded.SpanSeconds(), st.FreshSeconds()))
+		t.meanBytesPerSecond = float64(t.sizeBytes) / t.reachSeconds
 	}
 	return t
 }
@@ -119,6 +129,8 @@ func (t tenant) addTo(growth *forecast.Growth, limits retention.Limits, gone fre
 		// A new copy on another broker has yet to catch up, which it does as fast as it can.
 		copySeconds := max(t.unlinkSeconds, 1)
 		growth.Grow(float64(t.replica.Log.SizeBytes()-t.sizeBytes)/copySeconds, copySeconds)
+	case inflow.Bytes > 0 && t.topic.Internal && !t.topic.Settings.Delete:
+		growth.Grow(inflow.Bytes, 2*t.sawtoothBytes(inflow.Bytes)/inflow.Bytes)
 	case inflow.Bytes > 0:
 		growth.Grow(inflow.Bytes, t.estimateGrowthBytes(limits, t.sizeBytes-gone.bytes, inflow.Bytes)/inflow.Bytes)
 	}
@@ -206,4 +218,12 @@ func (d *Disk) overestimateBytes() (total float64) {
 		}
 	}
 	return total
+}
+
+// asBidding has the inflow that a hold's room rests on. What is not measured yet must not pass for idle.
+func (t tenant) asBidding() tenant {
+	if t.topic != nil && t.topic.Settings.Delete && (!t.flow.Measured || (t.isSized() && t.replica == nil && t.flow.Usual.Bytes == 0)) {
+		t.flow.Usual.Bytes, t.flow.Steady.Bytes = t.meanBytesPerSecond, max(t.flow.Steady.Bytes, t.meanBytesPerSecond)
+	}
+	return t
 }

@@ -42,7 +42,7 @@ func OpenLossBook(s *scene.Scene, past []model.Loss) LossBook {
 		b.add(loss)
 	}
 	for _, loss := range s.SharedLosses {
-		if topic := s.Topic(loss.Topic); topic != nil && topic.Replicas[loss.Partition] != nil {
+		if topic := s.Topic(loss.Topic); topic != nil && topic.Timeline(loss.Partition, loss.ToOffset) != nil {
 			b.add(loss)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/hold"
+	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
@@ -27,24 +28,27 @@ type Exposure struct {
 
 func (t *Topic) expose(r *Reader, open []report.Incident) Exposure {
 	isUnseen := t.Scene.Peers.HasUnseenReplica(r.Partition)
-	baseline := r.Replica.Cautious(t.Baseline.Limits())
+	baseline := r.Timeline.Cautious(t.Baseline.Limits())
 	x, leadSeconds := Exposure{Margin: baseline.Margin(r.Position)}, t.Scene.LeadSeconds(baseline)
-	if isUnseen {
-		least := r.Replica.Cautious(t.LeastInherited(t.Baseline).Limits())
+	if isUnseen || r.IsBounded() {
+		least := r.Timeline.Cautious(t.LeastInherited(t.Baseline).Limits())
 		if worst := least.WorstMargin(r.Place); worst.Seconds <= t.Scene.LeadSeconds(least) && worst.Seconds < x.Margin.Seconds {
 			x.Margin, x.IsByLeast, leadSeconds = worst, true, t.Scene.LeadSeconds(least)
 		}
 	}
 	x.IsNearing = x.Margin.Seconds <= leadSeconds+t.Scene.FreshSeconds()
 	_, followingBytes := r.Behind(isUnseen)
+	canRaiseSize := retention.Compare(t.Ceiling.RetentionBytes.Value, baseline.Limits.Bytes) > 0
 	switch {
+	case t.isSizeUnmeasured(r, baseline.Limits) && hoping(baseline).Margin(r.Position).Seconds > leadSeconds:
+		x.Threat, x.NeedsHold, x.IsNearing = hold.MayBeNearSizeLimit, canRaiseSize && !t.hasOnlyFreshLag(r), false
 	case x.Margin.Seconds <= leadSeconds:
 		x.Threat, x.NeedsHold = hold.ShortMargin, true
 	case !r.Group.HasClaim() || r.Group.Pin != nil:
 	case model.IsNearSizeLimit(followingBytes, baseline.Limits.Bytes):
 		// A lull in the inflow makes any margin by size look long, and one batch can end it.
-		x.Threat, x.NeedsHold = hold.NearSizeLimit, retention.Compare(t.Ceiling.RetentionBytes.Value, baseline.Limits.Bytes) > 0
-	case r.Replica.TakesExpiredData(baseline, leadSeconds):
+		x.Threat, x.NeedsHold = hold.NearSizeLimit, canRaiseSize
+	case r.Timeline.TakesExpiredData(baseline, leadSeconds):
 		x.Threat = hold.Backfill
 	}
 
@@ -76,10 +80,11 @@ func (t *Topic) hasWarned(group *Group, open []report.Incident) bool {
 	return isOpen && t.Scene.Now.Sub(open[index].Since).Abs() >= t.Scene.Rules.Interval/2
 }
 
-// Endangered judges the topic's probed partitions under limits, as if their boundaries were the worst.
+// Endangered judges the topic's bounded partitions under limits.
 func (t *Topic) Endangered(groups []*Group, limits retention.Limits) (found []report.Endangered) {
 	for _, partition := range t.Partitions {
-		if partition.Probe == nil || partition.Problem != "" {
+		bounded := t.Bounded[partition.ID]
+		if bounded == nil {
 			continue
 		}
 		for _, group := range groups {
@@ -88,7 +93,7 @@ func (t *Topic) Endangered(groups []*Group, limits retention.Limits) (found []re
 				commit, isReader = claim, true
 			}
 			position := max(commit, partition.StartOffset)
-			if rule := threatByProbe(partition, position, limits); isReader && rule != retention.RuleNone {
+			if rule := t.threat(bounded, position, limits); isReader && rule != retention.RuleNone {
 				found = append(found, report.Endangered{
 					Name: group.Name, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: partition.ID},
 					Offset: position, UnreadOffsets: partition.HighWatermark - position, Rule: rule,
@@ -99,17 +104,16 @@ func (t *Topic) Endangered(groups []*Group, limits retention.Limits) (found []re
 	return found
 }
 
-// threatByProbe takes records to be of the average size, and allows a quarter of the limit for that.
-func threatByProbe(p model.Partition, position int64, limits retention.Limits) retention.DeletionRule {
-	if position >= p.HighWatermark {
-		return retention.RuleNone
-	}
-	sizeBytes, isSized := p.Probe.SizeBytes.Get()
-	unreadBytes := float64(sizeBytes) * float64(p.HighWatermark-position) / float64(p.HighWatermark-p.StartOffset)
+// threat is the rule that may take a record within the lead.
+func (t *Topic) threat(timeline scene.Timeline, position int64, limits retention.Limits) retention.DeletionRule {
+	cautious := timeline.Cautious(limits)
+	margin := cautious.Margin(position)
+	_, followingBytes := timeline.Behind(position, true)
 	switch {
-	case limits.Ms >= 0 && position < p.Probe.YoungFrom:
-		return retention.RuleTime
-	case limits.Bytes >= 0 && (!isSized || model.IsNearSizeLimit(int64(unreadBytes), limits.Bytes)):
+	case position >= cautious.Log.EndOffset:
+	case margin.Seconds <= t.Scene.LeadSeconds(cautious):
+		return margin.Rule
+	case model.IsNearSizeLimit(followingBytes, limits.Bytes):
 		return retention.RuleSize
 	}
 	return retention.RuleNone
@@ -131,4 +135,15 @@ func (t *Topic) GroupsWith(claims []model.Claim) []*Group {
 		}
 	}
 	return groups
+}
+
+// LossesIn returns what readers would lose if a partition's log start moved to offset.
+func (t *Topic) LossesIn(partition int32, offset int64) []model.PreviewLoss {
+	losses := []model.PreviewLoss{}
+	for _, reader := range t.byPartition[partition] {
+		if reader.Doubt == NoDoubt && reader.Position < offset {
+			losses = append(losses, model.PreviewLoss{Name: reader.Group.Name, FromOffset: reader.Position, ToOffset: offset})
+		}
+	}
+	return losses
 }

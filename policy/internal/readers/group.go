@@ -241,14 +241,3 @@ func (t *Topic) ReadersOf(replica *scene.Replica) []*Reader {
 	}
 	return t.byPartition[replica.Partition]
 }
-
-// LossesBelow returns what readers would lose if the replica's log start moved to offset.
-func (t *Topic) LossesBelow(replica *scene.Replica, offset int64) []model.PreviewLoss {
-	losses := []model.PreviewLoss{}
-	for _, reader := range t.ReadersOf(replica) {
-		if reader.Doubt == NoDoubt && reader.Position < offset {
-			losses = append(losses, model.PreviewLoss{Name: reader.Group.Name, FromOffset: reader.Position, ToOffset: offset})
-		}
-	}
-	return losses
-}

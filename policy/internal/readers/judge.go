@@ -21,6 +21,8 @@ type Outlook struct {
 	*Reader
 	// IsForecast is false for a reader that is in doubt or lost, or whose margin waits for the inflow to be measured.
 	IsForecast bool
+	// IsSizeUnmeasured is true if its bound by size is alarming, and what was measured is not.
+	IsSizeUnmeasured bool
 	// InForce is its margin under the settings as they are.
 	InForce forecast.Fate
 	Loss    Ending
@@ -40,9 +42,14 @@ type Ending struct {
 // Judge gives each of a group's readers its state. A hold that is not yet taken counts only as the prospect, if there is one.
 func (t *Topic) Judge(group *Group, prospect *retention.Settings) []Outlook {
 	outlooks := make([]Outlook, len(group.Readers))
-	inForce := t.Labelled(t.Settings)
+	here := t.Labelled(t.Settings)
+	least := t.LeastInherited(here)
 	for index, reader := range group.Readers {
-		outlooks[index] = t.judge(reader.owed(), &inForce, prospect)
+		inForce := &here
+		if !reader.Partition.Local {
+			inForce = &least
+		}
+		outlooks[index] = t.judge(reader.owed(), inForce, prospect)
 	}
 	return outlooks
 }
@@ -63,6 +70,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	o := Outlook{Reader: r, Row: report.Reader{
 		Name: r.Group.Name, Kind: r.Group.Kind, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID},
 		State: report.StateUnknown, Pace: report.PaceUnknown, Protected: r.Group.IsProtected, Dormant: r.Group.IsDormant,
+		Exact: r.Partition.Local && !r.IsBounded(),
 	}}
 	row := &o.Row
 	if r.HasCommit() {
@@ -72,6 +80,9 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 		return o
 	}
 	row.UnreadOffsets, row.UnreadBytes = units.Known(max(0, r.End-r.Position)), units.Known(r.Place.UnreadBytes)
+	if r.Position < r.End && (r.Timeline.SizeBytes().IsUnknown() || (r.IsBounded() && t.Settings.Tiered())) {
+		row.UnreadBytes = units.Quantity[int64]{}
+	}
 	row.UnreadAgeSeconds = t.unreadAge(r)
 	row.CommitExpiresInSeconds = t.commitExpiry(r)
 	row.Pace, row.OffsetsPerSecond = t.paceOf(r)
@@ -80,8 +91,8 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 		row.MarginSeconds, row.LossInSeconds = units.Known(0.0), units.Known(0.0)
 		return o
 	}
-	o.InForce = r.Replica.Cautious(inForce.Limits()).Margin(r.Position)
-	if !r.Replica.Flow.Measured && inForce.Limits().Bytes > 0 && o.InForce.Seconds > 0 {
+	o.InForce = r.Timeline.Cautious(inForce.Limits()).Margin(r.Position)
+	if !r.Timeline.Inflow().Measured && inForce.Limits().Bytes > 0 && o.InForce.Seconds > 0 {
 		return o
 	}
 	o.InForce = forecast.Sooner(o.InForce, t.tombstoneMargin(r))
@@ -90,13 +101,20 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 		o.Loss = Ending{Fate: tombstones, Limit: t.Settings.TombstoneMs, limits: o.Loss.limits}
 	}
 	row.MarginSeconds, row.Rule = units.TimeUntil(o.InForce.Seconds), o.InForce.Rule
-	row.LossInSeconds = units.TimeUntil(o.Loss.Seconds)
 
-	warnSeconds := t.warnSeconds(r, o.Loss)
-	o.IsImminent = o.Loss.Seconds < imminentSeconds
-	hasBrokenRhythm := o.IsImminent && row.Pace == report.PaceStalled && r.Progress.HasRhythm()
-	isSoon := o.Loss.Seconds < warnSeconds || hasBrokenRhythm
-	o.IsUrgent = o.Loss.Seconds < warnSeconds/2 || hasBrokenRhythm
+	loss, isKnown := t.bySizeMeasured(&o)
+	o.IsSizeUnmeasured = !isKnown || (row.Pace == report.PaceKeepingUp && !t.isSoon(&o, loss) && t.isSizeUnmeasured(r, inForce.Limits()))
+	if o.IsSizeUnmeasured {
+		row.MarginSeconds, row.LossInSeconds = units.Quantity[float64]{}, units.Quantity[float64]{}
+		if row.Pace == report.PaceKeepingUp && t.hasOnlyFreshLag(r) {
+			row.State, row.LossInSeconds = report.StateSafe, units.Never()
+		}
+		return o
+	}
+	o.Loss, row.LossInSeconds = loss, units.TimeUntil(loss.Seconds)
+	isSoon := t.isSoon(&o, loss)
+	o.IsImminent = loss.Seconds < imminentSeconds
+	o.IsUrgent = loss.Seconds < t.warnSeconds(r, loss)/2 || o.breaksRhythmNear(loss)
 	switch {
 	case isSoon && row.Pace == report.PaceUnknown && o.InForce.Seconds > 0 && !r.IsBystander:
 		row.LossInSeconds = units.Quantity[float64]{}
@@ -110,12 +128,20 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	return o
 }
 
+func (t *Topic) isSoon(o *Outlook, loss Ending) bool {
+	return loss.Seconds < t.warnSeconds(o.Reader, loss) || o.breaksRhythmNear(loss)
+}
+
+func (o *Outlook) breaksRhythmNear(loss Ending) bool {
+	return loss.Seconds < imminentSeconds && o.Row.Pace == report.PaceStalled && o.Progress.HasRhythm()
+}
+
 // warnSeconds is how near a loss must be for the reader to be at risk. On a short topic every pause would be within warn_before.
 func (t *Topic) warnSeconds(r *Reader, loss Ending) float64 {
 	if t.TopicRule.WarnBefore > 0 || loss.Seconds >= t.WarnBefore().Seconds() {
 		return t.WarnBefore().Seconds()
 	}
-	keepsSeconds := r.Replica.Likely(loss.limits).Keeps().Seconds
+	keepsSeconds := r.Timeline.Likely(loss.limits).Keeps().Seconds
 	if loss.Rule == retention.RuleCompaction {
 		keepsSeconds = float64(loss.Limit.Value) / 1000
 	}
@@ -128,12 +154,12 @@ func (t *Topic) isNearLoss(r *Reader) bool {
 		return r.IsLost
 	}
 	limits := t.Baseline.Limits()
-	margin := forecast.Sooner(r.Replica.Cautious(limits).Margin(r.Position), t.tombstoneMargin(r))
+	margin := forecast.Sooner(hoping(r.Timeline.Cautious(limits)).Margin(r.Position), t.tombstoneMargin(r))
 	return r.IsLost || margin.Seconds < t.warnSeconds(r, Ending{Fate: margin, Limit: t.Settings.TombstoneMs, limits: limits})
 }
 
 func (t *Topic) unreadAge(r *Reader) units.Quantity[float64] {
-	timestampMs, isDated := r.Place.NextTimestampMs.Get()
+	timestampMs, isDated := r.nextTimestampMs().Get()
 	switch {
 	case r.Position >= r.End:
 		return units.Known(0.0)
@@ -150,13 +176,13 @@ func (t *Topic) isStalled(r *Reader) bool {
 
 func (o *Outlook) neededPace() float64 {
 	if o.Loss.Rule == retention.RuleCompaction {
-		return float64(max(o.Replica.CleanedOffset.Or(0)-o.Position, 1)) / o.Loss.Seconds
+		return float64(max(o.cleanedOffset()-o.Position, 1)) / o.Loss.Seconds
 	}
 	trailingOffsets := 0.0
 	if o.Row.Pace == report.PaceBehind {
 		trailingOffsets = o.Progress.TrailingOffsets() // as in its loss
 	}
-	return o.Replica.Likely(o.Loss.limits).NeededPace(o.Position, trailingOffsets)
+	return o.Timeline.Likely(o.Loss.limits).NeededPace(o.Position, trailingOffsets)
 }
 
 // KeepsUp is true for a consumer that is never more than one of its own commits behind.
@@ -207,13 +233,13 @@ func (t *Topic) ending(o *Outlook, inForce, prospect *retention.Settings) Ending
 // endingUnder is for settings that apply after some seconds.
 func (t *Topic) endingUnder(settings *retention.Settings, o *Outlook, afterSeconds float64) Ending {
 	limits := settings.Limits()
-	loss := t.lossUnder(limits, o)
+	loss := t.lossUnder(o.Timeline.Likely(limits), o)
 	loss.Seconds = max(loss.Seconds, afterSeconds)
 	return Ending{Fate: loss, Limit: *settings.Limit(loss.Rule.Key()), limits: limits}
 }
 
-func (t *Topic) lossUnder(limits retention.Limits, o *Outlook) forecast.Fate {
-	likely, interval := o.Replica.Likely(limits), t.Scene.Rules.Interval
+func (t *Topic) lossUnder(likely forecast.Forecast, o *Outlook) forecast.Fate {
+	interval := t.Scene.Rules.Interval
 	switch o.Row.Pace {
 	case report.PaceCaughtUp:
 		return forecast.NeverGoes

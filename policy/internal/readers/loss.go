@@ -16,6 +16,7 @@ type Loss struct {
 	StartOffset int64
 	// IsFirstSight is true if the reader was lost when it was first seen.
 	IsFirstSight bool
+	MayBeMarker  bool
 }
 
 // Deleter is the likely cause of a [Loss].
@@ -99,7 +100,8 @@ func (r *Reader) BeforeSkip() *Reader {
 
 func (r *Reader) at(position int64) *Reader {
 	moved := *r
-	moved.Position, moved.Place = position, r.Replica.Place(position)
+	moved.Timeline = r.topic.Timeline(r.Partition.ID, position)
+	moved.Position, moved.Place = position, moved.Timeline.Place(position)
 	return &moved
 }
 
@@ -115,7 +117,7 @@ func (r *Reader) startWasSetByHand() bool {
 func (t *Topic) wasReclaimedBehind(r *Reader, past forecast.Progress) bool {
 	timestampMs, isKnown := past.NextTimestampMs.Get()
 	wasJustSeen := t.Scene.SecondsSince(past.SeenMs) <= t.Scene.FreshSeconds() // or there may have been other limits meanwhile
-	if !isKnown || !wasJustSeen || !t.HasSettings() || r.Replica == nil || t.TopicRule.DeletesUnread() {
+	if !isKnown || !wasJustSeen || !t.HasSettings() || r.Timeline == nil || t.TopicRule.DeletesUnread() {
 		return false
 	}
 	mayHaveTaken := func(limits retention.Limits) bool {
@@ -126,18 +128,18 @@ func (t *Topic) wasReclaimedBehind(r *Reader, past forecast.Progress) bool {
 
 // isAtSizeLimit tells the size rule's work from what is left, which is never less than the limit.
 func (r *Reader) isAtSizeLimit(limits retention.Limits) bool {
-	return limits.Bytes >= 0 && r.Replica.Log.SizeBytes() >= limits.Bytes
+	return limits.Bytes >= 0 && r.Timeline.SizeBytes().Or(limits.Bytes) >= limits.Bytes
 }
 
 func (t *Topic) deleter(r *Reader) Deleter {
 	switch limits := t.Settings.Limits(); {
-	case !t.HasSettings() || r.Replica == nil:
+	case !t.HasSettings() || r.Timeline == nil:
 		return ByUnknown
 	case r.startWasSetByHand():
 		return ByHand
-	case r.isAtSizeLimit(limits):
+	case r.isAtSizeLimit(limits) && !r.Timeline.SizeBytes().IsUnknown():
 		return BySize
-	case limits.Ms >= 0:
+	case limits.Ms >= 0 && (!r.IsBounded() || t.Scene.NowMs-r.Progress.NextTimestampMs.Or(0) > limits.Ms):
 		return ByTime
 	}
 	return ByHandOrOldLimit

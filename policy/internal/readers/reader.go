@@ -8,11 +8,13 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-// Reader is one group's position in one local partition.
+// Reader is one group's position in one partition.
 type Reader struct {
 	Group     *Group
+	topic     *scene.Topic
 	Partition *model.Partition
-	// Replica is nil if it could not be read.
+	// Timeline is nil if nothing is known of its records. Replica is nil unless this broker's could be read.
+	Timeline scene.Timeline
 	Replica  *scene.Replica
 	Progress forecast.Progress
 	// Position is where the reader would go on, never below the log start. End is where it would be caught up.
@@ -21,7 +23,7 @@ type Reader struct {
 	Exposure
 
 	Doubt Doubt
-	// isRecalled is true if Position is the last one known, for a reader in doubt.
+	// isRecalled is true for a reader in doubt whose Position is the last one known, or has only bounds.
 	isRecalled bool
 	// isOfKnownGroup is true if the group read the topic at the last look.
 	isOfKnownGroup bool
@@ -44,7 +46,7 @@ const (
 	PastEnd
 	SettingsUnknown
 	ReplicaUnread
-	OnlyRemote
+	Undated
 )
 
 // IsPlaced is true if the position is good enough to raise for.
@@ -103,11 +105,13 @@ func (t *Topic) recall(r *Reader) {
 	if last, isReader := r.Group.CommitIn(r.Partition.ID); isReader && r.Group.Kind.IsSource() && (r.Progress.IsNew() || last != r.Progress.Commit) {
 		position = max(last, 0)
 	}
-	if position == forecast.NoCommit || !r.Group.IsProtected || r.Replica == nil || !t.HasSettings() {
+	r.Timeline = t.Timeline(r.Partition.ID, max(position, r.Partition.StartOffset))
+	if position == forecast.NoCommit || !r.Group.IsProtected || r.Timeline == nil || !t.HasSettings() {
 		return
 	}
-	r.Position, r.End = max(position, r.Replica.Log.StartOffset), r.Replica.EndOffset
-	r.Place, r.isRecalled = r.Replica.Place(r.Position), true
+	log := r.Timeline.Cautious(retention.Unlimited).Log
+	r.Position, r.End = max(position, log.StartOffset), log.EndOffset
+	r.Place, r.isRecalled = r.Timeline.Place(r.Position), true
 }
 
 func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
@@ -125,10 +129,15 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	if past.Position > r.LogEnd() {
 		past = forecast.Progress{} // the log went back, so the past is no guide
 	}
-	if r.Replica != nil {
-		r.Place = r.Replica.Place(max(commit, look.Start))
+	if r.Timeline = t.Timeline(r.Partition.ID, max(commit, look.Start)); r.Timeline != nil {
+		r.Place = r.Timeline.Place(max(commit, look.Start))
 	}
 	look.Position = t.locate(r, commit, past)
+	if look.Position < look.Start && r.mayBeAtMarker(past.Observe(look, interval)) {
+		marker := t.newLoss(r, model.LossSkipped, commit, r.End)
+		marker.MayBeMarker = true
+		t.Losses, look.Position, past.Position = append(t.Losses, marker), r.End, r.End
+	}
 	owedFrom := t.owedFrom(r, look, past)
 	if owedFrom.Or(look.Start) < look.Start && !t.isCompactOnly() {
 		look.Position = owedFrom.Or(0)
@@ -155,6 +164,7 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 		r.Progress.NextTimestampMs, r.Progress.Limits = r.Place.NextTimestampMs, t.Settings.Limits()
 	}
 	r.Doubt = t.doubtOnceSeen(r)
+	r.isRecalled = r.Doubt == ReplicaUnread && r.Timeline != nil
 }
 
 // locate returns the reader's position, past markers and gaps with nothing to read.
@@ -197,17 +207,25 @@ func (t *Topic) doubtOnceSeen(r *Reader) Doubt {
 	switch {
 	case !t.HasSettings():
 		return SettingsUnknown
-	case r.Replica == nil:
+	case r.Replica == nil && r.Partition.Local:
 		return ReplicaUnread
-	case t.Settings.Tiered() && t.Settings.Limits() != retention.Unlimited && !r.IsLost && r.Position < r.Replica.Segments[0].BaseOffset:
-		return OnlyRemote
+	case r.Timeline == nil:
+		return Undated
+	case r.IsLost || r.Position >= r.End || t.Settings.Limits() == retention.Unlimited:
+	case r.IsBounded() && r.Place.NextTimestampMs.IsUnknown() && t.Settings.Limits().Ms >= 0:
+		return Undated
+	case !r.IsBounded() && t.Settings.Tiered() && r.Position < r.Replica.Segments[0].BaseOffset:
+		return Undated
 	}
 	return NoDoubt
 }
 
 // owedPosition is where a reader's incidents count from.
 func (r *Reader) owedPosition() int64 {
-	if r.Group.IsProtected {
+	switch {
+	case r.mayBeAtMarker(r.Progress):
+		return r.End
+	case r.Group.IsProtected:
 		return r.Position
 	}
 	return max(r.Position, r.Progress.OwedFrom.Or(0))
@@ -217,17 +235,7 @@ func (r *Reader) waitsUnharmed() bool {
 	return r.Progress.WaitingSinceMs != 0 && r.Progress.Position >= r.Progress.StartOffset && r.Doubt != PastEnd
 }
 
-// Behind returns what the two limits count against the reader's segment. With
-// the worst boundaries that segment ends at its next record.
+// Behind returns what the two limits count against the reader's segment.
 func (r *Reader) Behind(worstBoundaries bool) (ageMs, followingBytes int64) {
-	segments, nowMs := r.Replica.Segments, r.Replica.Owner.Scene.NowMs
-	index := r.Replica.SegmentOf(r.Position)
-	if index == len(segments) {
-		return 0, 0
-	}
-	timestampMs, followingBytes := segments[index].LargestTimestampMs, retention.SumBytes(segments[index+1:])
-	if worstBoundaries || r.Position < segments[0].BaseOffset {
-		timestampMs, followingBytes = r.Place.NextTimestampMs.Or(nowMs), r.Place.UnreadBytes
-	}
-	return max(0, nowMs-max(timestampMs, 0)), followingBytes
+	return r.Timeline.Behind(r.Position, worstBoundaries)
 }

@@ -11,13 +11,13 @@ import (
 
 // hasNoTombstoneToLose is true for a reader that has read nothing yet, or that the cleaner has not reached.
 func (t *Topic) hasNoTombstoneToLose(r *Reader, past forecast.Progress) bool {
-	if !t.Settings.Compact || r.Replica == nil {
+	if !t.Settings.Compact || r.Timeline == nil {
 		return false
 	}
 	isStarting := past.RewoundBy(r.Progress.Commit) || (!r.isOfKnownGroup && !t.IsFirstLook())
 	isAtAnEnd := r.Position <= r.Partition.StartOffset || r.Position >= r.End
 	// Its position would not do: that moves on over what the cleaner removes.
-	return isStarting || isAtAnEnd || !r.HasCommit() || r.Progress.Commit >= r.Replica.CleanedOffset.Or(0)
+	return isStarting || isAtAnEnd || !r.HasCommit() || r.Progress.Commit >= r.cleanedOffset()
 }
 
 // tombstonesSafeMs is the earliest that the clock of a tombstone which the reader needs can have started. It
@@ -32,7 +32,7 @@ func (t *Topic) tombstonesSafeMs(r *Reader, past forecast.Progress) int64 {
 	case past.TombstonesSafeMs != 0 && past.Commit == r.Progress.Commit:
 		return past.TombstonesSafeMs
 	}
-	return max(past.TombstonesSafeMs, min(r.Place.NextTimestampMs.Or(nowMs), nowMs))
+	return max(past.TombstonesSafeMs, min(r.nextTimestampMs().Or(nowMs), nowMs))
 }
 
 // tombstoneMargin is the least time until a tombstone that the reader has not read can go, if it stops now.
@@ -48,11 +48,19 @@ func (t *Topic) tombstoneMargin(r *Reader) forecast.Fate {
 // tombstoneLoss is the margin, for a reader that will not get past the cleaner within it.
 func (t *Topic) tombstoneLoss(o *Outlook) forecast.Fate {
 	margin := t.tombstoneMargin(o.Reader)
-	cleanedOffsets := float64(o.Replica.CleanedOffset.Or(0) - o.Position)
+	cleanedOffsets := float64(o.cleanedOffset() - o.Position)
 	switch {
 	case o.Row.Pace == report.PaceCaughtUp || o.Row.Pace == report.PaceKeepingUp || o.Position <= o.Partition.StartOffset:
 	case o.Row.Pace != report.PaceBehind || cleanedOffsets > margin.Seconds*o.Row.OffsetsPerSecond.Or(0):
 		return margin
 	}
 	return forecast.NeverGoes
+}
+
+// cleanedOffset is how far the cleaner has got, or may have.
+func (r *Reader) cleanedOffset() int64 {
+	if r.Replica == nil {
+		return r.End
+	}
+	return r.Replica.CleanedOffset.Or(0)
 }

@@ -75,7 +75,7 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 	next.IdleSinceMs = group.idleSinceMs
 	for _, reader := range group.Readers {
 		if reader.Doubt == NoDoubt {
-			reader.Progress.IsExpiring = t.isExpiring(reader)
+			reader.Progress.IsExpiring = t.isExpiring(reader) && !reader.mayBeAtMarker(reader.Progress)
 		}
 		if !reader.Progress.IsNew() {
 			next.Partitions.Put(reader.Partition.ID, reader.Progress, len(group.Readers))
@@ -115,9 +115,9 @@ func (t *Topic) remember(group *Group, memory groupMemory) {
 
 func (t *Topic) placeReaders(group *Group, past groupMemory, book LossBook) []*Reader {
 	placed := make([]Reader, 0, len(past.Partitions)) // one allocation for all
-	for partition := range t.localPartitions(past) {
+	for partition := range t.judgedPartitions(past) {
 		before, _ := past.Partitions.Get(partition.ID)
-		reader := Reader{Group: group, Partition: partition, Replica: t.Replicas[partition.ID], Progress: before}
+		reader := Reader{Group: group, topic: t.Topic, Partition: partition, Replica: t.Replicas[partition.ID], Progress: before}
 		reader.isOfKnownGroup = past.Partitions != nil
 		isReader := t.place(&reader, book)
 		if isReader {
@@ -131,8 +131,8 @@ func (t *Topic) placeReaders(group *Group, past groupMemory, book LossBook) []*R
 	return readers
 }
 
-// localPartitions falls back on those remembered when the cluster does not list any.
-func (t *Topic) localPartitions(past groupMemory) iter.Seq[*model.Partition] {
+// judgedPartitions falls back on those remembered when the cluster does not list any.
+func (t *Topic) judgedPartitions(past groupMemory) iter.Seq[*model.Partition] {
 	partitions := t.Partitions
 	if len(partitions) == 0 {
 		for _, remembered := range past.Partitions {
@@ -141,7 +141,7 @@ func (t *Topic) localPartitions(past groupMemory) iter.Seq[*model.Partition] {
 	}
 	return func(yield func(*model.Partition) bool) {
 		for index := range partitions {
-			if partitions[index].Local && !yield(&partitions[index]) {
+			if partitions[index].IsJudged() && !yield(&partitions[index]) {
 				return
 			}
 		}

@@ -7,15 +7,17 @@ import (
 
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
-	"github.com/retaind/retaind/policy/retention"
 )
 
-// RemoteDisk is a filesystem that this agent watches for a broker that has no agent.
+// RemoteDisk is a filesystem as its broker describes it.
 type RemoteDisk struct {
 	// RemoteDir is the first on it.
 	model.RemoteDir
 	Broker   *model.RemoteBroker
 	Replicas []RemoteReplica
+	// Paths are those of all its log dirs, and KafkaBytes what their replicas take.
+	Paths      []string
+	KafkaBytes int64
 }
 
 // RemoteReplica is a replica of which only the size is known.
@@ -26,6 +28,8 @@ type RemoteReplica struct {
 	Flow      forecast.Flow
 	// Twin is this broker's copy, if it has one, whose segments stand in for those that are not seen.
 	Twin *Replica
+	// Bounded is set otherwise, if the leader answered.
+	Bounded *Bounded
 }
 
 func (s *Scene) addRemoteDisks() {
@@ -37,7 +41,9 @@ func (s *Scene) addRemoteDisks() {
 			if at < 0 {
 				at, disks = len(disks), append(disks, &RemoteDisk{RemoteDir: dir, Broker: broker})
 			}
+			disks[at].Paths = append(disks[at].Paths, dir.Path)
 			for _, key := range slices.SortedFunc(maps.Keys(dir.SizeBytes), comparePartitions) {
+				disks[at].KafkaBytes += dir.SizeBytes[key]
 				// The bytes of an unknown topic are missing from the free space all the same.
 				if topic := s.topics[key.Topic]; topic != nil && topic.HasSettings() {
 					disks[at].add(topic, key.Partition, dir.SizeBytes[key])
@@ -60,35 +66,22 @@ func comparePartitions(a, b model.TopicPartition) int {
 }
 
 func (d *RemoteDisk) add(topic *Topic, partition int32, sizeBytes int64) {
-	replica := RemoteReplica{Owner: topic, Broker: d.Broker, SizeBytes: sizeBytes, Twin: topic.Replicas[partition]}
-	if replica.Twin != nil {
+	replica := RemoteReplica{Owner: topic, Broker: d.Broker, SizeBytes: sizeBytes, Twin: topic.Replicas[partition], Bounded: topic.Bounded[partition]}
+	switch {
+	case replica.Twin != nil:
 		replica.Flow = replica.Twin.Flow
-	} else {
-		replica.Flow = topic.measureRemoteInflow(partition, sizeBytes)
+	case replica.Bounded == nil || replica.Bounded.SizeBytes().IsUnknown():
+		inflow, _ := topic.past.RemoteInflows.Get(partition)
+		if !inflow.Unsized {
+			replica.Flow = inflow.Flow(forecast.Rate{})
+		}
+	case !topic.Settings.Delete:
+		// Compaction takes most of what comes in.
+		net := forecast.Rate{Bytes: max(0, replica.Bounded.GrowthBytesPerSecond.Or(0))}
+		replica.Flow = forecast.Flow{Measured: replica.Bounded.Flow.Measured, Steady: net, Usual: net, Ongoing: net}
+	default:
+		replica.Flow = replica.Bounded.Flow
 	}
 	d.Replicas = append(d.Replicas, replica)
 	topic.Remote = append(topic.Remote, replica)
-}
-
-// measureRemoteInflow counts offsets at their mean size, since a size alone hides what was deleted.
-func (t *Topic) measureRemoteInflow(id int32, sizeBytes int64) forecast.Flow {
-	inflow, isDone := t.Measured.RemoteInflows.Get(id)
-	if !isDone {
-		inflow, _ = t.past.RemoteInflows.Get(id)
-		if partition, ok := t.Partition(id); ok && partition.Problem == "" {
-			whole := retention.Segment{BaseOffset: partition.StartOffset, SizeBytes: sizeBytes}
-			// No segment is known, so none may pass for the one that was active.
-			inflow.ActiveBase = min(inflow.ActiveBase, whole.BaseOffset-1)
-			log := retention.Log{Segments: []retention.Segment{whole}, EndOffset: partition.HighWatermark}
-			inflow = inflow.Observe(log, log.EndOffset, t.Scene.NowMs, t.Scene.Rules.Interval)
-		}
-		t.Measured.RemoteInflows.Put(id, inflow, len(t.past.RemoteInflows))
-	}
-	flow := inflow.Flow(forecast.Rate{})
-	if !t.Settings.Delete {
-		// Compaction takes most of what comes in.
-		net := forecast.Rate{Bytes: max(0, inflow.NetBytesPerSecond)}
-		flow.Steady, flow.Usual, flow.Ongoing = net, net, net
-	}
-	return flow
 }

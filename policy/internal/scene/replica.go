@@ -94,12 +94,53 @@ func (r *Replica) measureInflow(leaderEnd int64) {
 // HasSettings is true if the replica's topic is known, and so are its settings.
 func (r *Replica) HasSettings() bool { return r.Owner != nil && r.Owner.HasSettings() }
 
-// Cautious forecasts the earliest that data can go: the latest burst goes on, or writes stop, whichever is worse.
+// IsExact is true.
+func (r *Replica) IsExact() bool { return true }
+
+// Inflow implements [Timeline].
+func (r *Replica) Inflow() forecast.Flow { return r.Flow }
+
+// SizeBytes implements [Timeline].
+func (r *Replica) SizeBytes() units.Quantity[int64] { return units.Known(r.Log.SizeBytes()) }
+
+// Behind implements [Timeline].
+func (r *Replica) Behind(position int64, worstBoundaries bool) (ageMs, followingBytes int64) {
+	index := r.SegmentOf(position)
+	if index == len(r.Segments) {
+		return 0, 0
+	}
+	timestampMs, followingBytes := r.Segments[index].LargestTimestampMs, retention.SumBytes(r.Segments[index+1:])
+	if worstBoundaries || position < r.Segments[0].BaseOffset {
+		place := r.placeReaching(position)
+		timestampMs, followingBytes = place.NextTimestampMs.Or(r.nowMs), place.UnreadBytes
+	}
+	return max(0, r.nowMs-max(timestampMs, 0)), followingBytes
+}
+
+// placeReaching also finds the place of a commit from which only markers and gaps lead to the position.
+func (r *Replica) placeReaching(position int64) model.Place {
+	index, _ := slices.BinarySearchFunc(r.Places, position, func(place model.Place, position int64) int {
+		return cmp.Compare(place.NextOffset, position)
+	})
+	if index < len(r.Places) && r.Places[index].Offset <= position {
+		return r.Places[index]
+	}
+	return r.Place(position)
+}
+
+// MeanBytesPerSecond is the inflow as far as one look shows it.
+func (r *Replica) MeanBytesPerSecond() float64 {
+	scene := r.Owner.Scene
+	closedSeconds := max(scene.SecondsSince(r.Segments[0].ModifiedMs), scene.FreshSeconds())
+	return max(float64(retention.SumBytes(r.Segments[1:]))/closedSeconds, r.LoneSegmentBytesPerSecond())
+}
+
+// Cautious implements [Timeline].
 func (r *Replica) Cautious(limits retention.Limits) forecast.Forecast {
 	return r.Forecast(limits, r.Flow.Peak, false)
 }
 
-// Likely forecasts what happens if things go on as they are.
+// Likely implements [Timeline].
 func (r *Replica) Likely(limits retention.Limits) forecast.Forecast {
 	return r.Forecast(limits, r.Flow.Steady, r.Flow.Continuous)
 }
@@ -148,7 +189,7 @@ func (r *Replica) TakenBy(limits retention.Limits) []retention.Segment {
 	return r.Segments[:len(retention.Deletable(r.Log, limits, r.nowMs))]
 }
 
-// TakesExpiredData is true during a backfill, when having caught up says nothing about the next record.
+// TakesExpiredData implements [Timeline].
 func (r *Replica) TakesExpiredData(baseline forecast.Forecast, leadSeconds float64) bool {
 	active := r.active()
 	isWrittenLately := units.SecondsBetween(active.ModifiedMs, r.nowMs) <= leadSeconds

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
@@ -35,6 +36,7 @@ type Memory struct {
 	Inflows       forecast.ByPartition[forecast.Inflow]  `json:"inflows,omitempty"`
 	FutureInflows forecast.ByPartition[forecast.Inflow]  `json:"future_inflows,omitempty"`
 	RemoteInflows forecast.ByPartition[forecast.Inflow]  `json:"remote_inflows,omitempty"`
+	Bounds        forecast.ByPartition[*bounds.Log]      `json:"bounds,omitempty"`
 	Overdue       forecast.ByPartition[forecast.Overdue] `json:"overdue,omitempty"`
 }
 
@@ -56,6 +58,9 @@ func Gather(snapshot model.Snapshot, rules model.Rules, now time.Time, past map[
 		for index := range dir.Replicas {
 			s.addReplica(dir, &dir.Replicas[index])
 		}
+	}
+	for _, topic := range s.topics {
+		topic.addBounded()
 	}
 	s.findStuck()
 	s.addRemoteDisks()

@@ -24,8 +24,9 @@ type Topic struct {
 	Frozen      *model.Freeze
 	StandsStill bool
 
-	// Replicas are those on this broker, by partition. Remote are those on brokers without an agent.
+	// Replicas are those on this broker, by partition, and Bounded what the API tells of others. Remote are those on described disks.
 	Replicas map[int32]*Replica
+	Bounded  map[int32]*Bounded
 	Remote   []RemoteReplica
 	// Measured is for the next look.
 	Measured Memory
@@ -49,7 +50,7 @@ func (s *Scene) addTopic(name string, topic model.Topic, past Memory) {
 }
 
 // IsFirstLook is true if no replica of the topic was measured before.
-func (t *Topic) IsFirstLook() bool { return t.past.Inflows == nil }
+func (t *Topic) IsFirstLook() bool { return t.past.Inflows == nil && t.past.Bounds == nil }
 
 // CanWrite is false when a write to the topic is likely to fail. It is still tried, but not counted on.
 func (t *Topic) CanWrite() bool { return t.Scene.CannotAct == "" && t.Scene.Refusals[t.Name] == nil }
