@@ -121,6 +121,9 @@ func (o *reclaimOptions) load(command *cobra.Command) (*agent.Config, error) {
 
 func pickLogDir(logDirs, named []string) (string, error) {
 	list := strings.Join(logDirs, ", ")
+	if len(logDirs) == 0 {
+		return "", errors.New("only a broker's own disk can be freed: run this there, and give --server-properties FILE or --log-dir DIR")
+	}
 	if len(named) == 0 {
 		if len(logDirs) > 1 {
 			return "", errors.New("say which disk to free: give --log-dir with one of " + list)

@@ -50,7 +50,7 @@ func (s *sourceFlags) load() (*agent.Config, error) {
 	case hasDefaultConfig():
 		source.File = defaultConfigFile
 	case len(source.Bootstrap) == 0 && (source.StateDir == "" || !source.LogDirsOptional):
-		return nil, errors.New(missing + "cluster is: give --bootstrap HOST:PORT, --server-properties FILE or --config FILE")
+		return nil, errors.New(missing + "cluster is: give --server-properties FILE on a broker, --bootstrap HOST:PORT from anywhere, or --config FILE")
 	}
 	return agent.LoadConfig(source)
 }

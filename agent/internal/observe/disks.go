@@ -75,6 +75,9 @@ func hasReplicaOn(topic kafka.Topic, brokerIDs []int32) bool {
 // describeDisks leaves out a broker that does not answer, since a hold then waits for it. One
 // that refuses is listed with no log dir: waiting would not help. No partitions means all.
 func (o *Observer) describeDisks(ctx context.Context, view *View, brokerIDs []int32, partitions []model.TopicPartition) {
+	if len(brokerIDs) == 0 {
+		return
+	}
 	answers := o.Kafka.LogDirsOf(ctx, brokerIDs, partitions)
 	var refusal error
 	for _, id := range brokerIDs {

@@ -12,10 +12,10 @@ func TestOnlyLiveBrokerIsNotTakenForThisOneWhileAnotherIsDown(t *testing.T) {
 	onBrokers := func(replicas ...int32) kafka.Cluster {
 		return kafka.Cluster{Brokers: []int32{1}, Topics: []kafka.Topic{{Partitions: []kafka.Partition{{Replicas: replicas}}}}}
 	}
-	if id, err := o.identify(onBrokers(1)); id != 1 || err != nil {
+	if id, err := o.ownBroker(onBrokers(1)); id != 1 || err != nil {
 		t.Errorf("alone: broker %d, error %v", id, err)
 	}
-	if id, err := o.identify(onBrokers(1, 2)); err == nil {
+	if id, err := o.ownBroker(onBrokers(1, 2)); err == nil {
 		t.Errorf("it is taken for broker %d", id)
 	}
 }

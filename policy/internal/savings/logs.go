@@ -24,6 +24,9 @@ func nextMs(reader *readers.Reader) int64 {
 }
 
 func oldestMs(reader *readers.Reader) int64 {
+	if bounded, isBounded := reader.Timeline.(*scene.Bounded); isBounded {
+		return bounded.OldestMs().Or(bounded.AtMs)
+	}
 	replica := reader.Replica
 	timestampMs := replica.Segments[0].LargestTimestampMs
 	if len(replica.Segments) == 1 {
@@ -34,6 +37,9 @@ func oldestMs(reader *readers.Reader) int64 {
 
 // newestMs is that of the last record, if the log still has it.
 func newestMs(reader *readers.Reader, otherwiseMs int64) int64 {
+	if reader.Replica == nil {
+		return otherwiseMs
+	}
 	if active := reader.Replica.Segments[len(reader.Replica.Segments)-1]; active.SizeBytes > 0 {
 		return active.LargestTimestampMs
 	}

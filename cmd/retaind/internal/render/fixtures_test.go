@@ -49,7 +49,8 @@ func thirtyAgents(name string) []report.AgentStatus {
 
 func reader(name, topic string, partition int32, state report.State, margin, lossIn units.Quantity[float64]) report.Reader {
 	r := report.Reader{
-		Name: name, TopicPartition: model.TopicPartition{Topic: topic, Partition: partition}, State: state,
+		Exact: true,
+		Name:  name, TopicPartition: model.TopicPartition{Topic: topic, Partition: partition}, State: state,
 		MarginSeconds: margin, LossInSeconds: lossIn, Pace: report.PaceUnknown, Reason: "its coordinator does not answer",
 	}
 	if state != report.StateUnknown {
@@ -123,7 +124,7 @@ func troubledReport(name string) report.Report {
 		},
 		Disks: []report.Disk{
 			{
-				Path: "/data/1", LogDirs: []string{"/data/1", "/data/" + name}, TotalBytes: whole(1 << 40), FreeBytes: whole(100 << 30), ReserveBytes: whole(150 << 30),
+				Exact: true, Path: "/data/1", LogDirs: []string{"/data/1", "/data/" + name}, TotalBytes: whole(1 << 40), FreeBytes: whole(100 << 30), ReserveBytes: whole(150 << 30),
 				InReserve: true, FullInSeconds: units.Never(), InflowBytesPerSecond: seconds(2 << 20), Reason: "deletions keep up with the inflow",
 				KafkaBytes: 900 << 30, OtherBytes: whole(24 << 30), DeletableBytes: 2 << 30, HeldBytes: 300 << 30, ReclaimableBytes: 5 << 30, PendingBytes: 1 << 30,
 				Stuck: []report.Stuck{{Topic: "clicks", Cause: report.StuckFutureTimestamp, Replicas: 1, Bytes: 3 << 30, Reason: "a record of " + name + " is dated 2031"}},
@@ -133,7 +134,7 @@ func troubledReport(name string) report.Report {
 				},
 				Extras: []model.Extra{{Name: name, Kind: model.ExtraForeign, Bytes: 4096}, {Name: "old-0", Kind: model.ExtraOrphan, Bytes: 1 << 30}, {Name: "old-1.ab-stray", Kind: model.ExtraStray, Bytes: 2 << 30}},
 			},
-			{Path: "/data/2", LogDirs: []string{"/data/2"}, Reason: "permission denied"},
+			{Exact: true, Path: "/data/2", LogDirs: []string{"/data/2"}, Reason: "permission denied"},
 		},
 		Unknown:    []string{"/data/2: permission denied"},
 		BlindSpots: []string{"consumers that keep their offsets elsewhere"},

@@ -162,7 +162,7 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 		"UNKNOWN: not everything can be seen, s":                        with(report.StateUnknown, units.Never()),
 		"OK now: the cluster is frozen":                                 {Complete: true, Freezes: []model.Freeze{{}}},
 		"DISK FILLING: /d is filling up":                                {Complete: true, Incidents: []report.Incident{{Kind: report.IncidentDiskFilling, Path: "/d"}}},
-		"DISK LOW: /d":                                                  {Complete: true, Disks: []report.Disk{{Path: "/d", InReserve: true}}},
+		"DISK LOW: /d":                                                  {Complete: true, Disks: []report.Disk{{Path: "/d", Exact: true, InReserve: true}}},
 	} {
 		if got := laidOut(Options{}, func(page *Page) { page.Status(status, report.Scope{}) }); !strings.HasPrefix(got, want) || strings.HasPrefix(got, "OK") != status.Headline(status.At).IsOK() {
 			t.Errorf("want %s, got %s", want, got)
