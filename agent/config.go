@@ -13,6 +13,8 @@ type (
 	Source = config.Source
 	// Config is a checked configuration.
 	Config = config.Config
+	// Reader is an entry of readers.
+	Reader = config.Reader
 	// Silences are the entries of doctor.silence.
 	Silences = config.Silences
 	// Strimzi says where the KafkaTopics are.

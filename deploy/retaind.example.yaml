@@ -42,6 +42,9 @@ doctor:
 
 ignore_groups: ["console-consumer-*"]
 
+# MirrorMaker, Spark and others that commit to no group; see docs/readers.md.
+readers: []  # as in {name: etl, spark_checkpoint: /mnt/checkpoints/etl}
+
 # The first rule that matches a topic wins. In globs only * and ? are special.
 rules:
   - topics: ["orders-*"]

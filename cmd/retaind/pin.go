@@ -34,7 +34,7 @@ watches the disks meanwhile. With no ceiling the topic can grow without limit.
 
 Exit status: 0 once the topic is protected; 2 if it is not.`,
 		Example: `  retaind pin orders --for 35d --until-group backfill --reason "INC-4211"
-  retaind pin orders --for 7d --name spark --from 0:4200,1:3900 --max-partition-bytes 200GiB`,
+  retaind pin orders --for 7d --name replay --from 0:4200,1:3900 --max-partition-bytes 200GiB`,
 		Args: oneTopic,
 		RunE: options.pin,
 	}
@@ -96,7 +96,7 @@ enforcing agent finds the release safe, or until "retaind release".
 
 Exit status: 0, also if there was no such pin; 2 if it could not run.`,
 		Example: `  retaind unpin orders
-  retaind unpin orders --name spark`,
+  retaind unpin orders --name replay`,
 		Args: oneTopic,
 		RunE: func(command *cobra.Command, args []string) error {
 			return flags.run(command, func(operator *control.Operator) (control.Outcome, error) {

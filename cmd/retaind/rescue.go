@@ -91,7 +91,10 @@ func (o *rescueOptions) run(command *cobra.Command, args []string) (err error) {
 		return err
 	}
 	request.LogDir, request.Server, request.BrokerDirs = logDir, config.Server, config.LogDirs
-	request.IgnoresGroup = config.Rules.Ignores
+	request.Rules = config.Rules
+	request.Sources = func(ctx context.Context, records iter.Seq[*segment.Record]) []model.Group {
+		return survey.Sources(ctx, config, records)
+	}
 	request.DecodePins = func(records iter.Seq[*segment.Record]) ([]model.Pin, error) {
 		return survey.DecodePins(config.DiskClusterID, records)
 	}

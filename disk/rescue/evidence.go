@@ -111,6 +111,7 @@ func gather(ctx context.Context, request Request, broker *broker, now time.Time)
 		e.takeMetadataSettings(topics)
 		e.readers = e.readersOnDisk(ctx, request, now)
 	}
+	e.readers.rules = request.Rules
 	if e.server == nil {
 		e.unknown = append(e.unknown, "the broker's own defaults and its other directories: give --server-properties. Without it only a topic's own limits expire anything, and a broker that runs on in another container goes unnoticed")
 	}

@@ -147,7 +147,7 @@ func TestWhatCountsAsRead(t *testing.T) {
 			r := ordersRig(t, "retention.ms=-1")
 			r.commit("billing", "orders", 20, 0)
 			test.change(r)
-			r.takes(Request{Topics: orders, IgnoresGroup: func(group string) bool { return group == "ignored" }}, test.want...)
+			r.takes(Request{Topics: orders, Rules: model.Rules{IgnoreGroups: []string{"ignored"}}}, test.want...)
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -19,13 +20,16 @@ const (
 	ledgerTopic     = "_retaind"
 )
 
-// readers are the groups and pins, and how far they have read.
+// readers are the groups, sources and pins, and how far they have read.
 type readers struct {
 	from string
 	// offsets is by topic, then reader, then partition.
 	offsets map[string]map[string]map[int32]int64
 	// gaps say why there may be more readers. With any, nothing is known to be read by all.
 	gaps []string
+	// failedSources leave a gap only on their own topics, and on those whose rule names them.
+	failedSources []string
+	rules         model.Rules
 	// notes say what else is not seen.
 	notes []string
 	// ends are the cluster's high watermarks, which may have gone past this replica's end.
@@ -85,6 +89,10 @@ func readersInCluster(cluster model.Snapshot, now time.Time) readers {
 		r.gaps = append(r.gaps, cluster.NoRelease)
 	}
 	for _, group := range cluster.Groups {
+		if group.Kind.IsSource() {
+			r.addSource(group)
+			continue
+		}
 		if group.Problem != "" {
 			r.gaps = append(r.gaps, fmt.Sprintf("the commits of %s: %s", units.Text(group.Name), group.Problem))
 		}
@@ -104,7 +112,7 @@ func (e *evidence) readersOnDisk(ctx context.Context, request Request, now time.
 		r.gaps = append(r.gaps, "some groups' commits: "+err.Error())
 	}
 	for group, offsets := range commits.Groups {
-		if request.IgnoresGroup != nil && request.IgnoresGroup(group) {
+		if request.Rules.Ignores(group) {
 			continue
 		}
 		for partition, offset := range offsets {
@@ -130,6 +138,12 @@ func (e *evidence) readersOnDisk(ctx context.Context, request Request, now time.
 		}
 		r.addPins(pins, now)
 	}
+	if request.Sources != nil {
+		var reported error // with the pins
+		for _, source := range request.Sources(ctx, e.ledgerRecords(ctx, &reported)) {
+			r.addSource(source)
+		}
+	}
 	return r
 }
 
@@ -139,20 +153,28 @@ func (e *evidence) exists(topic string) bool {
 }
 
 func (e *evidence) pinsOnDisk(ctx context.Context, request Request) ([]model.Pin, error) {
-	dir := e.disk.Find(ledgerTopic + "-0")
-	if dir == "" || request.DecodePins == nil {
+	if e.disk.Find(ledgerTopic+"-0") == "" || request.DecodePins == nil {
 		return nil, errors.New("the ledger " + ledgerTopic + " cannot be read on this broker")
 	}
 	var readErr error
-	pins, err := request.DecodePins(func(yield func(*segment.Record) bool) {
-		readErr = replay.Partition(ctx, dir, func(_ segment.Entry, record *segment.Record) error {
+	pins, err := request.DecodePins(e.ledgerRecords(ctx, &readErr))
+	return pins, errors.Join(err, readErr)
+}
+
+// ledgerRecords yields none if the ledger is not on this broker.
+func (e *evidence) ledgerRecords(ctx context.Context, readErr *error) iter.Seq[*segment.Record] {
+	return func(yield func(*segment.Record) bool) {
+		dir := e.disk.Find(ledgerTopic + "-0")
+		if dir == "" {
+			return
+		}
+		*readErr = replay.Partition(ctx, dir, func(_ segment.Entry, record *segment.Record) error {
 			if !yield(record) {
 				return errors.New("it was not read to its end")
 			}
 			return nil
 		})
-	})
-	return pins, errors.Join(err, readErr)
+	}
 }
 
 func isInternal(topic string) bool { return strings.HasPrefix(topic, "__") || topic == ledgerTopic }

@@ -188,7 +188,7 @@ func (r *replicaPlan) classify(e *evidence, files listing) {
 			next.class, next.reason = ClassUnread, "a reader has not read it"
 		case len(r.positions) == 0:
 			next.class, next.reason = ClassUnproven, "no reader is known"
-		case len(e.readers.gaps) > 0:
+		case e.readers.mayLackSome(r.Topic):
 			next.class, next.reason = ClassUnproven, "the known readers have read it, but there may be others"
 		default:
 			next.class, next.reason = ClassRead, "every reader has read it"

@@ -44,8 +44,10 @@ type Request struct {
 	// Cluster, unless nil, asks the other brokers about topics. A snapshot with
 	// nil Topics means no answer; an error ends the rescue.
 	Cluster func(ctx context.Context, topics []string) (model.Snapshot, error)
-	// IgnoresGroup, unless nil, names the groups that do not count as readers.
-	IgnoresGroup func(group string) bool
+	// Rules say which groups do not count as readers, and which readers a topic must have.
+	Rules model.Rules
+	// Sources, unless nil, finds the readers that are no groups, given the records of retaind's ledger.
+	Sources func(ctx context.Context, records iter.Seq[*segment.Record]) []model.Group
 	// DecodePins, unless nil, finds the pins in the records of retaind's ledger.
 	DecodePins func(records iter.Seq[*segment.Record]) ([]model.Pin, error)
 }

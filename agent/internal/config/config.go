@@ -95,6 +95,7 @@ type Config struct {
 	Metrics   Metrics
 	Notify    []Webhook
 	Doctor    Doctor
+	Readers   []Reader
 	Strimzi   Strimzi
 	Rules     model.Rules
 

@@ -284,6 +284,7 @@ func TestDocsListEveryKey(t *testing.T) {
 	for prefix, text := range map[string]string{
 		"": "zzz: 1", "kafka.": "kafka: {zzz: 1}", "disk.": "disk: {zzz: 1}", "metrics.": "metrics: {zzz: 1}",
 		"doctor.": "doctor: {zzz: 1}", "strimzi.": "strimzi: {zzz: 1}", "notify[].": "notify: [{zzz: 1}]",
+		"readers[].": "readers: [{zzz: 1}]", "readers[].mirror_maker.": "readers: [{mirror_maker: {zzz: 1}}]", "readers[].connect.": "readers: [{connect: {zzz: 1}}]",
 		"rules[].": "rules: [{zzz: 1}]", "rules[].hold.": "rules: [{topics: a, hold: {zzz: 1}}]",
 		"rules[].reclaim.": "rules: [{topics: a, reclaim: {zzz: 1}}]", "rules[].retention.": "rules: [{topics: a, retention: {zzz: 1}}]",
 		"rules[].retention.lowering_window.": "rules: [{topics: a, retention: {lowering_window: {zzz: 1}}}]",

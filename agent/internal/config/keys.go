@@ -46,11 +46,12 @@ func (d *draft) readFile(root value) {
 				field{"max_series", count(&d.Metrics.MaxSeries, minSeries)},
 			)
 		}},
-		field{"notify", func(v value) { d.Notify = readSecretWebhooks(v) }},
+		field{"notify", func(v value) { withoutURLs(v, func(v value) { d.Notify = readWebhooks(v) }) }},
 		field{"doctor", d.readDoctor},
 		field{"strimzi", d.readStrimzi},
 		field{"ignore_groups", func(v value) { d.Rules.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
 		field{"rules", func(v value) { d.Rules.Topics, d.source.listsRules = readRules(v), !isNull(v.node) }},
+		field{"readers", func(v value) { withoutURLs(v, d.readReaders) }},
 	)
 	if root.found.exhausted() {
 		root.found.problems = nil
@@ -69,6 +70,7 @@ func (d *draft) checkTogether() {
 				index, units.ExactDuration(d.Rules.Interval))
 		}
 	}
+	d.warnOfIgnoredReaders()
 	if d.Enforce && !acts {
 		d.found.warn(d.placeOf("mode"), "enforce has no rule with a hold, reclaim or retention, so it only looks after pins: add one under rules")
 	}

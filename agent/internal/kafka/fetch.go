@@ -28,25 +28,25 @@ const (
 // the offset to go on from, with an error too.
 func (c *Client) Read(ctx context.Context, topic string, from int64, visit func(Record)) (next int64, err error) {
 	position := cursor{next: from, visit: visit}
-	if err := c.read(ctx, topic, &position); err != nil {
+	leader, err := c.findLeader(ctx, topic)
+	if err == nil {
+		err = c.read(ctx, leader, topic, &position)
+	}
+	if err != nil {
 		return position.next, fmt.Errorf("read topic %q from offset %d: %w", topic, position.next, err)
 	}
 	return position.next, nil
 }
 
-func (c *Client) read(ctx context.Context, topic string, position *cursor) error {
+func (c *Client) read(ctx context.Context, leader, topic string, position *cursor) error {
 	if position.next < 0 {
 		return ErrOutOfRange
-	}
-	leader, err := c.findLeader(ctx, topic)
-	if err != nil {
-		return err
 	}
 	maxBytes, patience := int32(fetchBytes), c.options.ThrottlePatience
 	// The first answer fixes the end, so that busy writers cannot keep us here.
 	for end := int64(-1); end < 0 || position.next < end; {
 		from := position.next
-		answer, err := c.fetch(ctx, leader, topic, from, maxBytes)
+		answer, err := c.fetch(ctx, leader, topic, position, maxBytes)
 		if throttle, ok := errors.AsType[throttledError](err); ok && time.Duration(throttle) <= patience {
 			// A quota refuses a whole answer, so a smaller one gets through sooner.
 			maxBytes, patience = max(maxBytes/2, leastFetchBytes), patience-time.Duration(throttle)
@@ -59,8 +59,9 @@ func (c *Client) read(ctx context.Context, topic string, position *cursor) error
 			return err
 		}
 		if end < 0 {
-			end = max(answer.HighWatermark, 0)
+			end = position.endOf(answer)
 		}
+		position.aborted = answer.AbortedTransactions
 		if err := position.unpack(answer.RecordBatches); err != nil {
 			return err
 		}
@@ -90,11 +91,14 @@ func (c *Client) pause(ctx context.Context, duration time.Duration) error {
 }
 
 // fetch goes past sarama, which decompresses a whole answer at once, however large that makes it.
-func (c *Client) fetch(ctx context.Context, leader, topic string, offset int64, maxBytes int32) (*kmsg.FetchResponseTopicPartition, error) {
+func (c *Client) fetch(ctx context.Context, leader, topic string, position *cursor, maxBytes int32) (*kmsg.FetchResponseTopicPartition, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.FetchOffset, partition.PartitionMaxBytes = offset, maxBytes
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = position.partition, position.next, maxBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.ReplicaID, request.MaxBytes = -1, maxBytes
+	if position.onlyCommitted {
+		request.IsolationLevel = int8(sarama.ReadCommitted)
+	}
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 
 	var response *kmsg.FetchResponse
@@ -134,6 +138,11 @@ type cursor struct {
 	next    int64
 	visit   func(Record)
 	records segment.RecordReader
+
+	partition     int32
+	onlyCommitted bool
+	// aborted are the transactions of the latest fetch whose marker has yet to come.
+	aborted []abortedTransaction
 }
 
 // unpack moves past the whole batches of a fetch, which may end with a part of one.
@@ -148,7 +157,7 @@ func (c *cursor) unpack(data []byte) error {
 			return fmt.Errorf("the batch is damaged: %w", err)
 		}
 		header := batch.Header()
-		if !header.Control {
+		if !c.passesOver(batch) {
 			c.visitBatch(batch)
 		}
 		c.next, data = max(c.next, header.LastOffset+1), data[len(batch):]

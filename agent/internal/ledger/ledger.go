@@ -50,6 +50,9 @@ type Ledger struct {
 	lastRead time.Duration
 	hasRead  bool
 
+	// sharer tells the positions that this process wrote from the others.
+	sharer string
+
 	orphans  orphans
 	recalled *backup
 	// unconfirmed is what the backup has, and the first read has not met yet.

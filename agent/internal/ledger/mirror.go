@@ -39,9 +39,9 @@ func (s shadows) noteOwn(record kafka.Record) {
 	name := string(record.Key)
 	delete(s.due, name)
 	delete(s.live, name)
-	// A running agent replaces its report anyway, and a copy would pass a dead one for alive.
+	// A running agent replaces its report and its positions anyway, and a copy would pass a dead one for alive.
 	// No other cluster has the key of a loss.
-	if record.Value != nil && !strings.HasPrefix(name, kindReport+"/") && !strings.HasPrefix(name, kindLoss+"/") {
+	if kind, _, _ := strings.Cut(name, "/"); record.Value != nil && kind != kindReport && kind != kindPosition && kind != kindLoss {
 		s.live[name] = record
 	}
 }

@@ -19,7 +19,7 @@ const (
 	shownKeyRunes = 200
 )
 
-var ownKinds = []string{kindIntent, kindConfirmed, kindReport, kindPin, kindFreeze, kindEvent, kindSighting, kindPage, kindLoss, kindPause}
+var ownKinds = []string{kindIntent, kindConfirmed, kindReport, kindPin, kindFreeze, kindEvent, kindSighting, kindPage, kindLoss, kindPause, kindPosition}
 
 // Oddity is a live record that this version cannot use.
 type Oddity struct {

@@ -28,11 +28,12 @@ const (
 	kindSighting  = "seen"
 	kindPage      = "paged"
 	kindLoss      = "loss"
+	kindPosition  = "position"
 	kindPause     = "pause"
 )
 
 type body interface {
-	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page | Pause | journal.PackedLosses
+	intentRecord | confirmedRecord | reportRecord | pinRecord | freezeRecord | journal.Entry | Sighting | Page | Pause | journal.PackedLosses | positionRecord
 }
 
 // envelope is every record's value.
@@ -72,6 +73,7 @@ type state struct {
 	pages      map[string]*Page
 	pauses     map[string]Pause
 	losses     *lossShelf
+	positions  map[string]storedPosition
 	unreadable map[string]Oddity
 	strays     map[string]Oddity
 	shadows    shadows
@@ -88,7 +90,7 @@ func newState() state {
 		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
 		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{},
 		sightings: map[string]*storedSighting{}, pages: map[string]*Page{}, pauses: map[string]Pause{}, losses: newLossShelf(),
-		unreadable: map[string]Oddity{}, strays: map[string]Oddity{}, shadows: newShadows(),
+		unreadable: map[string]Oddity{}, strays: map[string]Oddity{}, positions: map[string]storedPosition{}, shadows: newShadows(),
 	}
 }
 
@@ -106,6 +108,7 @@ func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed boo
 	delete(s.pages, name)
 	delete(s.pauses, name)
 	s.losses.remove(name)
+	delete(s.positions, name)
 	delete(s.unreadable, name)
 	delete(s.strays, strayKey(record))
 	isTombstone := record.Value == nil && record.Err == nil
@@ -171,6 +174,8 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 			s.pages[name] = &page
 		}
 		return true
+	case kindPosition:
+		return s.storePosition(record, notBefore, witnessed)
 	case kindLoss:
 		s.losses.store(record)
 		return true // at worst the agents count a loss differently

@@ -40,6 +40,7 @@ func (l *Loop) Cycle(ctx context.Context) error {
 	l.page(ctx)
 	if l.reachesLedger() {
 		l.shareLosses(ctx, lossRewriteIntervals*result.Rules.Interval)
+		l.sharePositions(ctx, result)
 	}
 	l.tendPauses(ctx, result)
 	l.tidy(ctx, result)

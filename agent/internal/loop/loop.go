@@ -115,6 +115,7 @@ func (l *Loop) Stop(ctx context.Context) {
 	l.withdraw(ctx)
 	l.recorder.record()
 	l.recorder.save(l.watcher.Memory)
+	l.watcher.Observer.CloseSources()
 }
 
 func (l *Loop) withdraw(ctx context.Context) {

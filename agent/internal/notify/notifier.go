@@ -19,6 +19,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/agent/internal/webclient"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -63,7 +64,7 @@ type identity struct {
 
 // New recalls what state_dir holds. Nothing is sent before Start.
 func New(options Options) *Notifier {
-	n := &Notifier{options: options, spells: spells{}, client: newClient(), store: store{dir: options.StateDir, log: options.Log}}
+	n := &Notifier{options: options, spells: spells{}, client: webclient.New(), store: store{dir: options.StateDir, log: options.Log}}
 	n.Reconfigure(options.Webhooks)
 	n.recall()
 	return n

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
+	"github.com/retaind/retaind/agent/internal/webclient"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -161,7 +162,7 @@ func TestFailureNamesItsCauseAndNeverTheURL(t *testing.T) {
 		"the host name cannot be resolved": &net.DNSError{Name: secret},
 		"no answer within 10s":             context.DeadlineExceeded,
 	} {
-		if got := cause(&url.Error{URL: secret, Err: err}); got != want {
+		if got := webclient.Cause(&url.Error{URL: secret, Err: err}); got != want {
 			t.Errorf("%q, want %q", got, want)
 		}
 	}

@@ -19,5 +19,9 @@ func ClientOptions(cfg *config.Config) kafka.Options {
 func Connect(cfg *config.Config) (observer *Observer, closeClient func()) {
 	client, hostClock := kafka.New(ClientOptions(cfg)), clock.System()
 	book := ledger.New(client, hostClock)
-	return &Observer{Config: cfg, Kafka: client, Ledger: book, Scanner: NewScanner(cfg), Clock: hostClock}, client.Close
+	observer = &Observer{Config: cfg, Kafka: client, Ledger: book, Scanner: NewScanner(cfg), Clock: hostClock}
+	return observer, func() {
+		observer.CloseSources()
+		client.Close()
+	}
 }

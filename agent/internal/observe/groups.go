@@ -54,6 +54,7 @@ func (s *groupSchedule) saw(group string, readsOnlyElsewhere bool) {
 }
 
 func (o *Observer) readGroups(ctx context.Context, view *View, request Request) {
+	o.sources.Refresh(o.Config.Readers, o.Clock)
 	listed, err := o.listGroups(ctx)
 	if view.GroupsListed = err == nil; err != nil {
 		view.Problems = append(view.Problems, err.Error())
@@ -88,6 +89,7 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 		view.Groups = append(view.Groups, observed)
 	}
 	maps.DeleteFunc(o.groups.shares, func(name string, _ map[model.TopicPartition]shareMark) bool { return o.knownGroups[name].Name == "" })
+	o.addSources(ctx, view, request)
 }
 
 // shareGroup needs no assignments, since Kafka lists a partition's offsets before it assigns that.

@@ -13,6 +13,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/agent/internal/source"
 	"github.com/retaind/retaind/disk"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/bounds"
@@ -46,6 +47,7 @@ type Observer struct {
 	ClusterAgent model.AgentID
 
 	groups      groupSchedule
+	sources     source.Set
 	knownGroups map[string]knownGroup
 	trials      trials
 	// brokers has what each last said of its settings.

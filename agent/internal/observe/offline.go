@@ -51,6 +51,7 @@ func Offline(ctx context.Context, cfg *config.Config, readers OfflineReaders) (m
 	}
 	if readers.Stored {
 		addStoredGroups(&snapshot, files.Commits(ctx), cfg.Rules)
+		addLocalSources(ctx, &snapshot, cfg)
 	}
 	if len(snapshot.Groups) > 0 {
 		snapshot.LogDirs = scanner.Scan(ctx, positions(snapshot, 0))

@@ -50,7 +50,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 		Pins: append([]model.Pin{}, s.LivePins...), Freezes: append([]model.Freeze{}, s.Freezes...),
 		Plan: report.Plan{Actions: []model.Action{}, Topics: []report.PlannedTopic{}, Writer: s.Peers.Writes, Announcement: s.Announcement()},
 		BlindSpots: []string{
-			"consumers that keep their offsets outside Kafka, such as Spark, MirrorMaker 2 and old ZooKeeper clients",
+			"consumers that commit to no group, such as Spark or MirrorMaker 2, unless the config has them under readers",
 			"consumers that assign their own partitions and have not committed yet",
 		},
 	}}

@@ -39,6 +39,7 @@ type Understood struct {
 	PerPartition      bool                  `json:"per_partition"`
 	MaxSeries         int                   `json:"max_series"`
 	IgnoreGroups      []string              `json:"ignore_groups"`
+	Readers           []understoodReader    `json:"readers"`
 	Rules             []understoodRule      `json:"rules"`
 	Warnings          []string              `json:"warnings"`
 }
@@ -58,7 +59,8 @@ func Understand(config *agent.Config, now time.Time) Understood {
 		LookAheadSeconds: rules.LookAhead.Seconds(), MaxWritesPerHour: config.MaxWritesPerHour,
 		PerPartition: config.Metrics.PerPartition, MaxSeries: config.Metrics.MaxSeries,
 		IgnoreGroups: NotNull(rules.IgnoreGroups), Warnings: NotNull(config.Warnings),
-		Rules: each(rules.Topics, func(rule model.TopicRule) understoodRule { return understandRule(rule, now) }),
+		Readers: each(config.Readers, understandReader),
+		Rules:   each(rules.Topics, func(rule model.TopicRule) understoodRule { return understandRule(rule, now) }),
 	}
 }
 
@@ -133,6 +135,7 @@ func (p *Page) Config(config *agent.Config, now time.Time) {
 	}
 	p.gap()
 	p.table("", nil, each(settings, func(setting []string) row { return plain.row(setting[0], cmp.Or(setting[1], "-")) }))
+	p.sources(config.Readers)
 	if len(rules.Topics) > 0 {
 		p.heading(bold, "Rules; the first match wins")
 	}

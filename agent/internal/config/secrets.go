@@ -10,11 +10,11 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-// readSecretWebhooks keeps URLs out of the errors, which quote what they find
+// withoutURLs keeps URLs out of the errors, which quote what they find
 // and reach the log, the API and the page after a reload.
-func readSecretWebhooks(v value) []Webhook {
+func withoutURLs(v value, read func(value)) {
 	first := len(v.found.problems)
-	webhooks := readWebhooks(v)
+	read(v)
 	urls := urlsIn(v.node, map[*yaml.Node]bool{})
 	for index := first; index < min(len(v.found.problems), first+maxProblems); index++ {
 		message := v.found.problems[index].err.Error()
@@ -26,7 +26,6 @@ func readSecretWebhooks(v value) []Webhook {
 		}
 		v.found.problems[index].err = errors.New(message)
 	}
-	return webhooks
 }
 
 // urlsIn returns the keys and values that may be a URL, even without a scheme.
