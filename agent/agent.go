@@ -122,6 +122,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		if a.checkups.IsDue(a.config, last.Result, a.checkupTime()) {
 			a.checkups.Run(ctx, a.config, a.client, last.Result, a.log)
 		}
+		a.lookUpCuts(ctx, last)
 		interval := a.config.Rules.Interval
 		select {
 		case <-ctx.Done():

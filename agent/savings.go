@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"context"
 	"sync"
 
+	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -14,7 +16,10 @@ type savingsCache struct {
 	mutex  sync.Mutex
 	answer report.Savings
 	// of is the health of the report behind it, or nil.
-	of *report.AgentHealth
+	of   *report.AgentHealth
+	cuts policy.Cuts
+	// cutsDueAt counts cycles, and belongs to Run.
+	cutsDueAt int64
 }
 
 // Savings answers from the last cycle, and never reaches Kafka. The caller must not change the answer.
@@ -36,9 +41,23 @@ func (a *Agent) savingsWithin(cycles int64) (report.Savings, error) {
 	if old := cache.of; old != nil && old.RulesFingerprint == health.RulesFingerprint && health.Cycles-old.Cycles < min(cycles, old.Cycles+1) {
 		return cache.answer, nil
 	}
-	answer, err := latest.Savings()
+	answer, err := latest.Savings(cache.cuts)
 	if err == nil {
 		cache.answer, cache.of = answer, health
 	}
 	return answer, err
+}
+
+// lookUpCuts runs between cycles, so that no answer has to wait for Kafka.
+func (a *Agent) lookUpCuts(ctx context.Context, last *published) {
+	cache, cycles := &a.savings, last.Report.Agent.Cycles
+	if cycles < cache.cutsDueAt {
+		return
+	}
+	cache.cutsDueAt = cycles + min(cycles, recentCycles)
+	if cuts := last.LookUpCuts(ctx, a.client); len(cuts) > 0 {
+		cache.mutex.Lock()
+		defer cache.mutex.Unlock()
+		cache.cuts, cache.of = cuts, nil
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/internal/savings"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -39,6 +40,26 @@ func fullSizeSnapshot(now time.Time) model.Snapshot {
 	return s
 }
 
+// fullSizeFromAfar is the same as the admin API tells it.
+func fullSizeFromAfar(now time.Time) model.Snapshot {
+	s := fullSizeSnapshot(now)
+	dir := model.RemoteDir{Path: "/data", TotalBytes: units.Known[int64](1 << 48), FreeBytes: units.Known[int64](1 << 47), SizeBytes: map[model.TopicPartition]int64{}}
+	for _, replica := range s.LogDirs[0].Replicas {
+		partition, segments := &s.Topics[replica.Topic].Partitions[replica.Partition], replica.Segments
+		dir.SizeBytes[replica.TopicPartition] = retention.SumBytes(segments)
+		look := bounds.Look{AtMs: now.UnixMilli(), StartOffset: partition.StartOffset, EndOffset: partition.HighWatermark, MaxBatchBytes: 1 << 20}
+		look.SizeBytes = units.Known(retention.SumBytes(segments))
+		unreadMs := segments[len(segments)-2].LargestTimestampMs
+		log := bounds.Log{}.Observe(look).Learn(0, look.StartOffset, segments[0].LargestTimestampMs).Learn(unreadMs, segments[len(segments)-1].BaseOffset, unreadMs)
+		partition.Local, partition.FromAfar, partition.Bounds = false, true, &log
+	}
+	for _, id := range s.Brokers {
+		s.OtherBrokers = append(s.OtherBrokers, model.RemoteBroker{ID: id, Dirs: []model.RemoteDir{dir}})
+	}
+	s.BrokerID, s.LogDirs, s.ClusterAgent, s.WholeCluster = units.Quantity[int64]{}, nil, model.ClusterAgentID(1), true
+	return s
+}
+
 // cost sums the time and the allocations of some calls.
 type cost struct{ seconds, bytes float64 }
 
@@ -62,6 +83,7 @@ func liveBytes() float64 {
 // BenchmarkSavings sets the cost of savings against the evaluation alone, which is only a part of a cycle.
 func BenchmarkSavings(b *testing.B) {
 	b.Run("disk", func(b *testing.B) { benchmarkSavings(b, fullSizeSnapshot) })
+	b.Run("no disk", func(b *testing.B) { benchmarkSavings(b, fullSizeFromAfar) })
 }
 
 func benchmarkSavings(b *testing.B, snapshotAt func(time.Time) model.Snapshot) {
@@ -89,7 +111,11 @@ func benchmarkSavings(b *testing.B, snapshotAt func(time.Time) model.Snapshot) {
 			})
 			memory = e.memory
 		}
-		answering.add(func() { answer, _ = Savings(snapshot, rules, now, memory) })
+		answering.add(func() { answer, _ = Savings(snapshot, rules, now, memory, nil) })
+		if snapshot.WholeCluster {
+			// Another answer says which cuts to look up.
+			answering.add(func() { answer, _ = Savings(snapshot, rules, now, memory, nil) })
+		}
 	}
 	if answer.SavesBytes == 0 {
 		b.Fatalf("nothing is saved: %+v", answer.Topics[0])

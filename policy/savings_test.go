@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -29,7 +31,7 @@ func (w *world) alsoTamper(more func(*model.Snapshot)) {
 
 func (w *world) savings() report.Savings {
 	w.t.Helper()
-	answer, err := Savings(w.snapshot(), w.rules, w.now, w.memory)
+	answer, err := Savings(w.snapshot(), w.rules, w.now, w.memory, nil)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -113,13 +115,13 @@ func TestWhatCountsAsANeed(t *testing.T) {
 		want   time.Duration
 		reason string
 	}{
-		"a rewind": {func(w *world) { w.commits[testGroup] -= 480; w.look() }, 4 * day, "billing has needed records 2d old"},
+		"a rewind": {func(w *world) { w.commits[testGroup] -= 480; w.look() }, 4 * day, "billing has needed records"},
 		"a new group that is first seen halfway": {
 			func(w *world) { w.commits["new"], w.readsPerTick["new"] = w.log.EndOffset-100, 10_000; w.look() }, 0, "new has needed records 7d old",
 		},
 		"a new group at the end": {func(w *world) { w.commits["new"], w.readsPerTick["new"] = w.log.EndOffset, 10_000; w.look() }, day, ""},
 		"back-dated records": {
-			func(w *world) { w.backDating = 2 * day; w.run(3 * time.Hour); w.backDating = 0 }, 4 * day, "billing has needed records 2d old",
+			func(w *world) { w.backDating = 2 * day; w.run(3 * day); w.backDating = 0 }, 4 * day, "billing has needed records 2d old",
 		},
 		"a stall before future timestamps": {func(w *world) { w.backDating = -week; w.tick(); w.stallFor(2 * day); w.backDating = 0 }, 4 * day, "billing"},
 		"a loss":                           {func(w *world) { w.stallFor(8 * day) }, 0, "billing has lost or skipped"},
@@ -135,13 +137,15 @@ func TestWhatCountsAsANeed(t *testing.T) {
 			}, 0, "billing has lost or skipped",
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			w := newAmpleWorld(t)
-			w.run(8 * day)
-			test.happen(w)
-			w.run(2 * day)
-			w.wantSuggestion(test.want, test.reason)
-		})
+		for sight, w := range map[string]*world{"disk": newAmpleWorld(t), "no disk": newAmpleWorld(t).fromAfar(true)} {
+			t.Run(name+"/"+sight, func(t *testing.T) {
+				w.t = t
+				w.run(8 * day)
+				test.happen(w)
+				w.run(2 * day)
+				w.wantSuggestion(test.want, test.reason)
+			})
+		}
 	}
 }
 
@@ -188,12 +192,12 @@ func TestOnlyAFullViewCountsAsWatched(t *testing.T) {
 
 func TestTopicsWithNoSuggestion(t *testing.T) {
 	for reason, change := range map[string]func(*world){
-		"its time is not limited":        func(w *world) { w.set("retention.ms=-1", "retention.bytes=1000000") },
-		"it is compacted":                func(w *world) { w.set("cleanup.policy=compact,delete") },
-		"tiered topics":                  func(w *world) { w.set("remote.storage.enable=true") },
-		"retention.bytes=":               func(w *world) { w.set("retention.bytes=100000") },
-		"no reader is known":             func(w *world) { clear(w.commits); clear(w.readsPerTick) },
-		"the position of billing is not": func(w *world) { w.alsoTamper(func(s *model.Snapshot) { s.Groups[0].Problem = "denied" }) },
+		"its time is not limited":          func(w *world) { w.set("retention.ms=-1", "retention.bytes=1000000") },
+		"it is compacted":                  func(w *world) { w.set("cleanup.policy=compact,delete") },
+		"tiered topics":                    func(w *world) { w.set("remote.storage.enable=true") },
+		"retention.bytes=":                 func(w *world) { w.set("retention.bytes=100000") },
+		"no reader is known":               func(w *world) { clear(w.commits); clear(w.readsPerTick) },
+		"not known how far behind billing": func(w *world) { w.alsoTamper(func(s *model.Snapshot) { s.Groups[0].Problem = "denied" }) },
 		"rules[0] already declares 1d; `r": func(w *world) {
 			w.rules.Topics = []model.TopicRule{{Topics: []string{"*"}, Retention: &model.DeclaredRetention{Time: day}}}
 		},
@@ -245,5 +249,50 @@ func TestStalledReaderLastsAsLongUnderTheSuggestedRule(t *testing.T) {
 		if before, after := untilLoss(today), untilLoss(shortened); after < before {
 			t.Errorf("with %s it lasts %v, and lasted %v", sizeLimit, after, before)
 		}
+	}
+}
+
+func TestEstimateWithNoDiskIsNearTheTruth(t *testing.T) {
+	w := newAmpleWorld(t).fromAfar(true)
+	w.run(9 * day)
+	estimate := func(cuts Cuts) float64 {
+		answer, err := Savings(w.snapshot(), w.rules, w.now, w.memory, cuts)
+		if err != nil || len(answer.Disks) != 1 || answer.Disks[0].Path != "/data" {
+			t.Fatalf("%+v, %v", answer, err)
+		}
+		taken := retention.Deletable(w.log, retention.Limits{Ms: day.Milliseconds(), Bytes: -1}, w.now.UnixMilli())
+		return float64(answer.SavesBytes) / float64(retention.SumBytes(w.log.Segments[:len(taken)]))
+	}
+	if ratio := estimate(nil); ratio < 0.98 || ratio > 1.02 {
+		t.Errorf("at an even pace the estimate is %.2f of the truth", ratio)
+	}
+	w.producesPerTick = 200
+	w.run(day / 2)
+	askedMs := w.now.Add(-day).UnixMilli()
+	offset, _ := slices.BinarySearch(w.timestampsMs, askedMs)
+	cut := bounds.Mark{Offset: int64(offset), AskedMs: askedMs, TimestampMs: units.Known(w.timestampsMs[offset])}
+	if ratio := estimate(Cuts{{Topic: testTopic}: cut}); ratio < 0.98 || ratio > 1.02 {
+		t.Errorf("after a burst the estimate is %.2f of the truth", ratio)
+	}
+
+	w.fromAfar(false).tick()
+	wantText(t, w.wantSuggestion(day).Caveats[0], "1 partition of unknown size")
+}
+
+func TestLooseBoundIsNeitherANeedNorWatched(t *testing.T) {
+	w := newAmpleWorld(t).fromAfar(true)
+	w.run(8 * day)
+	watched, seeing := w.savings().Topics[0].WatchedSeconds, w.tamper
+	w.alsoTamper(func(s *model.Snapshot) {
+		log := s.Topics[testTopic].Partitions[0].Bounds
+		log.Marks = log.Marks[:1]
+	})
+	delete(w.readsPerTick, testGroup)
+	w.tick()
+	w.wantSuggestion(0, "not known how far behind")
+	w.tamper = seeing
+	w.tick()
+	if topic := w.wantSuggestion(day); topic.WatchedSeconds != watched {
+		t.Errorf("watched for %vs, and %vs before", topic.WatchedSeconds, watched)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 
+	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -21,5 +22,7 @@ func Savings(ctx context.Context, query Query) (report.Savings, error) {
 	if err != nil {
 		return report.Savings{}, err
 	}
-	return result.Savings()
+	observer, closeClient := observe.Connect(query.Config)
+	defer closeClient()
+	return result.Savings(result.LookUpCuts(ctx, observer.Kafka))
 }

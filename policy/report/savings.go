@@ -65,7 +65,7 @@ type DiskSaving struct {
 }
 
 // AddDiskSavings adds to sums that are sorted by disk.
-func AddDiskSavings(sums, more []DiskSaving) []DiskSaving {
+func AddDiskSavings(sums []DiskSaving, more ...DiskSaving) []DiskSaving {
 	for _, disk := range more {
 		index, isListed := slices.BinarySearchFunc(sums, disk, func(a, b DiskSaving) int {
 			return cmp.Or(cmp.Compare(a.BrokerID, b.BrokerID), cmp.Compare(a.Path, b.Path))

@@ -47,7 +47,7 @@ func TestRuleFromSavingsKeepsTheKeysThatItHides(t *testing.T) {
 		LogDirs: []model.LogDir{{Replicas: []model.Replica{{TopicPartition: orders, Segments: []retention.Segment{{}}}}}},
 	}
 	_, memory := policy.Evaluate(snapshot, rules, now, policy.Memory{})
-	savings, err := policy.Savings(snapshot, rules, now, memory)
+	savings, err := policy.Savings(snapshot, rules, now, memory, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

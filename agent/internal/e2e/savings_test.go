@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +25,15 @@ func savingOf(savings report.Savings, topic string) report.TopicSaving {
 
 func TestSavingsShrinkTheDiskAndAStallLosesNothing(t *testing.T) {
 	t.Parallel()
+	for name, hasDisk := range map[string]bool{"disk": true, "no disk": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			testSavings(t, hasDisk)
+		})
+	}
+}
+
+func testSavings(t *testing.T, hasDisk bool) {
 	const (
 		suggested = 20 * time.Second
 		oldRule   = "- {topics: [\"*\"], warn_before: 20s, priority: 5, labels: {team: payments}}\n"
@@ -39,8 +50,17 @@ func TestSavingsShrinkTheDiskAndAStallLosesNothing(t *testing.T) {
 	for age := 6 * day; age > 0; age -= day {
 		admin.Produce(topic, 0, aged(20, age)...)
 	}
-	admin.Commit(topic, topic, 0, admin.Produce(topic, 0, aged(4, 0)...))
-	d := startDaemon(t, broker, agentConfig{enforce: true, actBefore: time.Minute, rules: oldRule})
+	// An even pace would not explain these. They are dated ahead, so that they stay however slowly the test runs.
+	admin.Commit(topic, topic, 0, admin.Produce(topic, 0, aged(40, -30*time.Minute)...))
+	configPath := agentConfig{enforce: true, actBefore: time.Minute, rules: oldRule}.write(t, broker)
+	if !hasDisk {
+		text, err := os.ReadFile(configPath)
+		_, rest, _ := strings.Cut(string(text), "kafka: {")
+		if err = cmp.Or(err, os.WriteFile(configPath, fmt.Appendf(nil, "kafka: {bootstrap: [%q], %s", broker.Address, rest), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	d := launchDaemon(t, configPath)
 	d.afterCycles(4)
 
 	savings := decode[report.Savings](d.ask("savings", "-o", "json", "--price", "0.08").exits(0))
@@ -51,7 +71,9 @@ func TestSavingsShrinkTheDiskAndAStallLosesNothing(t *testing.T) {
 	if apart := savingOf(savings, unread); apart.State != report.SavingNoReader || apart.SavesBytes != 0 {
 		t.Errorf("a topic that nobody reads has %s", asJSON(apart))
 	}
-	d.ask("savings", "--no-daemon").exits(0).says("no daemon answered", promise.Topic)
+	if own := decode[report.Savings](d.ask("savings", "-o", "json", "--no-daemon").exits(0)); savingOf(own, topic).SavesBytes != promise.SavesBytes {
+		t.Errorf("with no daemon the answer is %s", asJSON(own))
+	}
 	text := d.ask("savings", "--price", "0.08").exits(0).stdout
 	t.Log(text)
 
@@ -75,6 +97,7 @@ func TestSavingsShrinkTheDiskAndAStallLosesNothing(t *testing.T) {
 	_, twin := newTopic(t, broker, settings{"retention.ms": millis(suggested)})
 	const latecomer, records = "latecomer", 12
 	from := admin.HighWatermark(topic, 0)
+	admin.DeleteRecords(topic, 0, from) // or those dated ahead would shield what follows
 	admin.Commit(latecomer, topic, 0, from)
 	end := admin.Produce(topic, 0, aged(records, 0)...)
 	admin.Commit(topic, topic, 0, end)

@@ -65,10 +65,3 @@ func (w *Watcher) Judge(view observe.View) Result {
 func (r Result) Explain(question report.Question) (report.Explanation, error) {
 	return policy.Explain(r.View.Snapshot, r.Rules, r.Report.At, r.past, question)
 }
-
-// Savings answers from the snapshot behind the report.
-func (r Result) Savings() (report.Savings, error) {
-	savings, err := policy.Savings(r.View.Snapshot, r.Rules, r.Report.At, r.next)
-	savings.Unknown = append(savings.Unknown, r.Report.Unknown...)
-	return savings, err
-}

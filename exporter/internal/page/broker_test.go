@@ -103,7 +103,7 @@ func (b *broker) look() *broker {
 	_, b.memory = policy.Evaluate(b.snapshot, b.rules, epoch.Add(-3*time.Minute), policy.Memory{})
 	var next policy.Memory
 	b.report, next = policy.Evaluate(b.snapshot, b.rules, epoch, b.memory)
-	b.savings, b.savingsErr = policy.Savings(b.snapshot, b.rules, epoch, next)
+	b.savings, b.savingsErr = policy.Savings(b.snapshot, b.rules, epoch, next, nil)
 	b.report.Agent = &report.AgentHealth{Version: "1.0", Mode: "enforce", CanAct: true, IntervalSeconds: 1}
 	return b
 }

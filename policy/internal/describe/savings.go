@@ -21,10 +21,13 @@ func Savings(s *scene.Scene, topics []*savings.Topic) report.Savings {
 		row := topicSaving(t)
 		answer.Topics[index] = row
 		answer.SavesBytes += row.SavesBytes
-		answer.Disks = report.AddDiskSavings(answer.Disks, row.Disks)
+		answer.Disks = report.AddDiskSavings(answer.Disks, row.Disks...)
 	}
 	slices.SortFunc(answer.Topics, report.CompareSavings)
 	answer.Notes = savingsNotes(s, answer)
+	if slices.ContainsFunc(topics, func(t *savings.Topic) bool { return t.IsEstimate }) {
+		answer.Notes = append(answer.Notes, "Where no disk is read, bytes are estimated from offsets, at the mean size of a record.")
+	}
 	return answer
 }
 
@@ -60,7 +63,7 @@ func savingReason(t *savings.Topic) string {
 	case savings.Unlimited:
 		return "its time is not limited, so no hold's ceiling could match what it keeps today"
 	case savings.ReaderInDoubt:
-		return "the position of " + units.Text(t.Group) + " is not known; `retaind status` says why"
+		return "it is not known how far behind " + units.Text(t.Group) + " is; see `retaind status`"
 	case savings.NoReader:
 		return "no reader is known" + onSeenPartitions(t) + ", and one that keeps its offsets elsewhere may need it all"
 	case savings.ReaderLost:
@@ -103,9 +106,12 @@ func savingCaveats(t *savings.Topic) (caveats []string) {
 	if !t.Lacking.IsComplete() {
 		caveats = append(caveats, "readers may be missing: "+Gap(&demand.Topic{Inputs: hold.Inputs{Status: t.Status}}, t.Lacking))
 	}
+	if t.UnsizedPartitions > 0 {
+		caveats = append(caveats, "the saving leaves out "+units.Plural(t.UnsizedPartitions, "partition")+" of unknown size")
+	}
 	if t.SegmentSeconds > 0 {
 		caveats = append(caveats, slowSegments(t))
-	} else if len(t.Disks) == 0 {
+	} else if len(t.Disks) == 0 && t.UnsizedPartitions == 0 {
 		caveats = append(caveats, "no segment is that old yet, so nothing would go now")
 	}
 	return caveats
@@ -141,14 +147,10 @@ func savingsNotes(s *scene.Scene, answer report.Savings) []string {
 		notes = append(notes, "Provisional: a topic must be watched for "+units.ExactDuration(savings.SoundAfter)+
 			" with all its readers in sight, or a weekly job may be missed.")
 	}
-	partial := 0
-	for index := range answer.Topics {
-		if topic := &answer.Topics[index]; topic.SeenPartitions < topic.Partitions {
-			partial++
-		}
-	}
-	if partial > 0 || len(s.Brokers) > 1 {
-		notes = append(notes, "This agent sees only the partitions on its own broker. Others, and their readers, are not counted, though a rule applies to them too.")
+	isPartial := slices.ContainsFunc(answer.Topics, func(topic report.TopicSaving) bool { return topic.SeenPartitions < topic.Partitions })
+	if !s.WholeCluster && (isPartial || len(s.Brokers) > 1) {
+		notes = append(notes, "This agent sees only the partitions on its own broker, though a rule applies to the others too. "+
+			"An agent with --bootstrap alone counts them all, and their readers.")
 	}
 	if len(answer.Topics) > 0 && answer.Topics[0].State == report.SavingShorter {
 		notes = append(notes,

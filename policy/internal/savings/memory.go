@@ -37,7 +37,7 @@ type Memory struct {
 
 	// The rest is of the last look, and is not stored.
 	hasReader bool
-	// inDoubt names a group whose position was not known.
+	// inDoubt names a group whose need was not known.
 	inDoubt string
 	// lacking is nil unless groups may have gone unseen.
 	lacking *hold.Evidence
@@ -122,11 +122,10 @@ func (m *Memory) addGroup(t *demand.Topic, group *readers.Group, isNewcomer bool
 		if reader.IsLost {
 			m.Loser = Mark{group.Name, m.Day}
 		}
-		if reader.Doubt != readers.NoDoubt {
+		age, isKnown := neededSeconds(reader, t.Scene.NowMs)
+		if !isKnown {
 			m.inDoubt = group.Name
-			continue
 		}
-		age := neededSeconds(reader, t.Scene.NowMs)
 		if isNewcomer && age > t.Scene.CycleSeconds(model.FreshIntervals) {
 			// It is among records older than itself, so it may have begun with the oldest.
 			age = max(age, units.SecondsBetween(oldestMs(reader), t.Scene.NowMs))
@@ -139,19 +138,6 @@ func (m *Memory) addGroup(t *demand.Topic, group *readers.Group, isNewcomer bool
 		}
 		m.NeedSeconds = need
 	}
-}
-
-// neededSeconds is the age of the reader's next record, or of its last if it has only just caught up.
-func neededSeconds(reader *readers.Reader, nowMs int64) float64 {
-	switch {
-	case reader.Position < reader.End:
-		// A timestamp in the future must not hide a wait.
-		return max(units.SecondsBetween(nextMs(reader), nowMs), reader.Progress.WaitedSeconds(nowMs))
-	case reader.Progress.MovedMs == nowMs:
-		// A reader of back-dated records needs their age, however promptly it reads them.
-		return units.SecondsBetween(newestMs(reader, nowMs), nowMs)
-	}
-	return 0
 }
 
 func (m *Memory) needSeconds() int32 {

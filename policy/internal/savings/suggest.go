@@ -61,27 +61,32 @@ type Topic struct {
 	Suggested time.Duration
 	NewRule   model.TopicRule
 	Disks     []report.DiskSaving
+	// IsEstimate is true if some segments are not seen. UnsizedPartitions are left out of Disks.
+	IsEstimate        bool
+	UnsizedPartitions int
 	// SegmentSeconds is the longest that a segment stays open, if that defeats much of the saving.
 	SegmentSeconds float64
 }
 
 // Suggest answers from a memory that has observed this very look.
-func Suggest(status *hold.Status, m Memory) *Topic {
-	logs := seenLogs(status)
-	t := &Topic{Status: status, Group: m.Neediest.Group, Lacking: hold.Complete(), Keeps: forecast.NeverGoes, Watched: m.watched(), SeenPartitions: len(logs)}
+func Suggest(status *hold.Status, m Memory, cuts Cuts) *Topic {
+	t := &Topic{Status: status, Group: m.Neediest.Group, Lacking: hold.Complete(), Keeps: forecast.NeverGoes, Watched: m.watched()}
 	if m.lacking != nil {
 		t.Lacking = *m.lacking
 	}
 	if m.hasReader && m.inDoubt == "" && m.Loser.Group == "" {
 		t.NeedsSeconds = units.Known(float64(m.needSeconds()))
 	}
-	for index := range logs {
-		t.Keeps = forecast.Sooner(t.Keeps, logs[index].Keeps())
+	for _, timeline := range t.Timelines {
+		if timeline != nil {
+			t.SeenPartitions++
+			t.Keeps = forecast.Sooner(t.Keeps, timeline.Likely(t.Baseline.Limits()).Keeps())
+		}
 	}
 	enough := t.enoughFor(t.NeedsSeconds.Or(0))
 	if t.Verdict = t.judge(m, enough); t.Verdict == Shorter {
 		t.Suggested, t.NewRule = enough, t.ruleFor(enough)
-		t.measure(logs)
+		t.measure(cuts)
 	}
 	return t
 }
@@ -162,16 +167,4 @@ func (t *Topic) ruleFor(suggested time.Duration) model.TopicRule {
 	}
 	rule.Topics, rule.Retention, rule.Hold = []string{t.Name}, &declared, &held
 	return rule
-}
-
-func (t *Topic) measure(logs []seenLog) {
-	limits := t.Baseline.Limits()
-	limits.Ms = t.Suggested.Milliseconds()
-	for index := range logs {
-		log := &logs[index]
-		t.Disks = report.AddDiskSavings(t.Disks, log.savedBy(limits))
-		if log.Inflow.Bytes > 0 && log.PeriodSeconds > t.Suggested.Seconds()/2 {
-			t.SegmentSeconds = max(t.SegmentSeconds, log.PeriodSeconds)
-		}
-	}
 }
