@@ -228,6 +228,10 @@ func TestSlowSegmentsAreNamed(t *testing.T) {
 			t.Fatalf("%+v", topic)
 		}
 		wantText(t, topic.Caveats[0], test[1], "set segment.ms=21600000")
+
+		w.producesPerTick, w.memory = 0, Memory{}
+		w.run(day / 4)
+		wantText(t, w.wantSuggestion(day).Caveats[0], "keeps a segment open")
 	}
 }
 

@@ -69,6 +69,9 @@ func isAboutSameBroker(report report.Report, cfg *config.Config) bool {
 			return false
 		}
 	}
+	if cfg.HasNoDisk() {
+		return report.BrokerID.IsUnknown()
+	}
 	var logDirs []string
 	for _, disk := range report.Disks {
 		logDirs = append(logDirs, disk.LogDirs...)

@@ -61,7 +61,12 @@ func testSavings(t *testing.T, hasDisk bool) {
 		}
 	}
 	d := launchDaemon(t, configPath)
-	d.afterCycles(4)
+	awaitJSON(d, "/api/v1/savings", func(savings report.Savings) error {
+		if savingOf(savings, topic).WatchedSeconds < 1 {
+			return fmt.Errorf("not yet watched: %s", asJSON(savings))
+		}
+		return nil
+	})
 
 	savings := decode[report.Savings](d.ask("savings", "-o", "json", "--price", "0.08").exits(0))
 	promise := savingOf(savings, topic)
@@ -85,12 +90,17 @@ func testSavings(t *testing.T, hasDisk bool) {
 		t.Errorf("check-config warns: %s", checked)
 	}
 	awaitOverrides(t, admin, topic, merged(tinySegments(broker), settings{"retention.ms": millis(suggested)}))
-	kafkatest.Eventually(t, patience, func() error {
+	isAsPromised := func() error {
 		if freed := before - diskBytes(); math.Abs(float64(freed-promise.SavesBytes)) > float64(promise.SavesBytes)/10 || freed == 0 {
 			return fmt.Errorf("%d bytes are freed, and %d were promised", freed, promise.SavesBytes)
 		}
 		return nil
-	})
+	}
+	kafkatest.Eventually(t, patience, isAsPromised)
+	awaitRetentionPasses(t, broker, "delete", 1)
+	if err := isAsPromised(); err != nil {
+		t.Error(err)
+	}
 	t.Logf("of %d bytes, %d were promised and %d are freed", before, promise.SavesBytes, before-diskBytes())
 
 	// A group that no config has heard of stalls. A twin with no hold tells when it would have lost its records.

@@ -9,6 +9,7 @@ import (
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // Cuts are look-ups by time, at about the age of a suggestion, in partitions whose segments are not seen.
@@ -33,13 +34,26 @@ func (t *Topic) measure(cuts Cuts) {
 		for _, id := range brokers {
 			t.Disks = report.AddDiskSavings(t.Disks, report.DiskSaving{BrokerID: id, Path: t.diskOf(id, key), Bytes: bytes})
 		}
-		if bytesPerSecond := timeline.Inflow().Steady.Bytes; bytesPerSecond > 0 {
-			openSeconds := min(float64(t.Settings.SegmentBytes)/bytesPerSecond, float64(t.Settings.SegmentMs)/1000)
-			if openSeconds > t.Suggested.Seconds()/2 {
-				t.SegmentSeconds = max(t.SegmentSeconds, openSeconds)
-			}
+		if seconds := t.openSeconds(timeline); seconds > t.Suggested.Seconds()/2 {
+			t.SegmentSeconds = max(t.SegmentSeconds, seconds)
 		}
 	}
+}
+
+// openSeconds is for how long a segment takes records.
+func (t *Topic) openSeconds(timeline scene.Timeline) float64 {
+	rollSeconds := float64(t.Settings.SegmentMs) / 1000
+	if bytesPerSecond := timeline.Inflow().Steady.Bytes; bytesPerSecond > 0 {
+		return min(float64(t.Settings.SegmentBytes)/bytesPerSecond, rollSeconds)
+	}
+	// A topic that is idle just now may still have a long segment open.
+	if replica, isExact := timeline.(*scene.Replica); isExact {
+		newestMs := replica.Segments[len(replica.Segments)-1].LargestTimestampMs
+		if units.SecondsBetween(replica.ActiveFirstTimestampMs.Or(newestMs), newestMs) > t.Suggested.Seconds()/2 {
+			return rollSeconds
+		}
+	}
+	return 0
 }
 
 func takenBytes(timeline scene.Timeline, limits retention.Limits, cut bounds.Mark) int64 {
