@@ -41,7 +41,23 @@ func TestResetBetweenTwoLooksIsInferred(t *testing.T) {
 	w.run(5 * time.Minute)
 	w.producesPerTick, w.commits[testGroup] = 30, 21
 	w.tick()
+	w.wantNoLoss()
+	w.producesPerTick = 0
+	w.tick()
 	w.wantLoss(model.LossInferred, 5, 20)
+}
+
+func TestSlowReaderMayHaveSpedUpJustInTime(t *testing.T) {
+	w := newWorld(t, "retention.bytes=30000").transcribed()
+	w.produce(25, w.now)
+	w.readsPerTick[testGroup] = 1
+	w.run(5 * time.Minute)
+	w.producesPerTick, w.commits[testGroup] = 30, 21
+	w.tick()
+	w.producesPerTick, w.readsPerTick[testGroup] = 0, 17
+	w.tick()
+	w.wantNoLoss()
+	w.wantPages(report.IncidentSkip)
 }
 
 func TestStalledReaderMayHaveStartedJustInTime(t *testing.T) {

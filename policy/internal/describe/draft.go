@@ -26,6 +26,8 @@ type Draft struct {
 	advice []rankedAdvice
 	// refused are the topics whose hold Kafka would refuse, by name.
 	refused []*scene.Topic
+	// unwritten are those whose last write failed, as one does that meets a broker's restart.
+	unwritten []string
 	// missed holds the problems reported so far; every replica may have one.
 	missed map[string]bool
 	// left has the unprotected groups that no longer read a topic.

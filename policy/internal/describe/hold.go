@@ -140,6 +140,9 @@ func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold
 	}
 	if refusal := t.Scene.Refusals[t.Name]; refusal != nil {
 		page(report.IncidentCannotAct, fmt.Sprintf("%s cannot be changed: %v", t.Name, refusal))
+		if !t.IsBelowBaseline() {
+			d.unwritten = append(d.unwritten, t.Name)
+		}
 	}
 }
 

@@ -83,6 +83,9 @@ func (d *Draft) pageForAgent() {
 	}
 	d.mayPass[report.Subject{Kind: report.IncidentBlind}] = !d.isLossImminent
 	d.mayPass[report.Subject{Kind: report.IncidentCannotAct}] = !d.isLossImminent && len(d.refused) == 0
+	for _, topic := range d.unwritten {
+		d.mayPass[report.Subject{Kind: report.IncidentCannotAct, Topic: topic}] = !d.isLossImminent
+	}
 	page(report.IncidentReleaseBlocked, model.LedgerTopic, prefixed("nothing is released or reclaimed: ", s.LedgerUnreadable))
 	page(report.IncidentLedgerFragile, model.LedgerTopic, s.LedgerFragile)
 }

@@ -45,6 +45,8 @@ type Progress struct {
 	TombstonesSafeMs int64 `json:"tombstones_safe_ms,omitempty"`
 	// Skip is its latest, for as long as it is worth undoing.
 	Skip *Skip `json:"skip,omitempty"`
+	// Suspected are lost, unless its next commit shows that it had sped up just in time.
+	Suspected *Skip `json:"suspected,omitempty"`
 	// KeptUp is true when its last commit covered all that had been waiting.
 	KeptUp bool   `json:"kept_up,omitempty"`
 	Steps  []step `json:"steps,omitempty"`
@@ -152,15 +154,21 @@ func (p Progress) JumpedBy(look Sighting) bool {
 	return look.Commit > p.Commit && look.Position > from && look.Position-from >= (look.End-from)/2
 }
 
-// HasSurelyReset is for a reader that was overtaken unseen. It is true if that was moving too slowly by far, and has
+// SeemsToHaveReset is for a reader that was overtaken unseen. It is true if that was moving too slowly by far, and has
 // gone on at its pace from the new log start. Any other may have started, or sped up, just in time.
-func (p Progress) HasSurelyReset(look Sighting, interval time.Duration) bool {
-	reach := int64(math.Ceil(2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)))
+func (p Progress) SeemsToHaveReset(look Sighting, interval time.Duration) bool {
 	isPaceKnown := len(p.Steps) > 1 && units.SecondsBetween(p.SeenMs, look.AtMs) <= model.FreshIntervals*interval.Seconds()
-	if !isPaceKnown || p.Pace(p.SeenMs, interval) != report.PaceBehind || look.Start <= p.Position+reach {
-		return false
-	}
-	return look.Position <= look.Start+reach
+	return isPaceKnown && p.Pace(p.SeenMs, interval) == report.PaceBehind && look.Start > p.Position+p.reach(look) && p.KeepsItsPace(look)
+}
+
+// KeepsItsPace is true if the reader has moved, and from the log start on no further than it usually does.
+func (p Progress) KeepsItsPace(look Sighting) bool {
+	return look.Commit > p.Commit && look.Position <= max(p.Position, look.Start)+p.reach(look)
+}
+
+// reach is twice the offsets that its pace explains.
+func (p Progress) reach(look Sighting) int64 {
+	return int64(math.Ceil(2 * p.OffsetsPerSecond() * p.WaitedSeconds(look.AtMs)))
 }
 
 // IsFollowedBy is true if a look continues from a commit that was seen.

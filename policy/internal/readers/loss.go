@@ -5,6 +5,7 @@ import (
 
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 )
 
@@ -31,23 +32,52 @@ const (
 	ByHandOrOldLimit
 )
 
-// findLoss returns what the log start has surely taken from the reader.
-func (t *Topic) findLoss(r *Reader, past forecast.Progress, look forecast.Sighting, book LossBook) (loss Loss, isFound bool) {
-	if !r.IsLost {
-		// Where a rule reclaims, the log start follows the commits closely.
-		isFound = t.TopicRule.Reclaim == nil && t.wasOvertaken(r, past, look) && past.HasSurelyReset(look, t.Scene.Rules.Interval)
-		if isFound {
-			loss = t.newLoss(r, model.LossInferred, max(past.Position, past.StartOffset), look.Start)
-		}
-		return loss, isFound
+// noteMisses adds what the reader has missed to the topic's losses. It returns the skip that is still news,
+// and the offsets that went while it moved slowly, on which its next commit decides.
+func (t *Topic) noteMisses(r *Reader, past forecast.Progress, look forecast.Sighting, book LossBook) (skip, suspected *forecast.Skip) {
+	interval := t.Scene.Rules.Interval
+	note := func(missed forecast.Skip, evidence model.LossEvidence) {
+		t.Losses = append(t.Losses, t.newLoss(r, evidence, missed.FromOffset, missed.ToOffset))
 	}
-	loss = t.newLoss(r, model.LossSeen, look.Position, look.Start)
+	if past.Skip != nil && t.isNews(past.Skip, look) {
+		skip = past.Skip
+	}
+	switch {
+	case past.Suspected == nil:
+	case r.IsLost || past.KeepsItsPace(look):
+		note(*past.Suspected, model.LossInferred)
+	case look.Commit == past.Commit && past.Pace(look.AtMs, interval) == report.PaceBehind:
+		suspected = past.Suspected
+	default:
+		skip = past.Suspected
+		note(*skip, model.LossSkipped)
+	}
+
+	// Where a rule reclaims, the log start follows the commits closely.
+	isSuspect := !r.IsLost && t.TopicRule.Reclaim == nil && t.wasOvertaken(r, past, look) && past.SeemsToHaveReset(look, interval)
+	if isSuspect {
+		suspected = &forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: look.Start, AtMs: look.AtMs}
+	}
+	if r.IsLost {
+		loss := t.seenLoss(r, past, look, book)
+		t.Losses, r.IsOldLoss = append(t.Losses, loss), loss.Evidence == model.LossOld
+	}
+	if found, isFound := t.findSkip(r, past, look, isSuspect); isFound {
+		skip = new(found)
+		note(found, model.LossSkipped)
+	}
+	return skip, suspected
+}
+
+// seenLoss is what the log start has surely taken from the reader.
+func (t *Topic) seenLoss(r *Reader, past forecast.Progress, look forecast.Sighting, book LossBook) Loss {
+	loss := t.newLoss(r, model.LossSeen, look.Position, look.Start)
 	loss.IsFirstSight = look.Commit != forecast.NoCommit && (past.IsNew() || past.RewoundBy(look.Commit))
 	// Only a group that nobody watched or named may have been abandoned long ago.
 	if !t.TopicRule.Names(r.Group.Name) && !t.Awaits(r.Group.Name) && book.isOld(loss.Loss, loss.IsFirstSight) {
 		loss.Evidence = model.LossOld
 	}
-	return loss, true
+	return loss
 }
 
 // wasOvertaken is true if retention has passed a reader's last position further than its pace explains.
@@ -64,13 +94,13 @@ func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOf
 
 // findSkip returns what the reader may have missed besides: records that it may have jumped over, and those that went as it moved.
 // A consumer resets only once its position is gone: when it is overtaken, or when its commit has expired.
-func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, hasLost bool) (skip forecast.Skip, isFound bool) {
+func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, isSuspect bool) (skip forecast.Skip, isFound bool) {
 	wasGone := past.Position < past.StartOffset || past.VanishedMs != 0
 	if !past.IsFollowedBy(look) || (!wasGone && !t.wasOvertaken(r, past, look)) {
 		return skip, false
 	}
 	skip = forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: min(look.Start, look.Position), AtMs: look.AtMs}
-	if hasLost && !r.IsLost {
+	if isSuspect {
 		skip.FromOffset = look.Start
 	}
 	if past.JumpedBy(look) && r.Group.Kind.MayJump() {
@@ -121,6 +151,9 @@ func (t *Topic) wasReclaimedBehind(r *Reader, past forecast.Progress) bool {
 		return false
 	}
 	mayHaveTaken := func(limits retention.Limits) bool {
+		if r.IsBounded() && limits.Ms > 0 {
+			limits.Ms -= int64(model.LeadShare * float64(limits.Ms)) // the broker has another clock
+		}
 		return r.isAtSizeLimit(limits) || (limits.Ms >= 0 && t.Scene.NowMs-max(timestampMs, 0) > limits.Ms)
 	}
 	return !mayHaveTaken(past.Limits) && !mayHaveTaken(t.LeastInherited(t.Settings).Limits())

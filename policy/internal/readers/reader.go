@@ -129,6 +129,9 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	if past.Position > r.LogEnd() {
 		past = forecast.Progress{} // the log went back, so the past is no guide
 	}
+	if r.HasVanished && past.VanishedMs == 0 && t.Scene.SecondsSince(past.SeenMs) > t.Scene.FreshSeconds() {
+		past.WaitingSinceMs = 0 // it may have moved while nobody looked, so that time must not cost it its claim
+	}
 	if r.Timeline = t.Timeline(r.Partition.ID, max(commit, look.Start)); r.Timeline != nil {
 		r.Place = r.Timeline.Place(max(commit, look.Start))
 	}
@@ -146,20 +149,11 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	r.Position = max(look.Position, look.Start)
 	look.Start, waitingStart = t.heldAgainst(r, look.Position, past)
 	r.IsLost = look.Position < look.Start
-	loss, isLost := t.findLoss(r, past, look, book)
-	if isLost {
-		t.Losses, r.IsOldLoss = append(t.Losses, loss), loss.Evidence == model.LossOld
-	}
+	past.Skip, past.Suspected = t.noteMisses(r, past, look, book)
 	r.Progress = past.Observe(look, interval)
 	r.Progress.OwedFrom, r.Progress.WaitingStart = owedFrom, waitingStart
 	r.Progress.VanishedMs = int64(forecast.Since(past.VanishedMs).While(r.HasVanished, look.AtMs))
 	r.Progress.TombstonesSafeMs = t.tombstonesSafeMs(r, past)
-	if skip, isFound := t.findSkip(r, past, look, isLost); isFound {
-		r.Progress.Skip = new(skip)
-		t.Losses = append(t.Losses, t.newLoss(r, model.LossSkipped, skip.FromOffset, skip.ToOffset))
-	} else if past.Skip != nil && !t.isNews(past.Skip, look) {
-		r.Progress.Skip = nil
-	}
 	if t.HasSettings() {
 		r.Progress.NextTimestampMs, r.Progress.Limits = r.Place.NextTimestampMs, t.Settings.Limits()
 	}
