@@ -130,6 +130,9 @@ func (w *world) noteRecord(p *process, record kafka.Record) {
 		t.frozenByHand = true // it may be an operator's, from the copy
 		w.handsOff(t)
 	}
+	if kind == "freeze" && p.agent != nil && t.reverts > 0 && t.declaredMs() != 0 && !t.frozen {
+		w.handsOff(t) // a revert to what the rule does not declare is an outside change
+	}
 	if kind == "freeze" && p.agent != nil && t.lostTo > 0 && !t.frozen {
 		t.forgotten = true // the copy that was restored is too old to have the hold's value
 		w.handsOff(t)

@@ -34,12 +34,14 @@ func (t *Topic) isSizeUnmeasured(r *Reader, limits retention.Limits) bool {
 	return isNear && !model.IsNearSizeLimit(2*cautious.Bounds.LeastBytesFrom(r.Position), limits.Bytes)
 }
 
-// hasOnlyFreshLag is true for a reader whose unread records all came about since the last look.
-// A deletion in that time hides their size, and the next look will find the reader past them.
+// hasOnlyFreshLag is true for a reader whose unread records all came about since the last look, or may have if there
+// was none. A deletion in that time hides their size, and the next look will find the reader past them.
 func (t *Topic) hasOnlyFreshLag(r *Reader) bool {
 	pace, _ := t.paceOf(r)
-	isFresh := r.Progress.WaitedSeconds(t.Scene.NowMs) < t.Scene.CycleSeconds(1)/2
-	return pace == report.PaceKeepingUp && (isFresh || !t.Scene.Daemon) || pace == report.PaceUnknown && isFresh
+	if r.Progress.WaitedSeconds(t.Scene.NowMs) >= t.Scene.CycleSeconds(1)/2 && t.Scene.Daemon {
+		return false
+	}
+	return pace == report.PaceKeepingUp || (pace == report.PaceUnknown && t.Bounded[r.Partition.ID].IsFirstLook)
 }
 
 // mayBeAtMarker is true if all that the reader has left may be the end of a transaction, which no consumer

@@ -58,6 +58,10 @@ func (t *Topic) noteMisses(r *Reader, past forecast.Progress, look forecast.Sigh
 	if isSuspect {
 		suspected = &forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: look.Start, AtMs: look.AtMs}
 	}
+	if isSuspect && past.Position < past.StartOffset {
+		note(*suspected, model.LossInferred) // it was lost already, so it has reset
+		suspected = nil
+	}
 	if r.IsLost {
 		loss := t.seenLoss(r, past, look, book)
 		t.Losses, r.IsOldLoss = append(t.Losses, loss), loss.Evidence == model.LossOld

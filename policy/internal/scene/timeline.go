@@ -33,6 +33,8 @@ type Bounded struct {
 	*bounds.Log
 	Owner *Topic
 	Flow  forecast.Flow
+	// IsFirstLook is true if nothing was sampled before.
+	IsFirstLook bool
 	// GrowthBytesPerSecond is the inflow less what deletion and compaction take.
 	GrowthBytesPerSecond units.Quantity[float64]
 }
@@ -85,7 +87,7 @@ func (t *Topic) addBounded() {
 }
 
 func (t *Topic) newBounded(log *bounds.Log, inflow forecast.Inflow, twin *Replica) *Bounded {
-	b := &Bounded{Log: log, Owner: t}
+	b := &Bounded{Log: log, Owner: t, IsFirstLook: inflow.WatchedSeconds == 0}
 	var history forecast.Rate
 	if b.SpanSeconds() >= forecast.HistoryMinSeconds && !log.IsTiered && !log.IsCompacted {
 		history = b.meanRate()
