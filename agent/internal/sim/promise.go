@@ -172,7 +172,7 @@ func (w *world) checkEnd() {
 			excuses = append(excuses, excuseRaced)
 		case !timeIsUp:
 			return
-		case slices.Contains(t.racedTo, t.overrides()):
+		case t.keepsRacedValue():
 			excuses = append(excuses, excuseRaced)
 		case t.strayed:
 			excuses = append(excuses, excuseStrayed)
@@ -212,4 +212,12 @@ func (w *world) agentsWord(t *topic) string {
 		}
 	}
 	return ""
+}
+
+// keepsRacedValue is true if a write over an outside change has left one of its limits, and the other is back.
+func (t *topic) keepsRacedValue() bool {
+	now := t.overrides()
+	return slices.ContainsFunc(t.racedTo, func(raced limits) bool {
+		return now == raced || now == limits{raced[byTime], t.baseline[bySize]}
+	})
 }

@@ -26,13 +26,14 @@ func (s *Status) mayNotShowLastWrite() bool {
 	return s.Scene.Now.Sub(s.Intent.ConfirmedAt).Abs().Seconds() < s.Scene.PulseSeconds()
 }
 
-// withUnseenRaises repeats a raise that may have landed, which the next intent would otherwise disown.
+// withUnseenRaises repeats a raise that may have landed, which the next intent would otherwise disown or undercut.
 func (s *Status) withUnseenRaises(target retention.Settings) retention.Settings {
 	if !s.IsOpen() || s.isConfirmed() {
 		return target
 	}
 	for _, held := range s.Intent.Written() {
-		if limit := target.Limit(held.Key); held.Baseline.StandsIn(*limit) && !s.Lowers(held.Key, *limit, held.Latest()) {
+		limit := target.Limit(held.Key)
+		if !held.Limit().StandsIn(*limit) && !s.Lowers(held.Key, *limit, held.Latest()) {
 			*limit = retention.Limit{Value: held.Latest(), Override: true, Origin: retention.OriginUnseenRaise}
 		}
 	}

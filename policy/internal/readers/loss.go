@@ -160,6 +160,11 @@ func (t *Topic) wasReclaimedBehind(r *Reader, past forecast.Progress) bool {
 		}
 		return r.isAtSizeLimit(limits) || (limits.Ms >= 0 && t.Scene.NowMs-max(timestampMs, 0) > limits.Ms)
 	}
+	// A hold that has just been written may have been away.
+	isRewritten := t.IsOpen() && (t.Intent.ConfirmedAt.IsZero() || t.Scene.Now.Sub(t.Intent.ConfirmedAt).Seconds() <= t.Scene.FreshSeconds())
+	if isRewritten && mayHaveTaken(t.LeastInherited(t.Baseline).Limits()) {
+		return false
+	}
 	return !mayHaveTaken(past.Limits) && !mayHaveTaken(t.LeastInherited(t.Settings).Limits())
 }
 
