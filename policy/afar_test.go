@@ -16,25 +16,34 @@ func (w *world) fromAfar(tellsSizes bool) *world {
 	w.tamper = func(s *model.Snapshot) {
 		key, partition := model.TopicPartition{Topic: testTopic}, &s.Topics[testTopic].Partitions[0]
 		broker := model.RemoteBroker{ID: 2, Inherited: w.inherited}
-		look := bounds.Look{AtMs: w.now.UnixMilli(), StartOffset: w.log.StartOffset, EndOffset: w.log.EndOffset, Broker: 2, MaxBatchBytes: w.settings.MaxBatchBytes}
+		var sizeBytes units.Quantity[int64]
 		if tellsSizes {
-			look.SizeBytes = units.Known(w.log.SizeBytes())
+			sizeBytes = units.Known(w.log.SizeBytes())
 			broker.Dirs = []model.RemoteDir{{
 				Path: "/data", TotalBytes: units.Known(w.usedBytes() + w.freeBytes), FreeBytes: units.Known(w.freeBytes),
 				SizeBytes: map[model.TopicPartition]int64{key: w.log.SizeBytes()},
 			}}
 		}
-		log, positions := w.memory.Bounds(key, w.topicID)
-		for _, commit := range w.commits {
-			positions = append(positions, max(commit, w.log.StartOffset))
-		}
-		log = w.date(log.Observe(look), positions)
-
 		s.BrokerID, s.LogDirs, s.OtherBrokers = units.Quantity[int64]{}, nil, []model.RemoteBroker{broker}
 		s.ClusterAgent, s.WholeCluster, s.Daemon = model.ClusterAgentID(1), true, true
-		partition.Local, partition.Leads, partition.FromAfar, partition.Bounds = false, false, true, &log
+		partition.Local, partition.Leads, partition.FromAfar, partition.Bounds = false, false, true, w.bounds(sizeBytes)
 	}
 	return w
+}
+
+func (w *world) bounds(sizeBytes units.Quantity[int64]) *bounds.Log {
+	look := bounds.Look{
+		AtMs: w.now.UnixMilli(), StartOffset: w.log.StartOffset, EndOffset: w.log.EndOffset, SizeBytes: sizeBytes, Broker: 2,
+		MaxBatchBytes: w.settings.MaxBatchBytes, IsTiered: w.settings.RemoteStorage,
+	}
+	if look.IsTiered {
+		look.LocalStartOffset = units.Known(w.log.Segments[0].BaseOffset)
+	}
+	log, positions := w.memory.Bounds(model.TopicPartition{Topic: testTopic}, w.topicID)
+	for _, commit := range w.commits {
+		positions = append(positions, max(commit, w.log.StartOffset))
+	}
+	return new(w.date(log.Observe(look), positions))
 }
 
 func (w *world) date(log bounds.Log, positions []int64) bounds.Log {

@@ -110,10 +110,12 @@ func narrow(snapshot model.Snapshot, q report.Question) (model.Snapshot, error) 
 // preview compares what goes under the topic's previewed settings with what goes anyway.
 func preview(topic *readers.Topic, id int32, inForce retention.Settings) *report.Preview {
 	replica := topic.Replicas[id]
-	if replica == nil {
+	if replica == nil || (topic.Bounded[id] != nil && topic.Settings.MayHaveRemoteData()) {
 		return boundedPreview(topic, id)
 	}
-	before, after := len(replica.TakenBy(inForce.Limits())), len(replica.TakenBy(topic.Settings.Limits()))
+	// Only the total limits cost readers their data.
+	taken := func(limits retention.Limits) int { return len(replica.TakenBy(retention.DiskLimits(limits))) }
+	before, after := taken(inForce.Limits()), taken(topic.Settings.Limits())
 	if after <= before {
 		return &report.Preview{Losses: []model.PreviewLoss{}}
 	}

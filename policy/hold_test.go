@@ -373,7 +373,7 @@ func TestChangeToTheOtherLimitDuringAHoldWins(t *testing.T) {
 func TestHoldThatCannotBeReleasedPages(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	w.until("the hold", w.isHeld)
-	w.set("remote.storage.enable=true")
+	w.set("confluent.tier.enable=true")
 	w.catchUp()
 	if took := w.until("the page", func() bool { return w.pages(report.IncidentReleaseBlocked) }); took < day {
 		t.Errorf("it paged after %v", took)

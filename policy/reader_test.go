@@ -166,7 +166,7 @@ func TestCompactOnlyTopicLosesNothing(t *testing.T) {
 }
 
 func TestTieredTopicIsJudgedByItsTotalRetention(t *testing.T) {
-	w := newWorld(t, "retention.ms=7d", "local.retention.ms=1m", "remote.storage.enable=true")
+	w := newWorld(t, "retention.ms=7d", "local.retention.ms=1h", "remote.storage.enable=true")
 	w.protect(model.HoldRule{MaxTime: 30 * day})
 	w.produce(35, w.now)
 	w.commits[testGroup] = 12

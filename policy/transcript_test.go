@@ -93,6 +93,9 @@ func (w *world) inputs() map[string]fact {
 	}
 	put("agent", "enforces=%v, every %s", w.enforcing, units.ExactDuration(w.rules.Interval))
 	put("topic", "%s", limits(w.settings))
+	if s := w.settings; s.RemoteStorage {
+		put("tiering", "copies=%v; %s; %s", !s.RemoteCopyDisabled, describe.Setting(s, retention.KeyLocalMs), describe.Setting(s, retention.KeyLocalBytes))
+	}
 	put("traffic", "%d records a cycle", w.producesPerTick)
 	if w.diskBytes > 0 {
 		put("disk", "%s", units.FormatBytes(w.diskBytes))

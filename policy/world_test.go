@@ -31,9 +31,11 @@ type world struct {
 	inherited, settings retention.Settings
 	topicID             string
 	log                 retention.Log
-	firstTimestampMs    int64
-	timestampsMs        []int64
-	commits             map[string]int64
+	// remote are the segments that only remote storage has.
+	remote           []retention.Segment
+	firstTimestampMs int64
+	timestampsMs     []int64
+	commits          map[string]int64
 	// producesPerTick and readsPerTick are in records.
 	producesPerTick int
 	readsPerTick    map[string]int64
@@ -127,6 +129,10 @@ func (w *world) produce(records int, timestamp time.Time) {
 }
 
 func (w *world) retain() {
+	if w.settings.RemoteStorage || len(w.remote) > 0 {
+		w.retainTiered()
+		return
+	}
 	w.log.Segments = w.log.Segments[len(retention.Deletable(w.log, w.settings.Limits(), w.now.UnixMilli())):]
 	if len(w.log.Segments) == 0 {
 		w.log.Segments = []retention.Segment{{BaseOffset: w.log.EndOffset, ModifiedMs: w.now.UnixMilli()}}
@@ -251,6 +257,7 @@ func (w *world) write(action model.Action) {
 		}
 		*w.settings.Limit(change.Key) = limit
 	}
+	w.wantValidTiering()
 	w.applied = append(w.applied, action)
 }
 

@@ -14,6 +14,8 @@ type Log struct {
 	// Marks and Samples are in the order of their offsets. The last sample is that of this look.
 	Marks   []Mark   `json:"marks,omitempty"`
 	Samples []Sample `json:"samples,omitempty"`
+	// Stretches bound the size of what is only in remote storage.
+	Stretches []Stretch `json:"stretches,omitempty"`
 	// MeasuredFrom is the log end since which no deletion can have hidden growth. One may yet come until UnsureUntilMs.
 	MeasuredFrom  int64 `json:"measured_from,omitempty"`
 	UnsureUntilMs int64 `json:"unsure_until_ms,omitempty"`
@@ -29,12 +31,15 @@ type Look struct {
 	// SizeBytes is that of the replica on Broker, which leads.
 	SizeBytes units.Quantity[int64] `json:"size_bytes,omitzero"`
 	Broker    int32                 `json:"broker"`
+	// LocalStartOffset is where that replica of a tiered topic begins. It must be read after the size.
+	LocalStartOffset units.Quantity[int64] `json:"local_start_offset,omitzero"`
 
 	MaxBatchBytes int64 `json:"-"`
 	// CheckMs is the longest that a broker keeps segments below the log start.
 	CheckMs int64 `json:"-"`
 	// Either makes a log shrink while its start stays. A tiered one also has more than its size.
-	IsCompacted, IsTiered bool `json:"-"`
+	IsCompacted bool `json:"-"`
+	IsTiered    bool `json:"is_tiered,omitempty"`
 }
 
 // Observe folds in one more look.
@@ -43,7 +48,7 @@ func (l Log) Observe(look Look) Log {
 		return Log{Look: look, Samples: []Sample{{EndOffset: look.EndOffset, AtMs: look.AtMs}}, MeasuredFrom: look.EndOffset}
 	}
 	next := l
-	next.Look = look
+	next.Look, next.Stretches = look, l.stretchesAt(look)
 	if look.EndOffset > l.EndOffset {
 		next.WrittenMs = look.AtMs
 	}
@@ -59,7 +64,12 @@ func (l Log) Observe(look Look) Log {
 		// As after DeleteRecords, the segments may only go at the next check.
 		next.UnsureUntilMs = look.AtMs + look.CheckMs
 	}
-	mayHideGrowth := !isSameReplica || hasShrunk || hasStartMoved || l.AtMs < l.UnsureUntilMs
+	mayHaveLeftDisk := look.IsTiered && (look.LocalStartOffset.IsUnknown() || look.LocalStartOffset != l.LocalStartOffset)
+	if mayHaveLeftDisk {
+		// That may have come after the size was read, and show in the next.
+		next.UnsureUntilMs = max(next.UnsureUntilMs, look.AtMs+1)
+	}
+	mayHideGrowth := !isSameReplica || hasShrunk || hasStartMoved || mayHaveLeftDisk || l.AtMs < l.UnsureUntilMs
 	if mayHideGrowth && look.EndOffset > l.EndOffset {
 		next.MeasuredFrom = look.EndOffset
 	}
@@ -81,5 +91,8 @@ func (l Log) Observe(look Look) Log {
 func (l Log) Keeping(positions []int64, aim Aim) Log {
 	l.Marks = l.marksFor(positions, aim)
 	l.Samples = l.samplesFor(positions, aim.Limits.Bytes >= 0)
+	if aim.Limits.Bytes < 0 {
+		l.Stretches = nil
+	}
 	return l
 }

@@ -45,26 +45,42 @@ func (l *Log) samplesAround(offset int64) (before, after int) {
 
 // MostBytesFrom is never less than the size of the records from an offset on. A mean size has no part in it.
 func (l *Log) MostBytesFrom(offset int64) int64 {
-	if offset >= l.EndOffset {
-		return 0
+	remoteBytes, sizedOffset := int64(0), offset
+	if l.IsTiered {
+		remoteBytes, sizedOffset = l.mostRemoteBytes(offset)
 	}
-	most := int64(min(float64(l.EndOffset-offset)*float64(l.MaxBatchBytes), endlessBytes))
+	return min(l.inFullBatches(offset, l.EndOffset), remoteBytes+l.mostLocalBytes(sizedOffset))
+}
+
+// inFullBatches counts each record of a range as large as a batch can be.
+func (l *Look) inFullBatches(fromOffset, toOffset int64) int64 {
+	return int64(min(float64(max(0, toOffset-fromOffset))*float64(l.MaxBatchBytes), endlessBytes))
+}
+
+func (l *Log) mostLocalBytes(offset int64) int64 {
 	sizeBytes, isSized := l.SizeBytes.Get()
-	if !isSized || l.IsTiered {
-		return most
+	if !isSized || offset >= l.EndOffset {
+		return l.inFullBatches(offset, l.EndOffset)
 	}
 	before, _ := l.samplesAround(offset)
 	if before < 0 || l.IsCompacted {
-		return min(most, sizeBytes)
+		return sizeBytes
 	}
-	sample := l.Samples[before]
-	if sample.EndOffset >= l.MeasuredFrom {
-		return min(most, sizeBytes, l.grownBytes()-sample.GrownBytes)
+	if sample := l.Samples[before]; sample.EndOffset >= l.MeasuredFrom {
+		return min(sizeBytes, l.grownBytes()-sample.GrownBytes)
 	}
-	// Whatever was seen to be written between the log start and the offset is part of the size.
-	_, first := l.samplesAround(l.StartOffset)
-	earlierBytes := max(0, sample.GrownBytes-l.Samples[first].GrownBytes)
-	return min(most, max(sizeBytes-earlierBytes, l.LeastBytesFrom(offset)))
+	// Whatever was seen to be written between the replica's start and the offset is part of the size.
+	return max(sizeBytes-l.leastBytesBetween(l.sizedFrom(), offset), l.LeastBytesFrom(offset))
+}
+
+// leastBytesBetween is what was seen to be written in a range of offsets.
+func (l *Log) leastBytesBetween(fromOffset, toOffset int64) int64 {
+	_, first := l.samplesAround(fromOffset)
+	last, _ := l.samplesAround(toOffset)
+	if last <= first {
+		return 0
+	}
+	return l.Samples[last].GrownBytes - l.Samples[first].GrownBytes
 }
 
 // LeastBytesFrom is what is known to follow an offset.

@@ -65,7 +65,7 @@ type Trim struct {
 
 // Change is one setting before and after a write.
 type Change struct {
-	// Key is "retention.ms" or "retention.bytes".
+	// Key is one of [retention.WrittenKeys].
 	Key  string          `json:"key"`
 	From retention.Limit `json:"from"`
 	To   retention.Limit `json:"to"`
@@ -91,7 +91,7 @@ type PreviewLoss struct {
 
 // ChangesBetween lists the limits that differ in value, or in being an override.
 func ChangesBetween(from, to retention.Settings) (changes []Change) {
-	for _, key := range retention.Keys {
+	for _, key := range retention.WrittenKeys {
 		if before, after := *from.Limit(key), *to.Limit(key); before.Value != after.Value || before.Override != after.Override {
 			changes = append(changes, Change{Key: key, From: before, To: after})
 		}

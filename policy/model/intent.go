@@ -54,7 +54,7 @@ type DeclaredSetting struct {
 	Value int64
 }
 
-// HeldSetting is one raised setting.
+// HeldSetting is one raised setting, or a local limit that was fixed so that it does not rise too.
 type HeldSetting struct {
 	Key      string
 	Baseline retention.Limit
@@ -94,7 +94,7 @@ func (i Intent) Setting(key string) (HeldSetting, bool) {
 // IsBelowCeiling reports whether the hold depends on agents to renew it.
 func (i Intent) IsBelowCeiling() bool {
 	return i.Kind == ActionHold && slices.ContainsFunc(i.Settings, func(held HeldSetting) bool {
-		return !held.Superseded && retention.Compare(held.Latest(), i.Rule.CeilingOf(held.Key)) < 0
+		return !held.Superseded && !retention.IsLocalKey(held.Key) && retention.Compare(held.Latest(), i.Rule.CeilingOf(held.Key)) < 0
 	})
 }
 

@@ -175,7 +175,7 @@ func (r Rules) HoldCeilings(name string, topic Topic) (changes []Change) {
 	}
 	for _, key := range retention.Keys {
 		if ceiling := rule.Hold.CeilingOf(key); ceiling != 0 {
-			changes = append(changes, Change{Key: key, From: *topic.Settings.Limit(key), To: retention.Limit{Value: ceiling, Override: true}})
+			changes = append(changes, topic.trialOf(key, ceiling)...)
 		}
 	}
 	return changes

@@ -44,6 +44,23 @@ func (t *Topic) Lowers(key string, limit retention.Limit, value int64) bool {
 	return t.MostKeptBy(key, limit) > retention.AmountOf(value)
 }
 
+// trialOf returns changes that Kafka refuses if it would refuse to raise a limit to a ceiling.
+func (t *Topic) trialOf(key string, ceiling int64) []Change {
+	set := func(key string, value int64) Change {
+		return Change{Key: key, From: *t.Settings.Limit(key), To: retention.Limit{Value: value, Override: true}}
+	}
+	least, current := t.LeastInherited(t.Settings), t.Settings.Limit(key).Value
+	switch {
+	case t.Settings.RemoteStorage && retention.Compare(ceiling, current) <= 0:
+		return []Change{set(key, current)} // the ceiling may be below the local limit
+	case t.Settings.IsBoundToLocal(key):
+		return []Change{set(key, ceiling), set(retention.LocalKey(key), retention.SameAsTotal)}
+	case t.Settings.IsKafkaTiered() && t.Settings.FollowsTotal(key):
+		return []Change{set(key, ceiling), set(retention.LocalKey(key), least.Limit(key).Value)}
+	}
+	return []Change{set(key, ceiling)}
+}
+
 // HasSettings is false while Problem says why they are not known.
 func (t *Topic) HasSettings() bool { return t.Problem == "" }
 
@@ -61,12 +78,13 @@ func (t *Topic) Partition(id int32) (Partition, bool) {
 // Bar is why retaind leaves a topic as it is.
 type Bar uint8
 
-// The bars to any change, and from BarCompacted on those to cutting a topic by a glob.
+// The bars to any change, then that to any but a hold, and from BarCompacted on those to cutting a topic by a glob.
 const (
 	NoBar Bar = iota
 	BarInternal
 	BarNoDelete
 	BarVendorTiered
+	BarLocalAboveTotal
 	BarTiered
 	BarCompacted
 	BarUnlimited
@@ -83,8 +101,17 @@ func (t *Topic) BarToChange() Bar {
 		return BarNoDelete
 	case t.Settings.IsVendorTiered():
 		return BarVendorTiered
-	case t.Settings.RemoteStorage:
-		return BarTiered
+	case t.Settings.LocalAboveTotal() != "":
+		return BarLocalAboveTotal
 	}
 	return NoBar
+}
+
+// BarToAllButHolds says why the topic is never trimmed, and gets no declared retention.
+func (t *Topic) BarToAllButHolds() Bar {
+	bar := t.BarToChange()
+	if bar == NoBar && t.Settings.RemoteStorage {
+		return BarTiered
+	}
+	return bar
 }

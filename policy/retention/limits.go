@@ -28,6 +28,8 @@ const (
 	OriginRisenDefault = "what the topic would inherit"
 	OriginUnseenRaise  = "what the hold was to be"
 	OriginDeclared     = "declared by a rule"
+	OriginFixed        = "what the disk kept before the hold"
+	OriginCopyDisabled = "as remote.log.copy.disable demands"
 )
 
 // OriginDisk is that of a limit that a disk's room sets.
@@ -110,6 +112,8 @@ func Round(key string, amount int64, round func(float64) float64) int64 {
 // Format is exact, so that two different values never read the same.
 func Format(key string, value int64) string {
 	switch {
+	case Normal(key, value) == SameAsTotal:
+		return "-2"
 	case value < 0:
 		return "unlimited"
 	case strings.HasSuffix(key, ".bytes"):

@@ -13,7 +13,7 @@ import (
 	"github.com/retaind/retaind/policy/units"
 )
 
-// The only settings retaind ever changes.
+// The limits that a hold raises.
 const (
 	KeyMs    = "retention.ms"
 	KeyBytes = "retention.bytes"
@@ -25,7 +25,6 @@ const (
 	originDefault       = "Kafka's default"
 	originVendorDefault = "Confluent's default"
 	originTopic         = "set on the topic"
-	sameAsTotal         = -2 // in local.retention.*
 	millisPerHour       = int64(time.Hour / time.Millisecond)
 	defaultWeekMs       = 168 * millisPerHour
 )
@@ -91,8 +90,8 @@ var settingKeys = []settingKey{
 	{"min.compaction.lag.ms", []brokerKey{{"log.cleaner.min.compaction.lag.ms", 1}}},
 	{"max.compaction.lag.ms", []brokerKey{{"log.cleaner.max.compaction.lag.ms", 1}}},
 	{keyTombstoneMs, []brokerKey{{"log.cleaner.delete.retention.ms", 1}}},
-	{"local.retention.ms", []brokerKey{{"log.local.retention.ms", 1}}},
-	{"local.retention.bytes", []brokerKey{{"log.local.retention.bytes", 1}}},
+	{KeyLocalMs, []brokerKey{{"log.local.retention.ms", 1}}},
+	{KeyLocalBytes, []brokerKey{{"log.local.retention.bytes", 1}}},
 	{"remote.storage.enable", nil},
 	{"remote.log.copy.disable", nil},
 	{keyVendorTiering, []brokerKey{{keyVendorTiering, 1}}},
@@ -128,8 +127,8 @@ func TopicSettings(topic, broker Lookup) (Settings, error) {
 	settings := Settings{
 		RetentionMs:         Limit{Value: defaultWeekMs, Origin: originDefault},
 		RetentionBytes:      Limit{Value: -1, Origin: originDefault},
-		LocalRetentionMs:    Limit{Value: sameAsTotal, Origin: originDefault},
-		LocalRetentionBytes: Limit{Value: sameAsTotal, Origin: originDefault},
+		LocalRetentionMs:    Limit{Value: SameAsTotal, Origin: originDefault},
+		LocalRetentionBytes: Limit{Value: SameAsTotal, Origin: originDefault},
 		TombstoneMs:         Limit{Value: 24 * millisPerHour, Origin: originDefault},
 		HotsetMs:            Limit{Value: 24 * millisPerHour, Origin: originVendorDefault},
 		HotsetBytes:         Limit{Value: -1, Origin: originVendorDefault},
@@ -234,9 +233,9 @@ func (s *Settings) Limit(key string) *Limit {
 		return &s.RetentionMs
 	case KeyBytes:
 		return &s.RetentionBytes
-	case "local.retention.ms":
+	case KeyLocalMs:
 		return &s.LocalRetentionMs
-	case "local.retention.bytes":
+	case KeyLocalBytes:
 		return &s.LocalRetentionBytes
 	case keyTombstoneMs:
 		return &s.TombstoneMs
@@ -252,9 +251,7 @@ func (s *Settings) set(key, value string, scale int64, source Limit) (err error)
 	value = strings.TrimSpace(value)
 	if limit := s.Limit(key); limit != nil {
 		source.Value, err = parseScaled(value, scale)
-		if !strings.HasPrefix(key, "local.") {
-			source.Value = max(source.Value, -1)
-		}
+		source.Value = Normal(key, source.Value)
 		*limit = source
 		return err
 	}

@@ -25,9 +25,13 @@ const (
 func (s Settings) IsVendorTiered() bool { return s.VendorTiering != VendorTieringNone }
 
 // Tiered is true while readers may be served from remote storage after a local deletion.
-func (s Settings) Tiered() bool { return s.IsVendorTiered() || s.isKafkaTiered() }
+func (s Settings) Tiered() bool { return s.IsVendorTiered() || s.IsKafkaTiered() }
 
-func (s Settings) isKafkaTiered() bool { return s.RemoteStorage && !s.Compact && !s.RemoteCopyDisabled }
+// IsKafkaTiered is true while Kafka uploads segments, and frees the disk by the local limits.
+func (s Settings) IsKafkaTiered() bool { return s.RemoteStorage && !s.Compact && !s.RemoteCopyDisabled }
+
+// MayHaveRemoteData is also true once copying is disabled, which leaves what was uploaded.
+func (s Settings) MayHaveRemoteData() bool { return s.IsVendorTiered() || s.RemoteStorage }
 
 // TieringEvidence names what shows that the topic is tiered, and is empty if nothing does.
 func (s Settings) TieringEvidence() string {
@@ -44,8 +48,8 @@ func (s Settings) TieringEvidence() string {
 
 // DiskKey returns the setting that frees the broker's disk in place of retention.ms or retention.bytes, or key itself.
 func (s Settings) DiskKey(key string) string {
-	if local := "local." + key; s.isKafkaTiered() && s.Limit(local).Value != sameAsTotal {
-		return local
+	if s.IsKafkaTiered() && !s.FollowsTotal(key) {
+		return LocalKey(key)
 	}
 	if s.VendorTiering != VendorTieringEnabled || s.Compact || !s.Delete {
 		return key
@@ -61,15 +65,15 @@ func (s Settings) DiskKey(key string) string {
 }
 
 // DiskRetention returns the limits that free the broker's disk.
-func (s Settings) DiskRetention() Limits {
+func (s Settings) DiskRetention() DiskLimits {
 	retention := s.Limits()
 	if !s.Tiered() {
-		return retention
+		return DiskLimits(retention)
 	}
 	for _, key := range Keys {
 		if diskKey := s.DiskKey(key); diskKey != key {
 			*retention.Of(key) = s.Limit(diskKey).Value
 		}
 	}
-	return retention
+	return DiskLimits(retention)
 }

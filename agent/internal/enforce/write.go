@@ -68,7 +68,7 @@ func shows(config kafka.Config, key string, limit retention.Limit) bool {
 		return value.Source != kafka.SourceTopic
 	}
 	number, err := strconv.ParseInt(value.Value, 10, 64)
-	return value.Source == kafka.SourceTopic && err == nil && max(number, -1) == limit.Value
+	return value.Source == kafka.SourceTopic && err == nil && retention.Normal(key, number) == limit.Value
 }
 
 // readBack waits for every live broker with a replica, and for the one that this agent asks: each applies the change in its own time.

@@ -12,6 +12,7 @@ type API interface {
 	Metadata(ctx context.Context) (Cluster, error)
 	HiddenTopics(ctx context.Context, topics []string) ([]Topic, error)
 	StartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
+	LocalStartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
 	HighWatermarks(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult
 	OffsetsAt(ctx context.Context, timestampsMs map[model.TopicPartition]int64) map[model.TopicPartition]OffsetResult
 	LogDirsOf(ctx context.Context, brokerIDs []int32, partitions []model.TopicPartition) map[int32]Disks

@@ -33,7 +33,8 @@ var (
 	apiProduce          = api{"Produce", 0, 3, 7, "0.11"}
 	apiFetch            = api{"Fetch", 1, 4, 10, "0.11"}
 	apiListOffsets      = api{"ListOffsets", 2, 1, 5, "0.10.1"}
-	apiMetadata         = api{"Metadata", 3, 4, 11, "0.11"} // before v4 it cannot be kept from creating topics
+	apiListLocalOffsets = api{"ListOffsets", 2, 8, 8, "3.5"} // on the wire as v6, the last that sarama names
+	apiMetadata         = api{"Metadata", 3, 4, 11, "0.11"}  // before v4 it cannot be kept from creating topics
 	apiOffsetFetch      = api{"OffsetFetch", 9, 2, 8, "0.10.2"}
 	apiListGroups       = api{"ListGroups", 16, 0, 5, "0.9"}
 	apiCreateTopics     = api{"CreateTopics", 19, 2, 4, "0.11"}

@@ -25,19 +25,26 @@ type OffsetResult struct {
 // StartOffsets returns each partition's log start offset, from its leader.
 // Every partition asked for is in the result.
 func (c *Client) StartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, partitions, func(model.TopicPartition) int64 { return sarama.OffsetOldest })
+	return c.listOffsets(ctx, apiListOffsets, partitions, func(model.TopicPartition) int64 { return sarama.OffsetOldest })
+}
+
+// LocalStartOffsets returns the first offset on each leader's disk, before
+// which records are in remote storage. Every partition asked for is in the result.
+func (c *Client) LocalStartOffsets(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult {
+	const earliestLocal = -4
+	return c.listOffsets(ctx, apiListLocalOffsets, partitions, func(model.TopicPartition) int64 { return earliestLocal })
 }
 
 // HighWatermarks returns each partition's high watermark, from its leader.
 // Every partition asked for is in the result.
 func (c *Client) HighWatermarks(ctx context.Context, partitions []model.TopicPartition) map[model.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, partitions, func(model.TopicPartition) int64 { return sarama.OffsetNewest })
+	return c.listOffsets(ctx, apiListOffsets, partitions, func(model.TopicPartition) int64 { return sarama.OffsetNewest })
 }
 
 // OffsetsAt returns each partition's first offset whose timestamp is not before
 // the given one, or -1 if there is none. Every partition asked for is in the result.
 func (c *Client) OffsetsAt(ctx context.Context, timestampsMs map[model.TopicPartition]int64) map[model.TopicPartition]OffsetResult {
-	return c.listOffsets(ctx, slices.Collect(maps.Keys(timestampsMs)), func(tp model.TopicPartition) int64 { return max(0, timestampsMs[tp]) })
+	return c.listOffsets(ctx, apiListOffsets, slices.Collect(maps.Keys(timestampsMs)), func(tp model.TopicPartition) int64 { return max(0, timestampsMs[tp]) })
 }
 
 // byLeader groups partitions by their leader, and calls fail for each that has none.
@@ -64,7 +71,7 @@ func (c *Client) byLeader(ctx context.Context, partitions []model.TopicPartition
 	return routes, led
 }
 
-func (c *Client) listOffsets(ctx context.Context, partitions []model.TopicPartition, which func(model.TopicPartition) int64) map[model.TopicPartition]OffsetResult {
+func (c *Client) listOffsets(ctx context.Context, a api, partitions []model.TopicPartition, which func(model.TopicPartition) int64) map[model.TopicPartition]OffsetResult {
 	results := make(map[model.TopicPartition]OffsetResult, len(partitions))
 	_, byLeader := c.byLeader(ctx, partitions, func(tp model.TopicPartition, err error) { results[tp] = OffsetResult{Err: err} })
 	var (
@@ -73,7 +80,7 @@ func (c *Client) listOffsets(ctx context.Context, partitions []model.TopicPartit
 	)
 	for leader, led := range byLeader {
 		leaders.Go(func() {
-			answers := c.leaderOffsets(ctx, leader, led, which)
+			answers := c.leaderOffsets(ctx, a, leader, led, which)
 			mutex.Lock()
 			defer mutex.Unlock()
 			for index, answer := range answers {
@@ -86,10 +93,10 @@ func (c *Client) listOffsets(ctx context.Context, partitions []model.TopicPartit
 }
 
 // leaderOffsets answers in the order of partitions.
-func (c *Client) leaderOffsets(ctx context.Context, leader int32, partitions []model.TopicPartition, which func(model.TopicPartition) int64) []OffsetResult {
+func (c *Client) leaderOffsets(ctx context.Context, a api, leader int32, partitions []model.TopicPartition, which func(model.TopicPartition) int64) []OffsetResult {
 	results := make([]OffsetResult, 0, len(partitions))
 	unanswered, err := inChunks(partitions, partitionsPerRequest, func(chunk []model.TopicPartition) error {
-		response, err := call(ctx, c, leader, apiListOffsets, func(broker *sarama.Broker, version int16) (*sarama.OffsetResponse, error) {
+		response, err := call(ctx, c, leader, a, func(broker *sarama.Broker, version int16) (*sarama.OffsetResponse, error) {
 			request := &sarama.OffsetRequest{Version: version, IsolationLevel: sarama.ReadUncommitted}
 			for _, tp := range chunk {
 				request.AddBlock(tp.Topic, tp.Partition, which(tp), 1)

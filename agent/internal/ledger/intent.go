@@ -117,12 +117,13 @@ func recordOf(intent model.Intent) intentRecord {
 
 // valid keeps policy from meeting an intent that no agent would write.
 func (r intentRecord) valid() bool {
-	ours := func(key string) bool { return key == "retention.ms" || key == "retention.bytes" }
+	isTotal := func(key string) bool { return slices.Contains(retention.Keys, key) }
+	ours := func(key string) bool { return slices.Contains(retention.WrittenKeys, key) }
 	return r.Topic != "" &&
 		slices.Contains([]model.ActionKind{model.ActionHold, model.ActionRelease, model.ActionDeclare}, model.ActionKind(r.Action)) &&
 		!slices.ContainsFunc(r.Settings, func(setting settingRecord) bool { return len(setting.Raised) == 0 || !ours(setting.Key) }) &&
-		!slices.ContainsFunc(r.Untouched, func(untouched untouchedRecord) bool { return !ours(untouched.Key) }) &&
-		!slices.ContainsFunc(r.Declared, func(declared declaredRecord) bool { return !ours(declared.Key) })
+		!slices.ContainsFunc(r.Untouched, func(untouched untouchedRecord) bool { return !isTotal(untouched.Key) }) &&
+		!slices.ContainsFunc(r.Declared, func(declared declaredRecord) bool { return !isTotal(declared.Key) })
 }
 
 func (r intentRecord) intent(generation int64) model.Intent {

@@ -36,19 +36,21 @@ type pastBounds func(key model.TopicPartition, topicID string) (bounds.Log, []in
 func (o *Observer) addBounds(ctx context.Context, view *View, asked []model.TopicPartition, positions map[model.TopicPartition][]int64, past pastBounds) {
 	var inquiries []*inquiry
 	scanned, claims := scannedReplicas(view), claimsOf(view)
+	onDisk := o.localPartsOf(ctx, view, asked, scanned)
 	for _, key := range asked {
 		topic := view.Topics[key.Topic]
 		partition := partitionIn(topic, key.Partition)
-		isNeeded := !partition.Local || o.lacksSegments(view, key, scanned, positions[key])
+		isNeeded := !partition.Local || o.lacksSegments(view, key, scanned, slices.Concat(positions[key], claims[key]))
 		if partition.Problem == "" && topic.HasSettings() && isNeeded {
 			log, earlier := past(key, topic.ID)
-			inquiries = o.inquire(inquiries, view, key, log, slices.Concat(positions[key], claims[key]), earlier)
+			inquiries = o.inquire(inquiries, view, key, log, onDisk[key], slices.Concat(positions[key], claims[key]), earlier)
 		}
 	}
 	o.date(ctx, inquiries)
 }
 
 // lacksSegments is true for a replica of this broker that could not be read and may need a hold, or has a reader in remote storage.
+// Under a size limit any reader counts, as records must be measured before they leave the disk.
 func (o *Observer) lacksSegments(view *View, key model.TopicPartition, scanned map[model.TopicPartition]*model.Replica, positions []int64) bool {
 	topic, replica := view.Topics[key.Topic], scanned[key]
 	if replica == nil {
@@ -56,7 +58,10 @@ func (o *Observer) lacksSegments(view *View, key model.TopicPartition, scanned m
 		isSeenElsewhere := slices.ContainsFunc(partitionIn(topic, key.Partition).Replicas, func(id int32) bool { return id != view.Asked && o.hasSidecar(view, id) })
 		return (hasIntent || o.Config.Rules.MayChange(key.Topic)) && !isSeenElsewhere
 	}
-	return topic.Settings.Tiered() && len(positions) > 0 && slices.Min(positions) < replica.Segments[0].BaseOffset
+	if !topic.Settings.MayHaveRemoteData() || len(positions) == 0 {
+		return false
+	}
+	return slices.Min(positions) < replica.Segments[0].BaseOffset || o.aimFor(view, key.Topic).Limits.Bytes >= 0
 }
 
 func scannedReplicas(view *View) map[model.TopicPartition]*model.Replica {
@@ -99,23 +104,26 @@ func partitionIn(topic model.Topic, id int32) *model.Partition {
 }
 
 // inquire folds this look into a partition's bounds, and adds it to those to date.
-func (o *Observer) inquire(all []*inquiry, view *View, key model.TopicPartition, past bounds.Log, positions, earlier []int64) []*inquiry {
+func (o *Observer) inquire(all []*inquiry, view *View, key model.TopicPartition, past bounds.Log, onDisk localPart, positions, earlier []int64) []*inquiry {
 	topic := view.Topics[key.Topic]
 	partition := partitionIn(topic, key.Partition)
 	look := bounds.Look{
 		AtMs: o.Clock.Now().UnixMilli(), StartOffset: partition.StartOffset, EndOffset: partition.HighWatermark, Broker: partition.Leader,
 		MaxBatchBytes: topic.Settings.MaxBatchBytes, CheckMs: view.CheckInterval.Milliseconds(),
-		IsCompacted: topic.Settings.Compact, IsTiered: topic.Settings.Tiered(),
+		IsCompacted: topic.Settings.Compact, IsTiered: topic.Settings.MayHaveRemoteData(), LocalStartOffset: onDisk.startOffset,
 	}
 	sizeBytes, isDescribed := sizeOn(view, partition.Leader, key)
 	look.SizeBytes = sizeBytes
 	switch {
+	case !onDisk.ownBytes.IsUnknown():
+		look.SizeBytes, look.Broker = onDisk.ownBytes, view.Asked
 	case isDescribed || partition.Local:
 	case partition.FromAfar:
 		partition.Problem = fmt.Sprintf("its size is not known: broker %d did not describe its log dirs", partition.Leader)
 		return all
 	default:
 		// Only its inflow is wanted, which any replica shows.
+		look.LocalStartOffset = units.Quantity[int64]{}
 		for _, id := range partition.Replicas {
 			if sizeBytes, _ := sizeOn(view, id, key); look.SizeBytes.IsUnknown() {
 				look.SizeBytes, look.Broker = sizeBytes, id
@@ -138,11 +146,15 @@ func (o *Observer) inquire(all []*inquiry, view *View, key model.TopicPartition,
 	}
 	slices.Sort(positions)
 	q.positions, partition.Bounds = slices.Compact(positions), &q.log
-	if topic.Internal || (!topic.Settings.Delete && len(positions) == 0) {
+	switch {
+	case topic.Internal || (!topic.Settings.Delete && len(positions) == 0):
 		q.log = q.log.Keeping(nil, q.aim)
-		return all
+	case onDisk.hasSegmentsFor(q.positions):
+		q.log = q.log.Keeping(q.positions, q.aim)
+	default:
+		all = append(all, q)
 	}
-	return append(all, q)
+	return all
 }
 
 // sizeOn is unknown for a broker that refuses to tell, and false if it has not answered.

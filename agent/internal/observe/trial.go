@@ -28,11 +28,12 @@ type trial struct {
 	refusal error
 	dueAt   time.Duration
 	// limits are the topic's at the time.
-	limits [2]int64
+	limits [4]int64
 }
 
-func limitsOf(topic model.Topic) [2]int64 {
-	return [2]int64{topic.Settings.RetentionMs.Value, topic.Settings.RetentionBytes.Value}
+func limitsOf(topic model.Topic) [4]int64 {
+	s := &topic.Settings
+	return [4]int64{s.RetentionMs.Value, s.RetentionBytes.Value, s.LocalRetentionMs.Value, s.LocalRetentionBytes.Value}
 }
 
 // stands is false for a refusal once the limits have changed, as a hold may have been taken after all.

@@ -107,6 +107,10 @@ func (p *process) StartOffsets(_ context.Context, keys []model.TopicPartition) o
 	return p.offsets(keys, func(part *partition) int64 { return part.leader.start })
 }
 
+func (p *process) LocalStartOffsets(ctx context.Context, keys []model.TopicPartition) offsetResults {
+	return p.StartOffsets(ctx, keys) // nothing is tiered here
+}
+
 func (p *process) HighWatermarks(_ context.Context, keys []model.TopicPartition) offsetResults {
 	return p.offsets(keys, (*partition).end)
 }

@@ -51,6 +51,8 @@ func why(t *demand.Topic, decision hold.Decision) string {
 		return "another group has come to need the hold"
 	case hold.WhyDisowned:
 		return "somebody else sets this limit, so whatever it is from now on is theirs"
+	case hold.WhyLocalLimit:
+		return "the topic is tiered, so its disks are to keep what they would without the hold"
 	case hold.WhyUnconfirmedHold:
 		return "finishing an interrupted hold: " + t.Intent.Reason
 	case hold.WhyAboveCeiling:
@@ -112,6 +114,8 @@ func waiting(t *demand.Topic, decision hold.Decision) string {
 		return "its readers are clear of the baseline; the release comes " + inWords(decision.WaitSeconds) + " if they stay so"
 	case hold.WaitBystanders:
 		return bystanders(t) + "; the release comes when that is over, or " + inWords(decision.WaitSeconds)
+	case hold.WaitLocalLimit:
+		return "Kafka would refuse the release, as " + localAboveTotal(t.Baseline)
 	case hold.WaitDue:
 		return "the release is due"
 	case hold.WaitNeverShortened:
@@ -159,12 +163,12 @@ func somebodySet(t *demand.Topic) string {
 
 // costOfShedding names the offsets that the baseline takes at once from readers on this broker.
 func costOfShedding(t *demand.Topic) string {
-	if len(t.Replicas) == 0 {
+	if len(t.Replicas) == 0 || t.Settings.MayHaveRemoteData() {
 		return "the readers of " + t.Name + " lose what only the hold keeps"
 	}
 	offsets := map[string]int64{}
 	for _, replica := range t.Replicas {
-		if taken := len(replica.TakenBy(t.Baseline.Limits())); taken > 0 {
+		if taken := len(replica.TakenBy(t.Baseline.DiskRetention())); taken > 0 {
 			for _, loss := range t.Readers.LossesIn(replica.Partition, replica.Log.EndOf(taken-1)) {
 				offsets[loss.Name] += loss.ToOffset - loss.FromOffset
 			}

@@ -87,7 +87,7 @@ func baselineStartOffset(t *demand.Topic, replica *scene.Replica) int64 {
 func segments(r *scene.Replica, settings retention.Settings) []report.SegmentExplanation {
 	taken, followingBytes := r.Deletable(), r.Log.SizeBytes()
 	rows := make([]report.SegmentExplanation, 0, len(r.Segments))
-	for index, fate := range r.Cautious(settings.DiskRetention()).Fates() {
+	for index, fate := range r.Cautious(settings.DiskRetention().OverFiles()).Fates() {
 		segment, isDue := r.Segments[index], index < len(taken)
 		followingBytes -= segment.SizeBytes
 		if isDue {
@@ -101,7 +101,7 @@ func segments(r *scene.Replica, settings retention.Settings) []report.SegmentExp
 		case r.Log.IsEmptyActive(index):
 			row.DeletableInSeconds, row.Rule, row.Reason = units.Never(), retention.RuleNone, "an empty active segment is never deleted"
 		case fate.Rule == retention.RuleNone:
-			row.Reason = "stays: " + whyNothingGoes(settings, settings.DiskRetention())
+			row.Reason = "stays: " + whyNothingGoes(settings, settings.DiskRetention().OverFiles())
 		default:
 			row.Reason = whySegmentGoes(r, segment, fate, followingBytes) + ": " + onDisk(fate.Rule, settings) + segmentWaits(r, fate, isDue)
 		}

@@ -85,6 +85,9 @@ func (d *Draft) addRule(t *demand.Topic, decision hold.Decision) {
 	if len(t.ToLower) > 0 || t.Frozen != nil {
 		row.Note = cmp.Or(row.Note, waiting(t, decision))
 	}
+	if rule.Retention != nil {
+		row.Note = cmp.Or(row.Note, prefixed("its declared retention is not applied: ", Bar(t.Topic, t.BarToAllButHolds())))
+	}
 	if rule.Reclaim != nil {
 		row.Note = cmp.Or(row.Note, prefixed("it is never reclaimed: ", Bar(t.Topic, t.BarToTrimming())))
 		if len(t.Scene.LogDirs) == 0 {
@@ -124,8 +127,12 @@ func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold
 		page(report.IncidentShed, fmt.Sprintf("the hold on %s was shed: %s", t.Name, t.Intent.ShedReason))
 	}
 	if timers.Blocked.Seconds(t.Scene.NowMs) > t.WarnBefore().Seconds() {
+		remedy := "Mend that, or run `retaind release " + t.Name + "`"
+		if decision.Wait == hold.WaitLocalLimit {
+			remedy = "Lower the local limit, or set the total that the topic is to keep"
+		}
 		page(report.IncidentReleaseBlocked, fmt.Sprintf(
-			"no reader is known to need the hold on %s, but it stays: %s. Mend that, or run `retaind release %[1]s`", t.Name, waiting(t, decision)))
+			"no reader is known to need the hold on %s, but it stays: %s. %s", t.Name, waiting(t, decision), remedy))
 	}
 	if t.IsRaised() && len(t.Pins) == 0 && !t.Scene.HasEnforcer() {
 		page(report.IncidentReleaseBlocked, t.Name+" is still held, and "+nobodyReleases(t))
@@ -169,9 +176,13 @@ func reverted(t *demand.Topic, decision hold.Decision) string {
 	if decision.IsStopped {
 		response = fmt.Sprintf("after %s within an hour retaind has stopped", units.Plural(len(t.RecentReverts()), "retake"))
 	}
+	alsoLocal := ""
+	if t.Settings.IsKafkaTiered() {
+		alsoLocal = ". As the topic is tiered, do the same for local.retention.ms and local.retention.bytes"
+	}
 	return fmt.Sprintf("something reverts the hold on %s, and %s. Put %s in the system that manages the topic, or keep that off it. "+
 		"Strimzi: set strimzi.namespace in retaind's config, which pauses the KafkaTopic. "+
 		`Terraform: lifecycle { ignore_changes = [config["retention.ms"], config["retention.bytes"]] }. `+
-		"MirrorMaker 2: add retention.ms and retention.bytes to config.properties.exclude, beside its defaults",
-		t.Name, response, strings.Join(values, " and "))
+		"MirrorMaker 2: add retention.ms and retention.bytes to config.properties.exclude, beside its defaults%s",
+		t.Name, response, strings.Join(values, " and "), alsoLocal)
 }

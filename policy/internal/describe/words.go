@@ -73,8 +73,10 @@ func Bar(t *scene.Topic, bar model.Bar) string {
 		return "topics without cleanup.policy=delete are never changed"
 	case model.BarVendorTiered:
 		return "topics that Confluent Server has tiered are never changed (" + t.Settings.TieringEvidence() + ")"
+	case model.BarLocalAboveTotal:
+		return "Kafka would refuse to put its settings back, as " + localAboveTotal(t.Settings)
 	case model.BarTiered:
-		return "tiered topics are never changed"
+		return "tiered topics are changed only by holds"
 	case model.BarCompacted:
 		return "it is compacted, so an old segment may hold a key's only value" + howToAllow
 	case model.BarUnlimited:
@@ -84,6 +86,11 @@ func Bar(t *scene.Topic, bar model.Bar) string {
 	case model.NoBar:
 	}
 	return ""
+}
+
+func localAboveTotal(settings retention.Settings) string {
+	key := settings.LocalAboveTotal()
+	return Setting(settings, retention.LocalKey(key)) + ", is above " + Setting(settings, key)
 }
 
 func who(group string, partition int32) string {

@@ -16,7 +16,7 @@ import (
 func PinByHand(in Inputs) (*Write, retention.Settings) {
 	in.Status = new(*in.Status)
 	in.Intent.Tight = false // a pin does not wait for a lowering to rest
-	target := in.raised(true)
+	target := in.withLocalLimits(in.raised(true))
 	write := in.hold(target, WhyWanted)
 	write.Bound, write.ForPin = in.BoundOf(target), true
 	write.Intent.BystandersSince, write.Intent.Reverts = time.Time{}, nil

@@ -40,6 +40,9 @@ func (c cycle) decide() Decision {
 	case c.Rule == nil:
 		return Decision{Wait: WaitBarred}
 	case c.ShedFor != "":
+		if fix := c.fixInPlaceOfShed(); fix != nil {
+			return Decision{Write: fix, Wait: WaitWanted}
+		}
 		return Decision{Write: c.shed(), Wait: WaitShedding, IsStopped: true}
 	case c.StandsStill:
 		return Decision{Wait: WaitFrozen}
@@ -47,7 +50,7 @@ func (c cycle) decide() Decision {
 		return Decision{Write: c.disown(c.Foreign.Key), Wait: WaitFrozen}
 	case c.Frozen != nil:
 		// The agents' own freeze leaves somebody else's value alone. Their own must still do no harm.
-		return Decision{Write: cmp.Or(c.raise(false), c.lower()), Wait: WaitFrozen}
+		return Decision{Write: cmp.Or(c.raise(false), c.fixLocal(), c.lower()), Wait: WaitFrozen}
 	}
 
 	switch c.State {
@@ -132,6 +135,8 @@ func (c cycle) decideRelease() Decision {
 		return Decision{Write: c.keep(mayGrow), Wait: WaitLingers}
 	case clearSeconds > 0:
 		return Decision{Write: c.keep(false), Wait: WaitClear, WaitSeconds: clearSeconds}
+	case c.Baseline.LocalAboveTotal() != "":
+		return Decision{Write: c.keep(false), Wait: WaitLocalLimit}
 	case !hasBystanders || (bystanderSeconds <= 0 && !c.All.Unwarned):
 		return Decision{Write: c.release(WhyClear), Wait: WaitDue}
 	case c.Intent.BystandersSince.IsZero():
@@ -158,7 +163,7 @@ func (c cycle) secondsForBystanders() float64 {
 
 // keep takes a hold or brings it to its size. A raise comes first, as it cannot wait.
 func (c cycle) keep(mayGrow bool) *Write {
-	if resize := cmp.Or(c.raise(mayGrow), c.lower()); resize != nil {
+	if resize := cmp.Or(c.raise(mayGrow), c.fixLocal(), c.lower()); resize != nil {
 		return resize
 	}
 	if c.IsOpen() && c.IsWanted() && !c.Intent.BystandersSince.IsZero() && c.State != report.HoldReverted {
@@ -180,7 +185,7 @@ func (c cycle) raise(mayGrow bool) *Write {
 	if target == c.Settings {
 		return nil
 	}
-	target = c.withUnseenRaises(target)
+	target = c.withLocalLimits(c.withUnseenRaises(target))
 	write := c.hold(target, WhyWanted)
 	write.Bound, write.ForPin = c.BoundOf(target), len(c.Pins) > 0
 	if mayGrow {
@@ -201,7 +206,7 @@ func (c cycle) lower() *Write {
 	if target == c.Settings || c.All.Unwarned {
 		return nil
 	}
-	write := c.hold(target, WhyAboveCeiling)
+	write := c.hold(c.withLocalLimits(target), WhyAboveCeiling)
 	write.Kind, write.Deletes = model.ActionTighten, true
 	if isForDisk {
 		write.Why, write.Intent.Tight, write.SavesDisk = WhyNoRoom, true, true

@@ -35,6 +35,7 @@ const (
 	WhyReleaseOff
 	WhyNewClaim
 	WhyDisowned
+	WhyLocalLimit
 	WhyUnconfirmedHold
 	WhyAboveCeiling
 	WhyNoRoom
@@ -66,6 +67,7 @@ const (
 	WaitLingers
 	WaitClear
 	WaitBystanders
+	WaitLocalLimit
 	WaitDue
 	WaitNeverShortened
 	WaitLowerEvidence

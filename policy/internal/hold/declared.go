@@ -7,10 +7,10 @@ import (
 	"github.com/retaind/retaind/policy/retention"
 )
 
-// declared returns the limit that the topic's rule declares, if it does.
+// declared returns the limit that the topic's rule declares, if it does. That never binds a tiered topic.
 func (s *Status) declared(key string) (retention.Limit, bool) {
 	value := s.TopicRule.Retention.ValueOf(key, len(s.Partitions))
-	return retention.Limit{Value: value, Override: true, Origin: retention.OriginDeclared}, value != 0
+	return retention.Limit{Value: value, Override: true, Origin: retention.OriginDeclared}, value != 0 && !s.Settings.RemoteStorage
 }
 
 func (s *Status) isAsDeclared(key string) bool {

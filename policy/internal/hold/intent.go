@@ -25,10 +25,12 @@ func (in *Inputs) hold(target retention.Settings, why Why) *Write {
 	intent.Claims = WithClaims(in.All.Claims, in.Claims())
 	earlier := intent
 	intent.Settings, intent.Untouched = nil, nil
-	for _, key := range retention.Keys {
+	for _, key := range retention.WrittenKeys {
 		current, value := in.Settings.Limit(key), target.Limit(key).Value
-		if value == current.Value && !slices.Contains(in.Raised, key) {
-			intent.Untouched = append(intent.Untouched, model.UntouchedSetting{Key: key, Value: value, Override: current.Override})
+		if value == current.Value && !in.isOurs(key) {
+			if !retention.IsLocalKey(key) {
+				intent.Untouched = append(intent.Untouched, model.UntouchedSetting{Key: key, Value: value, Override: current.Override})
+			}
 			continue
 		}
 		underWay, _ := earlier.Setting(key)
@@ -62,7 +64,14 @@ func (in *Inputs) disown(keys ...string) *Write {
 }
 
 func (s *Status) hasDisowned() bool {
-	return s.IsOpen() && len(s.Intent.Written()) < len(s.Intent.Settings)
+	return s.IsOpen() && slices.ContainsFunc(s.Intent.Settings, func(held model.HeldSetting) bool {
+		return held.Superseded && !retention.IsLocalKey(held.Key)
+	})
+}
+
+// isOurs is true for a limit, total or local, whose value a hold set.
+func (s *Status) isOurs(key string) bool {
+	return slices.Contains(s.Raised, key) || slices.Contains(s.Fixed, key)
 }
 
 // stillOurs are the values that may be in force until the write of a new one is confirmed.
@@ -72,7 +81,7 @@ func (s *Status) stillOurs(key string, underWay []int64, value int64) (values []
 		values = slices.DeleteFunc(slices.Clone(underWay), func(old int64) bool { return old == value || old == current || old == baseline })
 		values = values[max(0, len(values)-maxRaisedValues+2):]
 	}
-	if slices.Contains(s.Raised, key) && current != value {
+	if s.isOurs(key) && current != value {
 		values = append(values, current)
 	}
 	return values
@@ -84,11 +93,11 @@ func (in *Inputs) release(why Why) *Write {
 	action.Changes = model.ChangesBetween(in.Settings, in.Baseline)
 	if in.IsOpen() && !in.isConfirmed() && in.Refusal == "" {
 		// The hold's write may have landed unseen, and after the release its values would be nobody's.
-		action.Changes = append(action.Changes, in.baselineRewrites()...)
+		action.Changes = in.withBaselineRewrites(action.Changes)
 	}
 	action.Deletes = len(action.Changes) > 0
 	if why == WhyUnconfirmedRelease {
-		action.Changes = append(action.Changes, in.baselineRewrites()...)
+		action.Changes = in.withBaselineRewrites(action.Changes)
 	}
 	return &Write{Action: action, Why: why}
 }

@@ -159,6 +159,9 @@ func (in *Inputs) lowered() (target retention.Settings, isForDisk bool) {
 		if isAboveCeiling && in.IsWanted() && in.needWithBystanders().IsMetBy(key, allowed, in.Scene.Rules.ActBefore) {
 			amount, size.ceiling = allowed, allowed
 		}
+		if in.Settings.IsKafkaTiered() && !in.Settings.FollowsTotal(key) {
+			amount = max(amount, retention.AmountOf(in.Settings.Limit(retention.LocalKey(key)).Value)) // or Kafka refuses it
+		}
 		if amount < size.current {
 			*target.Limit(key) = size.limitAt(amount)
 			isForDisk = isForDisk || amount != size.ceiling

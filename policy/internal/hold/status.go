@@ -28,6 +28,8 @@ type Status struct {
 	// Raised have a value that a hold set. Reverted are back at the baseline under a confirmed hold.
 	// CameBack have a raised value again after its release, which stays, as it may be anybody's.
 	Raised, Reverted, CameBack []string
+	// Fixed are the local limits that have a value that a hold set.
+	Fixed []string
 	// Foreign is a value that somebody else set on a held or declared topic.
 	Foreign *Foreign
 
@@ -63,6 +65,7 @@ func Classify(topic *scene.Topic) *Status {
 	}
 	if topic.HasSettings() {
 		s.compareWithIntent()
+		s.compareLocalWithIntent()
 	}
 	peerRules := s.peerRules()
 	s.Rule = cmp.Or(s.Rule, s.fallbackRule(peerRules))
@@ -151,6 +154,7 @@ func (s *Status) compareWithIntent() {
 		key, current := held.Key, *s.Settings.Limit(held.Key)
 		wasOurs, isBaseline := slices.Contains(held.Raised, current.Value), held.Baseline.StandsIn(current)
 		switch {
+		case retention.IsLocalKey(key):
 		case s.isAsDeclared(key) && (wasOurs || !isBaseline):
 			// The rule now declares this very value, so it is neither a hold nor a stranger's.
 		case s.owns(held, current):
@@ -225,6 +229,9 @@ func (s *Status) findCeiling(rules []*model.HoldRule) {
 func (s *Status) Labelled(settings retention.Settings) retention.Settings {
 	for _, key := range s.Raised {
 		settings.Limit(key).Origin = retention.OriginHold
+	}
+	for _, key := range s.Fixed {
+		settings.Limit(key).Origin = retention.OriginFixed
 	}
 	return settings
 }

@@ -40,7 +40,7 @@ func (t Timers) advance(in *Inputs) Timers {
 	t.clear = t.clear.While(isFree && in.IsRaised() && in.All.IsClear, nowMs)
 
 	mayAct := isFree && in.ShedFor == ""
-	isUnreleasable := in.Barred != model.NoBar || !in.All.Protected.Evidence.IsComplete()
+	isUnreleasable := in.Barred != model.NoBar || in.Baseline.LocalAboveTotal() != "" || !in.All.Protected.Evidence.IsComplete()
 	t.Blocked = t.Blocked.While(mayAct && in.IsRaised() && !in.IsWanted() && isUnreleasable, nowMs)
 
 	isRaiseDue := mayAct && in.MayChange() && in.IsWanted() && !t.staysShed(in) && in.raised(true) != in.Settings

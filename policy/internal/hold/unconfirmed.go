@@ -9,9 +9,11 @@ import (
 
 // Until a write is read back, it may or may not have landed, and the broker that was asked may be behind.
 
-// hasLanded is true if all that the intent writes is in force.
+// hasLanded is true if all that the intent raises is in force.
 func (s *Status) hasLanded() bool {
-	return !slices.ContainsFunc(s.Intent.Written(), func(held model.HeldSetting) bool { return !slices.Contains(s.Raised, held.Key) })
+	return !slices.ContainsFunc(s.Intent.Written(), func(held model.HeldSetting) bool {
+		return !retention.IsLocalKey(held.Key) && !slices.Contains(s.Raised, held.Key)
+	})
 }
 
 // mayShowOldValue is true while an earlier value of the hold may only mean that the
@@ -32,6 +34,9 @@ func (s *Status) withUnseenRaises(target retention.Settings) retention.Settings 
 		return target
 	}
 	for _, held := range s.Intent.Written() {
+		if retention.IsLocalKey(held.Key) {
+			continue // it is worked out afresh from its total
+		}
 		limit := target.Limit(held.Key)
 		if !held.Limit().StandsIn(*limit) && !s.Lowers(held.Key, *limit, held.Latest()) {
 			*limit = retention.Limit{Value: held.Latest(), Override: true, Origin: retention.OriginUnseenRaise}
@@ -40,10 +45,11 @@ func (s *Status) withUnseenRaises(target retention.Settings) retention.Settings 
 	return target
 }
 
-// baselineRewrites set the held keys that already show their baseline.
-func (s *Status) baselineRewrites() (changes []model.Change) {
+// withBaselineRewrites also sets the held keys that already show their baseline.
+func (s *Status) withBaselineRewrites(changes []model.Change) []model.Change {
 	for _, held := range s.Intent.Settings {
-		if current := *s.Settings.Limit(held.Key); held.Baseline.StandsIn(current) {
+		isChanged := slices.ContainsFunc(changes, func(change model.Change) bool { return change.Key == held.Key })
+		if current := *s.Settings.Limit(held.Key); held.Baseline.StandsIn(current) && !isChanged {
 			changes = append(changes, model.Change{Key: held.Key, From: held.Limit(), To: current})
 		}
 	}

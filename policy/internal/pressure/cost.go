@@ -22,7 +22,7 @@ const (
 // WorstCase fills each of the topic's replicas on the disk to the ceilings at its
 // present inflow, with a segment and the wait for the unlink on top.
 func (d *Disk) WorstCase(status *hold.Status) report.DiskBytes {
-	limits, total := status.Ceiling.Limits(), 0.0
+	limits, total := status.OnDisk(status.Baseline, status.Ceiling.Limits()), 0.0
 	for _, t := range d.tenants {
 		if t.topic == nil || t.topic.Name != status.Name {
 			continue
@@ -60,6 +60,9 @@ func AffordableRule(disks []*Disk, t *scene.Topic, limits retention.Limits) (rul
 			steady := replica.flow.Steady.Bytes
 			// A replica overshoots its limit by a segment, and by the inflow until the unlink.
 			limitBytes := float64(replica.sizeBytes) + roomBytes - float64(t.Settings.SegmentBytes) - steady*t.UnlinkSeconds()
+			if t.Settings.IsKafkaTiered() {
+				limitBytes = units.Forever // its hold takes no room
+			}
 			sizeBytes, inflow = min(sizeBytes, limitBytes), max(inflow, steady)
 			if steady > 0 {
 				seconds = min(seconds, limitBytes/steady)

@@ -161,8 +161,8 @@ func (d *Disk) addShare(topic string, bytes int64, inflow, growth units.Quantity
 func (d *Disk) addWhatCouldGo(t tenant, share *report.DiskTopic) {
 	replica := t.replica
 	dueBytes := retention.SumBytes(replica.Segments[:len(replica.Deletable())])
-	if t.topic.IsRaised() {
-		share.HeldBytes += max(0, retention.SumBytes(replica.TakenBy(t.topic.Baseline.Limits()))-dueBytes)
+	if t.topic.isHeldOnDisk() {
+		share.HeldBytes += max(0, retention.SumBytes(replica.TakenBy(t.topic.Baseline.DiskRetention()))-dueBytes)
 	}
 	if replica.IsStuck {
 		return

@@ -75,7 +75,7 @@ func WithRoom(s *scene.Scene, topics []*demand.Topic, index int) *demand.Topic {
 	for _, disk := range st.watched {
 		// One look shows only a mean inflow, so the other holds count as if they were full.
 		for _, t := range disk.tenants {
-			if !t.isSized() && t.topic.IsRaised() {
+			if !t.isSized() && t.topic.isHeldOnDisk() {
 				heldBytes := float64(t.topic.HeldLimits().Bytes - t.sizeBytes)
 				disk.PendingBytes -= int64(max(heldBytes, min(float64(disk.FreeBytes.Or(0)), disk.peakUnder(t.asBidding(), t.limitsWith(t.topic.HeldLimits()), usualRate))))
 			}

@@ -101,7 +101,7 @@ func (r *relief) renewedLimitsOf(t *topic, pastRoom bool) retention.Limits {
 }
 
 // withReclaim lowers the limits under which a replica grows to what later reclaims leave of it.
-func (r *relief) withReclaim(t tenant, limits retention.Limits) retention.Limits {
+func (r *relief) withReclaim(t tenant, limits retention.DiskLimits) retention.DiskLimits {
 	if !r.reclaimGoesOn || t.topic == nil || t.broker != nil || !t.topic.mayReclaim() || !t.topic.CanWrite() {
 		return limits
 	}
@@ -111,5 +111,5 @@ func (r *relief) withReclaim(t tenant, limits retention.Limits) retention.Limits
 		return limits
 	}
 	kept := max(t.topic.TopicRule.Reclaim.MinAge, model.FreshIntervals*r.scene.Rules.Interval)
-	return limits.AtMost(retention.Limits{Ms: kept.Milliseconds(), Bytes: -1})
+	return limits.AtMost(retention.DiskLimits{Ms: kept.Milliseconds(), Bytes: -1})
 }

@@ -62,7 +62,7 @@ func (t *topic) candidates(replica *scene.Replica) (found []candidate) {
 		}
 	}
 	minAge := cmp.Or(t.TopicRule.Reclaim, &model.ReclaimRule{}).MinAge
-	pastBaseline := len(replica.TakenBy(t.Baseline.Limits()))
+	pastBaseline := len(replica.TakenBy(t.Baseline.DiskRetention()))
 	last := candidate{topic: t, replica: replica, isOldEnough: true}
 	for index := len(replica.Deletable()); index < len(replica.Segments)-1 && replica.Log.MayGo(index); index++ {
 		writtenMs := replica.WrittenMs(index)

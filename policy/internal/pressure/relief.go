@@ -167,7 +167,7 @@ func (r *relief) unreadCandidates() (found []candidate) {
 func (r *relief) raisedTopics() []*topic {
 	heldBytes := map[*topic]int64{}
 	for _, t := range r.disk.tenants {
-		if t.topic != nil && t.topic.IsRaised() {
+		if t.topic != nil && t.topic.isHeldOnDisk() {
 			heldBytes[t.topic] += t.freedUnder(noHold, 0).bytes
 		}
 	}
@@ -179,7 +179,7 @@ func (r *relief) raisedTopics() []*topic {
 // tighten tells the writer of the pressure, and stops counting on one that does not follow.
 func (r *relief) tighten() {
 	for _, t := range r.disk.tenants {
-		if t.topic != nil {
+		if t.topic != nil && t.topic.TakesRoom() {
 			t.topic.OwnRoom.Pressed, t.topic.Room.Pressed = true, true
 		}
 	}

@@ -20,8 +20,10 @@ func (t *topic) needsRoom() bool {
 	lags := func(group *readers.Group) bool {
 		return group.IsProtected && slices.ContainsFunc(group.Readers, func(reader *readers.Reader) bool { return !t.Readers.KeepsUp(reader) })
 	}
-	return t.MayChange() && (t.IsInPlay() || slices.ContainsFunc(t.Readers.Groups, lags))
+	return t.MayChange() && t.TakesRoom() && (t.IsInPlay() || slices.ContainsFunc(t.Readers.Groups, lags))
 }
+
+func (t *topic) isHeldOnDisk() bool { return t.IsRaised() && t.TakesRoom() }
 
 // findRoom shares out each disk that this agent watches, and adds what the other agents found.
 func (st *site) findRoom() {
@@ -31,7 +33,7 @@ func (st *site) findRoom() {
 		if t.isSized {
 			t.OwnRoom.Brokers = t.measuredBrokers()
 		}
-		if t.isSized || t.TopicRule.Hold != nil {
+		if t.isSized || (t.TopicRule.Hold != nil && t.TakesRoom()) {
 			t.Unbounded = st.findUnbounded(t)
 		}
 	}

@@ -56,7 +56,7 @@ func (st *site) remoteTenant(remote scene.RemoteReplica) tenant {
 	t.unlinkSeconds = remote.Broker.CheckInterval.Seconds() + owner.Settings.DeleteDelaySeconds()
 	// The oldest record is no older than the time limit, and than a hold has kept more.
 	t.reachSeconds = secondsOf(t.limitsWith(noHold).Ms)
-	if slices.Contains(owner.Raised, retention.KeyMs) {
+	if slices.Contains(owner.Raised, retention.KeyMs) && owner.ReachesDisk(retention.KeyMs) {
 		t.reachSeconds = min(t.reachSeconds+owner.HeldSeconds(), secondsOf(owner.Settings.RetentionMs.Value))
 	}
 	switch bounded := remote.Bounded; {
@@ -72,17 +72,17 @@ func (st *site) remoteTenant(remote scene.RemoteReplica) tenant {
 func secondsOf(limitMs int64) float64 { return float64(retention.AmountOf(limitMs)) / 1000 }
 
 // limitsWith returns what frees the tenant's disk under a hold.
-func (t tenant) limitsWith(held retention.Limits) retention.Limits {
+func (t tenant) limitsWith(held retention.Limits) retention.DiskLimits {
 	if t.topic == nil {
-		return retention.Unlimited
+		return retention.DiskLimits(retention.Unlimited)
 	}
 	baseline := t.topic.Baseline
-	for _, key := range retention.Keys {
+	for _, key := range retention.WrittenKeys {
 		if limit := baseline.Limit(key); t.broker != nil && !limit.Override {
 			*limit = *t.broker.Inherited.Limit(key)
 		}
 	}
-	return baseline.DiskRetention().AtLeast(held)
+	return t.topic.OnDisk(baseline, held)
 }
 
 // freed is what goes at the broker's next check: the leading segments, where they are known, and their bytes.
@@ -100,7 +100,7 @@ func (t tenant) freedUnder(held retention.Limits, segments int) freed {
 		return freed{bytes: t.estimateBytesOver(t.limitsWith(held))}
 	case replica.IsStuck && t.broker == nil:
 		return freed{}
-	case t.topic.Settings.Tiered():
+	case t.topic.Settings.IsVendorTiered() || !t.topic.TakesRoom():
 		segments = max(segments, len(replica.Deletable()))
 	default:
 		segments = max(segments, len(replica.TakenBy(t.limitsWith(held))))
@@ -109,7 +109,7 @@ func (t tenant) freedUnder(held retention.Limits, segments int) freed {
 }
 
 // estimateBytesOver takes the log to be spread evenly over its reach.
-func (t tenant) estimateBytesOver(limits retention.Limits) (bytes int64) {
+func (t tenant) estimateBytesOver(limits retention.DiskLimits) (bytes int64) {
 	if limits.Bytes >= 0 {
 		bytes = t.sizeBytes - limits.Bytes - t.topic.Settings.SegmentBytes
 	}
@@ -120,7 +120,7 @@ func (t tenant) estimateBytesOver(limits retention.Limits) (bytes int64) {
 }
 
 // addTo adds the tenant's future to a curve, less what is gone, which the caller has accounted for.
-func (t tenant) addTo(growth *forecast.Growth, limits retention.Limits, gone freed, inflow forecast.Rate) {
+func (t tenant) addTo(growth *forecast.Growth, limits retention.DiskLimits, gone freed, inflow forecast.Rate) {
 	switch {
 	case t.topic == nil:
 		growth.Grow(inflow.Bytes, units.Forever)
@@ -137,13 +137,13 @@ func (t tenant) addTo(growth *forecast.Growth, limits retention.Limits, gone fre
 }
 
 // addSegments counts deletions late, since for a disk the wait for the check and the unlink is a cost.
-func (t tenant) addSegments(growth *forecast.Growth, limits retention.Limits, goneSegments int, inflow forecast.Rate) {
+func (t tenant) addSegments(growth *forecast.Growth, limits retention.DiskLimits, goneSegments int, inflow forecast.Rate) {
 	replica, settings := t.replica, &t.topic.Settings
 	if replica.IsStuck {
 		growth.Grow(inflow.Bytes, units.Forever)
 		return
 	}
-	future := replica.Forecast(limits, inflow, replica.Flow.Continuous)
+	future := replica.Forecast(limits.OverFiles(), inflow, replica.Flow.Continuous)
 	lastSeconds := 0.0
 	for index, fate := range future.Fates() {
 		lastSeconds = fate.Seconds
@@ -171,7 +171,7 @@ func (t tenant) addSegments(growth *forecast.Growth, limits retention.Limits, go
 }
 
 // estimateGrowthBytes goes up to the peak of the sawtooth.
-func (t tenant) estimateGrowthBytes(limits retention.Limits, sizeBytes int64, bytesPerSecond float64) float64 {
+func (t tenant) estimateGrowthBytes(limits retention.DiskLimits, sizeBytes int64, bytesPerSecond float64) float64 {
 	bytes := units.Forever
 	if limits.Bytes >= 0 {
 		bytes = float64(limits.Bytes - sizeBytes)
@@ -197,7 +197,7 @@ func (d *Disk) peakGrowthBytes(tenants []tenant, held retention.Limits, inflow r
 	return total
 }
 
-func (d *Disk) peakUnder(t tenant, limits retention.Limits, inflow rateOf) float64 {
+func (d *Disk) peakUnder(t tenant, limits retention.DiskLimits, inflow rateOf) float64 {
 	d.growth.Reset()
 	t.addTo(&d.growth, limits, freed{}, inflow(t.flow))
 	_, peakBytes := d.growth.Reaches(units.Forever)

@@ -80,7 +80,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 		return o
 	}
 	row.UnreadOffsets, row.UnreadBytes = units.Known(max(0, r.End-r.Position)), units.Known(r.Place.UnreadBytes)
-	if r.Position < r.End && (r.Timeline.SizeBytes().IsUnknown() || (r.IsBounded() && t.Settings.Tiered())) {
+	if r.Position < r.End && (r.Timeline.SizeBytes().IsUnknown() || (r.IsBounded() && t.Settings.MayHaveRemoteData())) {
 		row.UnreadBytes = units.Quantity[int64]{}
 	}
 	row.UnreadAgeSeconds = t.unreadAge(r)

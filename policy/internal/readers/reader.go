@@ -208,7 +208,7 @@ func (t *Topic) doubtOnceSeen(r *Reader) Doubt {
 	case r.IsLost || r.Position >= r.End || t.Settings.Limits() == retention.Unlimited:
 	case r.IsBounded() && r.Place.NextTimestampMs.IsUnknown() && t.Settings.Limits().Ms >= 0:
 		return Undated
-	case !r.IsBounded() && t.Settings.Tiered() && r.Position < r.Replica.Segments[0].BaseOffset:
+	case !r.IsBounded() && t.Settings.MayHaveRemoteData() && r.Position < r.Replica.Segments[0].BaseOffset:
 		return Undated
 	}
 	return NoDoubt

@@ -59,7 +59,7 @@ func (t *Topic) openSeconds(timeline scene.Timeline) float64 {
 func takenBytes(timeline scene.Timeline, limits retention.Limits, cut bounds.Mark) int64 {
 	switch timeline := timeline.(type) {
 	case *scene.Replica:
-		return retention.SumBytes(timeline.TakenBy(limits))
+		return retention.SumBytes(timeline.TakenBy(retention.DiskLimits(limits)))
 	case *scene.Bounded:
 		return estimateTakenBytes(timeline, limits, cut)
 	}

@@ -147,7 +147,7 @@ func (t *Topic) bar() model.Bar {
 	case t.IsReplayed():
 		return model.BarReplayed
 	}
-	return t.BarToChange()
+	return t.BarToAllButHolds()
 }
 
 // ruleFor starts from the rule that it will hide. It leaves the size limit as it is, with or without a hold.

@@ -181,12 +181,12 @@ func (r *Replica) Deletable() []retention.DeletionRule {
 		// The limits also wait for an upload, which the files do not show.
 		return retention.Deletable(r.Log, retention.Unlimited, r.nowMs)
 	}
-	return retention.Deletable(r.Log, r.Owner.Settings.DiskRetention(), r.nowMs)
+	return retention.Deletable(r.Log, r.Owner.Settings.DiskRetention().OverFiles(), r.nowMs)
 }
 
 // TakenBy returns the segments that a check under these limits would delete now.
-func (r *Replica) TakenBy(limits retention.Limits) []retention.Segment {
-	return r.Segments[:len(retention.Deletable(r.Log, limits, r.nowMs))]
+func (r *Replica) TakenBy(limits retention.DiskLimits) []retention.Segment {
+	return r.Segments[:len(retention.Deletable(r.Log, limits.OverFiles(), r.nowMs))]
 }
 
 // TakesExpiredData implements [Timeline].

@@ -76,7 +76,7 @@ func (r *Replica) pastIgnoredLimits() []retention.Segment {
 	if limits == retention.Unlimited {
 		return nil
 	}
-	return r.TakenBy(limits)
+	return r.TakenBy(retention.DiskLimits(limits))
 }
 
 func (r *Replica) findUndeleted(compactedBytes int64) {
@@ -103,7 +103,7 @@ func (r *Replica) findUndeleted(compactedBytes int64) {
 
 // shieldedByFuture returns the segments that were written longer ago than the
 // time limit, and stay only for a timestamp that has not yet come.
-func (r *Replica) shieldedByFuture(limits retention.Limits, goneSegments int) Stuck {
+func (r *Replica) shieldedByFuture(limits retention.DiskLimits, goneSegments int) Stuck {
 	kept := r.Segments[goneSegments:]
 	if limits.Ms < 0 || len(kept) == 0 || kept[0].LargestTimestampMs <= r.nowMs {
 		return Stuck{}

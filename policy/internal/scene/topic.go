@@ -120,5 +120,5 @@ func (t *Topic) BarToTrimming() model.Bar {
 	if t.Settings.Compact {
 		bar = model.BarCompacted
 	}
-	return cmp.Or(t.BarToChange(), t.BarToCutting(bar))
+	return cmp.Or(t.BarToAllButHolds(), t.BarToCutting(bar))
 }
