@@ -17,7 +17,7 @@ import (
 	"github.com/retaind/retaind/policy/report"
 )
 
-// Each drill has brokers of its own: the first seven and the last have three, with an agent each.
+// Each drill has brokers of its own: the first seven and the thirteenth have three, with an agent each.
 func TestDrills(t *testing.T) {
 	t.Parallel()
 	for name, drill := range map[string]func(*testing.T){
@@ -34,6 +34,7 @@ func TestDrills(t *testing.T) {
 		"11 outside change": drillOutsideChange,
 		"12 burst":          drillBurst,
 		"13 losses":         drillLosses,
+		"14 tiered no disk": drillTieredWithNoDisk,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
