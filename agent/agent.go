@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -63,7 +64,7 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	recalled, err := journal.Recall(cfg.StateDir, cfg.DiskClusterID)
+	recalled, err := journal.Recall(cfg.StateDir, cmp.Or(cfg.DiskClusterID, cfg.ClusterID))
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/journal"
+	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
@@ -28,8 +29,22 @@ func History(ctx context.Context, cfg *Config) (events []report.Event, warnings 
 	if len(cfg.Bootstrap) == 0 {
 		return journal.ForDisplay(journal.Merge(events, nil), cfg.ClientProperties), nil, journalErr
 	}
+	if len(events) > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, historyTimeout, errors.New("no answer within "+historyTimeout.String()))
+		defer cancel()
+	}
 	shared, ledgerErr := readSharedHistory(ctx, cfg)
+	if cfg.HasNoDisk() && shared.clusterID != "" {
+		recorded := len(events)
+		events = slices.DeleteFunc(events, func(event report.Event) bool { return event.ClusterID != "" && event.ClusterID != shared.clusterID })
+		if recorded > 0 && len(events) == 0 {
+			journalErr = fmt.Errorf("state_dir %s is of another cluster: give the daemon's --config or --state-dir", cfg.StateDir)
+		}
+	}
 	switch {
+	case journalErr != nil && errors.Is(ledgerErr, kafka.ErrDenied):
+		return nil, nil, fmt.Errorf("history is in the ledger and in a daemon's state_dir, and neither can be read:\n%w", errors.Join(ledgerErr, journalErr))
 	case journalErr != nil && ledgerErr != nil:
 		return nil, nil, errors.Join(journalErr, ledgerErr)
 	case journalErr != nil:
@@ -57,8 +72,6 @@ type sharedHistory struct {
 }
 
 func readSharedHistory(ctx context.Context, cfg *Config) (sharedHistory, error) {
-	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
 	observer, closeClient := observe.Connect(cfg)
 	defer closeClient()
 	cluster, err := observer.Kafka.Metadata(ctx)

@@ -128,24 +128,34 @@ func diskSamples(disks []report.Disk) samples {
 	var s samples
 	for _, disk := range disks {
 		path := label{"path", disk.Path}
-		s.addFlag(diskReadable, !disk.FreeBytes.IsUnknown(), path)
+		labels := []label{path}
+		if disk.IsDescribed() {
+			labels = []label{path, brokerLabel(disk.BrokerID.Or(-1))}
+			s.add(diskDescribed, 1, labels...)
+		}
+		s.addFlag(diskReadable, !disk.FreeBytes.IsUnknown(), labels...)
 		if disk.FreeBytes.IsUnknown() {
 			continue
 		}
-		addQuantity(&s, diskSize, disk.TotalBytes, path)
-		addQuantity(&s, diskFree, disk.FreeBytes, path)
-		addQuantity(&s, diskReserve, disk.ReserveBytes, path)
-		s.addFlag(diskInReserve, disk.InReserve, path)
-		addQuantity(&s, diskFullIn, disk.FullInSeconds, path)
-		s.add(diskKafka, float64(disk.KafkaBytes), path)
-		addQuantity(&s, diskOther, disk.OtherBytes, path)
-		s.add(diskHeld, float64(disk.HeldBytes), path)
+		addQuantity(&s, diskSize, disk.TotalBytes, labels...)
+		addQuantity(&s, diskFree, disk.FreeBytes, labels...)
+		addQuantity(&s, diskReserve, disk.ReserveBytes, labels...)
+		s.addFlag(diskInReserve, disk.InReserve, labels...)
+		addQuantity(&s, diskFullIn, disk.FullInSeconds, labels...)
+		s.add(diskKafka, float64(disk.KafkaBytes), labels...)
+		addQuantity(&s, diskOther, disk.OtherBytes, labels...)
+		s.add(diskHeld, float64(disk.HeldBytes), labels...)
+		if disk.IsDescribed() {
+			continue // only its files would show the rest
+		}
 		s.add(diskReclaimable, float64(disk.ReclaimableBytes), path)
 		s.add(diskPending, float64(disk.PendingBytes), path)
 		s = append(s, lingeringSamples(disk, path)...)
 	}
 	return s
 }
+
+func brokerLabel(id int64) label { return label{"broker", strconv.FormatInt(id, 10)} }
 
 // lingeringSamples count the bytes that no retention is taking.
 func lingeringSamples(disk report.Disk, path label) samples {
@@ -168,14 +178,19 @@ func lingeringSamples(disk report.Disk, path label) samples {
 
 func incidentSamples(incidents []report.Incident) samples {
 	var s samples
-	seen := map[[4]label]bool{}
+	seen := map[report.Subject]bool{}
 	for _, incident := range incidents {
-		labels := [4]label{{"kind", string(incident.Kind)}, {"topic", incident.Topic}, {"consumergroup", incident.Group}, {"path", incident.Path}}
-		if !seen[labels] {
-			seen[labels] = true
-			s.add(incidentOpen, 1, labels[:]...)
-			s.addFlag(incidentCritical, incident.Severity == report.Critical, withRuleLabels(incident.Labels, labels[:]...)...)
+		if seen[incident.Subject()] {
+			continue
 		}
+		seen[incident.Subject()] = true
+		place := []label{{"path", incident.Path}}
+		if disk := incident.Described; disk != nil {
+			place = []label{{"path", disk.Path}, brokerLabel(int64(disk.BrokerID))}
+		}
+		labels := slices.Concat([]label{{"kind", string(incident.Kind)}, {"topic", incident.Topic}, {"consumergroup", incident.Group}}, place)
+		s.add(incidentOpen, 1, labels...)
+		s.addFlag(incidentCritical, incident.Severity == report.Critical, withRuleLabels(incident.Labels, labels...)...)
 	}
 	return s
 }

@@ -45,7 +45,7 @@ var (
 	doctorFindings  = family{"doctor_findings", "Findings of a check in that run."}
 	doctorTopic     = family{"doctor_topic_finding_timestamp_seconds", "The time of that run, for each topic that a check warned about. It has the rule's labels."}
 
-	agentsInState    = family{"agents", "Brokers whose enforcing agent is in each state."}
+	agentsInState    = family{"agents", "Enforcing agents in each state, and brokers with none."}
 	agentRulesDiffer = family{"agent_rules_differ", "1 while the reporting agents differ in their rules, so that nothing is released or reclaimed."}
 	pinsInForce      = family{"pins", "Pins in force."}
 	pinExpiry        = family{"pin_expiry_timestamp_seconds", "When the pin expires."}
@@ -68,6 +68,7 @@ var (
 	readerUnreadOffsets = family{"reader_unread_offsets", "Offsets that the reader has not committed."}
 	readerUnreadAge     = family{"reader_unread_age_seconds", "Age of the oldest record that the reader has not committed, by its timestamp; 0 with nothing unread."}
 	readerDormant       = family{"reader_dormant", "1 for a group that has left the topic, or has never been seen alive."}
+	readerBounded       = family{"reader_bounded", "1 if no segment was seen, so that times are the least and unread bytes the most that can be true; else absent."}
 	readerProtected     = family{"reader_protected", "1 if a rule or a pin holds data for the reader."}
 	readerCommitExpiry  = family{"reader_commit_expires_in_seconds", "Estimated time until Kafka forgets the commit of a group with no members."}
 	readerLostOffsets   = family{"reader_lost_offsets_total", "Offsets deleted before the reader had committed them."}
@@ -84,10 +85,11 @@ var (
 	topicRetentionTime  = family{"topic_retention_seconds", "The retention.ms in force."}
 	topicRetentionBytes = family{"topic_retention_bytes", "The retention.bytes in force, per partition."}
 	topicKeeps          = family{"topic_keeps_seconds", "Effective retention: how long a record written now lasts in the busiest partition."}
-	topicSize           = family{"topic_size_bytes", "Size of the topic's replicas on this broker."}
-	topicInflow         = family{"topic_inflow_bytes_per_second", "Rate at which the topic's replicas on this broker are written."}
+	topicSize           = family{"topic_size_bytes", "Size of the topic's replicas on this broker; with no disk, of its leaders."}
+	topicInflow         = family{"topic_inflow_bytes_per_second", "Rate at which the topic's replicas on this broker are written; with no disk, its leaders."}
 
 	diskReadable    = family{"disk_readable", "1 if the filesystem's free space is known."}
+	diskDescribed   = family{"disk_described", "Always 1, for a disk that is known only from its broker's word."}
 	diskSize        = family{"disk_size_bytes", "Used plus free space, as df counts it."}
 	diskFree        = family{"disk_free_bytes", "Space that the broker can still write."}
 	diskReserve     = family{"disk_reserve_bytes", "Space to keep free, from disk.reserve."}

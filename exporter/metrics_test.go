@@ -34,7 +34,7 @@ func partition(topic string, number int32) model.TopicPartition {
 }
 
 func reader(name string, at model.TopicPartition, state report.State, margin, lossIn units.Quantity[float64]) report.Reader {
-	r := report.Reader{Name: name, TopicPartition: at, State: state, MarginSeconds: margin, LossInSeconds: lossIn}
+	r := report.Reader{Name: name, TopicPartition: at, State: state, Exact: true, MarginSeconds: margin, LossInSeconds: lossIn}
 	if state != report.StateUnknown {
 		r.UnreadBytes, r.UnreadOffsets, r.UnreadAgeSeconds = whole(1000), whole(10), seconds(30)
 	}
@@ -47,6 +47,8 @@ func fullReport() report.Report {
 	var unknown units.Quantity[float64]
 	held := reader("billing", partition("orders", 0), report.StateHeld, seconds(7200), units.Never())
 	held.Protected, held.CommitExpiresInSeconds, held.UnreadAgeSeconds = true, seconds(86400), seconds(5400)
+	held.Exact = false
+	described := report.Disk{Path: "/data/1", BrokerID: whole(3), TotalBytes: whole(1000), FreeBytes: whole(10), ReserveBytes: whole(150), InReserve: true}
 	payments := model.Labels{"team": "payments"}
 	return report.Report{
 		At: at, ClusterID: "abc", BrokerID: whole(1), Complete: true,
@@ -80,6 +82,7 @@ func fullReport() report.Report {
 				Stuck:  []report.Stuck{{Topic: "a", Cause: report.StuckCleaner, Bytes: 1}, {Topic: "b", Cause: report.StuckCleaner, Bytes: 2}},
 			},
 			{Path: "/data/2"},
+			described,
 		},
 		Topics: []report.TopicReport{
 			{Topic: "orders", Labels: payments, RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), Bytes: 500, InflowBytesPerSecond: seconds(20)},
@@ -89,6 +92,7 @@ func fullReport() report.Report {
 			{Kind: report.IncidentAtRisk, Topic: "clicks", Group: "etl", Severity: report.Critical},
 			{Kind: report.IncidentGiveUp, Topic: "orders", Group: "billing", Severity: report.Warning, Labels: payments},
 			{Kind: report.IncidentDiskReserve, Path: "/data/1", Severity: report.Warning},
+			described.Incident(report.IncidentDiskReserve, ""),
 		},
 		Agent: &report.AgentHealth{
 			Version: "1.0", Mode: "enforce", CanAct: true, StartedAt: at.Add(-2 * time.Hour), IntervalSeconds: 30,

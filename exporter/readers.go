@@ -152,6 +152,10 @@ func (r *rolledReader) samples(perPartition bool, ruleLabels topicLabels) sample
 	s.addFlag(readerDormant, !slices.ContainsFunc(r.rollup.Parts, func(part *report.Reader) bool { return !part.Dormant }), labels...)
 	s.addFlag(readerProtected, slices.ContainsFunc(r.rollup.Parts, func(part *report.Reader) bool { return part.Protected }), labels...)
 
+	if !r.rollup.IsWhollyExact() {
+		s.add(readerBounded, 1, labels...)
+	}
+
 	firstToExpire := slices.MinFunc(r.rollup.Parts, func(a, b *report.Reader) int {
 		return cmp.Compare(orInf(a.CommitExpiresInSeconds), orInf(b.CommitExpiresInSeconds))
 	})

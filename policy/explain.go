@@ -128,7 +128,7 @@ func preview(topic *readers.Topic, id int32, inForce retention.Settings) *report
 // boundedPreview has the most that each reader can lose.
 func boundedPreview(topic *readers.Topic, id int32) *report.Preview {
 	keptFrom := topic.Bounded[id].Cautious(topic.Settings.Limits()).KeptFrom()
-	return &report.Preview{Losses: topic.LossesIn(id, keptFrom)}
+	return &report.Preview{KeptFrom: units.Known(keptFrom), Losses: topic.LossesIn(id, keptFrom)}
 }
 
 func explainPartition(topic *demand.Topic, id int32, rows []report.Reader) report.PartitionExplanation {

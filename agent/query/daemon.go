@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -31,7 +32,7 @@ type listenerGuard string
 
 func (g listenerGuard) Error() string { return string(g) }
 
-// AskDaemon returns the daemon's report if it is about the same broker under the
+// AskDaemon returns the daemon's report if it is about the same broker or cluster under the
 // same rules. Otherwise it returns nil, with a note if a daemon was passed over.
 func AskDaemon(ctx context.Context, query Query) (*report.Report, []string) {
 	if query.Daemon == "" {
@@ -47,7 +48,11 @@ func AskDaemon(ctx context.Context, query Query) (*report.Report, []string) {
 		return passOver(err.Error())
 	case err != nil || report.Agent == nil:
 		return nil, nil
-	case !isAboutSameBroker(report, query.Config):
+	case query.Config.CoversCluster() && !report.WholeCluster:
+		return passOver("watches only one broker")
+	case query.Config.HasNoDisk() && !isAboutSameCluster(report, query.Config):
+		return passOver("watches the cluster at another address")
+	case !query.Config.HasNoDisk() && (report.WholeCluster || !isAboutSameBroker(report, query.Config)):
 		return passOver("watches another broker or other log dirs")
 	case report.Agent.Stale:
 		return passOver("is not finishing its cycles")
@@ -57,6 +62,12 @@ func AskDaemon(ctx context.Context, query Query) (*report.Report, []string) {
 		return passOver("only observes")
 	}
 	return &report, nil
+}
+
+// isAboutSameCluster goes by the addresses, since clusters made from one image share their id.
+func isAboutSameCluster(report report.Report, cfg *config.Config) bool {
+	isShared := func(address string) bool { return slices.Contains(report.Agent.Bootstrap, address) }
+	return slices.ContainsFunc(cfg.Bootstrap, isShared) && (cfg.ClusterID == "" || cfg.ClusterID == report.ClusterID)
 }
 
 // isAboutSameBroker does not go by the ids alone, which clusters made from one image share.
@@ -74,7 +85,10 @@ func isAboutSameBroker(report report.Report, cfg *config.Config) bool {
 	}
 	var logDirs []string
 	for _, disk := range report.Disks {
-		logDirs = append(logDirs, disk.LogDirs...)
+		// A daemon of an earlier release marks no disk as exact, and describes none.
+		if disk.Exact || disk.BrokerID.IsUnknown() {
+			logDirs = append(logDirs, disk.LogDirs...)
+		}
 	}
 	return config.AreSameDirs(logDirs, cfg.LogDirs)
 }

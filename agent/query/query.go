@@ -20,6 +20,8 @@ const (
 	// apart. That spans one auto-commit of a Java consumer.
 	watchLooks = 5
 	watchPause = 1500 * time.Millisecond
+	// Slow looks span it sooner.
+	watchLasts = (watchLooks - 1) * watchPause
 )
 
 // Query says whom a command asks.
@@ -74,15 +76,24 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 	if err := cfg.CheckLive(); err != nil {
 		return loop.Result{}, err
 	}
-	recalled, err := journal.Recall(cfg.StateDir, cfg.DiskClusterID)
+	began := time.Now()
+	observer, closeClient := observe.Connect(cfg)
+	defer closeClient()
+	clusterID := cfg.DiskClusterID
+	if cfg.HasNoDisk() {
+		// state_dir may be another cluster's. And with no answer there is nothing to show.
+		var err error
+		if clusterID, err = askClusterID(ctx, observer); err != nil {
+			return loop.Result{}, err
+		}
+	}
+	recalled, err := journal.Recall(cfg.StateDir, clusterID)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		notes = append(notes, "past losses: "+err.Error())
 	}
 	if cfg.Enforce {
 		notes = append(notes, "no daemon answered, so holds that are not yet in force are not counted on")
 	}
-	observer, closeClient := observe.Connect(cfg)
-	defer closeClient()
 	w := loop.Watcher{Observer: observer, Rules: cfg.Rules, Memory: recalled.Memory, ForHolds: query.ForPlan}
 	w.Rules.Interval = min(w.Rules.Interval, watchPause)
 
@@ -96,7 +107,8 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 		settled := look > 1 && !slices.ContainsFunc(result.Report.Readers, func(reader report.Reader) bool {
 			return reader.Pace != report.PaceCaughtUp && reader.Pace != report.PaceKeepingUp
 		})
-		if settled || look == watchLooks || view.Topics == nil {
+		isOverdue := look > 1 && time.Since(began) > watchLasts
+		if settled || isOverdue || look == watchLooks || view.Topics == nil {
 			return result, nil
 		}
 		if err := observer.Clock.Sleep(ctx, w.Rules.Interval); err != nil {

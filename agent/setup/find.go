@@ -59,7 +59,7 @@ func choose(running []brokerproc.Process, places []string) (candidate, error) {
 	case len(brokers) == 0 && len(running) > 0:
 		return candidate{}, fmt.Errorf("only a controller runs on this host, with %s, and it holds no topics: run this beside a broker, or give --server-properties FILE", candidate(running[0]))
 	case len(brokers) == 0:
-		return candidate{}, errors.New("found no Kafka broker on this host, running or in the usual places: give --server-properties FILE")
+		return candidate{}, errors.New("found no Kafka broker on this host, running or in the usual places: give --server-properties FILE, or --bootstrap HOST:PORT to cover a cluster from here")
 	case len(brokers) > 1:
 		names := make([]string, len(brokers))
 		for at, broker := range brokers {

@@ -4,18 +4,21 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/agent/internal/brokerproc"
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -48,25 +51,16 @@ type Check struct {
 
 var principalForm = regexp.MustCompile(`^\w+:\S`)
 
-// Prepare changes nothing. A cluster that does not answer is a failed check, not an error.
+// Prepare changes nothing. A cluster that does not answer is a failed check, and an error only with no disk to check.
 func Prepare(ctx context.Context, request Request) (Draft, error) {
 	if p := request.Principal; p != "" && (!principalForm.MatchString(p) || units.Text(p) != p) {
 		return Draft{}, fmt.Errorf("--principal %s is not a principal: write its type and its name, as in User:retaind", units.Text(p))
 	}
 	var draft Draft
 	if request.ServerProperties == "" && len(request.LogDirs) == 0 {
-		running, err := brokerproc.Find(ctx)
-		if err != nil {
-			return Draft{}, fmt.Errorf("%w; give --server-properties FILE", err)
-		}
-		found, err := choose(running, usualPlaces)
-		if err == nil {
-			err = found.fillIn(&request)
-		}
-		if err != nil {
+		if err := draft.findBroker(ctx, &request); err != nil {
 			return Draft{}, err
 		}
-		draft.pass("broker", found.String())
 	}
 	cfg, err := load(request)
 	if err != nil {
@@ -80,6 +74,9 @@ func Prepare(ctx context.Context, request Request) (Draft, error) {
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return Draft{}, err
 	}
+	if cfg.HasNoDisk() && view.Topics == nil {
+		return Draft{}, errors.New(strings.Join(view.Problems, "; "))
+	}
 	draft.Config = configText(cfg, request, view.ClusterID)
 	for _, dir := range view.LogDirs {
 		draft.checkLogDir(dir)
@@ -88,6 +85,43 @@ func Prepare(ctx context.Context, request Request) (Draft, error) {
 	draft.tryHold(ctx, observer.Kafka, view)
 	draft.addGrants(cfg, request.Principal)
 	return draft, nil
+}
+
+// findBroker leaves a request with an address as it is, unless a broker of that very cluster is on this host.
+func (d *Draft) findBroker(ctx context.Context, request *Request) error {
+	hasAddress := len(request.Bootstrap) > 0
+	running, err := brokerproc.Find(ctx)
+	if err != nil && !hasAddress {
+		return fmt.Errorf("%w; give --server-properties FILE", err)
+	}
+	found, err := choose(running, usualPlaces)
+	beside := *request
+	if err == nil {
+		err = found.fillIn(&beside)
+	}
+	switch {
+	case hasAddress && (err != nil || isOfAnotherCluster(ctx, beside)):
+		d.pass("broker", "none on this host is used, so the config is for the whole cluster, with no disk")
+	case err != nil:
+		return err
+	default:
+		*request = beside
+		d.pass("broker", found.String())
+	}
+	return nil
+}
+
+// isOfAnotherCluster is false in doubt: the look that follows reports what is wrong.
+func isOfAnotherCluster(ctx context.Context, request Request) bool {
+	const patience = 3 * time.Second
+	cfg, err := load(request)
+	if err != nil || cfg.DiskClusterID == "" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	id, err := query.ClusterID(ctx, cfg)
+	return err == nil && id != cfg.DiskClusterID
 }
 
 func load(request Request) (*config.Config, error) {
@@ -129,8 +163,16 @@ func (d *Draft) checkCluster(cfg *config.Config, view observe.View) {
 		return
 	}
 	client, _ := cfg.LoginSummary()
-	d.pass("cluster", fmt.Sprintf("%s answers at %s over %s; this is broker %d",
-		units.Text(view.ClusterID), strings.Join(cfg.Bootstrap, ", "), strings.TrimSpace(client.Protocol+" "+client.Mechanism), view.Asked))
+	scope := fmt.Sprintf("this is broker %d", view.Asked)
+	if cfg.HasNoDisk() {
+		scope = "it has " + units.Plural(len(view.Brokers), "live broker")
+		for _, note := range view.Notes {
+			d.NeedsACLs = d.NeedsACLs || isRefusal(note)
+			d.Warnings = append(d.Warnings, "not seen: "+note)
+		}
+	}
+	d.pass("cluster", fmt.Sprintf("%s answers at %s over %s; %s",
+		units.Text(view.ClusterID), strings.Join(cfg.Bootstrap, ", "), strings.TrimSpace(client.Protocol+" "+client.Mechanism), scope))
 
 	// One missing ACL can refuse thousands of topics or groups, so the first of each stands for all.
 	var ofTopics, ofGroups string
@@ -187,6 +229,9 @@ func (d *Draft) addGrants(cfg *config.Config, principal string) {
 	// The name can come from a token or a certificate, and is about to be shown on a terminal.
 	if units.Text(principal) == principal {
 		d.Grants = grantsFor(principal, cfg.Bootstrap, secured)
+	}
+	if cfg.HasNoDisk() {
+		d.Grants = slices.DeleteFunc(d.Grants, func(grants Grants) bool { return grants.Use == "reclaim" })
 	}
 	if doubt != "" && d.NeedsACLs {
 		d.Warnings = append(d.Warnings, doubt)

@@ -31,6 +31,8 @@ func newDiskCommand() *cobra.Command {
 growth fills it net of coming deletions, what uses the space, what grows, what
 could go, and what should have gone but has not.
 
+With only --bootstrap it shows what each broker tells of its disks.
+
 With --offline it reads only files, so it works while the broker is down.
 
 Exit status:

@@ -64,7 +64,7 @@ func (o *doctorOptions) run(command *cobra.Command, _ []string) error {
 	if o.list {
 		return show(command, o.output, checksBody{checks}, func(page *render.Page) { page.Checks(checks) })
 	}
-	config, err := o.loadConfig()
+	config, err := o.loadConfig(command)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (o *doctorOptions) run(command *cobra.Command, _ []string) error {
 }
 
 // loadConfig prints no warnings: those about the broker's file and log dirs come out as findings and skipped checks.
-func (o *doctorOptions) loadConfig() (*agent.Config, error) {
+func (o *doctorOptions) loadConfig(command *cobra.Command) (*agent.Config, error) {
 	source := &o.source.sourceFlags
 	source.ServerMayBeRefused = true
 	hasClients := o.exam.ProducerProperties != "" || o.exam.ConsumerProperties != ""
@@ -92,5 +92,5 @@ func (o *doctorOptions) loadConfig() (*agent.Config, error) {
 	if hasClients && source.File == "" && !hasDefaultConfig() {
 		return agent.LoadConfig(source.Source)
 	}
-	return source.load()
+	return source.loadToLook(command)
 }

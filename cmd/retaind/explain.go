@@ -25,6 +25,8 @@ func newExplainCommand() *cobra.Command {
 it, by which setting, and who has yet to read it. --set previews a change of
 settings; nothing is written.
 
+With only --bootstrap it sees no segments, and shows bounds for every partition.
+
 With --offline it reads only files, so a copy of a log dir is enough. Settings
 then come from the KRaft metadata log and readers from __consumer_offsets, as far
 as those are there: give what is missing with --set and --reader.

@@ -55,7 +55,7 @@ func (o *historyOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	config, err := o.source.loadAndWarn(command)
+	config, err := o.source.loadToLook(command)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (o *historyOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	warn(command, warnings)
+	warn(command, slices.Concat(config.Warnings, warnings))
 	recorded := len(events)
 	events = slices.DeleteFunc(events, func(event report.Event) bool {
 		// The cluster's freeze concerns every topic.

@@ -37,9 +37,13 @@ func newInitCommand() *cobra.Command {
 config in observe mode. If the broker has an authorizer, print the kafka-acls.sh
 commands that retaind needs. It changes nothing in the cluster.
 
+If --bootstrap names a cluster that has no broker on this host, the config is for
+one agent with no disk, which covers all of it.
+
 Exit status: 0 if every check passed; 1 if one failed, though the config was written;
 2 if nothing was written.`,
 		Example: `  retaind init
+  retaind init --bootstrap broker1:9092 --config retaind.yaml
   retaind init --force --client-properties /etc/retaind/client.properties
   retaind init --client-properties /etc/retaind/client.properties --acls enforce`,
 		Args: noArguments,
@@ -100,7 +104,7 @@ func (o *initOptions) run(command *cobra.Command, _ []string) error {
 	case len(draft.Grants) == 0:
 		warn(command, []string{unknownPrincipal})
 	default:
-		text += "\nThe cluster has an authorizer. These ACLs serve the agents on all its brokers:\n\n" + aclScript(draft, "reclaim")
+		text += "\nThe cluster has an authorizer. These ACLs serve all its agents:\n\n" + aclScript(draft, "reclaim")
 	}
 	_, err = io.WriteString(command.OutOrStdout(), text)
 	return unhealthyIf(!passed, err)

@@ -26,7 +26,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	flags.StringVarP(&s.File, "config", "c", "", "read the config from `FILE` (default "+defaultConfigFile+", unless --server-properties or --log-dir is given)")
 	flags.StringVar(&s.ServerProperties, "server-properties", "", "take log dirs, broker id and listener from the broker's `FILE`")
 	flags.StringArrayVar(&s.LogDirs, "log-dir", nil, "read the broker's log `DIR`; may be repeated")
-	flags.StringArrayVar(&s.Bootstrap, "bootstrap", nil, "reach the cluster at `HOST:PORT`; may be repeated")
+	flags.StringArrayVar(&s.Bootstrap, "bootstrap", nil, "reach the cluster at `HOST:PORT`; may be repeated; with no log dir, all of it is covered")
 	flags.StringVar(&s.ClientProperties, "client-properties", "", "take TLS and SASL settings from `FILE`, as Kafka's own tools do")
 }
 
@@ -43,10 +43,15 @@ func hasDefaultConfig() bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// namesConfig is true if a flag takes the place of the default file.
+func (s *sourceFlags) namesConfig() bool {
+	return s.File != "" || s.ServerProperties != "" || len(s.LogDirs) > 0
+}
+
 func (s *sourceFlags) load() (*agent.Config, error) {
 	source := s.Source
 	switch missing := "there is no " + defaultConfigFile + ", so say where the "; {
-	case source.File != "" || source.ServerProperties != "" || len(source.LogDirs) > 0:
+	case s.namesConfig():
 	case hasDefaultConfig():
 		source.File = defaultConfigFile
 	case len(source.Bootstrap) == 0 && (source.StateDir == "" || !source.LogDirsOptional):
@@ -85,10 +90,12 @@ func (q *queryFlags) register(command *cobra.Command) {
 	q.registerStateDir(command)
 	command.Flags().StringVar(&q.Listen, "listen", "", "ask the daemon at `HOST:PORT` (default: listen in the config)")
 	command.Flags().BoolVar(&q.noDaemon, "no-daemon", false, "look at the broker directly, even if a daemon runs")
+	command.Flags().BoolVar(&q.WholeCluster, "cluster", false, "on a broker, add the other brokers' partitions and disks, as bounds")
 }
 
 func (q *queryFlags) registerOffline(command *cobra.Command) {
 	command.Flags().BoolVar(&q.asked.Offline, "offline", false, "read only files, and ask no broker or daemon")
+	command.MarkFlagsMutuallyExclusive("offline", "cluster")
 }
 
 func (q *queryFlags) registerAt(command *cobra.Command) {
@@ -101,8 +108,9 @@ func (q *queryFlags) complete(command *cobra.Command) error {
 	if q.at != "" && !isTime {
 		return fmt.Errorf("--at: %q is not a time with a zone: write it as in 2026-03-01T03:00:00Z or 2026-03-01T04:00:00+01:00", q.at)
 	}
-	config, err := q.loadAndWarn(command)
+	config, err := q.loadToLook(command)
 	if err == nil {
+		warn(command, config.Warnings)
 		q.use(config)
 		q.asked.At = at
 	}

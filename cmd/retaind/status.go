@@ -22,17 +22,21 @@ func newStatusCommand() *cobra.Command {
 what to do for one at risk. LOSS IN is the time until retention overtakes the
 group at its present pace. MARGIN is the time it has if it stops now.
 
+With only --bootstrap, or with --cluster on a broker, it covers every partition.
+Where it sees no segments, times are "at least" and unread bytes "at most".
+
 It asks the daemon if one runs. Otherwise it watches the broker for a few seconds.
 
 With --topic or --group, the first line and the exit status are about that alone,
-and a name that matches nothing on this broker is unknown.
+and a name that matches nothing is unknown.
 
 Exit status:
   0  every reader is safe or held
   1  a reader is lost, at risk or unknown, a disk is filling or in its reserve,
      something could not be seen, or the ledger is not understood
   2  could not run`,
-		Example: `  retaind status --server-properties /etc/kafka/server.properties
+		Example: `  retaind status --bootstrap broker1:9092
+  retaind status --server-properties /etc/kafka/server.properties
   retaind status --group billing --all
   retaind status -o json | jq '.readers[] | select(.state != "safe")'`,
 		Args: noArguments,

@@ -64,7 +64,7 @@ func readerPanels() []panel {
 		figure("Next loss in", "The soonest that retention overtakes a group at its present pace.", nextLoss, timeLeft).Span(8),
 		figure("Groups at risk", "Their loss is less than warn_before away. Counted once for each topic.", inState("at_risk"), redAboveZero).Span(8),
 		figure("Groups not known", "The evidence is missing or stale, so they may be at risk too.", inState("unknown"), orangeAboveZero).Span(8),
-		list("Readers, worst first", "Each group's worst replica. Loss in is at its present pace, and margin if it stops now. Unread is the most on one broker.", "unknown",
+		list("Readers, worst first", "Each group's worst replica. Loss in is at its present pace, and margin if it stops now. Unread is the most that one agent sees. With no disk, times are the least and unread the most that can be true.", "unknown",
 			readerLabels,
 			column{"State", worstState(), readerState},
 			column{"Loss in", orUnknown(neverAsNumber(lossIn), worstState()), timeLeft},
@@ -81,30 +81,29 @@ func readerPanels() []panel {
 }
 
 func diskPanels() []panel {
-	bytesOf := func(metric string) string { return perDisk(chosen(metric)) }
 	// These have no series for an amount of nothing.
 	total := func(metric string) string {
-		return "sum by (broker_id, path) (" + chosen(metric) + ") or " + bytesOf("retaind_disk_size_bytes") + " * 0"
+		return "sum by (broker_id, path) (" + chosen(metric) + ") or " + ofOwnDisks("retaind_disk_size_bytes") + " * 0"
 	}
-	readable := perDisk(chosen("retaind_disk_readable"))
-	used := "1 - " + bytesOf("retaind_disk_free_bytes") + " / " + bytesOf("retaind_disk_size_bytes")
+	readable := ofDisks("retaind_disk_readable")
+	used := "1 - " + ofDisks("retaind_disk_free_bytes") + " / " + ofDisks("retaind_disk_size_bytes")
 	return []panel{
 		list("Disks, soonest full first", "Full in counts Kafka's growth, net of coming deletions. Held and reclaimable may overlap.", "unknown",
 			[]heading{{"broker_id", "Broker"}, {"path", "Log dir"}},
-			column{"Full in", orUnknown(neverAsNumber(perDisk(chosen("retaind_disk_full_in_seconds"))), readable), timeLeft},
+			column{"Full in", orUnknown(neverAsNumber(ofDisks("retaind_disk_full_in_seconds")), readable), timeLeft},
 			column{"Readable", readable, mustBeYes},
 			column{"Used", used, share},
-			column{"Free", bytesOf("retaind_disk_free_bytes"), byteSize},
-			column{"In reserve", perDisk(chosen("retaind_disk_in_reserve")), mustBeNo},
-			column{"Held", bytesOf("retaind_disk_held_bytes"), byteSize},
-			column{"Reclaimable", bytesOf("retaind_disk_reclaimable_bytes"), byteSize},
+			column{"Free", ofDisks("retaind_disk_free_bytes"), byteSize},
+			column{"In reserve", ofDisks("retaind_disk_in_reserve"), mustBeNo},
+			column{"Held", ofDisks("retaind_disk_held_bytes"), byteSize},
+			column{"Reclaimable", ofDisks("retaind_disk_reclaimable_bytes"), byteSize},
 			column{"Stuck", total("retaind_disk_stuck_bytes"), byteSize},
 			column{"Leftovers", total("retaind_disk_leftover_bytes"), byteSize},
-			column{"Not Kafka's", bytesOf("retaind_disk_other_bytes"), byteSize},
+			column{"Not Kafka's", ofDisks("retaind_disk_other_bytes"), byteSize},
 		).Span(24),
 		graph("Disk used", "As df counts it.", share, line{used, diskLegend}).Max(1),
-		graph("Largest topics", "All replicas on the chosen brokers.", byteSize,
-			line{"topk(10, " + perTopic("sum", chosen("retaind_topic_size_bytes", ofTopic)) + ")", "{{topic}}"}),
+		graph("Largest topics", "All replicas on the chosen brokers. An agent with no disk counts each partition once.", byteSize,
+			line{"topk(10, " + topicSize() + ")", "{{topic}}"}),
 	}
 }
 
@@ -117,9 +116,9 @@ func holdPanels() []panel {
 			column{"Ends in", neverAsNumber("clamp_min(" + perTopic("min", chosen("retaind_hold_protected_until_timestamp_seconds", ofTopic)) + " - time(), 0)"), timeLeft},
 			column{"Held for", "time() - " + since, duration},
 			column{"Time limit", neverAsNumber(ofHeld("max", "retaind_topic_retention_seconds")), timeLimit},
-			column{"Size, all replicas", ofHeld("sum", "retaind_topic_size_bytes"), byteSize},
+			column{"Size, all replicas", topicSize() + " and " + since, byteSize},
 		).Span(12),
-		graph("Space that holds take", "What would be freed if there were no holds.", byteSize, line{perDisk(chosen("retaind_disk_held_bytes")), diskLegend}),
+		graph("Space that holds take", "What would be freed if there were no holds.", byteSize, line{ofDisks("retaind_disk_held_bytes"), diskLegend}),
 		list("Pins", "Readers set by hand.", "No pins", []heading{{"topic", "Topic"}, {"name", "Name"}},
 			column{"Expires in", "max by (topic, name) (" + chosen("retaind_pin_expiry_timestamp_seconds", ofTopic) + ") - time()", duration},
 		).Span(12).Height(5),
@@ -174,7 +173,7 @@ func agentPanels() []panel {
 			column{"Agents", "count by (kind, topic, consumergroup, path) (" + chosen("retaind_incident_open") + ")", number},
 		).Span(12),
 		graph("Cycle time", "An agent whose cycles take longer than its interval sees trouble late.", duration,
-			line{flag("retaind_agent_cycle_duration_seconds"), "broker {{broker_id}}"},
+			line{flag("retaind_agent_cycle_duration_seconds"), "{{instance}}"},
 			line{"min(" + chosen("retaind_agent_interval_seconds") + ")", "interval"}),
 		list("Webhooks", "By their place in notify, from 0, over the chosen agents since they started.", "No webhooks", []heading{{"webhook", "Webhook"}},
 			column{"Failing", "max by (webhook) (" + chosen("retaind_webhook_failing") + ")", mustBeNo},

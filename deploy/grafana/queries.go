@@ -19,6 +19,8 @@ const (
 	// seeing are those of them that have a full and fresh view.
 	seeing = "(" + agents + " and on (job, instance) retaind_report_complete == 1)"
 
+	asDescribed = "on (job, instance, path, broker) retaind_disk_described"
+
 	// neverSeconds stands in for +Inf, so that Grafana sorts and maps a plain number.
 	neverSeconds = 1e10
 	// unknownNumber fills an empty cell, which would spoil the order of the other rows too.
@@ -31,6 +33,21 @@ func chosen(metric string, matchers ...string) string {
 		metric += "{" + strings.Join(matchers, ", ") + "}"
 	}
 	return metric + " * on (job, instance) group_left (broker_id) " + agents
+}
+
+// ofDisks has one series for each disk: from its own agent, or else from one that its broker has described it to.
+func ofDisks(metric string) string {
+	described := metric + "{broker=~`${broker:regex}`} and " + asDescribed + " and on (job, instance) retaind_agent_info{" + ofCluster + "}"
+	return "(" + ofOwnDisks(metric) + " or " + perDisk(`label_replace(`+described+`, "broker_id", "$1", "broker", "(.*)")`) + ")"
+}
+
+func ofOwnDisks(metric string) string { return perDisk(chosen(metric) + " unless " + asDescribed) }
+
+// topicSize sums what the brokers' own agents see, and takes an agent with no disk instead if that sees more.
+func topicSize() string {
+	sizes := chosen("retaind_topic_size_bytes", ofTopic)
+	const withNoDisk = `on (job, instance) retaind_agent_info{broker_id=""}`
+	return perTopic("max", perTopic("sum", sizes+" unless "+withNoDisk)+" or "+sizes+" and "+withNoDisk)
 }
 
 // lately has the series that there were within the time range.

@@ -128,6 +128,24 @@ groups:
             * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
 
+      # Disks that are known only from their broker's word, by each agent that has it. One whose own agent reports is left to that.
+      - record: instance:retaind_disk_stood_in_for:info
+        expr: |
+          last_over_time(retaind_disk_described[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          unless on (cluster_id, broker)
+          label_replace(
+            instance:retaind_agent:info and on (job, instance)
+            (last_over_time(retaind_disk_readable[5m]) == 1 unless on (job, instance, path, broker) last_over_time(retaind_disk_described[5m])),
+            "broker", "$1", "broker_id", "(.*)"
+          )
+
+      - record: cluster:retaind_described_disk_filling:info
+        expr: |
+          group without (job, instance, pod) (
+            instance:retaind_disk_stood_in_for:info
+            and on (job, instance, path, broker) last_over_time(retaind_incident_open{kind="disk_filling"}[5m])
+          )
+
       # Readers
 
       # The incident stays open for an hour, so no scrape misses it. The second half is for a longer gap:
@@ -203,10 +221,12 @@ groups:
           max without (job, kind) (
             last_over_time(retaind_incident_open{kind="disk_filling"}[5m])
             * on (job, instance) group_left (cluster_id, broker_id) instance:retaind_agent:info
+            unless on (job, instance, path, broker) last_over_time(retaind_disk_described[5m])
           )
+          or cluster:retaind_described_disk_filling:info
         labels: {severity: critical}
         annotations:
-          summary: '{{ $labels.path }} on {{ $labels.instance }} is about to fill.'
+          summary: '{{ $labels.path }} on {{ or $labels.instance (print "broker " $labels.broker) }} is about to fill.'
           description: Nothing harmless is left to free, and a full log dir stops the broker. `retaind status` there says what goes next.
           runbook: docs/alerts.md#retainddiskfilling
 
@@ -215,12 +235,19 @@ groups:
           group without (job) (
             (last_over_time(retaind_disk_in_reserve[5m]) == 1 or last_over_time(retaind_disk_full_in_seconds[5m]) < 24 * 3600)
             * on (job, instance) group_left (cluster_id, broker_id) instance:retaind_agent:info
-            unless on (job, instance, path) last_over_time(retaind_incident_open{kind="disk_filling"}[5m])
+            unless on (job, instance, path, broker) last_over_time(retaind_incident_open{kind="disk_filling"}[5m])
+            unless on (job, instance, path, broker) last_over_time(retaind_disk_described[5m])
+          )
+          or
+          group without (job, instance, pod) (
+            instance:retaind_disk_stood_in_for:info and on (job, instance, path, broker)
+            (last_over_time(retaind_disk_in_reserve[5m]) == 1 or last_over_time(retaind_disk_full_in_seconds[5m]) < 24 * 3600)
+            unless on (cluster_id, path, broker) cluster:retaind_described_disk_filling:info
           )
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: '{{ $labels.path }} on {{ $labels.instance }} is in its reserve, or fills within a day.'
+          summary: '{{ $labels.path }} on {{ or $labels.instance (print "broker " $labels.broker) }} is in its reserve, or fills within a day.'
           description: '`retaind disk` there shows what uses the space.'
           runbook: docs/alerts.md#retainddisklow
 

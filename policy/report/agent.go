@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/retaind/retaind/policy/units"
@@ -37,6 +39,8 @@ type AgentHealth struct {
 	Version string `json:"version"`
 	// Mode is "observe" or "enforce".
 	Mode string `json:"mode"`
+	// Bootstrap is where an agent with no disk reaches its cluster.
+	Bootstrap []string `json:"bootstrap,omitempty"`
 	// RulesFingerprint changes with any rule or threshold.
 	RulesFingerprint string `json:"rules_fingerprint"`
 	// CanAct is true in enforce mode while nothing stands in the way of a write.
@@ -93,4 +97,23 @@ type FindingCount struct {
 	Check    string `json:"check"`
 	Severity string `json:"severity"`
 	Count    int    `json:"count"`
+}
+
+// HasNoDisk is true for an agent that covers the whole cluster.
+func (a AgentStatus) HasNoDisk() bool { return a.BrokerID < 0 }
+
+// Title is the agent's broker, or else its name.
+func (a AgentStatus) Title() string {
+	if a.HasNoDisk() {
+		return a.Name
+	}
+	return "broker " + strconv.Itoa(int(a.BrokerID))
+}
+
+// CountAgents counts brokers as long as every agent is beside one.
+func CountAgents(agents []AgentStatus) string {
+	if slices.ContainsFunc(agents, AgentStatus.HasNoDisk) {
+		return units.Plural(len(agents), "agent")
+	}
+	return units.Plural(len(agents), "broker")
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/retaind/retaind/policy/model"
@@ -36,6 +37,8 @@ type PartitionExplanation struct {
 	LogDir string `json:"log_dir"`
 	// Exact is false where no segment was seen. There are then none, and the offsets that would go are the most that can.
 	Exact bool `json:"exact"`
+	// FirstAgeSeconds is the age of the first record, where no segment was seen.
+	FirstAgeSeconds units.Quantity[float64] `json:"first_age_seconds,omitzero"`
 	// Settings are phrases such as "retention.bytes=2GiB, inherited from log.retention.bytes".
 	Settings []string `json:"settings"`
 
@@ -75,6 +78,27 @@ type SegmentExplanation struct {
 type Preview struct {
 	Segments int   `json:"segments"`
 	Bytes    int64 `json:"bytes"`
+	// KeptFrom takes their place where no segment was seen: no offset from it on would go.
+	KeptFrom units.Quantity[int64] `json:"kept_from_offset,omitzero"`
 	// Losses are the ranges that readers would lose.
 	Losses []model.PreviewLoss `json:"losses"`
+}
+
+// IsBounded is true if no segment was seen. A daemon of the first release sets no Exact.
+func (p PartitionExplanation) IsBounded() bool { return !p.Exact && p.LogDir == "" }
+
+// BoundedSummary is what the admin API tells of the partition.
+func (p PartitionExplanation) BoundedSummary() string {
+	size := units.FormatBytes(p.Bytes)
+	if p.Bytes == 0 && p.EndOffset > p.StartOffset {
+		size = "size unknown"
+	}
+	text := fmt.Sprintf("%s, inflow %s; log start %d, high watermark %d", size, FormatInflow(p.InflowBytesPerSecond), p.StartOffset, p.HighWatermark)
+	if seconds, isKnown := p.FirstAgeSeconds.Get(); isKnown {
+		text += "; the first record is " + units.FormatSeconds(seconds) + " old"
+	}
+	if p.BaselineStartOffset > p.StartOffset {
+		text += "; without its hold, at most " + units.CountedOffsets(p.StartOffset, p.BaselineStartOffset) + " would go"
+	}
+	return text
 }

@@ -35,3 +35,22 @@ func FormatInflow(bytesPerSecond units.Quantity[float64]) string {
 	}
 	return "unknown"
 }
+
+// FormatTimeLeft words a time to an event, which is only a lower bound unless it is exact.
+func FormatTimeLeft(seconds units.Quantity[float64], isExact bool) string {
+	switch value, isFinite := seconds.Get(); {
+	case isExact || !isFinite:
+		return FormatTimeTo(seconds)
+	case value <= 0:
+		return "any time"
+	}
+	return "at least " + FormatTimeTo(seconds)
+}
+
+// FormatUnread words a number of bytes, which is only an upper bound unless it is exact.
+func FormatUnread(bytes units.Quantity[int64], isExact bool) string {
+	if isExact || bytes.Or(0) == 0 {
+		return FormatSize(bytes)
+	}
+	return "at most " + FormatSize(bytes)
+}

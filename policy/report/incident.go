@@ -18,6 +18,8 @@ type Incident struct {
 	Path    string       `json:"path,omitempty"`
 	Since   time.Time    `json:"since"`
 	Message string       `json:"message"`
+	// Described is set if Path names a disk that its broker has only described.
+	Described *DescribedDisk `json:"described_disk,omitempty"`
 	// Severity can change while the incident is open.
 	Severity Severity `json:"severity"`
 	// Labels are those of the topic's rule.

@@ -158,3 +158,11 @@ func (r Report) Outdated(reason string) Report {
 	}
 	return r
 }
+
+// Scope says in words what the report covers.
+func (r Report) Scope() string {
+	if r.WholeCluster {
+		return "this cluster"
+	}
+	return "this broker"
+}

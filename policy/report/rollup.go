@@ -52,6 +52,11 @@ func (r Rollup) Alike() int {
 	return len(r.Parts)
 }
 
+// IsWhollyExact is false if any partition's figures are bounds.
+func (r Rollup) IsWhollyExact() bool {
+	return !slices.ContainsFunc(r.Parts, func(part *Reader) bool { return !part.Exact })
+}
+
 // TotalUnreadBytes is unknown if any partition's are.
 func (r Rollup) TotalUnreadBytes() units.Quantity[int64] {
 	return r.sum(func(part *Reader) units.Quantity[int64] { return part.UnreadBytes })

@@ -63,7 +63,7 @@ func (s Scope) Headline(whole Report, now time.Time) Headline {
 	headline := r.headline(now, s.calm())
 	isFound := len(r.Readers) > 0 || (s.Group == "" && len(r.Topics) > 0)
 	if headline.IsOK() && !isFound {
-		return Headline{Level: LevelUnknown, Word: "Unknown", Text: s.notFound()}
+		return Headline{Level: LevelUnknown, Word: "Unknown", Text: s.notFound(whole.Scope())}
 	}
 	return headline
 }
@@ -78,12 +78,12 @@ func (s Scope) calm() string {
 	return units.Text(s.Group) + " is not about to lose data in " + units.Text(s.Topic)
 }
 
-func (s Scope) notFound() string {
+func (s Scope) notFound(where string) string {
 	switch {
 	case s.Group == "":
-		return "this broker has no topic " + units.Text(s.Topic)
+		return where + " has no topic " + units.Text(s.Topic)
 	case s.Topic == "":
-		return units.Text(s.Group) + " is not seen to read anything on this broker"
+		return units.Text(s.Group) + " is not seen to read anything on " + where
 	}
-	return units.Text(s.Group) + " is not seen to read " + units.Text(s.Topic) + " on this broker"
+	return units.Text(s.Group) + " is not seen to read " + units.Text(s.Topic) + " on " + where
 }

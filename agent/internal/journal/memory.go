@@ -68,7 +68,7 @@ func Recall(dir, clusterID string) (Recollection, error) {
 		recollection.Gaps = append(recollection.Gaps, fmt.Errorf("%s has damaged lines, which are passed over: %d", filepath.Join(dir, journalFile), damagedLines))
 	}
 	for _, entry := range entries {
-		if entry.Loss != nil && isSameCluster(entry.ClusterID, clusterID) {
+		if entry.Loss != nil && isSameCluster(entry.ClusterID, cmp.Or(clusterID, recollection.ClusterID)) {
 			recollection.Memory.Losses = append(recollection.Memory.Losses, *entry.Loss)
 		}
 		if entry.ID != "" {

@@ -35,12 +35,17 @@ type Options struct {
 	Login     *login.Login  // nil for plaintext
 	// ThrottlePatience is how long one Read may wait for a fetch quota in all; default 1m.
 	ThrottlePatience time.Duration
+	// GreetsAll connects to every broker as soon as they are known.
+	GreetsAll bool
+	// NoDisk is for an agent or a command away from any broker; see CheckClusterDescribe.
+	NoDisk bool
 }
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
-	options Options
-	pool    pool
+	options  Options
+	pool     pool
+	silences silences
 
 	// lifetime ends with Close, and takes the requests in flight with it.
 	lifetime context.Context
@@ -59,7 +64,7 @@ func New(options Options) *Client {
 	}
 	options.ThrottlePatience = cmp.Or(options.ThrottlePatience, defaultThrottlePatience)
 	lifetime, end := context.WithCancel(context.Background())
-	return &Client{options: options, lifetime: lifetime, end: end}
+	return &Client{options: options, silences: silences{byAddress: map[string]*silence{}}, lifetime: lifetime, end: end}
 }
 
 // Close ends the requests in flight and closes every connection.
@@ -72,6 +77,12 @@ func (c *Client) Close() {
 // failure the connection is dropped: sarama would go on writing to one that
 // timed out, while reporting the old error.
 func (c *Client) exchange(ctx context.Context, address string, request func(*connection) error) error {
+	err := c.exchangeOnce(ctx, address, request)
+	c.silences.note(ctx, address, err)
+	return err
+}
+
+func (c *Client) exchangeOnce(ctx context.Context, address string, request func(*connection) error) error {
 	if c.lifetime.Err() != nil {
 		return errClosed
 	}
@@ -99,7 +110,7 @@ func (c *Client) exchange(ctx context.Context, address string, request func(*con
 	return nil
 }
 
-// ask is exchange with a broker known by its id.
+// ask is inquire with a broker known by its id.
 func (c *Client) ask(ctx context.Context, brokerID int32, request func(*connection) error) error {
 	routes, err := c.currentRoutes(ctx)
 	if err != nil {
@@ -109,7 +120,7 @@ func (c *Client) ask(ctx context.Context, brokerID int32, request func(*connecti
 	if !ok {
 		return fmt.Errorf("broker %d is not among the cluster's live brokers: check that it is running and belongs to this cluster", brokerID)
 	}
-	if err := c.exchange(ctx, address, request); err != nil {
+	if err := c.inquire(ctx, address, request); err != nil {
 		return fmt.Errorf("broker %d at %s: %w", brokerID, address, err)
 	}
 	return nil

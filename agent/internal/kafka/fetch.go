@@ -102,7 +102,7 @@ func (c *Client) fetch(ctx context.Context, leader, topic string, position *curs
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 
 	var response *kmsg.FetchResponse
-	err := c.exchange(ctx, leader, func(conn *connection) (err error) {
+	err := c.inquire(ctx, leader, func(conn *connection) (err error) {
 		if request.Version, err = conn.version(apiFetch); err != nil {
 			return err
 		}

@@ -10,8 +10,6 @@ import (
 	"sync"
 
 	"github.com/IBM/sarama"
-
-	"github.com/retaind/retaind/policy/model"
 )
 
 const (
@@ -117,14 +115,4 @@ func checkCoordinators(cluster Cluster) error {
 		}
 	}
 	return nil
-}
-
-// CheckClusterDescribe returns nil only if the broker has shown that the
-// principal has Describe on Cluster. Without that right, ListGroups silently
-// leaves out the groups that it may not describe.
-func (c *Client) CheckClusterDescribe(ctx context.Context, brokerID int32) error {
-	// DescribeLogDirs needs the same right, and does refuse. Naming one
-	// partition, which need not exist, keeps the answer small.
-	_, err := c.LogDirs(ctx, brokerID, []model.TopicPartition{{Topic: offsetsTopic}})
-	return err
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -85,6 +86,9 @@ func (c *Client) Metadata(ctx context.Context) (Cluster, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.routes == nil && c.options.GreetsAll {
+		c.greetAll(found)
+	}
 	c.routes = found
 	return cluster, nil
 }
@@ -139,33 +143,65 @@ func brokerAddresses(response *sarama.MetadataResponse) map[int32]string {
 // which did. nil topics means all. Name an internal topic only if it exists:
 // brokers before 2.8 create it, whatever the request says.
 func (c *Client) fetchMetadata(ctx context.Context, topics []string) (*sarama.MetadataResponse, string, error) {
-	var failures []error
-	for _, address := range c.metadataSources() {
-		var response *sarama.MetadataResponse
-		err := c.exchange(ctx, address, func(conn *connection) (err error) {
-			request := &sarama.MetadataRequest{Topics: topics, AllowAutoTopicCreation: false}
-			request.Version, err = conn.version(apiMetadata)
-			if err == nil {
-				response, err = conn.broker.GetMetadata(request)
-			}
-			return err
-		})
-		if err == nil && len(response.Brokers) == 0 {
-			// Taken at its word, this answer says that every topic is deleted.
-			err = errors.New("the broker is starting and knows nothing of the cluster yet")
-		}
-		if err == nil {
-			return response, address, nil
-		}
-		failures = append(failures, fmt.Errorf("%s: %w", address, err))
-		if ctx.Err() != nil || errors.Is(err, errClosed) {
-			break
-		}
-	}
-	if len(failures) == 0 {
+	sources := c.metadataSources()
+	if len(sources) == 0 {
 		return nil, "", errors.New("no broker address is known: set kafka.bootstrap or pass --bootstrap")
 	}
-	return nil, "", fmt.Errorf("cannot reach Kafka: %w", errorList(failures))
+	type answer struct {
+		source   int
+		response *sarama.MetadataResponse
+		err      error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answers, asked := make(chan answer, len(sources)), 0
+	askUpTo := func(count int) {
+		for ; asked < min(count, len(sources)); asked++ {
+			go func(source int) {
+				response, err := c.metadataFrom(ctx, sources[source], topics)
+				answers <- answer{source, response, during(sources[source], err)}
+			}(asked)
+		}
+	}
+	// Bootstrap addresses that hang share one timeout. Later, all brokers would be too many to ask at once.
+	var impatience <-chan time.Time
+	if c.lastRoutes() == nil {
+		impatience = time.After(c.options.Timeout / 8)
+	}
+	failures := make([]error, len(sources))
+	askUpTo(1)
+	for failed := 0; failed < asked; {
+		select {
+		case <-impatience:
+			askUpTo(len(sources))
+		case got := <-answers:
+			if got.err == nil {
+				return got.response, sources[got.source], nil
+			}
+			failures[got.source] = got.err
+			failed++
+			if ctx.Err() == nil && !errors.Is(got.err, errClosed) {
+				askUpTo(asked + 1)
+			}
+		}
+	}
+	return nil, "", fmt.Errorf("cannot reach Kafka: %w", joinErrors(failures))
+}
+
+func (c *Client) metadataFrom(ctx context.Context, address string, topics []string) (response *sarama.MetadataResponse, err error) {
+	err = c.inquire(ctx, address, func(conn *connection) (err error) {
+		request := &sarama.MetadataRequest{Topics: topics, AllowAutoTopicCreation: false}
+		request.Version, err = conn.version(apiMetadata)
+		if err == nil {
+			response, err = conn.broker.GetMetadata(request)
+		}
+		return err
+	})
+	if err == nil && len(response.Brokers) == 0 {
+		// Taken at its word, this answer says that every topic is deleted.
+		return nil, errors.New("the broker is starting and knows nothing of the cluster yet")
+	}
+	return response, err
 }
 
 // metadataSources starts with the address that answered last, so that a hung

@@ -159,6 +159,9 @@ func (l *Loop) lookAgain(ctx context.Context, groups Groups) (Result, error) {
 // assess takes and judges one look, and records what is new in it.
 func (l *Loop) assess(ctx context.Context, groups Groups) (Result, error) {
 	view, err := l.watcher.Look(ctx, groups)
+	if err == nil {
+		err = l.checkRecalledCluster(view)
+	}
 	if err == nil && l.parts.Config.Enforce {
 		view, err = l.prepareToAct(ctx, view, groups)
 	}
@@ -173,6 +176,16 @@ func (l *Loop) assess(ctx context.Context, groups Groups) (Result, error) {
 		return len(ownActions(result, func(action model.Action) bool { return action.Topic == topic })) == 0
 	})
 	return result, nil
+}
+
+// checkRecalledCluster is for an agent that has neither a disk nor a cluster id to tell whose state it has.
+func (l *Loop) checkRecalledCluster(view observe.View) error {
+	cfg, recalled := l.parts.Config, l.recorder.clusterID
+	if !cfg.HasNoDisk() || cfg.ClusterID != "" || recalled == "" || view.ClusterID == "" || view.ClusterID == recalled {
+		return nil
+	}
+	return fmt.Errorf("state_dir %s is of cluster %q, but the cluster at %v is %q: give another --state-dir, or set kafka.cluster_id to start afresh in this one",
+		cfg.StateDir, recalled, cfg.Bootstrap, view.ClusterID)
 }
 
 // prepareToAct creates the ledger if need be, and notes in the view what stands in the way of a write.

@@ -87,6 +87,7 @@ func New(parts Parts) *Loop {
 	if parts.Config.HasNoDisk() {
 		id := cmp.Or(parts.Recalled.ClusterAgent, model.ClusterAgentID(rand.Uint32())) //nolint:gosec // it only has to differ
 		l.watcher.Observer.ClusterAgent, l.recorder.clusterAgent = id, id
+		l.health.Bootstrap, l.recorder.clusterID = parts.Config.Bootstrap, parts.Recalled.ClusterID
 	}
 	l.Reconfigure(parts.Config)
 	return l

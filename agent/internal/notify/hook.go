@@ -10,6 +10,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -138,7 +139,7 @@ func (h *hook) observe(seen look) (changed bool) {
 	}
 	overflow := seen.describe(report.Incident{Kind: kindOverflow, Since: seen.at, Severity: report.Warning})
 	for id, e := range h.entries {
-		if e.Open && !open[id] && id != overflow.ID && (seen.closesTopics || isLocal(e.Incident)) {
+		if e.Open && !open[id] && id != overflow.ID && (seen.closesTopics || seen.self.owns(e.Incident)) {
 			changed = e.miss(seen) || changed
 		}
 	}
@@ -211,7 +212,7 @@ func (h *hook) dueAlone(self identity) (due []event) {
 		e.Eased = e.SentCritical && (e.Eased || !isCritical(e.Incident))
 		switch {
 		case e.Stage == owed || e.hasRisen():
-			due = append(due, event{incident: e.Incident, cover: cover{CutOff: h.shares && !isLocal(e.Incident)}})
+			due = append(due, event{incident: e.Incident, cover: cover{CutOff: h.shares && !self.owns(e.Incident)}})
 		case e.Stage == resolved && !h.shares:
 			delete(h.entries, id)
 		case e.Open || e.Stage == resolved:
@@ -223,8 +224,10 @@ func (h *hook) dueAlone(self identity) (due []event) {
 	return due
 }
 
+// owns is true for an incident about this agent or its own disk, which it can close with no word from the cluster.
 func (i identity) owns(incident ledger.Incident) bool {
-	return isLocal(incident) && (incident.BrokerID == i.BrokerID || incident.BrokerID < 0)
+	isOfPeer := hasNoDisk(incident.BrokerID) && hasNoDisk(i.BrokerID)
+	return isLocal(incident) && (incident.BrokerID == i.BrokerID || incident.BrokerID == int32(model.Nobody) || isOfPeer)
 }
 
 // enqueue replaces the queue.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -24,6 +25,7 @@ const (
 type look struct {
 	self      identity
 	host      string
+	bootstrap []string
 	at        time.Time
 	elapsed   time.Duration
 	patience  time.Duration
@@ -85,7 +87,7 @@ func noticesOf(hold report.Hold) (notices []report.Incident) {
 	return notices
 }
 
-// isLocal is true for an incident about a disk or an agent, which no other agent can have.
+// isLocal is true for an incident about a disk or an agent, and no topic.
 func isLocal(incident ledger.Incident) bool { return incident.Topic == "" }
 
 func (l look) describe(open report.Incident) ledger.Incident {
@@ -94,16 +96,30 @@ func (l look) describe(open report.Incident) ledger.Incident {
 		Group: clip(open.Group, maxNameBytes), Path: clip(open.Path, maxNameBytes), Since: open.Since.UTC(), Message: clip(open.Message, maxMessageBytes),
 		Severity: string(open.Severity), Labels: open.Labels,
 	}
-	agent := ""
-	if isLocal(incident) {
-		agent = strconv.Itoa(int(l.self.BrokerID))
-		if l.self.BrokerID < 0 {
-			agent = "host " + l.host
-		}
+	if disk := open.Described; disk != nil {
+		// As that broker's own agent would report it.
+		incident.BrokerID, incident.Path, open.Path = disk.BrokerID, clip(disk.Path, maxNameBytes), disk.Path
 	}
-	incident.ID = digest(l.self.ClusterID, agent, incident.Kind, open.Topic, open.Group, open.Path)
+	incident.ID = digest(l.self.ClusterID, l.ownerOf(incident), incident.Kind, open.Topic, open.Group, open.Path)
 	return incident
 }
+
+// ownerOf tells apart the incidents that name no topic. Agents with no disk count as one, since their hosts come and go.
+func (l look) ownerOf(incident ledger.Incident) string {
+	switch {
+	case !isLocal(incident):
+		return ""
+	case incident.BrokerID >= 0:
+		return strconv.Itoa(int(incident.BrokerID))
+	case !hasNoDisk(incident.BrokerID):
+		return "host " + l.host
+	case l.self.ClusterID == "":
+		return "cluster at " + strings.Join(l.bootstrap, ",")
+	}
+	return "cluster"
+}
+
+func hasNoDisk(agentID int32) bool { return model.AgentID(agentID).CoversCluster() }
 
 func (l look) idsOf(incidents []report.Incident) map[string]bool {
 	ids := make(map[string]bool, len(incidents))

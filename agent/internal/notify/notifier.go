@@ -123,6 +123,9 @@ func (n *Notifier) Observe(status report.Report, clusterAnswered bool) {
 		// Paces take a few cycles to measure, and until then a reader may pass for safe.
 		closesTopics: clusterAnswered && n.cycles >= settlingCycles,
 	}
+	if status.Agent != nil {
+		seen.bootstrap = status.Agent.Bootstrap
+	}
 	incidents, superseded := worthTelling(status)
 	seen.superseded = seen.idsOf(superseded)
 	seen.incidents = n.spells.follow(incidents, seen)

@@ -219,6 +219,9 @@ func (a *testAgent) cycle() {
 	if r.patient {
 		status.Agent = &report.AgentHealth{IntervalSeconds: interval.Seconds()}
 	}
+	if hasNoDisk(a.id) {
+		status.BrokerID, status.Plan.Announcement.ID = units.Quantity[int64]{}, model.AgentID(a.id)
+	}
 	if a.blind {
 		status.ClusterID, status.BrokerID = "", units.Quantity[int64]{}
 	}

@@ -23,6 +23,7 @@ func (h *hook) share(r *round, notices map[string]ledger.Notice) (changed bool) 
 		}
 	}
 	h.adopted = true
+	changed = h.inherit(r, notices) || changed
 	changed = h.learn(r, notices) || changed
 
 	for id, e := range h.entries {
@@ -39,6 +40,26 @@ func (h *hook) share(r *round, notices map[string]ledger.Notice) (changed bool) 
 		}
 
 		h.sharePage(r, e, notice)
+	}
+	return changed
+}
+
+// inherit lets an agent with no disk take over from another that has gone, as a pod does from the one that it replaces.
+// It sees all that the other saw, so each incident then stays or closes like one of its own.
+func (h *hook) inherit(r *round, notices map[string]ledger.Notice) (changed bool) {
+	if !hasNoDisk(r.self.BrokerID) {
+		return false
+	}
+	for id, notice := range notices {
+		for _, sighting := range notice.Sightings {
+			if !hasNoDisk(sighting.By) || slices.Contains(r.live, sighting.By) {
+				continue
+			}
+			r.changes.Unsight = append(r.changes.Unsight, *sighting)
+			if h.entries[id] == nil {
+				h.entries[id], changed = &entry{Incident: sighting.Incident, Open: true, Stage: owed}, true
+			}
+		}
 	}
 	return changed
 }

@@ -154,6 +154,9 @@ func headline(e event) string {
 }
 
 func agentName(e event) string {
+	if hasNoDisk(e.incident.BrokerID) {
+		return "the cluster's agent"
+	}
 	if e.incident.BrokerID < 0 {
 		return cmp.Or(e.incident.Host, "an unknown broker")
 	}

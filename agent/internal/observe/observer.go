@@ -96,6 +96,9 @@ type View struct {
 func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	view := View{Snapshot: model.Snapshot{ClusterID: o.Config.DiskClusterID, BrokerID: o.Config.BrokerID, Daemon: o.Daemon}, BeganAt: o.Clock.Elapsed()}
 	view.ClusterAgent, view.WholeCluster = o.ClusterAgent, o.Config.CoversCluster()
+	if o.Config.HasNoDisk() {
+		view.ClusterID = o.Config.ClusterID
+	}
 	cluster, err := o.metadata(ctx)
 	if err != nil {
 		return o.lookAtDisksOnly(ctx, view, fmt.Sprintf("the cluster did not answer: %v", err)), nil
@@ -140,7 +143,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	o.noteHiddenTopics(ctx, &view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 && !view.WholeCluster {
-		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d", view.Asked))
+		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d, which --cluster adds", view.Asked))
 	}
 	return view, nil
 }
@@ -232,9 +235,15 @@ func (o *Observer) describe(ctx context.Context, view *View, readSettings func()
 	// A raised value has its intent by now, even if it was set a moment ago.
 	o.ReadLedger(ctx, view)
 	distrustFreshIntents(view, before)
-	if view.LedgerErr != nil {
-		view.noteUnseen("holds, pins and freezes may be missing: "+view.LedgerErr.Error(), view.LedgerErr)
-		view.NoRelease = view.LedgerErr.Error()
+	if view.LedgerErr == nil {
+		return
+	}
+	view.NoRelease = view.LedgerErr.Error()
+	missing := "holds, pins and freezes may be missing: " + view.NoRelease
+	if o.Config.HasNoDisk() && !o.Config.Enforce {
+		view.Notes = append(view.Notes, missing) // Describe rights are enough to observe from afar
+	} else {
+		view.noteUnseen(missing, view.LedgerErr)
 	}
 }
 

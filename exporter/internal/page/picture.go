@@ -90,6 +90,9 @@ type scale []percent
 func draw(partition report.PartitionExplanation, now time.Time, readers list[report.Reader]) picture {
 	p := picture{PartitionExplanation: partition, Lanes: list[lane]{Total: readers.Total, Hidden: readers.Hidden, Filtered: readers.Filtered, Link: readers.Link}}
 	if len(partition.Segments) == 0 {
+		for _, reader := range readers.Items {
+			p.Lanes.Items = append(p.Lanes.Items, lane{Reader: reader})
+		}
 		return p
 	}
 	if partition.Segments[0].BaseOffset > 0 {

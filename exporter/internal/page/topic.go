@@ -45,7 +45,7 @@ func worstPictures(source Source, rows []readerRow, f filter) []picture {
 	var pictures []picture
 	var asked []model.TopicPartition
 	for _, row := range rows {
-		isTroubled := row.State != report.StateSafe && row.State != report.StateUnknown
+		isTroubled := row.State != report.StateSafe && row.State != report.StateUnknown && row.Exact
 		if !isTroubled || len(asked) == overviewPictures || slices.Contains(asked, row.TopicPartition) {
 			continue
 		}
@@ -99,7 +99,7 @@ func detail(source Source, outcome report.Report, q query, f filter) (topic *top
 		topic.Problem = err.Error()
 	case len(explanation.Partitions) == 0 || explanation.Partitions[0].Topic != q.Topic:
 		// Explain reads "orders-3" as a partition, but the lists here would match nothing.
-		topic.Problem = "this broker has no topic of that name"
+		topic.Problem = outcome.Scope() + " has no topic of that name"
 		return topic, http.StatusNotFound
 	default:
 		partition := explanation.Partitions[0]

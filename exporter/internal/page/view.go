@@ -190,6 +190,7 @@ func (v *view) recall(source Source, f filter) {
 // agents sums up the cluster's enforcing agents.
 type agents struct {
 	Total       int
+	Counted     string
 	Writer      *report.AgentStatus
 	RulesDiffer bool
 	// Troubled are those whose report does not count, or not wholly.
@@ -197,7 +198,7 @@ type agents struct {
 }
 
 func agentsOf(q query, outcome report.Report) agents {
-	summary := agents{Total: len(outcome.Agents), RulesDiffer: outcome.RulesDiffer()}
+	summary := agents{Total: len(outcome.Agents), Counted: report.CountAgents(outcome.Agents), RulesDiffer: outcome.RulesDiffer()}
 	for _, status := range outcome.Agents {
 		if status.Writer {
 			summary.Writer = &status

@@ -34,7 +34,8 @@ const (
 
 var words = template.FuncMap{
 	"name": name, "sentence": sentence, "copyable": copyable, "key": key, "capitalized": capitalized,
-	"spaced": func(constant any) string { return strings.ReplaceAll(fmt.Sprint(constant), "_", " ") },
+	"spaced":   func(constant any) string { return strings.ReplaceAll(fmt.Sprint(constant), "_", " ") },
+	"timeLeft": report.FormatTimeLeft, "unread": report.FormatUnread,
 	"timeTo": report.FormatTimeTo, "span": units.FormatSeconds, "goes": goes, "moment": units.Moment, "ago": ago, "within": within,
 	"size": report.FormatSize, "bytes": units.FormatBytes, "inflow": report.FormatInflow, "offsets": offsets, "lostRange": lostRange,
 	"dashed": dashed, "growth": growth, "thaw": func(topic string) string { return commandOn("thaw", topic) },

@@ -115,9 +115,17 @@ func (d *Draft) holdStep(t *demand.Topic, group *readers.Group, willHold bool) (
 		rule.MaxTime, rule.MaxPartitionBytes = max(rule.MaxTime, hidden.MaxTime), max(rule.MaxPartitionBytes, hidden.MaxPartitionBytes)
 		rule.Groups, rule.GiveUpAfter = slices.Clone(hidden.Groups), hidden.GiveUpAfter
 	}
-	step = "Its rule does not keep the data long enough. Put this first under rules; this broker's disk can take the higher ceilings."
+	fit := "this broker's disk can take"
+	switch {
+	case !t.Scene.WholeCluster:
+	case len(d.disks) == 0 || slices.ContainsFunc(d.disks, func(disk *pressure.Disk) bool { return disk.FreeBytes.IsUnknown() }):
+		fit = "first make sure that the disks can take"
+	default:
+		fit = "the disks can take"
+	}
+	step = "Its rule does not keep the data long enough. Put this first under rules; " + fit + " the higher ceilings."
 	if !group.IsProtected {
-		step = "Or let retaind hold the data. Put this first under rules, with mode: enforce; this broker's disk can take its ceilings."
+		step = "Or let retaind hold the data. Put this first under rules, with mode: enforce; " + fit + " its ceilings."
 		rule.Groups = append(rule.Groups, globFor(group.Name))
 	} else if rule.GiveUpAfter > 0 {
 		rule.GiveUpAfter = max(rule.GiveUpAfter, rule.MaxTime)

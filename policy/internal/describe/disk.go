@@ -29,14 +29,13 @@ func (d *Draft) addDisks(result pressure.Result) {
 			d.missing("log dir " + row.Path + ": " + row.Reason)
 		}
 		if row.InReserve && !disk.HasAgent {
-			d.page(report.Incident{Kind: report.IncidentDiskReserve, Path: row.Name(), Message: fmt.Sprintf(
-				"%s has %s free, inside its reserve of %s: %s", row.Name(), report.FormatSize(row.FreeBytes), report.FormatSize(row.ReserveBytes), row.Reason)})
+			d.page(row.Incident(report.IncidentDiskReserve, fmt.Sprintf(
+				"%s has %s free, inside its reserve of %s: %s", row.Name(), report.FormatSize(row.FreeBytes), report.FormatSize(row.ReserveBytes), row.Reason)))
 		}
 	}
 	slices.SortStableFunc(d.report.Disks, report.CompareDisks)
 	for _, filling := range result.Fillings {
-		path := filling.Disk.Name()
-		d.page(report.Incident{Kind: report.IncidentDiskFilling, Path: path, Message: path + whatComesNext(filling)})
+		d.page(filling.Disk.Incident(report.IncidentDiskFilling, filling.Disk.Name()+whatComesNext(filling)))
 	}
 	for _, reclaim := range result.Reclaims {
 		reason := fmt.Sprintf("Kafka's growth takes %s into its reserve within %s, and every reader has passed this data",
@@ -93,6 +92,9 @@ func whatComesNext(filling pressure.Filling) string {
 		steps = append(steps, "delete unread data where rules say delete_unread")
 	}
 	next := "the rules allow nothing more, so free space by hand: `retaind reclaim` shows how"
+	if filling.Disk.IsDescribed() {
+		next += ", on that broker"
+	}
 	if len(steps) > 0 {
 		next = "at its reserve, enforce mode will " + strings.Join(steps, ", then ")
 	}

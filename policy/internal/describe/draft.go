@@ -221,7 +221,7 @@ func agents(s *scene.Scene) []report.AgentStatus {
 		case agent.Blind:
 			row.State = report.AgentBlind
 		}
-		if agent.ID.CoversCluster() && !row.IsReporting() && hasClusterAgent {
+		if hasClusterAgent && !row.IsReporting() && (agent.ID.CoversCluster() || agent.Stopped) {
 			continue // it has been replaced, as a pod is
 		}
 		row.Writer = row.IsReporting() && !hasWriter

@@ -38,16 +38,15 @@ func Partition(t *demand.Topic, replica *scene.Replica, rows []report.Reader) re
 func BoundedPartition(t *demand.Topic, id int32, rows []report.Reader) report.PartitionExplanation {
 	bounded, settings := t.Bounded[id], t.LeastInherited(t.Labelled(t.Settings))
 	key := model.TopicPartition{Topic: t.Name, Partition: id}
-	warning := "no segment can be seen from here, so each time is the least that can be true"
-	if !bounded.OldestMs().IsUnknown() {
-		warning += "; the first record is " + units.FormatSeconds(bounded.SpanSeconds()) + " old"
-	}
 	p := report.PartitionExplanation{
 		TopicPartition: key,
 		Settings:       []string{Setting(settings, retention.KeyMs), Setting(settings, retention.KeyBytes), cleanupPolicy(settings)},
 		StartOffset:    bounded.StartOffset, HighWatermark: bounded.EndOffset, EndOffset: bounded.EndOffset, BaselineStartOffset: bounded.StartOffset,
 		Bytes: bounded.SizeBytes().Or(0), InflowBytesPerSecond: bounded.InflowBytesPerSecond(),
-		Readers: rowsOf(key, rows), Segments: []report.SegmentExplanation{}, Warnings: []string{warning},
+		Readers: rowsOf(key, rows), Segments: []report.SegmentExplanation{}, Warnings: []string{},
+	}
+	if !bounded.OldestMs().IsUnknown() {
+		p.FirstAgeSeconds = units.Known(bounded.SpanSeconds())
 	}
 	if t.IsRaised() {
 		p.BaselineStartOffset = bounded.Cautious(t.Baseline.Limits()).KeptFrom()

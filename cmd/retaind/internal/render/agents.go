@@ -22,16 +22,16 @@ func (p *Page) agents(status report.Report) {
 	}
 	reporting := keep(agents, report.AgentStatus.IsReporting)
 	usualRules := commonestRules(reporting)
-	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), units.Plural(len(agents), "broker"))
+	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), report.CountAgents(agents))
 	if at := slices.IndexFunc(agents, func(agent report.AgentStatus) bool { return agent.Writer }); at >= 0 {
-		p.heading(bold, title+fmt.Sprintf("the writer is broker %d", agents[at].BrokerID))
+		p.heading(bold, title+"the writer is "+agents[at].Title())
 	} else {
 		p.heading(red, title+"so there is no writer and no hold is taken or released")
 	}
 
 	groups := groupBy(agents, func(agent report.AgentStatus) string {
-		if p.All {
-			return strconv.Itoa(int(agent.BrokerID))
+		if p.All || agent.HasNoDisk() {
+			return agent.Title()
 		}
 		return fmt.Sprintf("%q %q %q", agent.State, agent.Version, agent.RulesFingerprint)
 	})
@@ -77,8 +77,11 @@ func commonestRules(agents []report.AgentStatus) (fingerprint string) {
 	return fingerprint
 }
 
-// brokers writes the ids as runs: 1-6,8,9.
+// brokers writes the ids as runs: 1-6,8,9. An agent with no disk has a row of its own.
 func (a alikeAgents) brokers() string {
+	if a[0].HasNoDisk() {
+		return "all (" + a[0].Name + ")"
+	}
 	var runs []string
 	for start := 0; start < len(a); {
 		end := start

@@ -100,6 +100,9 @@ func (p *Page) Config(config *agent.Config, now time.Time) {
 	} else {
 		p.line(yellow, "The configuration is valid, with "+units.Plural(len(config.Warnings), "warning")+".")
 	}
+	if config.HasNoDisk() && len(config.Bootstrap) > 0 {
+		p.line(plain, "It names no log dir, so retaind covers the whole cluster, by bounds, and reclaims nothing.")
+	}
 	rules := config.Rules
 	reserve := strconv.FormatFloat(100*rules.Reserve.Fraction, 'g', 6, 64) + "%"
 	if rules.Reserve.Bytes > 0 {

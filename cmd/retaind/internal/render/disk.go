@@ -28,7 +28,11 @@ var extraMeanings = map[model.ExtraKind]string{
 func (p *Page) Disk(report report.Report) {
 	p.source(report)
 	p.gap()
-	p.diskTable(report.Disks)
+	if len(report.Disks) == 0 {
+		p.line(yellow, "No disk could be seen.")
+	} else {
+		p.diskTable(report.Disks)
+	}
 	for _, disk := range report.Disks {
 		p.diskDetail(disk)
 	}
@@ -39,9 +43,14 @@ func (p *Page) diskTable(disks []report.Disk) {
 	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, each(disks, diskRow))
 }
 
+func diskName(disk report.Disk) string {
+	disk.Path = units.Text(disk.Path)
+	return disk.Name()
+}
+
 func diskRow(disk report.Disk) row {
 	if disk.FreeBytes.IsUnknown() {
-		return yellow.row(unknownWord, units.Text(disk.Path))
+		return yellow.row(unknownWord, diskName(disk))
 	}
 	tone, state := plain, "ok"
 	if disk.InReserve {
@@ -52,12 +61,12 @@ func diskRow(disk report.Disk) row {
 		free += fmt.Sprintf(" (%d%%)", int(100*float64(disk.FreeBytes.Or(0))/float64(total)))
 	}
 	fullIn := timeTo(disk.FullInSeconds, !disk.InflowBytesPerSecond.IsUnknown())
-	return tone.row(state, units.Text(disk.Path), fullIn, free,
+	return tone.row(state, diskName(disk), fullIn, free,
 		report.FormatSize(disk.TotalBytes), report.FormatSize(disk.ReserveBytes), report.FormatInflow(disk.InflowBytesPerSecond))
 }
 
 func (p *Page) diskDetail(disk report.Disk) {
-	title := units.Text(disk.Path)
+	title := diskName(disk)
 	if len(disk.LogDirs) > 1 {
 		title += " (one filesystem with " + names(disk.LogDirs[1:]) + ")"
 	}
@@ -66,11 +75,30 @@ func (p *Page) diskDetail(disk report.Disk) {
 	if disk.FreeBytes.IsUnknown() && disk.KafkaBytes == 0 {
 		return
 	}
+	if disk.IsDescribed() {
+		p.describedDisk(disk)
+		return
+	}
 	p.diskShares(disk)
 	foldedTable(p, []string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD", "RECLAIMABLE", "DELETABLE NOW"}, disk.Topics, mostDiskRows, diskTopicRow)
 	p.growers(disk.Topics)
 	foldedTable(p, []string{"STUCK DATA", "REPLICAS", "SIZE", "CAUSE"}, disk.Stuck, mostDiskRows, stuckRow)
 	p.extras(disk.Extras)
+}
+
+// describedDisk leaves out what only the files would show.
+func (p *Page) describedDisk(disk report.Disk) {
+	p.gap()
+	p.table("  ", nil, []row{
+		plain.row("replicas", units.FormatBytes(disk.KafkaBytes), "as the broker tells them"),
+		plain.row("  held", units.FormatBytes(disk.HeldBytes), "an estimate of what would go if there were no holds"),
+		plain.row("the rest", report.FormatSize(disk.OtherBytes), "indexes, leftovers and other files; `retaind disk` on the broker tells them apart"),
+	})
+	foldedTable(p, []string{"TOPIC", "REPLICAS", "SIZE", "INFLOW", "HELD"}, disk.Topics, mostDiskRows, func(topic report.DiskTopic) row {
+		return plain.row(units.Text(topic.Topic), strconv.Itoa(topic.Replicas), units.FormatBytes(topic.Bytes),
+			report.FormatInflow(topic.InflowBytesPerSecond), units.FormatBytes(topic.HeldBytes))
+	})
+	p.growers(disk.Topics)
 }
 
 func (p *Page) diskShares(disk report.Disk) {

@@ -23,21 +23,33 @@ func (p *Page) Explain(explanation report.Explanation) {
 	for _, partition := range explanation.Partitions {
 		p.partition(partition, explanation.At)
 	}
+	if slices.ContainsFunc(explanation.Partitions, report.PartitionExplanation.IsBounded) {
+		p.heading(faint, "No segments can be seen from here, so times are the least that can be true. On a replica's broker this lists them.")
+	}
 	p.bullets(yellow, "Not seen", explanation.Unknown, everything)
 }
 
 func (p *Page) partition(partition report.PartitionExplanation, now time.Time) {
-	p.heading(bold, units.Text(partition.String())+" in "+units.Text(partition.LogDir))
-	p.detail("", fmt.Sprintf("%s in %s, inflow %s; log start %d, high watermark %d, end %d",
-		units.FormatBytes(partition.Bytes), units.Plural(len(partition.Segments), "segment"), report.FormatInflow(partition.InflowBytesPerSecond),
-		partition.StartOffset, partition.HighWatermark, partition.EndOffset))
+	if partition.IsBounded() {
+		p.heading(bold, units.Text(partition.String())+", as its leader tells it")
+		p.detail("", partition.BoundedSummary())
+	} else {
+		p.heading(bold, units.Text(partition.String())+" in "+units.Text(partition.LogDir))
+		p.detail("", fmt.Sprintf("%s in %s, inflow %s; log start %d, high watermark %d, end %d",
+			units.FormatBytes(partition.Bytes), units.Plural(len(partition.Segments), "segment"), report.FormatInflow(partition.InflowBytesPerSecond),
+			partition.StartOffset, partition.HighWatermark, partition.EndOffset))
+	}
 	for _, setting := range partition.Settings {
 		p.detail("", setting)
 	}
 	for _, warning := range partition.Warnings {
 		p.line(yellow, "  warning: "+warning)
 	}
-	if partition.Preview != nil {
+	switch {
+	case partition.Preview == nil:
+	case partition.IsBounded():
+		p.boundedPreview(partition)
+	default:
 		p.preview(*partition.Preview)
 	}
 	if len(partition.Segments) > 0 {
@@ -64,6 +76,19 @@ func (p *Page) preview(preview report.Preview) {
 	p.line(yellow, fmt.Sprintf("  With --set, a further %s (%s) would be deleted at once.", units.Plural(preview.Segments, "segment"), units.FormatBytes(preview.Bytes)))
 	for _, loss := range preview.Losses {
 		p.line(red, fmt.Sprintf("  %s would lose %s.", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset)))
+	}
+}
+
+func (p *Page) boundedPreview(partition report.PartitionExplanation) {
+	p.gap()
+	keptFrom := partition.Preview.KeptFrom.Or(partition.EndOffset)
+	if keptFrom <= partition.StartOffset {
+		p.line(green, "  With --set, nothing would be deleted at once.")
+		return
+	}
+	p.line(yellow, "  With --set, at most "+units.CountedOffsets(partition.StartOffset, keptFrom)+" would be deleted at once.")
+	for _, loss := range partition.Preview.Losses {
+		p.line(red, fmt.Sprintf("  %s may lose up to %s.", units.Text(loss.Name), units.CountedOffsets(loss.FromOffset, loss.ToOffset)))
 	}
 }
 

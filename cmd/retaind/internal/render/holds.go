@@ -31,7 +31,7 @@ func (p *Page) holds(status report.Report, lostIn lostPins) {
 				p.detail("  NOT protected: ", units.Text(pin.Name)+" "+hasLost(pin))
 			}
 		case hold.ProtectedUntil == nil:
-			p.detail("  ", "protected with no end in sight on this broker")
+			p.detail("  ", "protected with no end in sight on "+status.Scope())
 		default:
 			p.detail("  ", fmt.Sprintf("protected until %s, limited by %s", deadline(status.At, *hold.ProtectedUntil), hold.LimitedBy))
 		}

@@ -11,13 +11,19 @@ import (
 
 var forecastHeader = []string{"LOSS IN", "MARGIN", "RULE", "UNREAD", "PACE"}
 
-func forecastCells(reader *report.Reader, unreadBytes units.Quantity[int64]) []string {
-	seen := reader.State != report.StateUnknown
+func forecastCells(reader *report.Reader, unread string) []string {
+	left := func(seconds units.Quantity[float64]) string {
+		// A bound that is missing is never taken for "never".
+		if reader.Exact {
+			return timeTo(seconds, reader.State != report.StateUnknown)
+		}
+		return report.FormatTimeLeft(seconds, false)
+	}
 	pace := spaced(reader.Pace)
 	if strings.HasPrefix(reader.Name, "pin:") {
 		pace = "-" // a pin is not meant to move
 	}
-	return []string{timeTo(reader.LossInSeconds, seen), timeTo(reader.MarginSeconds, seen), spaced(reader.Rule), report.FormatSize(unreadBytes), pace}
+	return []string{left(reader.LossInSeconds), left(reader.MarginSeconds), spaced(reader.Rule), unread, pace}
 }
 
 func (p *Page) rolledReaders(rolled []report.Rollup) {
@@ -31,7 +37,7 @@ func (p *Page) rolledReaders(rolled []report.Rollup) {
 	for _, group := range rolled[:shown] {
 		share := fmt.Sprintf("%d of %d", group.Alike(), len(group.Parts))
 		cells := []string{spaced(group.State), units.Text(group.Name), units.Text(group.Topic), share}
-		rows = append(rows, row{stateTone(group.State), append(cells, forecastCells(group.Reader, group.TotalUnreadBytes())...)})
+		rows = append(rows, row{stateTone(group.State), append(cells, forecastCells(group.Reader, report.FormatUnread(group.TotalUnreadBytes(), group.IsWhollyExact()))...)})
 	}
 	p.table("", append([]string{"STATE", "GROUP", "TOPIC", "PARTITIONS"}, forecastHeader...), rows)
 	if hidden := len(rolled) - shown; hidden > 0 {
@@ -47,7 +53,7 @@ func (p *Page) eachReader(indent string, readers []report.Reader) {
 			commit = strconv.FormatInt(offset, 10)
 		}
 		cells := []string{spaced(reader.State), units.Text(reader.Name), units.Text(reader.String()), commit}
-		rows = append(rows, row{stateTone(reader.State), append(cells, forecastCells(reader, reader.UnreadBytes)...)})
+		rows = append(rows, row{stateTone(reader.State), append(cells, forecastCells(reader, report.FormatUnread(reader.UnreadBytes, reader.Exact))...)})
 	}
 	p.table(indent, append([]string{"STATE", "GROUP", "PARTITION", "OFFSET"}, forecastHeader...), rows)
 }

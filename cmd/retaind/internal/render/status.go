@@ -28,7 +28,7 @@ func (p *Page) Status(whole report.Report, scope report.Scope) {
 	case len(rolled) == 0 && len(whole.Readers) > 0:
 		p.line(yellow, "No reader matches --topic and --group, which take whole names.")
 	case len(rolled) == 0:
-		p.line(plain, "No consumer group was seen to read this broker's partitions.")
+		p.line(plain, "No consumer group was seen to read "+whole.Scope()+"'s partitions.")
 	case p.All:
 		p.eachReader("", status.Readers)
 	default:

@@ -65,7 +65,11 @@ func provenance(report report.Report) string {
 	if id, ok := report.BrokerID.Get(); ok {
 		text += fmt.Sprintf(", broker %d", id)
 	}
-	if report.ClusterID != "" {
+	switch {
+	case report.ClusterID == "":
+	case report.WholeCluster:
+		text += ", all of cluster " + units.Text(report.ClusterID)
+	default:
 		text += ", cluster " + units.Text(report.ClusterID)
 	}
 	return text + ", at " + units.Moment(report.At)
