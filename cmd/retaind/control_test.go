@@ -104,7 +104,7 @@ func TestControlsRefuseMistakesBeforeTheyConnect(t *testing.T) {
 	} {
 		nobody.control(t, test[1:]...).want(t, exitFailed, test[0])
 	}
-	retaind(t, "freeze").want(t, exitFailed, "give --bootstrap")
+	retaind(t, "freeze").want(t, exitFailed, "--bootstrap HOST:PORT")
 }
 
 func TestReclaimPicksAmongTheBrokersDirs(t *testing.T) {

@@ -37,7 +37,7 @@ With --offline it reads only files, so it works while the broker is down.
 
 Exit status:
   0  every disk has more free than its reserve
-  1  a disk is in its reserve, or a log dir cannot be read
+  1  a disk is in its reserve, or cannot be seen
   2  could not run`,
 		Example: `  retaind disk
   retaind disk --offline --log-dir /var/lib/kafka/data`,
@@ -62,5 +62,5 @@ func (o *diskOptions) run(command *cobra.Command, _ []string) error {
 	body := diskBody{status.At, render.NotNull(status.Disks), render.NotNull(status.Unknown)}
 	err = show(command, o.output, body, func(page *render.Page) { page.Disk(status) })
 	isTroubled := func(disk report.Disk) bool { return disk.InReserve || disk.FreeBytes.IsUnknown() }
-	return unhealthyIf(slices.ContainsFunc(status.Disks, isTroubled), err)
+	return unhealthyIf(len(status.Disks) == 0 || slices.ContainsFunc(status.Disks, isTroubled), err)
 }

@@ -16,7 +16,7 @@ func TestHeadlineTellsTheWorst(t *testing.T) {
 		return func() { status.Incidents = append(status.Incidents, report.Incident{Kind: kind, Path: "/a"}) }
 	}
 	add := func(name string, state report.State, lossInSeconds float64) func() {
-		reader := report.Reader{Name: name, State: state, LossInSeconds: units.Known(lossInSeconds)}
+		reader := report.Reader{Name: name, State: state, Exact: true, LossInSeconds: units.Known(lossInSeconds)}
 		reader.Topic = "t"
 		return func() { status.Readers = append(status.Readers, reader) }
 	}

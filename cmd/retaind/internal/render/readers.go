@@ -6,24 +6,22 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
 var forecastHeader = []string{"LOSS IN", "MARGIN", "RULE", "UNREAD", "PACE"}
 
 func forecastCells(reader *report.Reader, unread string) []string {
-	left := func(seconds units.Quantity[float64]) string {
-		// A bound that is missing is never taken for "never".
-		if reader.Exact {
-			return timeTo(seconds, reader.State != report.StateUnknown)
-		}
-		return report.FormatTimeLeft(seconds, false)
-	}
+	// JSON has one null for never and unknown. A bounded margin that a rule ends is not "never".
+	seen := reader.State != report.StateUnknown
+	lossIn := orNever(reader.LossInSeconds, seen)
+	margin := orNever(reader.MarginSeconds, seen && (reader.Exact || reader.Rule == retention.RuleNone))
 	pace := spaced(reader.Pace)
 	if strings.HasPrefix(reader.Name, "pin:") {
 		pace = "-" // a pin is not meant to move
 	}
-	return []string{left(reader.LossInSeconds), left(reader.MarginSeconds), spaced(reader.Rule), unread, pace}
+	return []string{report.FormatTimeLeft(lossIn, reader.Exact), report.FormatTimeLeft(margin, reader.Exact), spaced(reader.Rule), unread, pace}
 }
 
 func (p *Page) rolledReaders(rolled []report.Rollup) {

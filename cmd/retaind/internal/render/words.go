@@ -21,10 +21,14 @@ const (
 // timeTo words a time to an event. JSON has one null for never and unknown,
 // so the caller says whether the evidence was there.
 func timeTo(seconds units.Quantity[float64], hasEvidence bool) string {
+	return report.FormatTimeTo(orNever(seconds, hasEvidence))
+}
+
+func orNever(seconds units.Quantity[float64], hasEvidence bool) units.Quantity[float64] {
 	if hasEvidence && seconds.IsUnknown() {
-		seconds = units.Never()
+		return units.Never()
 	}
-	return report.FormatTimeTo(seconds)
+	return seconds
 }
 
 func ago(now, then time.Time) string { return units.Between(then, now) + " ago" }
