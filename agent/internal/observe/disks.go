@@ -3,6 +3,8 @@ package observe
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/retaind/retaind/agent/internal/kafka"
@@ -63,6 +65,26 @@ func (o *Observer) judgeFromAfar(view *View, request Request) {
 			partition := &topic.Partitions[index]
 			partition.FromAfar = !partition.Local && (view.WholeCluster || (mayChange && !slices.ContainsFunc(partition.Replicas, isWatched)))
 		}
+	}
+}
+
+// noteAbsentBrokers names those that a view of the whole cluster lacks. It is no problem by itself, or each restart would be.
+func noteAbsentBrokers(view *View) {
+	if !view.WholeCluster {
+		return
+	}
+	absent := map[int32]bool{}
+	for _, topic := range view.Cluster.Topics {
+		for _, partition := range topic.Partitions {
+			for _, id := range partition.Replicas {
+				if !slices.Contains(view.Brokers, id) {
+					absent[id] = true
+				}
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(absent)) {
+		view.Notes = append(view.Notes, fmt.Sprintf("broker %d and its disks: it has replicas, and is not among the live brokers", id))
 	}
 }
 

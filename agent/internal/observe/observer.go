@@ -141,6 +141,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	model.AddTierState(view.Topics, view.LogDirs)
 	o.addBounds(ctx, &view, asked, wanted, request.Past.Bounds)
 	o.noteHiddenTopics(ctx, &view)
+	noteAbsentBrokers(&view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
 	if len(cluster.Brokers) > 1 && !view.WholeCluster {
 		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d, which --cluster adds", view.Asked))
