@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [realkafka, manpages, grafana]
+  build-tags: [realkafka, manpages, grafana, kubernetes]
   allow-parallel-runners: true
 
 linters:

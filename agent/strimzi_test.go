@@ -146,6 +146,22 @@ func TestPauseThatACommandLeavesIsEndedByAnyAgent(t *testing.T) {
 	r.awaitResume()
 }
 
+func TestResumeThatANewHoldOvertakesFails(t *testing.T) {
+	r := newStrimziRig(t)
+	r.pin()
+	var isOvertaken atomic.Bool
+	r.api.interceptWith(func(_ http.ResponseWriter, request *http.Request) bool {
+		if request.Method == http.MethodPatch && !isOvertaken.Swap(true) {
+			r.pin()
+		}
+		return false
+	})
+	r.release()
+	if r.wantRetentionMs(ceilingMs); !r.isPaused() {
+		t.Error("the new hold is not paused")
+	}
+}
+
 func TestPauseWhoseAnswerIsLostIsStillEnded(t *testing.T) {
 	r := newStrimziRig(t)
 	r.api.interceptWith(func(w http.ResponseWriter, request *http.Request) bool {

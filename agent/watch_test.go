@@ -58,7 +58,8 @@ func TestHalfWrittenFileIsRefusedUntilItIsWhole(t *testing.T) {
 	r.start()
 	rules := r.awaitState(report.StateHeld).Agent.RulesFingerprint
 	whole := r.configText()
-	must(t, os.WriteFile(r.config.File, []byte(whole[:strings.Index(whole, "rules:")]), 0o644))
+	half, _, _ := strings.Cut(whole, "rules:")
+	must(t, os.WriteFile(r.config.File, []byte(half), 0o644))
 	r.awaitRefusedReload("lost all its rules")
 	if status := r.awaitState(report.StateHeld); status.Agent.RulesFingerprint != rules {
 		t.Errorf("it runs as %+v", status.Agent)

@@ -60,7 +60,7 @@ func followEdit(view observe.View, resource strimzi.KafkaTopic) (model.Action, b
 	changes, raises := []model.Change{}, []string(nil)
 	for _, key := range retention.Keys {
 		wanted, isKnown := limitIn(resource, topic, key)
-		held := slices.IndexFunc(intent.Settings, func(held model.HeldSetting) bool { return held.Key == key })
+		held := slices.IndexFunc(intent.Settings, func(held model.HeldSetting) bool { return held.Key == key && !held.Superseded })
 		baseline := *topic.Settings.Limit(key)
 		if held >= 0 {
 			baseline = intent.Settings[held].Baseline

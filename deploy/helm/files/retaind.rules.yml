@@ -1,0 +1,1 @@
+../../prometheus/retaind.rules.yml
