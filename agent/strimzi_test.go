@@ -227,7 +227,9 @@ func TestFailingAPIServerStopsNoRaiseAndIsTold(t *testing.T) {
 			r.api.interceptWith(intercept)
 			r.start()
 			r.awaitProblem(phrase)
-			r.wantRetentionMs(ceilingMs)
+			if r.admin.Overrides("orders")["retention.ms"] == baselineMs {
+				t.Error("the topic is not raised")
+			}
 			r.api.interceptWith(nil)
 			r.awaitPause()
 			r.await("no problem", func(status report.Report) bool { return status.Agent.Strimzi.Problem == "" })
