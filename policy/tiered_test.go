@@ -268,6 +268,30 @@ func TestHoldIsShedOnceItIsOnTheDiskAgain(t *testing.T) {
 	}
 }
 
+func TestTopicThatBecomesTieredOnAFullDiskIsFixedAndNotShed(t *testing.T) {
+	w := tieredWorld(t)
+	w.set("remote.storage.enable=false")
+	w.rules.Reserve, w.rules.LookAhead, w.diskBytes = model.Reserve{Fraction: 0.1}, time.Hour, 1<<30
+	w.run(3 * day)
+	w.diskBytes, w.enforcing = w.usedBytes()+20_000, false
+	w.until("the shed", func() bool {
+		return slices.ContainsFunc(w.report.Plan.Actions, func(action model.Action) bool { return action.Kind == model.ActionShed })
+	})
+	w.set(tiered)
+	w.enforcing = true
+	w.run(time.Hour)
+	w.wantActions(model.ActionHold, model.ActionHold)
+	w.wantLocal(twoDaysOnDisk)
+	w.wantState(report.StateHeld)
+}
+
+func TestTopicWhoseReleaseKafkaWouldRefuseIsNotHeld(t *testing.T) {
+	w := tieredWorld(t, "retention.ms=1h", "local.retention.ms=1d")
+	w.run(2 * time.Hour)
+	w.wantActions()
+	wantText(t, w.report.Plan.Topics[0].Note, "local.retention.ms=1d", "is above retention.ms=1h")
+}
+
 func TestHoldWithCopyingDisabledTakesTheLocalLimitAlong(t *testing.T) {
 	w := tieredWorld(t, copyDisabled, "retention.ms=2d", "local.retention.ms=2d").transcribed()
 	baseline := w.settings

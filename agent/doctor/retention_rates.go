@@ -88,7 +88,8 @@ func sizeBitesFirst(topic scope) *Finding {
 	}
 	needed := math.Ceil(rate*limitSeconds*rateHeadroom/(1<<20)) * (1 << 20)
 	finding.Fix = fmt.Sprintf("To keep %s, raise retention.bytes to about %s a partition", spanOfMs(limits.Ms), sizeOf(needed))
-	if grown := (needed - float64(limits.Bytes)) * float64(len(use.replicas)); grown < topic.facts.spareBytes() || topic.Settings.Tiered() {
+	growsRemotely := topic.Settings.IsVendorTiered() || topic.Settings.DiskKey(keyRetentionBytes) != keyRetentionBytes
+	if grown := (needed - float64(limits.Bytes)) * float64(len(use.replicas)); grown < topic.facts.spareBytes() || growsRemotely {
 		finding.Fix += ". " + alternative
 		finding.Command = topic.command(keyRetentionBytes, int64(min(needed, math.MaxInt64/2)))
 	} else {

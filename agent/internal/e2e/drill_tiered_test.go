@@ -116,7 +116,7 @@ func stallPastTieredSize(t *testing.T, broker *kafkatest.Broker, d *daemon) {
 	awaitOverrides(t, w.admin, w.guarded, merged(w.baseline, ceilings, settings{"local.retention.ms": millis(2 * day), "local.retention.bytes": limitBytes}))
 	w.produceInCycles(3*limit, 16)
 	awaitStartOffset(t, w.admin, w.unguarded, 2*limit)
-	twinBytes := awaitLocalBytes(t, broker.Cluster, w.unguarded, limit*recordBytes)
+	twinBytes := awaitLocalBytes(t, broker.Cluster, w.unguarded, limit*recordBytes+segmentBytes-1)
 	t.Logf("a disk has %d bytes under the hold, and %d without", awaitLocalBytes(t, broker.Cluster, w.guarded, twinBytes), twinBytes)
 	w.finishStall(commit)
 }
