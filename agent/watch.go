@@ -7,6 +7,7 @@ import (
 
 	"github.com/retaind/retaind/agent/internal/config"
 	"github.com/retaind/retaind/agent/internal/observe"
+	"github.com/retaind/retaind/disk"
 	"github.com/retaind/retaind/policy/model"
 )
 
@@ -101,4 +102,10 @@ type replaceableScanner struct{ current observe.Scanner }
 
 func (s *replaceableScanner) Scan(ctx context.Context, positions map[model.TopicPartition][]int64) []model.LogDir {
 	return s.current.Scan(ctx, positions)
+}
+
+func (s *replaceableScanner) WatchStamps(tolerance disk.StampTolerance) {
+	if watcher, canRead := s.current.(observe.StampWatcher); canRead {
+		watcher.WatchStamps(tolerance)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	psdisk "github.com/shirou/gopsutil/v3/disk"
@@ -31,6 +32,9 @@ type logDir struct {
 	now  func() time.Time
 	// entries are in the order of the results.
 	entries []*entry
+	// nextStamps is the entry whose records are read next.
+	stampTolerance atomic.Pointer[StampTolerance]
+	nextStamps     int
 }
 
 // entry is a name in a log directory. Plain files have one too, as only a stat tells them apart.
@@ -141,6 +145,7 @@ func (d *logDir) readReplicas(ctx context.Context, root directory, offsets reade
 			replicas[at] = next.readReplica(root, offsets[next.TopicPartition], d.now())
 		}
 	})
+	d.readStamps(root, replicas)
 	return slices.DeleteFunc(replicas, func(replica model.Replica) bool { return replica.Topic == "" }), ctx.Err()
 }
 

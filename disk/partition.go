@@ -44,6 +44,8 @@ type partition struct {
 	// cursors are ascending by offset.
 	cursors     []cursor
 	lastVersion uint32
+	// stamps is nil unless its records are read.
+	stamps *stamps
 }
 
 // note is what must be remembered of a segment beyond [policy.Segment].

@@ -208,6 +208,10 @@ func topicSamples(topic report.TopicReport) samples {
 	addLimit(topicRetentionTime, topic.RetentionMs, 1000)
 	addLimit(topicRetentionBytes, topic.RetentionBytes, 1)
 	addQuantity(&s, topicKeeps, topic.KeepsSeconds, name)
+	if deleteBySeconds, hasDeadline := topic.DeleteBySeconds.Get(); hasDeadline {
+		s.add(topicDeleteBy, deleteBySeconds, name)
+		addQuantity(&s, topicOldestAge, topic.OldestRecordAgeSeconds, name)
+	}
 	s.add(topicSize, float64(topic.Bytes), name)
 	addQuantity(&s, topicInflow, topic.InflowBytesPerSecond, name)
 	return s

@@ -85,6 +85,8 @@ var (
 	topicRetentionTime  = family{"topic_retention_seconds", "The retention.ms in force."}
 	topicRetentionBytes = family{"topic_retention_bytes", "The retention.bytes in force, per partition."}
 	topicKeeps          = family{"topic_keeps_seconds", "Effective retention: how long a record written now lasts in the busiest partition."}
+	topicDeleteBy       = family{"topic_delete_by_seconds", "The rule's delete_by; absent without one."}
+	topicOldestAge      = family{"topic_oldest_record_age_seconds", "Under delete_by, the greatest age of a partition's first record, by its timestamp or its arrival."}
 	topicSize           = family{"topic_size_bytes", "Size of the topic's replicas on this broker; with no disk, of its leaders."}
 	topicInflow         = family{"topic_inflow_bytes_per_second", "Rate at which the topic's replicas on this broker are written; with no disk, its leaders."}
 

@@ -85,7 +85,7 @@ func fullReport() report.Report {
 			described,
 		},
 		Topics: []report.TopicReport{
-			{Topic: "orders", Labels: payments, RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), Bytes: 500, InflowBytesPerSecond: seconds(20)},
+			{Topic: "orders", Labels: payments, RetentionMs: whole(1500), RetentionBytes: whole(-1), KeepsSeconds: seconds(1.5), DeleteBySeconds: seconds(60), OldestRecordAgeSeconds: seconds(2), Bytes: 500, InflowBytesPerSecond: seconds(20)},
 			{Topic: "clicks", Bytes: 300},
 		},
 		Incidents: []report.Incident{

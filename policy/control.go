@@ -62,6 +62,11 @@ func (c Control) Hold(name string) (model.Action, retention.Limits, error) {
 	return describe.Write(topic, hold.Decision{Write: write}), topic.LeastInherited(target).Limits(), nil
 }
 
+// Deadline returns the topic's delete_by, by the rules and by what the agents have told the ledger.
+func (c Control) Deadline(name string) model.Deadline {
+	return c.Snapshot.DeadlinesUnder(c.Rules).Of(name)
+}
+
 // Release returns the write that puts a topic back on its baseline and ends its pins, and the limits that follow from it.
 func (c Control) Release(name string) (model.Action, retention.Limits, error) {
 	_, topic, err := c.list(name)

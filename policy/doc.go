@@ -21,6 +21,7 @@
 //
 //	scene.Gather      the snapshot by topic, with each replica's inflow measured
 //	hold.Classify     the state of each topic's hold, and its baseline and ceiling
+//	deadline.Track    under delete_by, when records arrived, and the prefix that is due
 //	readers.Track     who reads, where, what it has lost, how it stands under the baseline
 //	demand.Assess     what the readers need, here and by the other agents' verdicts
 //	pressure.Weigh    the disks' forecast, each hold's room, and the steps against a full disk

@@ -3,6 +3,7 @@ package policy
 import (
 	"time"
 
+	"github.com/retaind/retaind/policy/internal/deadline"
 	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/describe"
 	"github.com/retaind/retaind/policy/internal/hold"
@@ -37,7 +38,7 @@ func evaluate(snapshot model.Snapshot, rules model.Rules, now time.Time, past Me
 	for index, topic := range gathered {
 		before := past.of(topic)
 		status := hold.Classify(topic)
-		tracked := directory.Track(status, before.Groups, record)
+		tracked := directory.Track(status, deadline.Track(status, before.Expiry), before.Groups, record)
 		topics[index] = demand.Assess(tracked, failedGroups, before.PinMemory)
 		timers[index] = before.Timers
 	}
@@ -50,7 +51,7 @@ func evaluate(snapshot model.Snapshot, rules model.Rules, now time.Time, past Me
 		decision, next := hold.Decide(&topic.Inputs, timers[index])
 		draft.AddTopic(topic, decision, next)
 		before := past.of(topic.Topic)
-		memory.topics[topic.Name] = topicMemory{topic.Measured, next, topic.PinMemory, topic.Readers.Memory, before.Needs.Observe(topic, before.Groups)}
+		memory.topics[topic.Name] = topicMemory{topic.Measured, next, topic.PinMemory, topic.Readers.Memory, before.Needs.Observe(topic, before.Groups), topic.Readers.Expiry.Next()}
 	}
 	result, losses, pending := draft.Finish(record, past.pending)
 	memory.Losses, memory.incidents, memory.pending = losses, result.Incidents, pending

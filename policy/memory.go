@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/retaind/retaind/policy/internal/deadline"
 	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/describe"
 	"github.com/retaind/retaind/policy/internal/hold"
@@ -37,8 +38,9 @@ type topicMemory struct {
 	scene.Memory
 	hold.Timers
 	demand.PinMemory
-	Groups readers.Memory `json:"groups,omitempty"`
-	Needs  savings.Memory `json:"needs,omitzero"`
+	Groups readers.Memory  `json:"groups,omitempty"`
+	Needs  savings.Memory  `json:"needs,omitzero"`
+	Expiry deadline.Memory `json:"delete_by,omitzero"`
 }
 
 // of remembers nothing of a topic that was deleted and created again.

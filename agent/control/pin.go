@@ -54,6 +54,9 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 	if err = cmp.Or(err, o.checkClusterID(view)); err != nil {
 		return o.outcome, err
 	}
+	if err := o.capPin(view, &pin); err != nil {
+		return o.outcome, err
+	}
 	if err := o.placePin(ctx, &view, &pin); err != nil {
 		return o.outcome, err
 	}
@@ -72,7 +75,7 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 	}
 
 	o.tendPauses(ctx, view)
-	if topic := view.Topics[pin.Topic]; topic.LeastInherited(topic.Settings).RetentionBytes.Value < 0 && (request.MaxTime == 0 || request.MaxPartitionBytes > 0) {
+	if topic := view.Topics[pin.Topic]; topic.LeastInherited(topic.Settings).RetentionBytes.Value < 0 && (pin.MaxTimeMs < 0 || request.MaxPartitionBytes > 0) {
 		o.warn(pin.Topic + " has no size limit, and a pin never lowers one, so --max-partition-bytes does not bound it: " +
 			"only --max-time does, or an enforcing agent that sheds the pin before a disk fills")
 	}
@@ -111,6 +114,22 @@ func (o *Operator) newPin(request PinRequest) (model.Pin, error) {
 	return pin, nil
 }
 
+// capPin gives a pin with no ceiling the topic's deadline, and refuses a higher one.
+func (o *Operator) capPin(view observe.View, pin *model.Pin) error {
+	deadline := o.control(view).Deadline(pin.Topic)
+	if deadline.Least == 0 {
+		return nil
+	}
+	limit := units.ExactDuration(deadline.Least)
+	if pin.MaxTimeMs > deadline.Least.Milliseconds() {
+		return fmt.Errorf("--max-time %s is above delete_by: a rule lets no record of %s get older than %s. Give at most that, or leave it out",
+			retention.Format(retention.KeyMs, pin.MaxTimeMs), pin.Topic, limit)
+	}
+	pin.MaxTimeMs = deadline.CapMs(pin.MaxTimeMs)
+	o.warn(fmt.Sprintf("%s has delete_by: %s, so its records go before they are that old, pinned or not", pin.Topic, limit))
+	return nil
+}
+
 // placePin completes the pin from the cluster, and refuses one whose data is gone or would not be kept.
 func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *model.Pin) error {
 	view.Pins = append(slices.DeleteFunc(view.Pins, func(other model.Pin) bool { return other.Topic == pin.Topic && other.Name == pin.Name }), *pin)
@@ -141,6 +160,9 @@ func (o *Operator) placePin(ctx context.Context, view *observe.View, pin *model.
 	}
 
 	view.Pins[len(view.Pins)-1] = *pin
+	if deadline := o.control(*view).Deadline(pin.Topic).Least; deadline > 0 && retention.Compare(limits.Ms, deadline.Milliseconds()) >= 0 {
+		limits.Ms = -1 // no flag could keep more, and the oldest records are always near the deadline
+	}
 	endangered, _ := o.control(*view).Endangered(pin.Topic, limits) // groups that cannot be seen are not this pin's concern
 	for _, reader := range endangered {
 		if flag := "--max-time"; reader.Name == "pin:"+pin.Name {

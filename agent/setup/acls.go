@@ -39,7 +39,7 @@ func grantsFor(principal string, bootstrap []string, secured bool) []Grants {
 			start + "--operation Create --operation Write --topic " + ledger.Topic,
 			start + "--operation AlterConfigs --topic '*'",
 		}},
-		{"reclaim", "Only to reclaim, also this. Kafka's Delete allows deleting whole topics too, so narrow '*'.", []string{
+		{"reclaim", "Only to reclaim and for delete_by, also this. Kafka's Delete allows deleting whole topics too, so narrow '*'.", []string{
 			start + "--operation Delete --topic '*'",
 		}},
 	}

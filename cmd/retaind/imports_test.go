@@ -30,7 +30,7 @@ var layersBelow = map[string][]string{
 // coreOrder lists the packages of policy, each of which may import only those before it.
 var coreOrder = []string{
 	"policy/units", "policy/retention", "policy/bounds", "policy/model", "policy/report",
-	"policy/internal/forecast", "policy/internal/scene", "policy/internal/hold", "policy/internal/readers",
+	"policy/internal/forecast", "policy/internal/scene", "policy/internal/hold", "policy/internal/deadline", "policy/internal/readers",
 	"policy/internal/demand", "policy/internal/pressure", "policy/internal/savings", "policy/internal/describe", "policy",
 }
 

@@ -213,6 +213,22 @@ groups:
           description: It has unread data and no members. Start it, or commit its offsets again.
           runbook: docs/alerts.md#retaindoffsetsexpiring
 
+      - alert: RetaindDeadlineAtRisk
+        expr: max without (kind) (max_over_time(cluster:retaind_incident_critical:max{kind="delete_by"}[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: 'A record of {{ $labels.topic }} is due by delete_by, and is still there.'
+          description: '`retaind status --topic {{ $labels.topic }}` says why retaind cannot delete it in time.'
+          runbook: docs/alerts.md#retainddeadlineatrisk
+
+      - alert: RetaindDeadlineAtRisk
+        expr: max without (kind) (max_over_time(cluster:retaind_incident_critical:max{kind="delete_by"}[5m])) == 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'A record of {{ $labels.topic }} may outlive delete_by.'
+          description: '`retaind status --topic {{ $labels.topic }}` says why retaind cannot delete it in time.'
+          runbook: docs/alerts.md#retainddeadlineatrisk
+
       # Disks
 
       # No "for": holds are shed soon after this incident opens.

@@ -14,7 +14,7 @@ type Action struct {
 	Reason string     `json:"reason"`
 	// Changes is empty when the topic's settings stay as they are.
 	Changes []Change `json:"changes"`
-	// Trims are the DeleteRecords requests of a reclaim.
+	// Trims are the DeleteRecords requests of a reclaim or a deadline.
 	Trims []Trim `json:"trims,omitempty"`
 
 	// Intent must be in the ledger before Changes are sent. Its generation is 0 if the action has none.
@@ -48,11 +48,12 @@ const (
 	ActionTighten ActionKind = "tighten" // lower a hold at no cost to its readers
 	ActionShed    ActionKind = "shed"    // end a hold that its readers still need, to save a disk
 	ActionReclaim ActionKind = "reclaim"
-	ActionFreeze  ActionKind = "freeze" // leave a topic alone after somebody else's change
-	ActionUnpin   ActionKind = "unpin"  // erase pins that have expired
+	ActionExpire  ActionKind = "delete_by" // delete the records that would outlive a rule's deadline
+	ActionFreeze  ActionKind = "freeze"    // leave a topic alone after somebody else's change
+	ActionUnpin   ActionKind = "unpin"     // erase pins that have expired
 )
 
-// Trim moves a partition's log start forward, to the end of one of this broker's segments.
+// Trim moves a partition's log start forward. Bytes counts the whole segments that it frees on this broker.
 type Trim struct {
 	TopicPartition
 	FromOffset int64 `json:"from_offset"`
@@ -100,7 +101,7 @@ func ChangesBetween(from, to retention.Settings) (changes []Change) {
 }
 
 // urgency puts first what cannot wait, and the harmless steps against disk pressure before the others.
-var urgency = []ActionKind{ActionFreeze, ActionHold, ActionReclaim, ActionTighten, ActionShed, ActionRelease, ActionDeclare, ActionUnpin}
+var urgency = []ActionKind{ActionFreeze, ActionHold, ActionExpire, ActionReclaim, ActionTighten, ActionShed, ActionRelease, ActionDeclare, ActionUnpin}
 
 // CompareUrgency is the order of a plan.
 func CompareUrgency(a, b Action) int {

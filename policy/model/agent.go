@@ -23,6 +23,8 @@ type AgentReport struct {
 	Blind bool
 	// Stopped marks the last report of an agent that shut down.
 	Stopped bool
+	// Deadlines are for a command that has no config.
+	Deadlines DeadlineRules
 	// Verdicts cover only topics that are held, need a hold now or soon, or wait to be lowered.
 	Verdicts []Verdict
 

@@ -80,6 +80,8 @@ type Replica struct {
 	// OtherBytes is the disk space of indexes, snapshots and the like, which retention.bytes ignores.
 	OtherBytes int64
 
+	// BackDated are some records that are stamped well before an earlier one, in the order of their offsets. They are looked for only under a deadline.
+	BackDated []Stamp
 	// Places locate the offsets that the scan was asked about.
 	Places []Place
 	// Warnings name oddities that change what the broker does, such as a zero-padded time index.

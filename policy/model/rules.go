@@ -47,6 +47,8 @@ type TopicRule struct {
 	// IgnoreGroups are not readers of these topics.
 	IgnoreGroups []string `json:"ignore_groups,omitzero"`
 	Labels       Labels   `json:"labels,omitzero"`
+	// DeleteBy, unless 0, is the greatest age of a record, by its timestamp or its arrival.
+	DeleteBy time.Duration `json:"delete_by,omitzero"`
 	// Each of these is nil where the rule does not allow it.
 	Hold      *HoldRule          `json:"hold,omitzero"`
 	Reclaim   *ReclaimRule       `json:"reclaim,omitzero"`
@@ -155,10 +157,10 @@ func (r Rules) Protects(group string) bool {
 	})
 }
 
-// MayChange reports whether a rule allows writes to the topic's settings.
+// MayChange reports whether a rule allows writes to the topic's settings, or has a deadline for its records.
 func (r Rules) MayChange(topic string) bool {
 	rule, _ := r.RuleFor(topic)
-	return rule.Hold != nil || rule.Retention != nil
+	return rule.Hold != nil || rule.Retention != nil || rule.DeleteBy > 0
 }
 
 // MayHold reports whether a rule allows a hold on the topic.
@@ -228,5 +230,5 @@ func (r TopicRule) Names(group string) bool {
 
 // HasMoreThanHold is true if the rule has any key but its topics and its hold.
 func (r TopicRule) HasMoreThanHold() bool {
-	return r.Reclaim != nil || r.Retention != nil || r.Priority != 0 || r.WarnBefore != 0 || len(r.IgnoreGroups)+len(r.Labels) > 0
+	return r.Reclaim != nil || r.Retention != nil || r.DeleteBy != 0 || r.Priority != 0 || r.WarnBefore != 0 || len(r.IgnoreGroups)+len(r.Labels) > 0
 }

@@ -28,6 +28,9 @@ type Snapshot struct {
 	Offline bool
 	// Daemon marks a look that others will follow, so that a condition can be given time to pass.
 	Daemon bool
+	// SteadyNow, unless zero, is the time of the first look plus the Uptime since. It is what a clock that nobody has set would show.
+	SteadyNow time.Time
+	Uptime    time.Duration
 
 	// Brokers are the live ones.
 	Brokers []int32
@@ -92,8 +95,10 @@ type Topic struct {
 	Inherited          []retention.Settings
 	InheritedIsPartial bool
 	// Refusal is why Kafka would refuse the topic's hold, as a trial has shown.
-	Refusal    string
-	Partitions []Partition
+	Refusal string
+	// TrimRefusal is why Kafka would refuse to delete its records.
+	TrimRefusal string
+	Partitions  []Partition
 }
 
 // Partition is the cluster's view of a partition.
@@ -111,6 +116,8 @@ type Partition struct {
 	HighWatermark int64
 	// Bounds are set where offsets were fetched, and this broker's segments do not have the records.
 	Bounds *bounds.Log
+	// Dates are set at the looks at which its deadline needs them.
+	Dates *Dates
 	// FromAfar is true if its readers are judged although it is not Local.
 	FromAfar bool
 }

@@ -94,6 +94,9 @@ type TopicReport struct {
 	KeepsSeconds units.Quantity[float64] `json:"keeps_seconds"`
 	Rule         retention.DeletionRule  `json:"rule"`
 	Reason       string                  `json:"reason"`
+	// DeleteBySeconds and OldestRecordAgeSeconds are there for a topic with a deadline. The age is that of a first record, by its timestamp or its arrival.
+	DeleteBySeconds        units.Quantity[float64] `json:"delete_by_seconds,omitzero"`
+	OldestRecordAgeSeconds units.Quantity[float64] `json:"oldest_record_age_seconds,omitzero"`
 
 	Replicas             int                     `json:"replicas"`
 	Bytes                int64                   `json:"bytes"`

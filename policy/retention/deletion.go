@@ -26,6 +26,8 @@ const (
 	RuleTime     DeletionRule = "time"
 	// RuleCompaction takes no segment. It is the cleaner's removal of tombstones.
 	RuleCompaction DeletionRule = "compaction"
+	// RuleDeadline is not the broker's. It is retaind's DeleteRecords for a rule's delete_by.
+	RuleDeadline DeletionRule = "delete_by"
 )
 
 // MarshalJSON writes the rule's name, or null.

@@ -64,7 +64,11 @@ func (d *draft) checkTogether() {
 	holds, acts := false, false
 	for index, rule := range d.Rules.Topics {
 		holds = holds || rule.Hold != nil
-		acts = acts || holds || rule.Reclaim != nil || rule.Retention != nil
+		acts = acts || holds || rule.Reclaim != nil || rule.Retention != nil || rule.DeleteBy > 0
+		if rule.DeleteBy > 0 && rule.DeleteBy < 10*d.Rules.Interval {
+			d.found.warn(d.placeOf("rules"), "the delete_by of rules[%d] is less than ten intervals of %s, so a record may outlive it: shorten interval",
+				index, units.ExactDuration(d.Rules.Interval))
+		}
 		if rule.Retention != nil && rule.Retention.Window != nil && rule.Retention.Window.For < 2*d.Rules.Interval {
 			d.found.warn(d.placeOf("rules"), "the lowering_window of rules[%d] is open for less than two intervals of %s, so it may be missed: lengthen it",
 				index, units.ExactDuration(d.Rules.Interval))

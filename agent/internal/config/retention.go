@@ -50,6 +50,25 @@ func limit[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
 	}
 }
 
+// checkDeadline refuses a rule that asks to keep records for longer than it lets them live.
+func checkDeadline(found *findings, at place, rule model.TopicRule) {
+	if rule.DeleteBy == 0 {
+		return
+	}
+	const conflict = "%s is under %s, and no record may outlive it: %s, or raise delete_by"
+	limit := units.ExactDuration(rule.DeleteBy)
+	switch declared := rule.Retention; {
+	case declared == nil:
+	case declared.Time < 0:
+		found.fail(at, conflict, limit, "the declared unlimited time", "declare at most "+limit)
+	case declared.Time > rule.DeleteBy:
+		found.fail(at, conflict, limit, "the declared time "+units.ExactDuration(declared.Time), "lower that")
+	}
+	if rule.Hold != nil && rule.Hold.MaxTime > rule.DeleteBy {
+		found.fail(at, conflict, limit, "the hold's max_time "+units.ExactDuration(rule.Hold.MaxTime), "lower that")
+	}
+}
+
 // warnLowCeilings names the ceilings to which a hold could raise nothing.
 // With topic_bytes that depends on the number of partitions, so plan tells.
 func warnLowCeilings(found *findings, at place, rule model.TopicRule) {

@@ -35,6 +35,7 @@ func readRules(list value) []model.TopicRule {
 			field{"warn_before", duration(&rule.WarnBefore, time.Millisecond)},
 			field{"ignore_groups", func(v value) { rule.IgnoreGroups = globsOf(readGlobs(v, groupGlobProblem)) }},
 			field{"labels", func(v value) { rule.Labels = readLabels(v) }},
+			field{"delete_by", duration(&rule.DeleteBy, time.Second)},
 			field{"hold", func(v value) { rule.Hold = readHold(v) }},
 			field{"reclaim", func(v value) { rule.Reclaim = readReclaim(v) }},
 			field{"retention", func(v value) { rule.Retention = readRetention(v) }},
@@ -42,6 +43,7 @@ func readRules(list value) []model.TopicRule {
 		if len(topics) == 0 && len(item.found.problems) == problems {
 			item.fail(`a rule needs topics, as in topics: ["orders-*"]`)
 		}
+		checkDeadline(item.found, given["delete_by"], rule)
 		warnLowCeilings(item.found, given["hold"], rule)
 		warnShadowed(item.found, earlier, topics)
 		earlier = append(earlier, topics...)

@@ -16,6 +16,7 @@ const everyRuleKey = `rules:
 - topics: ["ord*"]
   priority: -3
   warn_before: 6h
+  delete_by: 30d
   ignore_groups: ["old-*", "a \"b\": #c \\ \e 日本"]
   labels: {team: "pay: ments", "null": "1"}
   reclaim: {min_age: 0s, delete_unread: true}

@@ -20,6 +20,9 @@ import (
 // evidenceLasts is how old the commits behind a deletion may be when it is sent.
 const evidenceLasts = 15 * time.Second
 
+// datesLast is how old the look behind a deadline's deletion may be. It rests on no reader, so a slow coordinator must not stop it.
+const datesLast = 2 * time.Minute
+
 // ErrOvertaken means that the topic or the ledger changed after the plan was
 // made. Nothing was written, and the next plan starts from the new facts.
 var ErrOvertaken = errors.New("the plan is out of date")
@@ -58,7 +61,7 @@ type Order struct {
 func (e *Enforcer) Apply(ctx context.Context, order Order) error {
 	var err error
 	switch {
-	case order.Kind == model.ActionReclaim:
+	case order.Kind == model.ActionReclaim, order.Kind == model.ActionExpire:
 		return e.reclaim(ctx, order)
 	case order.Intent.Generation > 0:
 		return e.change(ctx, order)
@@ -178,7 +181,10 @@ func (e *Enforcer) lastCheck(order Order) error {
 	if !order.ByHand && slices.ContainsFunc(e.Ledger.Freezes(), order.isStoppedBy) {
 		return fmt.Errorf("%w: somebody has just frozen the topic", ErrOvertaken)
 	}
-	if !order.Deletes && order.Kind != model.ActionShed {
+	if order.Kind == model.ActionExpire && e.Clock.Elapsed()-order.View.BeganAt > datesLast {
+		return fmt.Errorf("%w: the offsets behind it are over %s old", ErrOvertaken, datesLast)
+	}
+	if order.Kind == model.ActionExpire || (!order.Deletes && order.Kind != model.ActionShed) {
 		return nil
 	}
 	for _, pin := range e.Ledger.Pins() {

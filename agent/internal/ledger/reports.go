@@ -15,14 +15,20 @@ import (
 
 type reportRecord struct {
 	// ID is negative for an agent with no disk.
-	ID         model.AgentID   `json:"broker_id"`
-	Agent      string          `json:"agent_version"`
-	Rules      string          `json:"rules"`
-	IntervalMs int64           `json:"interval_ms"`
-	At         time.Time       `json:"at"`
-	Blind      bool            `json:"blind,omitempty"`
-	Stopped    bool            `json:"stopped,omitempty"`
-	Verdicts   []verdictRecord `json:"verdicts,omitempty"`
+	ID         model.AgentID    `json:"broker_id"`
+	Agent      string           `json:"agent_version"`
+	Rules      string           `json:"rules"`
+	IntervalMs int64            `json:"interval_ms"`
+	At         time.Time        `json:"at"`
+	Blind      bool             `json:"blind,omitempty"`
+	Stopped    bool             `json:"stopped,omitempty"`
+	Verdicts   []verdictRecord  `json:"verdicts,omitempty"`
+	Deadlines  []deadlineRecord `json:"deadlines,omitempty"`
+}
+
+type deadlineRecord struct {
+	Topics     []string `json:"topics"`
+	DeleteByMs int64    `json:"delete_by_ms,omitempty"`
 }
 
 type verdictRecord struct {
@@ -95,6 +101,9 @@ func (l *Ledger) Announce(ctx context.Context, report model.AgentReport) error {
 		ID: report.ID, Agent: report.Version, Rules: report.Rules, IntervalMs: report.Interval.Milliseconds(),
 		At: report.At, Blind: report.Blind, Stopped: report.Stopped,
 	}
+	for _, rule := range report.Deadlines {
+		record.Deadlines = append(record.Deadlines, deadlineRecord{rule.Topics, rule.DeleteBy.Milliseconds()})
+	}
 	for _, v := range report.Verdicts {
 		record.Verdicts = append(record.Verdicts, verdictRecord{
 			Topic: v.Topic, TopicID: v.TopicID, Generation: v.Generation, Raised: v.Raised, Wants: v.Wants, Claims: claimRecords(v.Claims),
@@ -110,6 +119,9 @@ func (r reportRecord) report() model.AgentReport {
 	report := model.AgentReport{
 		ID: r.ID, Version: r.Agent, Rules: r.Rules, Interval: time.Duration(r.IntervalMs) * time.Millisecond,
 		At: r.At, Blind: r.Blind, Stopped: r.Stopped,
+	}
+	for _, rule := range r.Deadlines {
+		report.Deadlines = append(report.Deadlines, model.DeadlineRule{Topics: rule.Topics, DeleteBy: time.Duration(max(0, rule.DeleteByMs)) * time.Millisecond})
 	}
 	for _, v := range r.Verdicts {
 		report.Verdicts = append(report.Verdicts, model.Verdict{

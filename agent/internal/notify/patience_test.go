@@ -242,6 +242,7 @@ func TestWaitsAreThoseOfTheAlerts(t *testing.T) {
 		"RetaindHoldReverted": {Kind: report.IncidentReverted}, "RetaindNoCeiling": {Kind: report.IncidentNoCeiling},
 		"RetaindReleaseBlocked": {Kind: report.IncidentReleaseBlocked}, "RetaindOutsideChange": {Kind: report.IncidentOutsideChange},
 		"RetaindCannotAct": {Kind: report.IncidentCannotAct}, "RetaindBlind": {Kind: report.IncidentBlind},
+		"RetaindDeadlineAtRisk":   {Kind: report.IncidentDeadline},
 		"RetaindLedgerFragile":    {Kind: report.IncidentLedgerFragile},
 		"RetaindLedgerUnreadable": {Kind: report.IncidentReleaseBlocked, Topic: model.LedgerTopic},
 	}

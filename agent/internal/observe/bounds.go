@@ -188,6 +188,7 @@ func (o *Observer) aimFor(view *View, name string) bounds.Aim {
 			}
 		}
 	}
+	limits.Ms = view.DeadlinesUnder(o.Config.Rules).Of(name).CapMs(limits.Ms)
 	return bounds.Aim{Limits: limits, Horizon: cmp.Or(rule.WarnBefore, o.Config.Rules.WarnBefore)}
 }
 

@@ -50,6 +50,7 @@ type Observer struct {
 	sources     source.Set
 	knownGroups map[string]knownGroup
 	trials      trials
+	deadlines   deadlines
 	// brokers has what each last said of its settings.
 	brokers map[int32]brokerSettings
 	// fromAfar is what [Observer.Bound] has found so far.
@@ -126,6 +127,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	})
 	if request.ForHolds {
 		o.tryHolds(ctx, &view)
+		o.tryTrims(ctx, &view)
 	}
 	o.judgeFromAfar(&view, request)
 
@@ -137,12 +139,14 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	addOffsets(&view, starts, o.Kafka.HighWatermarks(ctx, asked))
 
 	wanted := positions(view.Snapshot, len(asked))
+	o.watchStamps()
 	view.LogDirs = o.Scanner.Scan(ctx, wanted)
 	model.AddTierState(view.Topics, view.LogDirs)
 	o.addBounds(ctx, &view, asked, wanted, request.Past.Bounds)
 	o.noteHiddenTopics(ctx, &view)
 	noteAbsentBrokers(&view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
+	o.dateForDeadlines(ctx, &view, request.Past)
 	if len(cluster.Brokers) > 1 && !view.WholeCluster {
 		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d, which --cluster adds", view.Asked))
 	}
@@ -153,6 +157,7 @@ func (o *Observer) lookAtDisksOnly(ctx context.Context, view View, problem strin
 	view.Problems = []string{problem}
 	o.copyLedger(&view)
 	view.LogDirs = o.Scanner.Scan(ctx, nil)
+	o.readClock(&view)
 	return view
 }
 

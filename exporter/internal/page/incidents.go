@@ -66,6 +66,8 @@ func (i incident) remedy() remedy {
 		return remedy{"Put the hold's values in the system that manages the topic. Then, if retaind has stopped retaking:", commandOn("thaw", i.Topic), "RetaindHoldReverted"}
 	case report.IncidentShed:
 		return remedy{"Add space or speed the readers up. Do not pin the topic until there is room.", "retaind history --topic " + topic, "RetaindHoldShed"}
+	case report.IncidentDeadline:
+		return remedy{"Remove what keeps retaind from deleting, or mend the producer's timestamps. See what is due:", "retaind plan", "RetaindDeadlineAtRisk"}
 	case report.IncidentDiskFilling:
 		return remedy{"Grow the volume, stop a runaway producer, or free space with retaind reclaim. Never remove segment files under a running broker.", "retaind disk", "RetaindDiskFilling"}
 	case report.IncidentDiskReserve:

@@ -169,7 +169,7 @@ func severityTone(severity report.Severity) tone {
 // eventTone gives none to a closed incident: a warning also closes by coming true.
 func eventTone(event report.Event) tone {
 	switch event.Kind {
-	case "loss", "write_failed", string(model.ActionShed), string(model.ActionReclaim):
+	case "loss", "write_failed", string(model.ActionShed), string(model.ActionReclaim), string(model.ActionExpire):
 		return toneBad
 	case "skip", "incident_opened", string(model.ActionTighten), string(model.ActionFreeze):
 		return toneWarn

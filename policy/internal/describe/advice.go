@@ -38,6 +38,8 @@ func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers
 	case group.HasLeft:
 		advice.Steps = []string{fmt.Sprintf("None of its members reads %s any more. If that is meant, delete its commits there: "+
 			"kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group %s --topic %[1]s --delete-offsets", t.Name, units.ShellWord(group.Name))}
+	case worst.Loss.Rule == retention.RuleDeadline || t.Readers.Expiry.HasTaken(worst.Partition.ID):
+		advice.Steps = append(advice.Steps, "No hold or pin keeps a record past "+deleteBy(t.Deadline.DeleteBy)+".")
 	case worst.Loss.Rule == retention.RuleCompaction:
 		advice.Steps = append(advice.Steps, "No hold keeps tombstones. Raise the topic's delete.retention.ms, or rebuild the group's state from the log start.")
 	default:
@@ -114,6 +116,9 @@ func (d *Draft) holdStep(t *demand.Topic, group *readers.Group, willHold bool) (
 		// The first match wins, so the new rule must not take anything from the one it hides.
 		rule.MaxTime, rule.MaxPartitionBytes = max(rule.MaxTime, hidden.MaxTime), max(rule.MaxPartitionBytes, hidden.MaxPartitionBytes)
 		rule.Groups, rule.GiveUpAfter = slices.Clone(hidden.Groups), hidden.GiveUpAfter
+	}
+	if t.Deadline.Least > 0 {
+		rule.MaxTime = min(rule.MaxTime, t.Deadline.Least)
 	}
 	fit := "this broker's disk can take"
 	switch {

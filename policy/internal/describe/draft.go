@@ -90,6 +90,7 @@ func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Ti
 	d.pageForHold(t, decision, timers)
 	d.addRule(t, decision)
 	d.addRetention(t.Topic)
+	d.addDeadline(t)
 	if t.Refusal != "" {
 		d.refused = append(d.refused, t.Topic)
 	}

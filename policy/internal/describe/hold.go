@@ -97,6 +97,9 @@ func (d *Draft) addRule(t *demand.Topic, decision hold.Decision) {
 	if rule.Hold != nil {
 		row.Note = cmp.Or(row.Note, unbounded(t.Unbounded))
 	}
+	if note := deadlineNote(t); note != "" {
+		row.Note = note + prefixed("; ", row.Note)
+	}
 	for _, disk := range d.disks {
 		if rule.Hold != nil && t.MayChange() && disk.Share(t.Name) != nil {
 			row.WorstCase = append(row.WorstCase, disk.WorstCase(t.Status))

@@ -110,6 +110,8 @@ func future(t *demand.Topic, o *readers.Outlook) string {
 		return "if it stops, a tombstone that it has not read can go " + when(o, o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Settings)
 	case o.Loss.Rule == retention.RuleCompaction && isComing:
 		return "can miss a key's deletion " + when(o, seconds) + ", as the cleaner removes tombstones by " + by(o.Loss.Rule, o.Loss.Limit)
+	case !isComing && o.InForce.Rule == retention.RuleDeadline:
+		return "if it stops, its next record can go " + when(o, o.InForce.Seconds) + " by " + deleteBy(t.Deadline.DeleteBy)
 	case !isComing:
 		return "if it stops, its next record can go " + when(o, o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Labelled(t.Settings))
 	}
@@ -167,6 +169,8 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 		deletedBy = byRule(retention.RuleTime, t.Settings)
 	case readers.ByHandOrOldLimit:
 		deletedBy = "DeleteRecords, or a limit that has since been raised"
+	case readers.ByDeadline:
+		deletedBy = deleteBy(t.Deadline.DeleteBy)
 	case readers.ByUnknown:
 	}
 	const old = "its commit was already below the log start when first seen"

@@ -24,6 +24,7 @@ func RuleYAML(rule model.TopicRule) string {
 	if reclaim := rule.Reclaim; reclaim != nil {
 		keys.add("reclaim", reclaimKeys(reclaim).inline())
 	}
+	keys.addDuration("delete_by", rule.DeleteBy)
 	if rule.Priority != 0 {
 		keys.add("priority", strconv.Itoa(rule.Priority))
 	}

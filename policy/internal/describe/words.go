@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/model"
@@ -25,6 +26,9 @@ func limit(key string, l retention.Limit) string {
 func by(rule retention.DeletionRule, l retention.Limit) string {
 	if rule == retention.RuleLogStart {
 		return "the log start offset"
+	}
+	if rule == retention.RuleDeadline {
+		return deleteBy(time.Duration(l.Value) * time.Millisecond)
 	}
 	return limit(rule.Key(), l)
 }

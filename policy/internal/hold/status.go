@@ -218,6 +218,9 @@ func (s *Status) findCeiling(rules []*model.HoldRule) {
 			ceilings = append(ceilings, pin.CeilingOf(key))
 		}
 		target, current := slices.MaxFunc(ceilings, retention.Compare), *s.Settings.Limit(key)
+		if key == retention.KeyMs {
+			target = s.Deadline.CapMs(target)
+		}
 		*s.allowed.Of(key) = target
 		if target != 0 && target != current.Value && !s.Lowers(key, current, target) {
 			*s.Ceiling.Limit(key) = retention.Limit{Value: target, Override: true, Origin: retention.OriginCeiling}

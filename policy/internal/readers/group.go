@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/retaind/retaind/policy/internal/deadline"
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/internal/scene"
@@ -16,6 +17,8 @@ import (
 // Topic is a topic with its readers.
 type Topic struct {
 	*hold.Status
+	// Expiry is nil for a topic with no deadline, and for one that is only listed.
+	Expiry *deadline.Topic
 	Groups []*Group
 	// Absent names a group that has only just dropped out of the group list.
 	Absent string

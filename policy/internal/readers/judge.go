@@ -100,6 +100,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	if tombstones := t.tombstoneLoss(&o); tombstones.Seconds < o.Loss.Seconds {
 		o.Loss = Ending{Fate: tombstones, Limit: t.Settings.TombstoneMs, limits: o.Loss.limits}
 	}
+	t.withDeadline(&o)
 	row.MarginSeconds, row.Rule = units.TimeUntil(o.InForce.Seconds), o.InForce.Rule
 
 	loss, isKnown := t.bySizeMeasured(&o)
@@ -119,7 +120,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	case isSoon && row.Pace == report.PaceUnknown && o.InForce.Seconds > 0 && !r.IsBystander:
 		row.LossInSeconds = units.Quantity[float64]{}
 	case isSoon || r.IsBystander:
-		row.State, row.NeededOffsetsPerSecond = report.StateAtRisk, units.TimeUntil(o.neededPace())
+		row.State, row.NeededOffsetsPerSecond = report.StateAtRisk, units.TimeUntil(t.neededPace(&o))
 	case (r.NeedsHold || r.Group.Pin != nil) && t.IsRaised():
 		row.State = report.StateHeld
 	default:
@@ -155,6 +156,9 @@ func (t *Topic) isNearLoss(r *Reader) bool {
 	}
 	limits := t.Baseline.Limits()
 	margin := forecast.Sooner(hoping(r.Timeline.Cautious(limits)).Margin(r.Position), t.tombstoneMargin(r))
+	if due := t.deadlineMargin(r); due.Seconds < margin.Seconds {
+		margin, limits = due, retention.Limits{Ms: t.Expiry.KeptMs, Bytes: -1}
+	}
 	return r.IsLost || margin.Seconds < t.warnSeconds(r, Ending{Fate: margin, Limit: t.Settings.TombstoneMs, limits: limits})
 }
 

@@ -30,6 +30,7 @@ const (
 	BySize
 	ByTime
 	ByHandOrOldLimit
+	ByDeadline
 )
 
 // noteMisses adds what the reader has missed to the topic's losses. It returns the skip that is still news,
@@ -54,7 +55,8 @@ func (t *Topic) noteMisses(r *Reader, past forecast.Progress, look forecast.Sigh
 	}
 
 	// Where a rule reclaims, the log start follows the commits closely.
-	isSuspect := !r.IsLost && t.TopicRule.Reclaim == nil && t.wasOvertaken(r, past, look) && past.SeemsToHaveReset(look, interval)
+	mayBeReclaimed := t.TopicRule.Reclaim != nil && !t.Expiry.HasTaken(r.Partition.ID)
+	isSuspect := !r.IsLost && !mayBeReclaimed && t.wasOvertaken(r, past, look) && past.SeemsToHaveReset(look, interval)
 	if isSuspect {
 		suspected = &forecast.Skip{FromOffset: max(past.Position, past.StartOffset), ToOffset: look.Start, AtMs: look.AtMs}
 	}
@@ -86,7 +88,10 @@ func (t *Topic) seenLoss(r *Reader, past forecast.Progress, look forecast.Sighti
 
 // wasOvertaken is true if retention has passed a reader's last position further than its pace explains.
 func (t *Topic) wasOvertaken(r *Reader, past forecast.Progress, look forecast.Sighting) bool {
-	return past.IsFollowedBy(look) && past.OvertakenUnseen(look, t.Scene.Rules.Interval) && !r.startWasSetByHand() && !t.wasReclaimedBehind(r, past)
+	if !past.IsFollowedBy(look) || !past.OvertakenUnseen(look, t.Scene.Rules.Interval) {
+		return false
+	}
+	return t.Expiry.HasTaken(r.Partition.ID) || (!r.startWasSetByHand() && !t.wasReclaimedBehind(r, past))
 }
 
 func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOffset int64) Loss {
@@ -177,6 +182,8 @@ func (t *Topic) deleter(r *Reader) Deleter {
 	switch limits := t.Settings.Limits(); {
 	case !t.HasSettings() || r.Timeline == nil:
 		return ByUnknown
+	case t.Expiry.HasTaken(r.Partition.ID):
+		return ByDeadline
 	case r.startWasSetByHand():
 		return ByHand
 	case r.isAtSizeLimit(limits) && !r.Timeline.SizeBytes().IsUnknown():

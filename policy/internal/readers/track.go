@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/retaind/retaind/policy/internal/deadline"
 	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/model"
@@ -23,8 +24,9 @@ type Record struct {
 }
 
 // Track returns the topic with each reader brought up to date and judged under the baseline.
-func (d Directory) Track(status *hold.Status, past Memory, record Record) *Topic {
+func (d Directory) Track(status *hold.Status, expiry *deadline.Topic, past Memory, record Record) *Topic {
 	t := d.List(status, past)
+	t.Expiry = expiry
 	for _, group := range t.Groups {
 		t.trackGroup(group, record.Losses)
 		for _, reader := range group.Readers {

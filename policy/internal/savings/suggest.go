@@ -83,6 +83,9 @@ func Suggest(status *hold.Status, m Memory, cuts Cuts) *Topic {
 			t.Keeps = forecast.Sooner(t.Keeps, timeline.Likely(t.Baseline.Limits()).Keeps())
 		}
 	}
+	if limit := t.Deadline.Least; limit > 0 {
+		t.Keeps = forecast.Sooner(t.Keeps, forecast.Fate{Seconds: limit.Seconds(), Rule: retention.RuleDeadline})
+	}
 	enough := t.enoughFor(t.NeedsSeconds.Or(0))
 	if t.Verdict = t.judge(m, enough); t.Verdict == Shorter {
 		t.Suggested, t.NewRule = enough, t.ruleFor(enough)
@@ -155,6 +158,9 @@ func (t *Topic) ruleFor(suggested time.Duration) model.TopicRule {
 	rule := t.TopicRule
 	declared, held := *cmp.Or(rule.Retention, &model.DeclaredRetention{}), *cmp.Or(rule.Hold, &model.HoldRule{})
 	held.MaxTime = max(held.MaxTime, t.Today(), declared.Time)
+	if t.Deadline.Least > 0 {
+		held.MaxTime = min(held.MaxTime, t.Deadline.Least)
+	}
 	declared.Time = suggested
 	// Today every group has the old retention, also one that comes later. Names stay, as they overrule ignore_groups.
 	if !slices.Contains(held.Groups, "*") {

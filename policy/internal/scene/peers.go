@@ -94,5 +94,5 @@ func (t *Topic) FreshVerdicts() []Verdict {
 // Announcement is this agent's report, still without verdicts.
 func (s *Scene) Announcement() model.AgentReport {
 	isBlind := slices.ContainsFunc(s.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
-	return model.AgentReport{ID: s.Peers.Self, Rules: s.Peers.Fingerprint, Interval: s.Rules.Interval, At: s.Now, Blind: isBlind, Witnessed: true}
+	return model.AgentReport{ID: s.Peers.Self, Rules: s.Peers.Fingerprint, Interval: s.Rules.Interval, At: s.Now, Blind: isBlind, Deadlines: s.Rules.Deadlines(), Witnessed: true}
 }

@@ -26,7 +26,8 @@ type Scene struct {
 	// LivePins are those in force. ExpiredPins are to be erased, which no freeze forbids.
 	LivePins, ExpiredPins []model.Pin
 
-	topics map[string]*Topic
+	topics    map[string]*Topic
+	deadlines model.Deadlines
 }
 
 // Memory is what the scene keeps of a topic from look to look.
@@ -44,6 +45,7 @@ type Memory struct {
 func Gather(snapshot model.Snapshot, rules model.Rules, now time.Time, past map[string]Memory) (*Scene, []*Topic) {
 	s := &Scene{Snapshot: snapshot, Rules: rules, Now: now, NowMs: now.UnixMilli(), topics: map[string]*Topic{}}
 	s.Peers = s.findPeers()
+	s.deadlines = s.DeadlinesUnder(rules)
 	for name, topic := range snapshot.Topics {
 		s.addTopic(name, topic, past[name])
 	}

@@ -19,6 +19,7 @@ type Topic struct {
 	// TopicRule is empty, and RuleIndex negative, if none matches.
 	TopicRule model.TopicRule
 	RuleIndex int
+	Deadline  model.Deadline
 	Pins      []model.Pin
 	// Frozen is the topic's or the cluster's freeze, if any. StandsStill is true under a person's, which stops every write.
 	Frozen      *model.Freeze
@@ -41,6 +42,7 @@ func (s *Scene) addTopic(name string, topic model.Topic, past Memory) {
 	t.Measured.ID = cmp.Or(topic.ID, t.past.ID)
 	t.Measured.Partitions = cmp.Or(len(topic.Partitions), t.past.Partitions)
 	t.TopicRule, t.RuleIndex = s.Rules.RuleFor(name)
+	t.Deadline = s.deadlines.Of(name)
 	t.StandsStill = slices.ContainsFunc(s.Freezes, func(freeze model.Freeze) bool { return freeze.Covers(name) && !freeze.Outside })
 	if !slices.ContainsFunc(t.Partitions, func(partition model.Partition) bool { return partition.Local }) {
 		// This broker's defaults mean nothing to a topic with no replica here.

@@ -30,7 +30,7 @@ func scope(topic string) string {
 
 func actionTone(kind model.ActionKind) tone {
 	switch kind {
-	case model.ActionShed, model.ActionReclaim:
+	case model.ActionShed, model.ActionReclaim, model.ActionExpire:
 		return red
 	case model.ActionTighten, model.ActionFreeze:
 		return yellow

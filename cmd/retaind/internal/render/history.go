@@ -17,7 +17,7 @@ func (p *Page) History(events []report.Event) {
 			continue
 		}
 		p.detail("why: ", event.Reason)
-		if event.Kind == string(model.ActionReclaim) {
+		if event.Kind == string(model.ActionReclaim) || event.Kind == string(model.ActionExpire) {
 			event.Undo = "none; deleted records cannot be brought back"
 		}
 		p.detail("undo: ", event.Undo)

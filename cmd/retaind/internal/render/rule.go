@@ -19,6 +19,7 @@ type understoodRule struct {
 	Retention *understoodRetention `json:"retention"`
 	// WarnBeforeSeconds is null unless the rule has its own.
 	WarnBeforeSeconds units.Quantity[float64] `json:"warn_before_seconds"`
+	DeleteBySeconds   units.Quantity[float64] `json:"delete_by_seconds,omitzero"`
 	IgnoreGroups      []string                `json:"ignore_groups,omitempty"`
 	Labels            model.Labels            `json:"labels,omitempty"`
 }
@@ -52,6 +53,7 @@ type understoodWindow struct {
 func understandRule(rule model.TopicRule, now time.Time) understoodRule {
 	understood := understoodRule{Topics: rule.Topics, Priority: rule.Priority, IgnoreGroups: rule.IgnoreGroups, Labels: rule.Labels}
 	understood.WarnBeforeSeconds = ifSet(rule.WarnBefore.Seconds())
+	understood.DeleteBySeconds = ifSet(rule.DeleteBy.Seconds())
 	if hold := rule.Hold; hold != nil {
 		understood.Hold = &understoodHold{hold.Groups, ifSet(hold.MaxTime.Seconds()), ifSet(hold.MaxPartitionBytes), hold.Patience().Seconds()}
 	}
@@ -79,7 +81,7 @@ func ifSet[T int64 | float64](limit T) units.Quantity[T] {
 
 func (p *Page) rule(index int, rule model.TopicRule, now time.Time) {
 	title := fmt.Sprintf("rules[%d] %s", index, names(rule.Topics))
-	if rule.Hold == nil && rule.Reclaim == nil && rule.Retention == nil {
+	if rule.Hold == nil && rule.Reclaim == nil && rule.Retention == nil && rule.DeleteBy == 0 {
 		p.detail("", title+": observed, and changed only for a pin")
 	} else {
 		p.detail("", fmt.Sprintf("%s, priority %d", title, rule.Priority))
@@ -107,6 +109,9 @@ func (p *Page) rule(index int, rule model.TopicRule, now time.Time) {
 		}
 		p.detail("  hold: ", "for "+names(hold.Groups)+"; "+givesUp)
 		p.detail("    ", fmt.Sprintf("retention.ms %s, retention.bytes %s", age, bytes))
+	}
+	if rule.DeleteBy > 0 {
+		p.detail("  delete_by: ", "every record is deleted before it is "+units.ExactDuration(rule.DeleteBy)+" old, read or UNREAD, whatever holds or pins it")
 	}
 	if rule.Reclaim != nil {
 		p.detail("  reclaim: ", reclaimTerms(*rule.Reclaim))

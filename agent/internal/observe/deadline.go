@@ -1,0 +1,108 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/retaind/retaind/agent/internal/kafka"
+	"github.com/retaind/retaind/disk"
+	"github.com/retaind/retaind/policy"
+	"github.com/retaind/retaind/policy/model"
+)
+
+// trimTrialLasts is how long the right to delete a topic's records counts as proved.
+const trimTrialLasts = time.Hour
+
+// deadlines is what an observer keeps for delete_by.
+type deadlines struct {
+	// startedAt and startElapsed are the two clocks at the first look.
+	startedAt    time.Time
+	startElapsed time.Duration
+	// provedAt holds when each topic's trial last passed.
+	provedAt map[string]time.Duration
+}
+
+// StampWatcher is a [Scanner] that can read records; see disk.Scanner.
+type StampWatcher interface {
+	WatchStamps(tolerance disk.StampTolerance)
+}
+
+// watchStamps has the scanner look for back-dated records on the topics with a deadline.
+func (o *Observer) watchStamps() {
+	var tolerance disk.StampTolerance
+	if rules := o.Config.Rules; len(rules.Deadlines()) > 0 {
+		tolerance = func(topic string) time.Duration {
+			rule, _ := rules.RuleFor(topic)
+			return rule.DeleteBy / model.DeadlineSteps
+		}
+	}
+	if watcher, canRead := o.Scanner.(StampWatcher); canRead {
+		watcher.WatchStamps(tolerance)
+	}
+}
+
+// readClock gives the view a time that no change to the host's clock has moved.
+func (o *Observer) readClock(view *View) {
+	d := &o.deadlines
+	if d.startedAt.IsZero() {
+		d.startedAt, d.startElapsed = o.Clock.Now().Round(0), o.Clock.Elapsed()
+	}
+	view.Uptime = o.Clock.Elapsed() - d.startElapsed
+	view.SteadyNow = d.startedAt.Add(view.Uptime)
+}
+
+// dateForDeadlines makes the look-ups by time that delete_by needs. A request can name each partition only once.
+func (o *Observer) dateForDeadlines(ctx context.Context, view *View, past policy.Memory) {
+	o.readClock(view)
+	defer o.readClock(view)
+	open := past.Inquiries(&view.Snapshot, o.Config.Rules, o.Clock.Now())
+	for len(open) > 0 {
+		questions := make(map[model.TopicPartition]int64, len(open))
+		for _, q := range open {
+			questions[q.TopicPartition], _ = q.Question()
+		}
+		answers := o.Kafka.OffsetsAt(ctx, questions)
+		open = slices.DeleteFunc(open, func(q *policy.Inquiry) bool {
+			if answer := answers[q.TopicPartition]; answer.Err != nil {
+				q.Fail(q.String() + " cannot be dated: " + answer.Err.Error())
+			} else {
+				q.Learn(model.Stamp{Offset: answer.Offset, TimestampMs: answer.TimestampMs})
+			}
+			_, isNeeded := q.Question()
+			return !isNeeded
+		})
+	}
+}
+
+// tryTrims finds a missing ACL long before a record is due. DeleteRecords up to offset 0 deletes nothing.
+func (o *Observer) tryTrims(ctx context.Context, view *View) {
+	if !o.Daemon || !o.Config.Enforce || len(o.Config.Rules.Deadlines()) == 0 {
+		return
+	}
+	now, trials, provedAt := o.Clock.Elapsed(), map[model.TopicPartition]int64{}, map[string]time.Duration{}
+	for name, topic := range view.Topics {
+		if at, isProved := o.deadlines.provedAt[name]; isProved && now-at < trimTrialLasts {
+			provedAt[name] = at
+			continue
+		}
+		rule, _ := o.Config.Rules.RuleFor(name)
+		isFrozen := slices.ContainsFunc(view.Freezes, func(freeze model.Freeze) bool { return freeze.Covers(name) })
+		if rule.DeleteBy > 0 && !isFrozen && len(topic.Partitions) > 0 && topic.HasSettings() && topic.BarToAllButHolds() == model.NoBar {
+			trials[model.TopicPartition{Topic: name, Partition: topic.Partitions[0].ID}] = 0
+		}
+	}
+	o.deadlines.provedAt = provedAt
+	if len(trials) == 0 {
+		return
+	}
+	for key, err := range o.Kafka.DeleteRecords(ctx, trials) {
+		if topic := view.Topics[key.Topic]; errors.Is(err, kafka.ErrDenied) {
+			topic.TrimRefusal = err.Error()
+			view.Topics[key.Topic] = topic
+		} else {
+			provedAt[key.Topic] = now
+		}
+	}
+}
