@@ -141,7 +141,6 @@ func noRecordOutlivesDeleteBy(t *testing.T, hasDisk bool) {
 	if age := d.metric(`retaind_topic_oldest_record_age_seconds{topic="` + barred.topic + `"}`); age == "" || age == "0" {
 		t.Errorf("the oldest record's age is %q", age)
 	}
-	t.Log(d.ask("history", "--topic", held.topic).exits(0).stdout)
 }
 
 // After a trim past a future timestamp Kafka finds no record by time, although young ones follow.
@@ -170,7 +169,7 @@ func TestDeleteBySparesWhatALookUpMisses(t *testing.T) {
 	noDisk := saveText(t, filepath.Join(t.TempDir(), "retaind.yaml"), fmt.Sprintf("kafka: {bootstrap: [%q]}\nlisten: 127.0.0.1:0\nstate_dir: %q\n%s", broker.Address, t.TempDir(), rules))
 	for _, path := range []string{noDisk, agentConfig{more: rules}.write(t, broker)} {
 		plan := retaind(t, "plan", "--config", path)
-		plan.says("delete_by "+topic, fmt.Sprintf("offsets 1 to %d", perSegment-1), "behind loses", "sooner than retention.ms=30d")
+		plan.says("delete_by "+topic, fmt.Sprintf("offsets 1-%d", perSegment-1), "behind loses", "sooner than retention.ms=30d")
 		t.Log(plan.stdout)
 	}
 }

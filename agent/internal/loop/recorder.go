@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -136,6 +137,11 @@ func (r *recorder) logBundle(bundle []journal.Entry) {
 	for _, change := range entry.Changes {
 		add(change.Key, strings.TrimPrefix(change.String(), change.Key+" "))
 	}
+	var ranges []string
+	for _, trim := range entry.Trims {
+		ranges = append(ranges, fmt.Sprintf("%d:%d-%d", trim.Partition, trim.FromOffset, trim.ToOffset-1))
+	}
+	add("offsets", strings.Join(ranges, ","))
 	if entry.Loss != nil {
 		attributes = append(attributes, lossAttributes(bundle)...)
 	}

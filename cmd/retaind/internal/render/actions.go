@@ -65,8 +65,12 @@ func (p *Page) trims(trims []model.Trim) {
 		losses := each(trim.Losses, func(loss model.PreviewLoss) string {
 			return units.Text(loss.Name) + " loses " + units.CountedOffsets(loss.FromOffset, loss.ToOffset)
 		})
+		size := "-" // only whole segments count, and only with a disk
+		if trim.Bytes > 0 {
+			size = units.FormatBytes(trim.Bytes)
+		}
 		rows = append(rows, red.when(len(losses) > 0).row(
-			units.Text(trim.String()), units.FormatBytes(trim.Bytes), "offsets "+units.Offsets(trim.FromOffset, trim.ToOffset),
+			units.Text(trim.String()), size, "offsets "+units.Offsets(trim.FromOffset, trim.ToOffset),
 			cmp.Or(strings.Join(losses, "; "), "no known reader loses data")))
 	}
 	p.table("  ", nil, rows)
