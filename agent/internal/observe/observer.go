@@ -148,7 +148,7 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
 	o.dateForDeadlines(ctx, &view, request.Past)
 	if len(cluster.Brokers) > 1 && !view.WholeCluster {
-		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d, which --cluster adds", view.Asked))
+		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d, which `retaind status --cluster` adds", view.Asked))
 	}
 	return view, nil
 }

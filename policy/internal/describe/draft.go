@@ -209,6 +209,7 @@ func (d *Draft) addRetention(t *scene.Topic) {
 func agents(s *scene.Scene) []report.AgentStatus {
 	rows, hasWriter := []report.AgentStatus{}, false
 	hasClusterAgent := slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return agent.ID.CoversCluster() && agent.IsFresh(s.Rules.Interval) })
+	hasSidecars := slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return !agent.ID.CoversCluster() })
 	for _, agent := range s.Peers.Reports {
 		row := report.AgentStatus{
 			Name: agent.ID.String(), BrokerID: int32(max(agent.ID, model.Nobody)), State: report.AgentFresh, Version: agent.Version,
@@ -225,10 +226,12 @@ func agents(s *scene.Scene) []report.AgentStatus {
 		if hasClusterAgent && !row.IsReporting() && (agent.ID.CoversCluster() || agent.Stopped) {
 			continue // it has been replaced, as a pod is
 		}
+		if hasSidecars && agent.ID.CoversCluster() && agent.Stopped {
+			continue // a broker that this leaves uncovered has its own row
+		}
 		row.Writer = row.IsReporting() && !hasWriter
 		rows, hasWriter = append(rows, row), hasWriter || row.Writer
 	}
-	hasSidecars := slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return !agent.ID.CoversCluster() })
 	for _, id := range s.Brokers {
 		sidecar := model.AgentID(id)
 		if hasSidecars && !hasClusterAgent && !slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool { return agent.ID == sidecar }) {
