@@ -36,7 +36,7 @@ type Check struct {
 	ID string `json:"check"`
 	// Severities are those that its findings can have, worst first.
 	Severities []Severity `json:"severities"`
-	// Summary says when it fires, in one line of Markdown for the manual.
+	// Summary says when it fires, in one line of Markdown. The manual has its first sentence.
 	Summary string `json:"summary"`
 	// Why says why that matters, for findings that do not say so themselves.
 	Why string `json:"-"`

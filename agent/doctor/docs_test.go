@@ -21,13 +21,11 @@ func listOfChecks() string {
 	for _, check := range Checks() {
 		if FamilyOf(check.ID) != family {
 			family = FamilyOf(check.ID)
-			fmt.Fprintf(&list, "\n### %s\n\n| Check | Severity | Fires when |\n|---|---|---|\n", family)
+			fmt.Fprintf(&list, "\n### %s\n\n", family)
 		}
-		var names []string
-		for _, severity := range check.Severities {
-			names = append(names, string(severity))
-		}
-		fmt.Fprintf(&list, "| `%s` | %s | %s |\n", check.ID, strings.Join(names, ", "), check.Summary)
+		// Later sentences grade the finding, and are left to doctor --list.
+		firesWhen, _, _ := strings.Cut(check.Summary, ". ")
+		fmt.Fprintf(&list, "- `%s`: %s.\n", check.ID, strings.TrimSuffix(firesWhen, "."))
 	}
 	return list.String()
 }

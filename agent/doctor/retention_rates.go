@@ -33,7 +33,7 @@ var rateChecks = []Check{{
 	Why:     "A backfill or a burst passes the size limit long before the time is up, and Kafka then deletes what consumers have not read.",
 }, {
 	ID: "retention.disk-worst-case", Severities: severities, Needs: onUsage, Run: diskWorstCase,
-	Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay: critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
+	Summary: "The local replicas can outgrow a disk, each with its limit, a segment, and the inflow over the check interval and delete delay. Critical at their usual rates, or within `warn_before` at the present one; a warning if their size limits allow it; else info.",
 	Why:     "No Kafka setting limits a disk. When one fills, the broker takes the log dir offline or stops, and retention no longer runs there.",
 }, {
 	ID: "retention.hot-partition", Severities: onlyWarning, Needs: onUsage, Run: leastKeptFirst(hotPartition),
