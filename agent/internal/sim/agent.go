@@ -131,6 +131,7 @@ func (a *agent) run(ctx context.Context, p *process) {
 		}
 		p.disturbed = p.disturbed || a.broker.down || oldRules != a.oldRules
 		w.noteWhatMayGo(a)
+		w.checkDeadline(a, p)
 		if !p.disturbed {
 			w.noteCycle(a, chances)
 			w.noteAnswers(a)

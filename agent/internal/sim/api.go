@@ -172,6 +172,10 @@ func (p *process) DeleteRecords(_ context.Context, startOffsets map[model.TopicP
 					results[part.key()] = errNoLeader
 				case offset > part.end():
 					results[part.key()] = kafka.ErrOutOfRange
+				case offset > part.leader.start && p.isExpiring(part, offset):
+					w.checkExpiry(p, part, offset)
+					part.leader.start = offset
+					w.replicate(part)
 				case offset > part.leader.start:
 					w.checkReclaim(p, part, offset)
 					part.leader.start = offset

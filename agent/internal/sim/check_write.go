@@ -192,7 +192,7 @@ func (w *world) checkReclaim(p *process, part *partition, start int64) {
 	}
 	own.dir.disk.relieved = true
 	for _, taken := range part.records[part.leader.start:start] {
-		if ageMs := p.host.nowMs(w.now) - taken.timestampMs; rule.MinAge > 0 && ageMs < rule.MinAge.Milliseconds() && own.startUnder(t.overridesOn(p.host, w.now), w.now) < start {
+		if ageMs := max(p.host.nowMs(w.now)-taken.timestampMs, w.since(taken.arrivedAt).Milliseconds()); rule.MinAge > 0 && ageMs < rule.MinAge.Milliseconds() && own.startUnder(t.overridesOn(p.host, w.now), w.now) < start {
 			w.fail(ReclaimsRead, "%s reclaims data of %s that is %d ms old, less than min_age", p.name, part.key(), ageMs)
 		}
 	}

@@ -102,6 +102,7 @@ type topic struct {
 	backDated              bool
 
 	promise
+	deadline
 }
 
 type change struct {
@@ -136,7 +137,10 @@ func (w *world) alter(t *topic, overrides limits, lookedAt time.Duration) {
 	t.changes = append(t.changes, next)
 }
 
-type record struct{ bytes, timestampMs int64 }
+type record struct {
+	bytes, timestampMs int64
+	arrivedAt          time.Duration
+}
 
 type partition struct {
 	topic *topic
@@ -326,12 +330,13 @@ func (w *world) produce(t *topic) {
 	for _, p := range t.partitions {
 		if p.leader != nil && t.burstFactor > 0 {
 			bytes := t.recordBytes * t.burstFactor * (90 + w.random.Int64N(21)) / 100
-			p.records = append(p.records, record{bytes: bytes, timestampMs: epoch.Add(w.now - t.backDating).UnixMilli()})
+			p.records = append(p.records, record{bytes: bytes, timestampMs: epoch.Add(w.now - t.backDating + t.stampsAhead).UnixMilli(), arrivedAt: w.now})
 		} else {
 			t.idleAt = w.now
 		}
 		w.replicate(p)
 	}
+	t.stampsAhead = 0
 }
 
 func (w *world) replicas(yield func(*replica) bool) {

@@ -118,6 +118,9 @@ func (w *world) skewSpread() (spread time.Duration) {
 
 // ceiling is the most that a reader is owed on a broker. During a rollout the lower rule file counts.
 func (t *topic) ceiling(g *reader, b *broker) limits {
+	if g.isPin() && t.rule.DeleteBy > 0 {
+		return limits{max(t.rule.DeleteBy.Milliseconds(), t.baseline.on(b)[byTime]), -1}
+	}
 	if g.isPin() {
 		return limits{-1, -1}
 	}

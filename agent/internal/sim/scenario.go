@@ -27,6 +27,7 @@ func (w *world) build() {
 	for index := range pick(random, 1, 2, 2) {
 		w.topics = append(w.topics, w.newTopic(fmt.Sprintf("t%d", index)))
 	}
+	w.addDeadline()
 	for ; w.now < 0; w.now += tick {
 		for _, t := range w.topics {
 			w.produce(t)
