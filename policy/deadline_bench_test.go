@@ -37,6 +37,8 @@ type benchAgent struct {
 	rules  model.Rules
 	memory Memory
 	cost   cost
+	// quickestSeconds is what a cycle takes when nothing else has the cores.
+	quickestSeconds float64
 }
 
 func (a *benchAgent) cycle(snapshot *model.Snapshot, now time.Time) {
@@ -45,6 +47,8 @@ func (a *benchAgent) cycle(snapshot *model.Snapshot, now time.Time) {
 			topic.Partitions[index].Dates = nil
 		}
 	}
+	before := a.cost.seconds
+	defer func() { a.quickestSeconds = min(a.quickestSeconds, a.cost.seconds-before) }()
 	a.cost.add(func() {
 		for _, q := range a.memory.Inquiries(snapshot, a.rules, now) {
 			startOffset := snapshot.Topics[q.Topic].Partitions[q.Partition].StartOffset
@@ -80,13 +84,14 @@ func benchmarkDeleteBy(b *testing.B, snapshotAt func(time.Time) model.Snapshot) 
 		cycle()
 	}
 	with.cost, without.cost = cost{}, cost{}
+	with.quickestSeconds, without.quickestSeconds = units.Forever, units.Forever
 	for b.Loop() {
 		now = now.Add(with.rules.Interval)
 		cycle()
 	}
-	b.ReportMetric(100*(with.cost.seconds/without.cost.seconds-1), "%cpu")
+	b.ReportMetric(100*(with.quickestSeconds/without.quickestSeconds-1), "%cpu")
 	b.ReportMetric(100*(with.cost.bytes/without.cost.bytes-1), "%allocated")
-	b.ReportMetric(1000*without.cost.seconds/float64(b.N), "ms/evaluation")
+	b.ReportMetric(1000*without.quickestSeconds, "ms/evaluation")
 
 	last, _ := Evaluate(snapshot, with.rules, now, with.memory)
 	if last.Topics[0].OldestRecordAgeSeconds.Or(0) == 0 {

@@ -74,6 +74,14 @@ func (b *LossBook) isOld(loss model.Loss, otherwise bool) bool {
 // add joins a range with those of its kind that it overlaps. Where a loss and a skip overlap, the loss counts.
 func (b *LossBook) add(loss model.Loss) {
 	into := &loss
+	var heads []model.Loss
+	cut := func(skip, lost *model.Loss) {
+		if head := *skip; head.FromOffset < lost.FromOffset {
+			head.ToOffset = lost.FromOffset
+			heads = append(heads, head)
+		}
+		skip.FromOffset = min(lost.ToOffset, skip.ToOffset)
+	}
 	for entry := range b.overlapping(&loss) {
 		switch {
 		case isSkip(entry) == isSkip(into):
@@ -83,14 +91,17 @@ func (b *LossBook) add(loss model.Loss) {
 			}
 			into = entry
 		case isSkip(entry):
-			entry.FromOffset = min(into.ToOffset, entry.ToOffset)
+			cut(entry, into)
 		default:
-			into.FromOffset = min(entry.ToOffset, into.ToOffset)
+			cut(into, entry)
 		}
 	}
 	if into == &loss && loss.FromOffset < loss.ToOffset {
 		b.losses, b.earlier = append(b.losses, loss), append(b.earlier, b.latest[ownerOf(&loss)])
 		b.latest[ownerOf(&loss)] = len(b.losses)
+	}
+	for _, head := range heads {
+		b.add(head)
 	}
 }
 
