@@ -37,7 +37,15 @@ func drillTiered(t *testing.T) {
 func drillTieredWithNoDisk(t *testing.T) {
 	cluster := kafkatest.Start(t, kafkatest.Config{Tiered: true})
 	cluster.Client(t).Coordinator("any")
-	text := fmt.Sprintf("kafka: {bootstrap: [%q], cluster_id: %q}\nmode: enforce\ninterval: %s\nact_before: %s\nstate_dir: %q\nlisten: 127.0.0.1:0\ndisk: {%s}\nrules:\n%s",
+	text := fmt.Sprintf(`kafka: {bootstrap: [%q], cluster_id: %q}
+mode: enforce
+interval: %s
+act_before: %s
+state_dir: %q
+listen: 127.0.0.1:0
+disk: {%s}
+rules:
+%s`,
 		cluster.Brokers[0].Address, cluster.ID, tieredAgent.interval, tieredAgent.actBefore, t.TempDir(), tieredAgent.disk, tieredAgent.rules)
 	path := filepath.Join(t.TempDir(), "retaind.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
