@@ -28,7 +28,7 @@ var (
 )
 
 // families are in the order of the manual.
-var families = []string{"retention", "myths", "broker", "client", "jvm", "host", "file"}
+var families = []string{"retention", "myths", "broker", "mirror", "client", "jvm", "host", "file"}
 
 // Check is one question about the facts. Its JSON is what `retaind doctor --list` shows.
 type Check struct {
@@ -101,7 +101,7 @@ type Finding struct {
 func Checks() []Check {
 	checks := slices.Concat(rateChecks, limitChecks, topicChecks, timestampChecks, mythChecks,
 		replicationChecks, partitionChecks, logDirChecks, serviceChecks, restartChecks, compactionChecks,
-		producerChecks, consumerChecks, jvmChecks, hostChecks, fileChecks)
+		mirrorChecks, producerChecks, consumerChecks, jvmChecks, hostChecks, fileChecks)
 	slices.SortStableFunc(checks, func(a, b Check) int {
 		return slices.Index(families, FamilyOf(a.ID)) - slices.Index(families, FamilyOf(b.ID))
 	})

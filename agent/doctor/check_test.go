@@ -38,7 +38,7 @@ func fileFacts(t *testing.T, lines ...string) *Facts {
 
 func allCases(t *testing.T) []checkCase {
 	return slices.Concat(rateCases(t), limitCases(t), topicCases(t), timestampCases(t), mythCases(t),
-		replicationCases(t), partitionCases(t), logDirCases(t), serviceCases(t), restartCases(t), compactionCases(t), localCases(t))
+		replicationCases(t), partitionCases(t), logDirCases(t), serviceCases(t), restartCases(t), compactionCases(t), localCases(t), mirrorCases())
 }
 
 func TestChecks(t *testing.T) {

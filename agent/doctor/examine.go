@@ -92,6 +92,7 @@ func (e Examination) askCluster(ctx context.Context, facts *Facts) (noCluster st
 	facts.Now = time.Now()
 	facts.addLook(ctx, observer.Kafka, look, rates)
 	facts.addEveryTopic(ctx, observer.Kafka, look.View)
+	facts.addMirrors(ctx, e.Config, observer.Kafka, look.View)
 	facts.Bootstrap, facts.ClientProperties = e.Config.Bootstrap[0], e.Config.ClientProperties
 	return "", nil
 }

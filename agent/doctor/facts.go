@@ -34,6 +34,9 @@ type Facts struct {
 	// Topics are sorted by name. Without a cluster they are those in the log dirs.
 	Topics []Topic
 
+	// Outbound are the mirrors under readers, and Inbound those that copy into this cluster.
+	Outbound, Inbound []Mirror
+
 	// LogDirs has an entry for each that is configured; one that could not be read has a Problem.
 	LogDirs []model.LogDir
 

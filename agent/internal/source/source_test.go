@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -247,4 +248,19 @@ func TestSavedOffsets(t *testing.T) {
 	outcome{offsets: orders(10)}.check(t, got, err)
 	after(mirrorKey("slow", "eu", 0), `{"offset":"x"}`, outcome{phrase: "MirrorMaker's form"})
 	after(mirrorKey("slow", "eu", 0), "", outcome{offsets: orders(10)})
+}
+
+func TestWhichTopicsAMirrorWrites(t *testing.T) {
+	const identity = "org.apache.kafka.connect.mirror.IdentityReplicationPolicy"
+	for want, settings := range map[string]MirrorSettings{
+		"eu.orders eu.clicks": {},
+		"eu_orders":           {Separator: "_"},
+		"eu.orders":           {ExcludedTopics: "x, cl.*"},
+		"orders":              {Policy: identity, Topics: "ord.*"},
+	} {
+		written := slices.DeleteFunc([]string{"orders", "eu.orders", "eu_orders", "eu.clicks"}, func(topic string) bool { return !settings.MayWrite("eu", topic) })
+		if got := strings.Join(written, " "); got != want {
+			t.Errorf("%+v writes %q, want %q", settings, got, want)
+		}
+	}
 }
