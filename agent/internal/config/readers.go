@@ -20,6 +20,8 @@ var (
 	readerName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,199}$`)
 	topicName  = regexp.MustCompile(`^[\w.-]{1,249}$`)
 	urlScheme  = regexp.MustCompile(`^[A-Za-z][\w+.-]+:/`)
+	// A URL that lacks its scheme must not pass for a path, which messages show.
+	looksLikeURL = regexp.MustCompile(`\?|^[^/]*:[^/\\]`)
 
 	sourceKinds = []model.ReaderKind{model.KindMirrorMaker, model.KindConnect, model.KindSpark, model.KindPositions}
 )
@@ -70,7 +72,7 @@ func readReader(item value) (reader Reader) {
 			return path(text)
 		})},
 		field{string(model.KindPositions), func(v value) {
-			if urlScheme.MatchString(strings.TrimSpace(v.node.Value)) || strings.ContainsAny(v.node.Value, "?") {
+			if urlScheme.MatchString(strings.TrimSpace(v.node.Value)) || looksLikeURL.MatchString(v.node.Value) {
 				scalar(&reader.URL, "an http or https URL", parseWebhookURL)(v)
 			} else {
 				scalar(&reader.Path, "a path or a URL", path)(v)
