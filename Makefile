@@ -86,10 +86,15 @@ $(LINT):
 
 E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
 
-.PHONY: test-slow drills estate sim test-kills soak
+.PHONY: test-slow test-readers drills estate sim test-kills soak
 
 test-slow: kafka clients
 	$(E2E) -timeout 15m -run '$(SLOW_PATTERN)' $(TESTFLAGS)
+
+# The tests put MirrorMaker's jars and pyspark in the user's cache.
+test-readers: kafka
+	.ci/require python3-venv
+	$(E2E) -timeout 40m -run TestPrograms -programs $(TESTFLAGS)
 
 drills: kafka
 	$(E2E) -timeout 20m -run TestDrills $(TESTFLAGS)
@@ -129,7 +134,7 @@ fuzz:
 
 # Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
 
-BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-savings bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-sources bench-savings bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
 $(BENCHMARKS): export CGO_ENABLED = 0
@@ -152,6 +157,9 @@ bench-size:
 
 bench-savings:
 	go test -count 1 -timeout 10m -run '^$$' -bench 'Savings$$' -benchtime 10x ./policy
+
+bench-sources:
+	$(COST) CostOfSources
 
 bench-broker: kafka
 	$(COST) CostToTheBroker

@@ -144,6 +144,23 @@ func TestStoppedSourceHasItsLossOnRecord(t *testing.T) {
 	})
 }
 
+func TestWhatGoesWhileASourceFailsIsOnRecord(t *testing.T) {
+	withAndWithoutADisk(t, func(t *testing.T, w *world) {
+		m := &mirror{}
+		w.readBy(m)
+		w.catchUp()
+		w.run(10 * time.Minute)
+		m.problem = "it is stale"
+		clear(w.readsPerTick)
+		w.run(3 * time.Hour)
+		m.problem, w.commits[testGroup] = "", w.log.EndOffset
+		w.look()
+		if skips := w.report.Skips; len(skips) != 1 || skips[0].FromOffset != 100 || skips[0].ToOffset != w.log.StartOffset {
+			t.Errorf("the log start went to %d, and the skips are %+v", w.log.StartOffset, skips)
+		}
+	})
+}
+
 func TestShareGroupNeverJumps(t *testing.T) {
 	w := newWorld(t, "retention.ms=7200000")
 	w.producesPerTick, w.commits[testGroup] = 10, 0

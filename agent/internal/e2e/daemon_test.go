@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,6 +29,7 @@ import (
 type agentConfig struct {
 	// enforce needs a cluster that no other test enforces on: agents finish each other's holds.
 	enforce   bool
+	noDisk    bool          // the agent then covers the whole cluster
 	clusterID string        // default: the broker's
 	interval  time.Duration // default 250ms
 	actBefore time.Duration // default 1s
@@ -44,15 +46,19 @@ func (c agentConfig) write(t *testing.T, broker *kafkatest.Broker) string {
 	if c.enforce {
 		mode = "enforce"
 	}
+	server, bootstrap := broker.PropertiesPath, ""
+	if c.noDisk {
+		server, bootstrap = "", strconv.Quote(broker.Address)
+	}
 	text := fmt.Sprintf(`server_properties: %q
-kafka: {cluster_id: %q}
+kafka: {bootstrap: [%s], cluster_id: %q}
 mode: %s
 interval: %s
 act_before: %s
 state_dir: %q
 listen: 127.0.0.1:0
 disk: {%s}
-`, broker.PropertiesPath, cmp.Or(c.clusterID, broker.Cluster.ID), mode, cmp.Or(c.interval, 250*time.Millisecond),
+`, server, bootstrap, cmp.Or(c.clusterID, broker.Cluster.ID), mode, cmp.Or(c.interval, 250*time.Millisecond),
 		cmp.Or(c.actBefore, time.Second), cmp.Or(c.stateDir, filepath.Join(dir, "state")), cmp.Or(c.disk, "reserve: 1MiB"))
 	if text += c.more; c.rules != "" {
 		text += "rules:\n" + c.rules

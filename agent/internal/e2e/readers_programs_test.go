@@ -23,6 +23,9 @@ func requirePrograms(t *testing.T) {
 	}
 }
 
+// tinySegmentsKey must stay on the source, since a mirror's batches are larger than such a segment.
+const tinySegmentsKey = "internal.segment.bytes"
+
 // mirrored is a weekend whose job is a mirror.
 type mirrored struct {
 	weekend
@@ -53,17 +56,17 @@ func (m mirrored) copied(d *daemon, reader string, offset int64) (guarded, ungua
 
 func TestProgramsDedicatedMirrorMaker(t *testing.T) {
 	m := newMirrored(t)
-	d := startWeekendDaemon(t, m.broker, fmt.Sprintf("{name: dr, mirror_maker: {source_alias: A, bootstrap: %q}}", m.target.Bootstrap()[0]))
+	d := startDaemon(t, m.broker, withDisk.config(fmt.Sprintf("{name: dr, mirror_maker: {source_alias: A, bootstrap: %q}}", m.target.Bootstrap()[0])))
 	readers := map[string]model.ReaderKind{"dr": model.KindMirrorMaker}
-	mirror := kafkatest.StartMirrorMaker(t, m.broker.Cluster, m.target, settings{"topics": ".*-guarded,.*-bare"})
+	mirror := kafkatest.StartMirrorMaker(t, m.broker.Cluster, m.target, settings{"topics": ".*-guarded,.*-bare", "config.properties.exclude": tinySegmentsKey})
 	m.copied(d, "dr", stoppedAt)
 	mirror.Stop(t)
 	m.passes(d, readers)
 
-	d.ask("doctor", "--only", "mirror").exits(1).says("mirror.copies-holds", m.guarded, "config.properties.exclude is not set")
+	d.ask("doctor", "--only", "mirror").exits(1).says("mirror.copies-holds", m.guarded, "config.properties.exclude="+tinySegmentsKey)
 	onTarget := agentConfig{rules: guardRule}.write(t, m.target.Brokers[0])
 	retaind(t, "doctor", "--only", "mirror", "--config", onTarget, "--listen", d.address).exits(1).
-		says("mirror.undoes-holds", "A."+m.guarded, "config.properties.exclude is not set")
+		says("mirror.undoes-holds", "A."+m.guarded, "config.properties.exclude="+tinySegmentsKey)
 
 	mirror.Restart(t)
 	guarded, unguarded := m.copied(d, "dr", weekendEnd)
@@ -80,10 +83,10 @@ func TestProgramsMirrorOnConnect(t *testing.T) {
 		"connector.class": "org.apache.kafka.connect.mirror.MirrorSourceConnector", "topics": ".*-guarded,.*-bare",
 		"source.cluster.alias": kafkatest.SourceAlias, "source.cluster.bootstrap.servers": m.broker.Address,
 		"target.cluster.alias": kafkatest.TargetAlias, "target.cluster.bootstrap.servers": m.target.Bootstrap()[0],
-		"config.properties.exclude": "retention.ms,retention.bytes",
+		"config.properties.exclude": tinySegmentsKey + ",retention.ms,retention.bytes",
 	})
 	put("config", asJSON(connector))
-	d := startWeekendDaemon(t, m.broker, fmt.Sprintf("{name: dr, connect: {url: %q, connector: a-to-b}}", worker.URL))
+	d := startDaemon(t, m.broker, withNoDisk.config(fmt.Sprintf("{name: dr, connect: {url: %q, connector: a-to-b}}", worker.URL)))
 	readers := map[string]model.ReaderKind{"dr": model.KindConnect}
 	m.copied(d, "dr", stoppedAt)
 	put("stop", "")
@@ -165,9 +168,9 @@ func TestProgramsSpark(t *testing.T) {
 			packages, jars, w.broker.Address, strings.Join(w.topics(), ","), checkpoints, mode).exits(0))
 	}
 	readers := map[string]model.ReaderKind{"v1": model.KindSpark, "v2": model.KindSpark}
-	d := startWeekendDaemon(t, w.broker,
+	d := startDaemon(t, w.broker, withDisk.config(
 		fmt.Sprintf("{name: v1, spark_checkpoint: %q}", filepath.Join(checkpoints, "v1")),
-		fmt.Sprintf("{name: v2, spark_checkpoint: %q}", filepath.Join(checkpoints, "v2")))
+		fmt.Sprintf("{name: v2, spark_checkpoint: %q}", filepath.Join(checkpoints, "v2"))))
 	before := run("work")
 	w.passes(d, readers)
 	run("fail")
@@ -180,4 +183,11 @@ func TestProgramsSpark(t *testing.T) {
 	for name := range readers {
 		w.ends(d, readers, before[name][w.guarded]+after[name][w.guarded], before[name][w.unguarded]+after[name][w.unguarded])
 	}
+}
+
+func TestProgramsWithTheDiskSwapped(t *testing.T) {
+	requirePrograms(t)
+	broker := kafkatest.Start(t, kafkatest.Config{}).Brokers[0]
+	t.Run("share group", func(t *testing.T) { shareGroupOutlastsAWeekend(t, broker, withNoDisk) })
+	t.Run("failing source", func(t *testing.T) { failingSourceBlocksItsOwnTopic(t, broker, withDisk) })
 }

@@ -59,7 +59,7 @@ func (w weekend) passes(d *daemon, readers map[string]model.ReaderKind) {
 		}
 	}
 	for _, topic := range w.topics() {
-		w.admin.Produce(topic, 0, aged(expiredTo-stoppedAt, day-10*time.Second)...)
+		w.admin.Produce(topic, 0, aged(expiredTo-stoppedAt, day-lead)...)
 		w.admin.SetConfigs(topic, w.baseline)
 	}
 	awaitStartOffset(w.t, w.admin, w.unguarded, expiredTo)
@@ -95,25 +95,27 @@ func (w weekend) ends(d *daemon, readers map[string]model.ReaderKind, guarded, u
 	}
 }
 
-func startWeekendDaemon(t *testing.T, broker *kafkatest.Broker, readers ...string) *daemon {
-	t.Helper()
-	return startDaemon(t, broker, weekendConfig(readers...))
+type sight bool
+
+const withDisk, withNoDisk sight = true, false
+
+// lead is how long before their deletion a hold is taken for records, and how long a release waits.
+const lead = 10 * time.Second
+
+func (s sight) config(readers ...string) agentConfig {
+	return agentConfig{enforce: true, noDisk: s == withNoDisk, actBefore: lead, rules: guardRule, more: "readers: [" + strings.Join(readers, ", ") + "]\n"}
 }
 
-func weekendConfig(readers ...string) agentConfig {
-	return agentConfig{enforce: true, actBefore: time.Hour, rules: guardRule, more: "readers: [" + strings.Join(readers, ", ") + "]\n"}
-}
-
-// The subtests share a broker, on which one at a time enforces.
+// The subtests share a broker, on which one at a time enforces. TestProgramsWithTheDiskSwapped has the other two cases.
 func TestReadersOutsideConsumerGroups(t *testing.T) {
 	t.Parallel()
 	broker := kafkatest.Start(t, kafkatest.Config{}).Brokers[0]
-	t.Run("share group", func(t *testing.T) { shareGroupOutlastsAWeekend(t, broker) })
-	t.Run("failing source", func(t *testing.T) { failingSourceBlocksItsOwnTopic(t, broker) })
+	t.Run("share group", func(t *testing.T) { shareGroupOutlastsAWeekend(t, broker, withDisk) })
+	t.Run("failing source", func(t *testing.T) { failingSourceBlocksItsOwnTopic(t, broker, withNoDisk) })
 	t.Run("aborted offsets", func(t *testing.T) { abortedOffsetsDoNotCount(t, broker) })
 }
 
-func shareGroupOutlastsAWeekend(t *testing.T, broker *kafkatest.Broker) {
+func shareGroupOutlastsAWeekend(t *testing.T, broker *kafkatest.Broker, agent sight) {
 	w, group := newWeekend(t, broker), uniqueName(t)
 	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
@@ -146,7 +148,7 @@ func shareGroupOutlastsAWeekend(t *testing.T, broker *kafkatest.Broker) {
 			}
 		}
 	}
-	d, readers := startWeekendDaemon(t, broker), map[string]model.ReaderKind{group: model.KindShareGroup}
+	d, readers := startDaemon(t, broker, agent.config()), map[string]model.ReaderKind{group: model.KindShareGroup}
 	work(stoppedAt)
 	w.passes(d, readers)
 
@@ -170,23 +172,27 @@ func writePositions(t *testing.T, path, topic string, offset int64) {
 	}
 }
 
-func failingSourceBlocksItsOwnTopic(t *testing.T, broker *kafkatest.Broker) {
+func failingSourceBlocksItsOwnTopic(t *testing.T, broker *kafkatest.Broker, agent sight) {
 	const secret = "hunter2"
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer silent.Close()
-	// The records are soon to go, but not while the test runs.
-	overrides := settings{"retention.ms": millis(5*day + 30*time.Minute)}
-	job, other := newLaggard(t, broker, overrides), newLaggard(t, broker, overrides)
-	held := merged(job.baseline, settings{"retention.ms": ceilings["retention.ms"]})
+	job, other := newLaggard(t, broker, settings{"retention.ms": unlimited}), newLaggard(t, broker, settings{"retention.ms": unlimited})
+	writtenAt := time.Now()
 	path := filepath.Join(t.TempDir(), "offsets.json")
-	config := weekendConfig(fmt.Sprintf("{name: druid, positions: %q}", path), fmt.Sprintf("{name: hung, positions: 'http://%s/?key=%s'}", silent.Addr(), secret))
+	config := agent.config(fmt.Sprintf("{name: druid, positions: %q}", path), fmt.Sprintf("{name: hung, positions: 'http://%s/?key=%s'}", silent.Addr(), secret))
 
 	writePositions(t, path, job.name, laggardCommit)
 	other.fallBehind()
 	d := startDaemon(t, broker, config)
+	d.awaitReader("druid", job.name, laggardCommit, report.StateSafe)
+	baseline := merged(job.baseline, settings{"retention.ms": millis(5*day + time.Since(writtenAt) + lead)})
+	held := merged(baseline, settings{"retention.ms": ceilings["retention.ms"]})
+	job.baseline, other.baseline = baseline, baseline
+	job.admin.SetConfigs(job.name, baseline)
+	job.admin.SetConfigs(other.name, baseline)
 	job.awaitHold(d, held)
 	other.awaitHold(d, held)
 

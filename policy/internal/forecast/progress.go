@@ -32,6 +32,8 @@ type Progress struct {
 	MovedMs     int64 `json:"moved_ms,omitempty"`
 	// WaitingStart is a later log start, which has passed a source's position and waits for a newer one.
 	WaitingStart *SeenStart `json:"waiting_start,omitempty"`
+	// WasUnread is true once its source has failed, until the next sighting.
+	WasUnread bool `json:"was_unread,omitempty"`
 	// WaitingSinceMs is when the reader last moved or first had something to
 	// read, and 0 while it is caught up. EndThen is the log end at that time.
 	WaitingSinceMs int64 `json:"waiting_since_ms,omitempty"`
@@ -94,7 +96,7 @@ func (p Progress) RewoundBy(commit int64) bool { return commit < p.Commit }
 func (p Progress) Observe(look Sighting, interval time.Duration) Progress {
 	next := p
 	next.Commit, next.Position, next.SeenMs, next.StartOffset = look.Commit, look.Position, look.AtMs, look.Start
-	next.NextTimestampMs = units.Quantity[int64]{}
+	next.NextTimestampMs, next.WasUnread = units.Quantity[int64]{}, false
 
 	moved := !p.IsNew() && look.Commit != p.Commit
 	if moved {

@@ -104,7 +104,7 @@ func (t *Topic) newLoss(r *Reader, evidence model.LossEvidence, fromOffset, toOf
 // findSkip returns what the reader may have missed besides: records that it may have jumped over, and those that went as it moved.
 // A consumer resets only once its position is gone: when it is overtaken, or when its commit has expired.
 func (t *Topic) findSkip(r *Reader, past forecast.Progress, look forecast.Sighting, isSuspect bool) (skip forecast.Skip, isFound bool) {
-	wasGone := past.Position < past.StartOffset || past.VanishedMs != 0
+	wasGone := past.Position < past.StartOffset || past.VanishedMs != 0 || wentWhileUnread(r, past, look)
 	if !past.IsFollowedBy(look) || (!wasGone && !t.wasOvertaken(r, past, look)) {
 		return skip, false
 	}

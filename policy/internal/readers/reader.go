@@ -72,6 +72,7 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 		r.Doubt = OffsetsUnknown
 	}
 	if r.Doubt != NoDoubt {
+		r.Progress.WasUnread = r.Progress.WasUnread || (r.Doubt == CommitsRefused && r.Group.Kind.IsSource())
 		t.recall(r)
 		return true
 	}

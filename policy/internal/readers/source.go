@@ -30,3 +30,8 @@ func (t *Topic) FailedSource(counts func(name string) bool) (*Group, bool) {
 	}
 	return nil, false
 }
+
+// wentWhileUnread is true if retention has passed a reader while its source failed. A job and its source often stop together.
+func wentWhileUnread(r *Reader, past forecast.Progress, look forecast.Sighting) bool {
+	return past.WasUnread && past.Position < look.Start && !r.startWasSetByHand()
+}
