@@ -3,13 +3,19 @@
 package e2e
 
 import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/retaind/retaind/agent/internal/kafkatest"
 	"github.com/retaind/retaind/policy/model"
@@ -119,11 +125,11 @@ func putJSON(t *testing.T, url, body string) error {
 	return nil
 }
 
-// sparkJob runs a query for each format of checkpoint, and prints the topic of each record that a committed batch had.
-// With "fail" its batch is planned and never committed.
+// sparkJob starts a query of each checkpoint format for each line of its input, and prints how many records of each topic they got.
+// For the line "fail" their batch is planned and never committed.
 const sparkJob = `
 import collections, json, os, sys
-packages, jars, bootstrap, topics, checkpoints, mode = sys.argv[1:]
+packages, jars, bootstrap, topics, checkpoints = sys.argv[1:]
 sys.path.insert(0, packages)
 os.environ.update(SPARK_HOME=packages + "/pyspark", SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
 from pyspark.sql import SparkSession
@@ -132,25 +138,58 @@ spark = (SparkSession.builder.master("local[1]").config("spark.ui.enabled", "fal
          .config("spark.driver.host", "127.0.0.1").config("spark.driver.bindAddress", "127.0.0.1")
          .config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
          .config("spark.sql.warehouse.dir", checkpoints + "/warehouse").getOrCreate())
-got = {}
-for version in "1", "2":
-    spark.conf.set("spark.sql.streaming.offsetLog.formatVersion", version)
-    counts = got["v" + version] = collections.Counter()
-    def take(batch, _):
-        if mode == "fail":
-            raise RuntimeError("the job has crashed")
-        counts.update(row.topic for row in batch.select("topic").collect())
-    query = (spark.readStream.format("kafka").option("kafka.bootstrap.servers", bootstrap).option("subscribe", topics)
-             .option("startingOffsets", "earliest").option("failOnDataLoss", "false").load()
-             .writeStream.foreachBatch(take).option("checkpointLocation", checkpoints + "/v" + version).trigger(availableNow=True).start())
-    try:
-        query.awaitTermination()
-        assert mode != "fail"
-    except StreamingQueryException:
-        assert mode == "fail"
-    assert open(checkpoints + "/v" + version + "/offsets/0").readline() == "v" + version + "\n"
-print(json.dumps(got))
+for mode in map(str.strip, sys.stdin):
+    got = {}
+    for version in "1", "2":
+        spark.conf.set("spark.sql.streaming.offsetLog.formatVersion", version)
+        counts = got["v" + version] = collections.Counter()
+        def take(batch, _):
+            if mode == "fail":
+                raise RuntimeError("the job has crashed")
+            counts.update(row.topic for row in batch.select("topic").collect())
+        query = (spark.readStream.format("kafka").option("kafka.bootstrap.servers", bootstrap).option("subscribe", topics)
+                 .option("startingOffsets", "earliest").option("failOnDataLoss", "false").load()
+                 .writeStream.foreachBatch(take).option("checkpointLocation", checkpoints + "/v" + version).trigger(availableNow=True).start())
+        try:
+            query.awaitTermination()
+            assert mode != "fail"
+        except StreamingQueryException:
+            assert mode == "fail"
+        assert open(checkpoints + "/v" + version + "/offsets/0").readline() == "v" + version + "\n"
+    print(json.dumps(got), flush=True)
 `
+
+// sparkCounts are by format and topic.
+type sparkCounts map[string]map[string]int64
+
+// startSpark returns a function that runs the job's queries to their end. Its JVM ends with the job.
+func startSpark(t *testing.T, arguments ...string) (run func(mode string) sparkCounts) {
+	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
+	job := exec.CommandContext(ctx, "python3", append([]string{textFile(t, "job.py", sparkJob)}, arguments...)...)
+	var log bytes.Buffer
+	job.Stderr, job.SysProcAttr, job.WaitDelay = &log, dieWithParent(), time.Second
+	input, inputErr := job.StdinPipe()
+	output, outputErr := job.StdoutPipe()
+	if err := cmp.Or(inputErr, outputErr, job.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		cancel()
+		if _ = job.Wait(); t.Failed() {
+			const shownBytes = 8 << 10
+			t.Logf("the end of Spark's log:\n%s", log.Bytes()[max(0, log.Len()-shownBytes):])
+		}
+	})
+	answers := json.NewDecoder(output)
+	return func(mode string) (counts sparkCounts) {
+		t.Helper()
+		fmt.Fprintln(input, mode)
+		if err := answers.Decode(&counts); err != nil {
+			t.Fatalf("Spark did not %s: %v", mode, err)
+		}
+		return counts
+	}
+}
 
 func TestProgramsSpark(t *testing.T) {
 	requirePrograms(t)
@@ -163,10 +202,7 @@ func TestProgramsSpark(t *testing.T) {
 		t.Fatal(err)
 	}
 	w, checkpoints := newWeekend(t, kafkatest.Start(t, kafkatest.Config{}).Brokers[0]), t.TempDir()
-	run := func(mode string) map[string]map[string]int64 {
-		return decode[map[string]map[string]int64](runClient(t, "", "python3", textFile(t, "job.py", sparkJob),
-			packages, jars, w.broker.Address, strings.Join(w.topics(), ","), checkpoints, mode).exits(0))
-	}
+	run := startSpark(t, packages, jars, w.broker.Address, strings.Join(w.topics(), ","), checkpoints)
 	readers := map[string]model.ReaderKind{"v1": model.KindSpark, "v2": model.KindSpark}
 	d := startDaemon(t, w.broker, withDisk.config(
 		fmt.Sprintf("{name: v1, spark_checkpoint: %q}", filepath.Join(checkpoints, "v1")),
