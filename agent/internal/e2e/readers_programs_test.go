@@ -83,7 +83,7 @@ func TestProgramsMirrorOnConnect(t *testing.T) {
 	m := newMirrored(t)
 	worker := kafkatest.StartConnect(t, m.target)
 	put := func(what, body string) {
-		kafkatest.Eventually(t, patience, func() error { return putJSON(t, worker.URL+"/connectors/a-to-b/"+what, body) })
+		kafkatest.Eventually(t, patience, func() error { return askConnect(t, http.MethodPut, worker.URL+"/connectors/a-to-b/"+what, body, "") })
 	}
 	connector := merged(kafkatest.MirrorSettings(), settings{
 		"connector.class": "org.apache.kafka.connect.mirror.MirrorSourceConnector", "topics": ".*-guarded,.*-bare",
@@ -96,6 +96,9 @@ func TestProgramsMirrorOnConnect(t *testing.T) {
 	readers := map[string]model.ReaderKind{"dr": model.KindConnect}
 	m.copied(d, "dr", stoppedAt)
 	put("stop", "")
+	kafkatest.Eventually(t, patience, func() error {
+		return askConnect(t, http.MethodGet, worker.URL+"/connectors/a-to-b/status", "", `"tasks":[]`)
+	})
 	m.passes(d, readers)
 	d.ask("doctor", "--only", "mirror").exits(0)
 
@@ -108,8 +111,8 @@ func TestProgramsMirrorOnConnect(t *testing.T) {
 	}), "stored", weekendEnd)
 }
 
-func putJSON(t *testing.T, url, body string) error {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, url, strings.NewReader(body))
+func askConnect(t *testing.T, method, url, body, wantPhrase string) error {
+	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -119,7 +122,7 @@ func putJSON(t *testing.T, url, body string) error {
 		return err
 	}
 	defer response.Body.Close()
-	if answer, _ := io.ReadAll(response.Body); response.StatusCode/100 != 2 {
+	if answer, _ := io.ReadAll(response.Body); response.StatusCode/100 != 2 || !strings.Contains(string(answer), wantPhrase) {
 		return fmt.Errorf("%s: %s", response.Status, answer)
 	}
 	return nil
