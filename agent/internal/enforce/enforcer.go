@@ -248,8 +248,8 @@ func (e *Enforcer) reclaim(ctx context.Context, order Order) error {
 }
 
 func findTopic(cluster kafka.Cluster, name string) (kafka.Topic, bool) {
-	index := slices.IndexFunc(cluster.Topics, func(topic kafka.Topic) bool { return topic.Name == name })
-	if index < 0 {
+	index, found := slices.BinarySearchFunc(cluster.Topics, name, func(topic kafka.Topic, name string) int { return cmp.Compare(topic.Name, name) })
+	if !found {
 		return kafka.Topic{}, false
 	}
 	return cluster.Topics[index], true

@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/journal"
@@ -97,16 +97,25 @@ func (l *Ledger) Thaw(ctx context.Context, topic string) error {
 	return l.append(ctx, []kafka.Record{{Key: []byte(freezeKey(topic))}})
 }
 
+// eventLog is oldest first.
+type eventLog []storedEvent
+
 type storedEvent struct {
-	offset int64
-	entry  journal.Entry
+	key   string
+	entry *journal.Entry
+}
+
+func (e *eventLog) remove(key string) {
+	if strings.HasPrefix(key, kindEvent) {
+		*e = slices.DeleteFunc(*e, func(event storedEvent) bool { return event.key == key })
+	}
 }
 
 // Events returns the cluster's latest changes, oldest first.
 func (l *Ledger) Events() []journal.Entry {
 	var entries []journal.Entry
-	for _, event := range slices.SortedFunc(maps.Values(l.state.events), func(a, b storedEvent) int { return cmp.Compare(a.offset, b.offset) }) {
-		entries = append(entries, event.entry)
+	for _, event := range *l.state.events {
+		entries = append(entries, *event.entry)
 	}
 	return entries
 }
@@ -118,10 +127,9 @@ func (l *Ledger) AddEvent(ctx context.Context, entry journal.Entry) error {
 		return err
 	}
 	records := []kafka.Record{record}
-	if excess := len(l.state.events) + 1 - maxEvents; excess > 0 {
-		for _, old := range l.Events()[:excess] {
-			records = append(records, kafka.Record{Key: []byte(kindEvent + "/" + old.ID)})
-		}
+	events := *l.state.events
+	for _, old := range events[:max(0, len(events)+1-maxEvents)] {
+		records = append(records, kafka.Record{Key: []byte(old.key)})
 	}
 	return l.append(ctx, records)
 }

@@ -157,12 +157,13 @@ func (l *Ledger) Intents() []model.Intent {
 	winners := l.state.winners()
 	var intents []model.Intent
 	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
-		if orphan := reconcile(l.orphans.intents[subject], winners[subject].intent); orphan.Generation > winners[subject].key.generation {
+		winner, _ := l.state.winner(subject)
+		if orphan := reconcile(l.orphans.intents[subject], winner.intent); orphan.Generation > winner.key.generation {
 			intents = append(intents, orphan)
 			delete(winners, subject)
 		}
 	}
-	for _, winner := range slices.SortedFunc(maps.Values(winners), func(a, b storedIntent) int { return cmp.Compare(a.offset, b.offset) }) {
+	for _, winner := range slices.SortedFunc(maps.Values(winners), func(a, b *storedIntent) int { return cmp.Compare(a.offset, b.offset) }) {
 		intents = append(intents, winner.intent)
 	}
 	return intents
@@ -174,12 +175,13 @@ func (l *Ledger) Propose(ctx context.Context, intent model.Intent) error {
 	if err := put(ctx, l, key.String(), recordOf(intent)); err != nil {
 		return err
 	}
-	winner := l.state.winners()[key.subject].key
+	winner, _ := l.state.winner(key.subject)
 	// Superseded records only take space, so a failure to erase them can wait for the next intent.
 	_ = l.append(ctx, l.state.tombstones(key.subject, func(other recordKey) bool {
-		return other == winner || (other.kind == kindConfirmed && other.generation == winner.generation)
+		return other == winner.key || (other.kind == kindConfirmed && other.generation == winner.key.generation)
 	}))
-	if winner != key || l.state.winners()[key.subject].key != key {
+	latest, _ := l.state.winner(key.subject)
+	if winner.key != key || latest.key != key {
 		return ErrOutbid
 	}
 	return nil
@@ -197,7 +199,8 @@ func (l *Ledger) Correct(ctx context.Context, intent model.Intent) error {
 
 // Latest returns the winning intent for the topic of another, with generation 0 if there is none.
 func (l *Ledger) Latest(of model.Intent) model.Intent {
-	return l.state.winners()[subjectOf(of)].intent
+	winner, _ := l.state.winner(subjectOf(of))
+	return winner.intent
 }
 
 // Confirm records that the intent's write was read back.

@@ -65,7 +65,8 @@ func (l *Ledger) Restore(ctx context.Context) error {
 		}
 	}
 	for _, subject := range slices.Sorted(maps.Keys(l.orphans.intents)) {
-		winner := l.state.winners()[subject].intent
+		stored, _ := l.state.winner(subject)
+		winner := stored.intent
 		if intent := reconcile(l.orphans.intents[subject], winner); intent.Generation > winner.Generation {
 			write := l.Propose
 			if winner.Generation > 0 {

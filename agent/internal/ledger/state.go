@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -63,12 +62,14 @@ func put[T body](ctx context.Context, l *Ledger, key string, value T) error {
 
 // state is the ledger's live records, as compaction would leave them.
 type state struct {
-	intents    map[recordKey]storedIntent
-	confirmed  map[recordKey]time.Time
+	intents   map[recordKey]storedIntent
+	confirmed map[recordKey]time.Time
+	// keys are those of intents and confirmed, by subject.
+	keys       map[string][]recordKey
 	reports    map[string]storedReport
 	pins       map[string]pinRecord
 	freezes    map[string]freezeRecord
-	events     map[string]storedEvent
+	events     *eventLog
 	sightings  map[string]*storedSighting
 	pages      map[string]*Page
 	pauses     map[string]Pause
@@ -88,7 +89,7 @@ type storedIntent struct {
 func newState() state {
 	return state{
 		intents: map[recordKey]storedIntent{}, confirmed: map[recordKey]time.Time{}, reports: map[string]storedReport{},
-		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: map[string]storedEvent{},
+		pins: map[string]pinRecord{}, freezes: map[string]freezeRecord{}, events: &eventLog{}, keys: map[string][]recordKey{},
 		sightings: map[string]*storedSighting{}, pages: map[string]*Page{}, pauses: map[string]Pause{}, losses: newLossShelf(),
 		unreadable: map[string]Oddity{}, strays: map[string]Oddity{}, positions: map[string]storedPosition{}, shadows: newShadows(),
 	}
@@ -97,13 +98,13 @@ func newState() state {
 // apply takes in one record. A report arrived at notBefore at the earliest, if it was witnessed.
 func (s state) apply(record kafka.Record, notBefore time.Duration, witnessed bool) {
 	name := string(record.Key)
-	key, _ := parseKey(name)
-	delete(s.intents, key)
-	delete(s.confirmed, key)
+	if key, hasGeneration := parseKey(name); hasGeneration {
+		s.forget(key)
+	}
 	delete(s.reports, name)
 	delete(s.pins, name)
 	delete(s.freezes, name)
-	delete(s.events, name)
+	s.events.remove(name)
 	delete(s.sightings, name)
 	delete(s.pages, name)
 	delete(s.pauses, name)
@@ -129,11 +130,13 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 	case kindIntent:
 		if intent, ok := decode[intentRecord](record.Value); ok && hasGeneration && intent.valid() {
 			s.intents[key] = storedIntent{key: key, offset: record.Offset, intent: intent.intent(key.generation)}
+			s.keys[key.subject] = append(s.keys[key.subject], key)
 			return true
 		}
 	case kindConfirmed:
 		if confirmed, ok := decode[confirmedRecord](record.Value); ok && hasGeneration {
 			s.confirmed[key] = confirmed.At
+			s.keys[key.subject] = append(s.keys[key.subject], key)
 			return true
 		}
 	case kindReport:
@@ -161,7 +164,7 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 		return ok
 	case kindEvent:
 		if entry, ok := decode[journal.Entry](record.Value); ok {
-			s.events[name] = storedEvent{offset: record.Offset, entry: entry}
+			*s.events = append(*s.events, storedEvent{key: name, entry: &entry})
 		}
 		return true // history decides nothing
 	case kindSighting:
@@ -183,14 +186,37 @@ func (s state) store(record kafka.Record, notBefore time.Duration, witnessed boo
 	return false
 }
 
-// winners returns, by subject, the first intent of its highest generation.
-func (s state) winners() map[string]storedIntent {
-	winners := map[string]storedIntent{}
-	for key, stored := range s.intents {
-		best, ok := winners[key.subject]
-		if !ok || key.generation > best.key.generation || (key.generation == best.key.generation && stored.offset < best.offset) {
-			stored.intent.ConfirmedAt = s.confirmed[confirmationKey(stored.intent)]
-			winners[key.subject] = stored
+// forget drops an intent or a confirmation.
+func (s state) forget(key recordKey) {
+	delete(s.intents, key)
+	delete(s.confirmed, key)
+	s.keys[key.subject] = slices.DeleteFunc(s.keys[key.subject], func(other recordKey) bool { return other == key })
+	if len(s.keys[key.subject]) == 0 {
+		delete(s.keys, key.subject)
+	}
+}
+
+// winner returns the first intent of the subject's highest generation.
+func (s state) winner(subject string) (best storedIntent, found bool) {
+	for _, key := range s.keys[subject] {
+		stored, isIntent := s.intents[key]
+		isEarlier := key.generation == best.key.generation && stored.offset < best.offset
+		if isIntent && (!found || key.generation > best.key.generation || isEarlier) {
+			best, found = stored, true
+		}
+	}
+	if found {
+		best.intent.ConfirmedAt = s.confirmed[confirmationKey(best.intent)]
+	}
+	return best, found
+}
+
+// winners returns each subject's winner.
+func (s state) winners() map[string]*storedIntent {
+	winners := make(map[string]*storedIntent, len(s.keys))
+	for subject := range s.keys {
+		if winner, found := s.winner(subject); found {
+			winners[subject] = &winner
 		}
 	}
 	return winners
@@ -203,8 +229,8 @@ func confirmationKey(intent model.Intent) recordKey {
 // tombstones erases the subject's records, except those that keep says to.
 func (s state) tombstones(subject string, keep func(recordKey) bool) []kafka.Record {
 	var records []kafka.Record
-	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(s.intents)), maps.Keys(s.confirmed)) {
-		if key.subject == subject && !keep(key) {
+	for _, key := range s.keys[subject] {
+		if !keep(key) {
 			records = append(records, kafka.Record{Key: []byte(key.String())})
 		}
 	}
