@@ -32,6 +32,8 @@ type logDir struct {
 	now  func() time.Time
 	// entries are in the order of the results.
 	entries []*entry
+	// listed are their names, as the directory gave them.
+	listed []string
 	// nextStamps is the entry whose records are read next.
 	stampTolerance atomic.Pointer[StampTolerance]
 	nextStamps     int
@@ -118,6 +120,10 @@ func isPartitionDir(names []string) bool {
 
 // track brings the entries in line with names, and forgets those that are gone.
 func (d *logDir) track(names []string) {
+	if slices.Equal(names, d.listed) {
+		return
+	}
+	d.listed = names
 	fresh := make(map[string]bool, len(names))
 	for _, name := range names {
 		fresh[name] = true

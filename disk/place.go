@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/retaind/retaind/disk/segment"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -104,7 +103,8 @@ func (p *partition) searchSegment(root directory, at int, search *cursor) error 
 	if info.foldedInode() != withinNote.inode || info.sizeBytes < within.SizeBytes {
 		return errChanged
 	}
-	headers := segment.NewHeaderReader(log, within.SizeBytes)
+	headers := borrowHeaders(log, within.SizeBytes)
+	defer headerReaders.Put(headers)
 	if search.position == 0 && search.offset > within.BaseOffset && within.SizeBytes >= indexWorthBytes {
 		if entry := lookUpOffset(root, p.name, within.BaseOffset, search.offset); bearsOut(headers, entry, within.BaseOffset) {
 			search.position = entry.Position

@@ -61,7 +61,8 @@ func readTail(dir directory, name string, baseOffset int64, known tail, now time
 	}
 	defer log.close()
 	end = emptyTail(baseOffset)
-	headers := segment.NewHeaderReader(log, info.sizeBytes)
+	headers := borrowHeaders(log, info.sizeBytes)
+	defer headerReaders.Put(headers)
 	if known.sizeBytes > 0 && known.baseOffset == baseOffset && known.stamp.inode == info.inode {
 		// A follower may have truncated the file and filled it again, to any size.
 		last, err := headers.At(known.sizeBytes - known.last.SizeBytes)
@@ -76,7 +77,7 @@ func readTail(dir directory, name string, baseOffset int64, known tail, now time
 			if info, err = log.stat(); err != nil {
 				return tail{}, false, err
 			}
-			headers = segment.NewHeaderReader(log, info.sizeBytes)
+			headers.Reset(log, info.sizeBytes)
 			if mark.timeIsBorneOut(dir, headers, baseOffset) {
 				end.skipTo(headers, mark)
 			}

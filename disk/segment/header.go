@@ -55,6 +55,11 @@ func NewHeaderReader(log io.ReaderAt, sizeBytes int64) *HeaderReader {
 	return &HeaderReader{window{log: log, sizeBytes: sizeBytes, aheadBytes: windowBytes}}
 }
 
+// Reset turns to another file, or to the same as it is now, and keeps the buffer.
+func (r *HeaderReader) Reset(log io.ReaderAt, sizeBytes int64) {
+	r.window = window{log: log, sizeBytes: sizeBytes, aheadBytes: windowBytes, data: r.data[:0]}
+}
+
 // At returns the header of the batch that starts at position. The error is
 // [io.EOF] where no whole batch follows: at the end, at a half-written batch,
 // and at the zeros of a preallocated file.
