@@ -31,6 +31,7 @@ type Agent struct {
 	notifier *notify.Notifier
 	checkups doctor.Checkups
 	savings  savingsCache
+	loop     *loop.Loop
 	// clientProperties is the config's, which no reload changes.
 	clientProperties string
 
@@ -39,7 +40,6 @@ type Agent struct {
 	log       *slog.Logger
 	client    *kafka.Client
 	journal   *journal.Journal
-	loop      *loop.Loop
 	reloading reloading
 	scanner   *replaceableScanner
 	// checkupTime is replaced in tests, since cron counts in minutes.
@@ -49,9 +49,9 @@ type Agent struct {
 }
 
 type published struct {
-	loop.Result
+	report.Report
 	at time.Time
-	// lasts is how long the result counts as fresh.
+	// lasts is how long the report counts as fresh.
 	lasts time.Duration
 }
 
@@ -87,9 +87,9 @@ func New(cfg *Config, version string, log *slog.Logger) (*Agent, error) {
 	a.loop = loop.New(loop.Parts{
 		Config: cfg, Version: version, Kafka: a.client, Scanner: a.scanner, Clock: hostClock,
 		Store: store, Recalled: recalled, Log: log, Notifier: a.notifier,
-		Publish: func(result loop.Result) {
+		Publish: func(status report.Report) {
 			lasts := 3*a.config.Rules.Interval + 2*observe.ClientOptions(a.config).Timeout
-			a.latest.Store(&published{Result: result, at: time.Now(), lasts: lasts})
+			a.latest.Store(&published{Report: status, at: time.Now(), lasts: lasts})
 		},
 	})
 	return a, nil
@@ -115,13 +115,14 @@ func (a *Agent) Run(ctx context.Context) error {
 			}
 			return err
 		}
-		last := a.latest.Load()
+		last := a.loop.Latest()
+		last.Report = a.latest.Load().Report
 		a.settleReload(last)
 		if a.learnIdentity(last.View.LogDirs) {
 			continue
 		}
-		if a.checkups.IsDue(a.config, last.Result, a.checkupTime()) {
-			a.checkups.Run(ctx, a.config, a.client, last.Result, a.log)
+		if a.checkups.IsDue(a.config, last, a.checkupTime()) {
+			a.checkups.Run(ctx, a.config, a.client, last, a.log)
 		}
 		a.lookUpCuts(ctx, last)
 		interval := a.config.Rules.Interval
@@ -154,7 +155,7 @@ func (a *Agent) Report() (report.Report, bool) {
 	if latest == nil {
 		return report.Report{}, false
 	}
-	report, health := latest.Report, *latest.Report.Agent
+	report, health := latest.Report, *latest.Agent
 	if reason := latest.whyStale(); reason != "" {
 		report, health.Stale, health.CanAct = report.Outdated(reason), true, false
 	}
@@ -165,11 +166,10 @@ func (a *Agent) Report() (report.Report, bool) {
 
 // Explain answers from the snapshot behind the last report.
 func (a *Agent) Explain(question report.Question) (report.Explanation, error) {
-	latest, err := a.fresh()
-	if err != nil {
+	if _, err := a.fresh(); err != nil {
 		return report.Explanation{}, err
 	}
-	return latest.Explain(question)
+	return a.loop.Latest().Explain(question)
 }
 
 func (a *Agent) fresh() (*published, error) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/retaind/retaind/agent/internal/loop"
 )
 
 // reloading is what Run knows of the configs that it has been given. Some
@@ -74,7 +76,7 @@ func (a *Agent) undoReload(refusal error) bool {
 }
 
 // settleReload follows a cycle that refused nothing.
-func (a *Agent) settleReload(last *published) {
+func (a *Agent) settleReload(last loop.Result) {
 	if a.reloading.unannounced {
 		a.log.Info("the config is reloaded")
 		a.reloading.unannounced = false

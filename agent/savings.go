@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/policy"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -36,12 +37,12 @@ func (a *Agent) savingsWithin(cycles int64) (report.Savings, error) {
 	if err != nil {
 		return report.Savings{}, err
 	}
-	health := latest.Report.Agent
+	health := latest.Agent
 	// The first answers are soon outdated, so none is kept for longer than the daemon had run.
 	if old := cache.of; old != nil && old.RulesFingerprint == health.RulesFingerprint && health.Cycles-old.Cycles < min(cycles, old.Cycles+1) {
 		return cache.answer, nil
 	}
-	answer, err := latest.Savings(cache.cuts)
+	answer, err := a.loop.Latest().Savings(cache.cuts)
 	if err == nil {
 		cache.answer, cache.of = answer, health
 	}
@@ -49,7 +50,7 @@ func (a *Agent) savingsWithin(cycles int64) (report.Savings, error) {
 }
 
 // lookUpCuts runs between cycles, so that no answer has to wait for Kafka.
-func (a *Agent) lookUpCuts(ctx context.Context, last *published) {
+func (a *Agent) lookUpCuts(ctx context.Context, last loop.Result) {
 	cache, cycles := &a.savings, last.Report.Agent.Cycles
 	if cycles < cache.cutsDueAt {
 		return

@@ -170,7 +170,7 @@ func (l *Loop) assess(ctx context.Context, groups Groups) (Result, error) {
 	}
 	l.mayWrite = view.Enforcing && view.CannotAct == ""
 	l.health.CanAct = l.mayWrite && !view.HasRefusedHold()
-	result := l.watcher.Judge(view)
+	result := l.latest.replace(func() Result { return l.watcher.Judge(view) })
 	l.recorder.evaluated(result, l.watcher.Memory)
 	maps.DeleteFunc(l.refusals, func(topic string, _ error) bool {
 		return len(ownActions(result, func(action model.Action) bool { return action.Topic == topic })) == 0

@@ -34,11 +34,11 @@ type Parts struct {
 	Log      *slog.Logger
 	// Notifier hears of every report. Its owner starts, reconfigures and stops it.
 	Notifier *notify.Notifier
-	// Publish gets each result as soon as it is known.
-	Publish func(Result)
+	// Publish gets each report as soon as it is known.
+	Publish func(report.Report)
 }
 
-// Loop is one agent. It is not safe for concurrent use.
+// Loop is one agent. Only Latest is safe for concurrent use.
 type Loop struct {
 	parts    Parts
 	ledger   *ledger.Ledger
@@ -46,6 +46,7 @@ type Loop struct {
 	enforcer *enforce.Enforcer
 	recorder *recorder
 	health   report.AgentHealth
+	latest   latest
 
 	// refusals holds, by topic, why the last write failed.
 	refusals map[string]error
@@ -137,7 +138,7 @@ func (l *Loop) publish(result Result) {
 	result.Report.Agent = &health
 	l.parts.Notifier.Observe(result.Report, result.View.Topics != nil)
 	l.isWriter = result.Report.Plan.Writer
-	l.parts.Publish(result)
+	l.parts.Publish(result.Report)
 }
 
 func (l *Loop) reachesLedger() bool {

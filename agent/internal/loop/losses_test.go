@@ -47,7 +47,7 @@ func startCrowdAgent(t *testing.T, broker *crowd, stateDir string, enforce bool)
 	a.loop = New(Parts{
 		Config: &config.Config{BrokerID: units.Known[int64](1), Enforce: enforce, Rules: model.Rules{Interval: 30 * time.Second, WarnBefore: time.Hour}},
 		Kafka:  broker, Scanner: broker, Clock: broker, Store: a.store, Recalled: recalled, Log: log,
-		Notifier: notify.New(notify.Options{Clock: broker, Log: log}), Publish: func(result Result) { a.report = result.Report },
+		Notifier: notify.New(notify.Options{Clock: broker, Log: log}), Publish: func(status report.Report) { a.report = status },
 	})
 	return a
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/loop"
 	"github.com/retaind/retaind/agent/internal/notify"
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 )
 
 var trafficBrokers = flag.Int("traffic-brokers", 10, "the size of TestTraffic's cluster, with 20 groups a broker")
@@ -184,7 +185,7 @@ func (c *largeCluster) runAgent(ctx context.Context, p *process) {
 	daemon := loop.New(loop.Parts{
 		Config: cfg, Kafka: cluster, Scanner: p, Clock: p, Store: stateDir{p}, Log: log,
 		Notifier: notify.New(notify.Options{Webhooks: []config.Webhook{{URL: "http://127.0.0.1/unused"}}, Clock: p, Log: log}),
-		Publish:  func(result loop.Result) { p.agent.published(p, result.Report) },
+		Publish:  func(status report.Report) { p.agent.published(p, status) },
 	})
 	for !p.dead {
 		p.agent.cycleBegan, cluster.traffic = c.now, traffic{}
