@@ -134,7 +134,7 @@ fuzz:
 
 # Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
 
-BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-sources bench-savings bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-groups bench-holds bench-sources bench-savings bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
 $(BENCHMARKS): export CGO_ENABLED = 0
@@ -154,6 +154,12 @@ bench-requests: kafka
 
 bench-size:
 	$(COST) CostAtFullSize
+
+bench-groups:
+	$(COST) CostOfManyGroups
+
+bench-holds:
+	go test -count 1 -timeout 10m -run '^$$' -bench 'Holds$$' -benchtime 15x ./agent/internal/loop
 
 bench-savings:
 	go test -count 1 -timeout 10m -run '^$$' -bench 'Savings$$' -benchtime 10x ./policy

@@ -32,28 +32,30 @@ type bigBroker struct {
 	logDir string
 	fake   *kfake.Cluster
 	client *kgo.Client
+	// partitions is how many each topic has.
+	partitions int32
 
 	mutex sync.Mutex
 	ends  map[string]int64
 }
 
-func newBigBroker(t *testing.T, topics int) *bigBroker {
+func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
 	names := make([]string, topics)
 	for index := range names {
 		names[index] = costTopic(index)
 	}
-	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(costPartitionsPerTopic, names...))
+	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, names...))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(fake.Close)
-	b := &bigBroker{t: t, logDir: t.TempDir(), fake: fake, client: costClient(t, fake.ListenAddrs()[0]), ends: map[string]int64{}}
+	b := &bigBroker{t: t, logDir: t.TempDir(), fake: fake, client: costClient(t, fake.ListenAddrs()[0]), partitions: partitions, ends: map[string]int64{}}
 	fake.ControlKey(kmsg.ListOffsets.Int16(), b.listOffsets)
 
 	closed := b.closedSegments()
 	for _, topic := range names {
 		id := fake.TopicInfo(topic).TopicID
-		for partition := range costPartitionsPerTopic {
+		for partition := range int(b.partitions) {
 			dir := filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition))
 			b.check(os.Mkdir(dir, 0o755))
 			b.check(os.WriteFile(filepath.Join(dir, segment.PartitionMetadataFile), segment.FormatPartitionMetadata(base64.RawURLEncoding.EncodeToString(id[:])), 0o644))
@@ -117,7 +119,7 @@ func (b *bigBroker) write(topic string) {
 	end := b.ends[topic]
 	b.mutex.Unlock()
 	batch, active := b.batch(end, time.Now()), segment.Name{BaseOffset: (segmentsPerPartition - 1) * recordsPerSegment, Ext: segment.LogExt}
-	for partition := range costPartitionsPerTopic {
+	for partition := range int(b.partitions) {
 		log, err := os.OpenFile(filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition), active.String()), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 		b.check(err)
 		_, err = log.Write(batch)
@@ -128,7 +130,27 @@ func (b *bigBroker) write(topic string) {
 	b.mutex.Lock()
 	b.ends[topic] = end
 	b.mutex.Unlock()
-	commitBoth(b.t, b.client, topic, end-100, end)
+	commitInEach(b.t, b.client, "prompt-"+topic, topic, b.partitions, end)
+	commitInEach(b.t, b.client, "lagging-"+topic, topic, b.partitions, end-100)
+}
+
+// measure runs the daemon, with a change in each round, and wants all readers safe at the end.
+func (b *bigBroker) measure(readers int, change func(round int)) (cpuSeconds, peakMiB float64) {
+	t := b.t
+	own := &meter{name: "retaind", daemon: launchDaemon(t, textFile(t, "retaind.yaml",
+		fmt.Sprintf("{log_dirs: [%q], state_dir: state, listen: '127.0.0.1:0', interval: %s,", b.logDir, *costInterval),
+		fmt.Sprintf("kafka: {bootstrap: [%q]}, disk: {reserve: 1MiB}}", b.fake.ListenAddrs()[0])))}
+	own.awaitFirstCycle()
+	measureRounds(t, []*meter{own}, change)
+	cpuSeconds = own.cpuSecondsPerRound(t)
+	if got := len(own.await(func(report.Report) error { return nil }).Readers); got != readers {
+		t.Fatalf("/api/v1/status has %d readers, not %d", got, readers)
+	}
+	peakMiB = processPeakMiB(t, own.daemon)
+	if got := own.metric(`retaind_readers{state="safe"}`); got != strconv.Itoa(readers) || own.metric("retaind_report_complete") != "1" {
+		t.Fatalf("the agent has %q safe readers, not a complete report of %d", got, readers)
+	}
+	return cpuSeconds, peakMiB
 }
 
 func (b *bigBroker) listOffsets(asked kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake's order
@@ -158,24 +180,12 @@ func TestCostAtFullSize(t *testing.T) {
 	for _, size := range []struct{ topics, busyTopics int }{{200, 10}, {200, 200}, {2000, 100}} {
 		partitions := size.topics * costPartitionsPerTopic
 		t.Run(fmt.Sprintf("%d of %d partitions", size.busyTopics*costPartitionsPerTopic, partitions), func(t *testing.T) {
-			b := newBigBroker(t, size.topics)
-			own := &meter{name: "retaind", daemon: launchDaemon(t, textFile(t, "retaind.yaml",
-				fmt.Sprintf("{log_dirs: [%q], state_dir: state, listen: '127.0.0.1:0', interval: %s,", b.logDir, *costInterval),
-				fmt.Sprintf("kafka: {bootstrap: [%q]}, disk: {reserve: 1MiB}}", b.fake.ListenAddrs()[0])))}
-			own.awaitFirstCycle()
-			measureRounds(t, []*meter{own}, func(round int) {
+			b := newBigBroker(t, size.topics, costPartitionsPerTopic)
+			cpu, peak := b.measure(2*partitions, func(round int) {
 				for index := range size.busyTopics {
 					b.write(costTopic((round*size.busyTopics + index) % size.topics))
 				}
 			})
-			cpu := own.cpuSecondsPerRound(t)
-			if readers := len(own.await(func(report.Report) error { return nil }).Readers); readers != 2*partitions {
-				t.Fatalf("/api/v1/status has %d readers, not %d", readers, 2*partitions)
-			}
-			peak := processPeakMiB(t, own.daemon)
-			if got := own.metric(`retaind_readers{state="safe"}`); got != strconv.Itoa(2*partitions) || own.metric("retaind_report_complete") != "1" {
-				t.Fatalf("the agent has %q safe readers, not a complete report of %d", got, 2*partitions)
-			}
 			if len(rows) == 1 {
 				firstCPU, firstMiB = cpu, peak
 			}
@@ -185,4 +195,24 @@ func TestCostAtFullSize(t *testing.T) {
 	}
 	printTable(fmt.Sprintf("The daemon over %d intervals of %s, with a scrape in each and its status at the end. Goals: under 1%% and 64 MiB; at most 12 times that at ten times the size",
 		*costRounds, *costInterval), rows...)
+}
+
+func TestCostOfManyGroups(t *testing.T) {
+	requireCostFlag(t)
+	const groups, partitions, movingEvery = 1000, 50, 20
+	b, topic := newBigBroker(t, 1, partitions), costTopic(0)
+	// The broker has two groups already. These are spread over its last ten segments.
+	commit := func(first, step int) {
+		for index := first; index < groups-2; index += step {
+			commitInEach(t, b.client, fmt.Sprintf("group-%04d", index), topic, partitions, b.ends[topic]-int64(index%100))
+		}
+	}
+	commit(0, 1)
+	cpu, peak := b.measure(groups*partitions, func(round int) {
+		b.write(topic)
+		commit(round%movingEvery, movingEvery)
+	})
+	printTable(fmt.Sprintf("The daemon over %d intervals of %s, with a scrape in each and its status at the end. In each, every partition is written to and 5%% of the groups commit",
+		*costRounds, *costInterval),
+		"groups\tpartitions\treaders\tCPU an interval, ms\tpeak resident, MiB", fmt.Sprintf("%d\t%d\t%d\t%.0f\t%.1f", groups, partitions, groups*partitions, 1000*cpu, peak))
 }

@@ -47,22 +47,25 @@ func costClient(t *testing.T, bootstrap string) *kgo.Client {
 
 // commitBoth puts one group of a topic at the end of every partition, and leaves the other behind.
 func commitBoth(t *testing.T, client *kgo.Client, topic string, behind, end int64) {
-	for group, offset := range map[string]int64{"prompt-" + topic: end, "lagging-" + topic: behind} {
-		request := kmsg.NewPtrOffsetCommitRequest()
-		request.Group, request.Topics = group, []kmsg.OffsetCommitRequestTopic{{Topic: topic}}
-		for partition := range int32(costPartitionsPerTopic) {
-			commit := kmsg.NewOffsetCommitRequestTopicPartition()
-			commit.Partition, commit.Offset = partition, offset
-			request.Topics[0].Partitions = append(request.Topics[0].Partitions, commit)
-		}
-		kafkatest.Eventually(t, patience, func() error {
-			response, err := request.RequestWith(t.Context(), client)
-			if err != nil {
-				return err
-			}
-			return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
-		})
+	commitInEach(t, client, "prompt-"+topic, topic, costPartitionsPerTopic, end)
+	commitInEach(t, client, "lagging-"+topic, topic, costPartitionsPerTopic, behind)
+}
+
+func commitInEach(t *testing.T, client *kgo.Client, group, topic string, partitions int32, offset int64) {
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = group, []kmsg.OffsetCommitRequestTopic{{Topic: topic}}
+	for partition := range partitions {
+		commit := kmsg.NewOffsetCommitRequestTopicPartition()
+		commit.Partition, commit.Offset = partition, offset
+		request.Topics[0].Partitions = append(request.Topics[0].Partitions, commit)
 	}
+	kafkatest.Eventually(t, patience, func() error {
+		response, err := request.RequestWith(t.Context(), client)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
+	})
 }
 
 // processCPU is user plus system time, to the nanosecond.
