@@ -9,16 +9,22 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/retaind/retaind/agent/internal/login"
 	"github.com/retaind/retaind/policy/model"
 )
 
-const maxReaders = 1000
+const (
+	maxReaders         = 1000
+	maxReaderNameRunes = 200
+	maxTopicNameBytes  = 249
+)
 
 var (
-	readerName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,199}$`)
-	topicName  = regexp.MustCompile(`^[\w.-]{1,249}$`)
+	// These leave the length out: a counted repeat takes megabytes to compile, at every start.
+	readerName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+	topicName  = regexp.MustCompile(`^[\w.-]+$`)
 	urlScheme  = regexp.MustCompile(`^[A-Za-z][\w+.-]+:/`)
 	// A URL that lacks its scheme must not pass for a path, which messages show.
 	looksLikeURL = regexp.MustCompile(`\?|^[^/]*:[^/\\]`)
@@ -129,14 +135,14 @@ func (r *Reader) readConnect(v value) {
 }
 
 func parseReaderName(text string) (string, error) {
-	if !readerName.MatchString(text) {
+	if !readerName.MatchString(text) || utf8.RuneCountInString(text) > maxReaderNameRunes {
 		return "", fmt.Errorf("%q is not allowed: write up to 200 letters, digits, '.', '_' and '-', starting with a letter or digit", text)
 	}
 	return text, nil
 }
 
 func parseTopicPart(text string) (string, error) {
-	if !topicName.MatchString(text) {
+	if !topicName.MatchString(text) || len(text) > maxTopicNameBytes {
 		return "", fmt.Errorf("%q cannot be in a topic's name, which has only letters, digits, '.', '_' and '-'", text)
 	}
 	return text, nil

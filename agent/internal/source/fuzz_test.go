@@ -14,7 +14,7 @@ func checkUsable(t *testing.T, offsets Offsets, err error) {
 		t.Fatalf("%v, and %v", offsets, err)
 	}
 	for partition, offset := range offsets {
-		if !topicName.MatchString(partition.Topic) || partition.Partition < 0 || offset < -1 {
+		if !isTopicName(partition.Topic) || partition.Partition < 0 || offset < -1 {
 			t.Fatalf("%v is at %d", partition, offset)
 		}
 	}

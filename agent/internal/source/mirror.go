@@ -21,7 +21,7 @@ type mirrorPartition struct {
 }
 
 func (p mirrorPartition) isWhole() bool {
-	return p.Cluster != "" && topicName.MatchString(p.Topic) && p.Partition != nil && *p.Partition >= 0
+	return p.Cluster != "" && isTopicName(p.Topic) && p.Partition != nil && *p.Partition >= 0
 }
 
 func (p mirrorPartition) key() model.TopicPartition {

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+	topicLetters = regexp.MustCompile(`^[\w.-]+$`)
 
 	errHalfWritten = errors.New("it ends too soon, and may be half written")
 	errNotOffsets  = errors.New(`expected {"TOPIC": {"PARTITION": NEXT_OFFSET}}`)
@@ -62,7 +62,7 @@ func (p offsetsParser) object(readValue func(key string) error) error {
 }
 
 func (p offsetsParser) topic(name string) error {
-	if !topicName.MatchString(name) {
+	if !isTopicName(name) {
 		return fmt.Errorf("%w, and a key is no topic's name", errNotOffsets)
 	}
 	return p.object(func(partition string) error { return p.partition(name, partition) })
@@ -94,4 +94,9 @@ func (p offsetsParser) partition(topic, key string) error {
 	}
 	p.offsets[partition] = offset
 	return nil
+}
+
+func isTopicName(name string) bool {
+	const maxBytes = 249
+	return len(name) <= maxBytes && topicLetters.MatchString(name)
 }
