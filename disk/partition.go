@@ -3,7 +3,9 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/disk/segment"
@@ -100,29 +102,27 @@ func (p *partition) followActive(root directory, now time.Time) error {
 	if err != nil || p.tail.isCurrent(info.stamp) {
 		return err
 	}
-	dir, err := root.openDirectory(p.name)
+	last := len(p.segments) - 1
+	active, activeNote, end, err := p.readActive(root, p.activeLog, p.tail.baseOffset, now)
 	if err != nil {
 		return err
 	}
-	defer dir.close()
-	last := len(p.segments) - 1
-	active, activeNote, end, err := p.readActive(dir, p.tail.baseOffset, p.notes[last].swap, now)
-	if err != nil {
-		return err
+	// An index grows by a block for megabytes of log, so a few appends leave its disk space as it was.
+	if activeNote.version != p.notes[last].version || end.sizeBytes/indexWorthBytes != p.tail.sizeBytes/indexWorthBytes {
+		p.activeIndexBytes = indexDiskBytes(root, p.name, active.BaseOffset)
 	}
 	if active != p.segments[last] {
 		p.segments = slices.Clone(p.segments)
 		p.segments[last] = active
 	}
 	p.notes[last], p.tail = activeNote, end
-	p.activeIndexBytes = indexDiskBytes(dir, active.BaseOffset)
 	return nil
 }
 
 // readActive reads the last segment, going on from the remembered tail if it can.
-func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now time.Time) (retention.Segment, note, tail, error) {
-	activeNote := note{provisional: true, swap: swap}
-	end, appended, err := readTail(dir, activeNote.logName(baseOffset), baseOffset, p.tail, now)
+func (p *partition) readActive(dir directory, name string, baseOffset int64, now time.Time) (retention.Segment, note, tail, error) {
+	activeNote := note{provisional: true, swap: strings.HasSuffix(name, segment.SwapSuffix)}
+	end, appended, err := readTail(dir, name, baseOffset, p.tail, now)
 	if err != nil {
 		return retention.Segment{}, note{}, tail{}, err
 	}
@@ -135,9 +135,9 @@ func (p *partition) readActive(dir directory, baseOffset int64, swap bool, now t
 	return end.segment(), activeNote, end, nil
 }
 
-func indexDiskBytes(dir directory, baseOffset int64) (total int64) {
+func indexDiskBytes(dir directory, subdir string, baseOffset int64) (total int64) {
 	for _, ext := range []string{segment.OffsetIndexExt, segment.TimeIndexExt} {
-		total += infoOrNone(dir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String()).diskBytes
+		total += infoOrNone(dir, filepath.Join(subdir, segment.Name{BaseOffset: baseOffset, Ext: ext}.String())).diskBytes
 	}
 	return total
 }

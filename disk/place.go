@@ -92,10 +92,17 @@ func (p *partition) startOf(at int, offset int64) cursor {
 	return cursor{offset: offset, baseOffset: p.segments[at].BaseOffset, version: p.notes[at].version}
 }
 
+func (p *partition) logPath(at int) string {
+	if at == len(p.segments)-1 {
+		return p.activeLog
+	}
+	return filepath.Join(p.name, p.notes[at].logName(p.segments[at].BaseOffset))
+}
+
 // searchSegment moves the cursor to the first batch with a record for its reader, or to the segment's end.
 func (p *partition) searchSegment(root directory, at int, search *cursor) error {
 	within, withinNote := p.segments[at], p.notes[at]
-	log, info, err := openWithInfo(root, filepath.Join(p.name, withinNote.logName(within.BaseOffset)))
+	log, info, err := openWithInfo(root, p.logPath(at))
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,7 @@ func (r *relisting) readSegments() (tail, error) {
 		}
 	}
 	last := logs[len(logs)-1]
-	active, activeNote, end, err := r.known.readActive(r.dir, last.baseOffset, last.swap, r.now)
+	active, activeNote, end, err := r.known.readActive(r.dir, last.name, last.baseOffset, r.now)
 	r.segments, r.notes = append(r.segments, active), append(r.notes, activeNote)
 	return end, err
 }
@@ -239,7 +239,7 @@ func (r *relisting) remember(end tail) {
 	}
 	p.notes, p.tail, p.hasTierState = r.notes, end, r.files.hasTierState
 	p.activeLog = filepath.Join(p.name, r.files.logs[len(r.files.logs)-1].name)
-	p.activeIndexBytes = indexDiskBytes(r.dir, end.baseOffset)
+	p.activeIndexBytes = indexDiskBytes(r.dir, "", end.baseOffset)
 	p.deletedBytes, p.otherBytes = 0, r.timeIndexDiskBytes
 	for _, name := range r.files.deleted {
 		p.deletedBytes += infoOrNone(r.dir, name).diskBytes

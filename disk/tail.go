@@ -72,13 +72,14 @@ func readTail(dir directory, name string, baseOffset int64, known tail, now time
 	}
 	// The indexes beside a .swap file may be those of the segment that it replaces.
 	if info.sizeBytes-end.sizeBytes >= indexWorthBytes && !strings.HasSuffix(name, segment.SwapSuffix) {
-		if mark, ok := readIndexMark(dir, baseOffset); ok && mark.Position > end.sizeBytes {
+		subdir, _ := filepath.Split(name)
+		if mark, ok := readIndexMark(dir, subdir, baseOffset); ok && mark.Position > end.sizeBytes {
 			// The size is taken again, so that it covers all that the indexes name.
 			if info, err = log.stat(); err != nil {
 				return tail{}, false, err
 			}
 			headers.Reset(log, info.sizeBytes)
-			if mark.timeIsBorneOut(dir, headers, baseOffset) {
+			if mark.timeIsBorneOut(dir, subdir, headers, baseOffset) {
 				end.skipTo(headers, mark)
 			}
 		}
@@ -119,13 +120,13 @@ type indexMark struct {
 }
 
 // readIndexMark reports false if the indexes are of no use; the log itself then has the answer.
-func readIndexMark(dir directory, baseOffset int64) (indexMark, bool) {
+func readIndexMark(dir directory, subdir string, baseOffset int64) (indexMark, bool) {
 	// The offset index comes first: the time index may be ahead of it, but not behind.
-	mark := indexMark{OffsetEntry: lookUpOffset(dir, "", baseOffset, math.MaxInt64)}
+	mark := indexMark{OffsetEntry: lookUpOffset(dir, subdir, baseOffset, math.MaxInt64)}
 	if mark.Position == 0 {
 		return indexMark{}, false
 	}
-	index, info, err := openWithInfo(dir, segment.Name{BaseOffset: baseOffset, Ext: segment.TimeIndexExt}.String())
+	index, info, err := openWithInfo(dir, filepath.Join(subdir, segment.Name{BaseOffset: baseOffset, Ext: segment.TimeIndexExt}.String()))
 	if err != nil {
 		return indexMark{}, false
 	}
@@ -136,14 +137,14 @@ func readIndexMark(dir directory, baseOffset int64) (indexMark, bool) {
 
 // timeIsBorneOut reports whether the batch that the time entry names has its timestamp.
 // A follower that truncates leaves the old entries in the file until new ones overwrite them.
-func (m indexMark) timeIsBorneOut(dir directory, headers *segment.HeaderReader, baseOffset int64) bool {
+func (m indexMark) timeIsBorneOut(dir directory, subdir string, headers *segment.HeaderReader, baseOffset int64) bool {
 	if m.latest.TimestampMs == segment.NoTimestamp {
 		return true
 	}
 	from := m.OffsetEntry
 	// While timestamps rise, it is the batch at the mark, and takes no search.
 	if header, err := headers.At(from.Position); err != nil || header.BaseOffset < 0 || header.BaseOffset > m.latest.Offset {
-		from = lookUpOffset(dir, "", baseOffset, m.latest.Offset)
+		from = lookUpOffset(dir, subdir, baseOffset, m.latest.Offset)
 	}
 	_, header, err := headers.Find(from.Position, m.latest.Offset)
 	return err == nil && header.MaxTimestampMs == m.latest.TimestampMs
