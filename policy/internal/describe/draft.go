@@ -35,6 +35,9 @@ type Draft struct {
 	// mayPass has the incidents that open only if they last. Those of the agent do not wait while a loss is imminent.
 	mayPass        map[report.Subject]bool
 	isLossImminent bool
+	// outlooks are the last group's. reasons has each reader's reason once, as most are alike.
+	outlooks []readers.Outlook
+	reasons  map[string]string
 }
 
 // NewDraft starts with all that does not belong to one topic.
@@ -45,7 +48,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 			rows += len(group.Readers)
 		}
 	}
-	d := &Draft{scene: s, disks: disks.Disks, missed: map[string]bool{}, report: report.Report{
+	d := &Draft{scene: s, disks: disks.Disks, missed: map[string]bool{}, reasons: map[string]string{}, report: report.Report{
 		At: s.Now, ClusterID: s.ClusterID, BrokerID: s.BrokerID, WholeCluster: s.WholeCluster, Complete: true, Agents: agents(s),
 		Readers: make([]report.Reader, 0, rows), Holds: []report.Hold{}, Disks: []report.Disk{}, Topics: []report.TopicReport{},
 		Incidents: []report.Incident{}, Advice: []report.Advice{}, Unknown: []string{},
@@ -73,7 +76,8 @@ func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Ti
 	}
 	prospect, until := t.Prospect(decision), protection{seconds: units.Forever}
 	for _, group := range t.Readers.Groups {
-		outlooks := t.Readers.Judge(group, prospect)
+		outlooks := t.Readers.Judge(group, prospect, d.outlooks)
+		d.outlooks = outlooks
 		d.addGroup(t, group, outlooks)
 		d.advise(t, group, outlooks, prospect != nil)
 		for index := range outlooks {

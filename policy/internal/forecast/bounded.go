@@ -9,7 +9,7 @@ import (
 // With no segments to go by, every record counts as the last of its segment. No time is then later than the truth.
 
 // boundedFate is that of the record at an offset.
-func (f Forecast) boundedFate(offset int64) Fate {
+func (f *Forecast) boundedFate(offset int64) Fate {
 	shield, timestampMs, isDated := f.Bounds.Shield(offset)
 	switch {
 	case f.Limits.Ms >= 0 && !isDated:
@@ -24,7 +24,7 @@ func (f Forecast) boundedFate(offset int64) Fate {
 }
 
 // boundedSpans runs from each offset of which something is known to the next.
-func (f Forecast) boundedSpans(from int64) iter.Seq2[int64, Fate] {
+func (f *Forecast) boundedSpans(from int64) iter.Seq2[int64, Fate] {
 	return func(yield func(int64, Fate) bool) {
 		marks, samples := f.Bounds.Marks, f.Bounds.Samples
 		for from < f.Log.EndOffset {

@@ -37,6 +37,14 @@ func (b ByPartition[V]) Get(id int32) (value V, found bool) {
 	return value, found
 }
 
+// At points into b, until the next Put. It is nil for a partition that is not there.
+func (b ByPartition[V]) At(id int32) *V {
+	if index, found := b.find(id); found {
+		return &b[index].value
+	}
+	return nil
+}
+
 // Put takes the number of entries that b is likely to end with.
 func (b *ByPartition[V]) Put(id int32, value V, expected int) {
 	if *b == nil {

@@ -61,7 +61,7 @@ type Forecast struct {
 }
 
 // SecondsToWrite is how long the inflow takes to add bytes.
-func (f Forecast) SecondsToWrite(bytes int64) float64 {
+func (f *Forecast) SecondsToWrite(bytes int64) float64 {
 	if bytes <= 0 {
 		return 0
 	}
@@ -69,7 +69,7 @@ func (f Forecast) SecondsToWrite(bytes int64) float64 {
 }
 
 // BySize is for data that has followingBytes after it once it is closed, in closedSeconds.
-func (f Forecast) BySize(closedSeconds float64, followingBytes int64) Fate {
+func (f *Forecast) BySize(closedSeconds float64, followingBytes int64) Fate {
 	switch {
 	case f.Limits.Bytes < 0:
 		return NeverGoes
@@ -80,7 +80,7 @@ func (f Forecast) BySize(closedSeconds float64, followingBytes int64) Fate {
 }
 
 // ByTime is for data whose newest record has that timestamp.
-func (f Forecast) ByTime(timestampMs int64) Fate {
+func (f *Forecast) ByTime(timestampMs int64) Fate {
 	if f.Limits.Ms < 0 {
 		return NeverGoes
 	}
@@ -104,7 +104,7 @@ func (f Forecast) Fates() iter.Seq2[int, Fate] {
 	}
 }
 
-func (f Forecast) ownFate(index int, followingBytes int64) Fate {
+func (f *Forecast) ownFate(index int, followingBytes int64) Fate {
 	timestampMs := f.Log.Segments[index].LargestTimestampMs
 	if f.Log.BelowStart(index) {
 		return Fate{Rule: retention.RuleLogStart}
@@ -132,11 +132,12 @@ func (f Forecast) Keeps() Fate {
 }
 
 // spans yields the end of each run of offsets that goes at once, and its fate. Runs before from may be left out.
-func (f Forecast) spans(from int64) iter.Seq2[int64, Fate] {
-	if f.Bounds != nil {
-		return f.boundedSpans(from)
-	}
+func (f *Forecast) spans(from int64) iter.Seq2[int64, Fate] {
 	return func(yield func(int64, Fate) bool) {
+		if f.Bounds != nil {
+			f.boundedSpans(from)(yield)
+			return
+		}
 		for index, fate := range f.Fates() {
 			if !yield(f.Log.EndOf(index), fate) {
 				return
@@ -146,7 +147,7 @@ func (f Forecast) spans(from int64) iter.Seq2[int64, Fate] {
 }
 
 // isGone is true if this replica has deleted the record already, and only the leader's copy is left.
-func (f Forecast) isGone(position int64) bool {
+func (f *Forecast) isGone(position int64) bool {
 	return f.Bounds == nil && position < min(f.Log.Segments[0].BaseOffset, f.Log.EndOffset)
 }
 
@@ -180,7 +181,7 @@ func (f Forecast) WorstMargin(place model.Place) Fate {
 
 // deadlines yields, for each segment with something unread, how many offsets
 // must be read before it goes, and when that is.
-func (f Forecast) deadlines(position int64) iter.Seq2[float64, Fate] {
+func (f *Forecast) deadlines(position int64) iter.Seq2[float64, Fate] {
 	return func(yield func(float64, Fate) bool) {
 		if f.isGone(position) && !yield(1, Fate{Rule: retention.RuleLogStart}) {
 			return

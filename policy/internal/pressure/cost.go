@@ -23,10 +23,8 @@ const (
 // present inflow, with a segment and the wait for the unlink on top.
 func (d *Disk) WorstCase(status *hold.Status) report.DiskBytes {
 	limits, total := status.OnDisk(status.Baseline, status.Ceiling.Limits()), 0.0
-	for _, t := range d.tenants {
-		if t.topic == nil || t.topic.Name != status.Name {
-			continue
-		}
+	for _, index := range d.byTopic[status.Name] {
+		t := &d.tenants[index]
 		bytes, inflow := units.Forever, t.flow.Steady.Bytes
 		if t.replica != nil {
 			inflow = t.replica.Flow.Steady.Bytes

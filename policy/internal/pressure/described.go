@@ -34,7 +34,7 @@ func (st *site) describedDisks() (disks []*Disk) {
 }
 
 func (d *Disk) addDescribed(t tenant, replica scene.RemoteReplica) {
-	d.tenants = append(d.tenants, t)
+	d.addTenant(t)
 	var inflow, growth units.Quantity[float64]
 	switch {
 	case replica.Twin != nil:

@@ -31,6 +31,8 @@ type Disk struct {
 	FullSeconds, PeakBytes float64
 
 	tenants []tenant
+	// byTopic has the indexes of each topic's tenants.
+	byTopic map[string][]int
 	shares  map[string]*report.DiskTopic
 	// reclaimable is what step one against pressure may take, least harmful first.
 	reclaimable []candidate
@@ -101,6 +103,7 @@ func (d *Disk) SpareBytes() int64 { return d.FreeBytes.Or(0) - d.ReserveBytes.Or
 
 func (d *Disk) addDir(dir *model.LogDir) {
 	d.LogDirs = append(d.LogDirs, dir.Path)
+	d.tenants = slices.Grow(d.tenants, cap(d.tenants)+len(dir.Replicas))
 	d.Extras = append(d.Extras, dir.Extras...)
 	for _, extra := range dir.Extras {
 		if extra.Kind != model.ExtraForeign {
@@ -124,7 +127,8 @@ func (st *site) addReplica(d *Disk, replica *scene.Replica) {
 		d.Extras = append(d.Extras, model.Extra{Name: replica.DirName(), Kind: model.ExtraFuture, Bytes: bytes})
 	}
 	t := st.localTenant(replica)
-	d.Replicas, d.tenants = append(d.Replicas, replica), append(d.tenants, t)
+	d.Replicas = append(d.Replicas, replica)
+	d.addTenant(t)
 	d.PendingBytes += replica.DeletedBytes
 	share := d.addShare(replica.Topic, bytes, replica.InflowBytesPerSecond(), replica.GrowthBytesPerSecond)
 
@@ -142,6 +146,16 @@ func (st *site) addReplica(d *Disk, replica *scene.Replica) {
 		d.growth.Free(t.topic.Settings.DeleteDelaySeconds(), replica.DeletedBytes)
 		t.addSegments(&d.growth, t.topic.Settings.DiskRetention(), 0, replica.Flow.Steady)
 	}
+}
+
+func (d *Disk) addTenant(t tenant) {
+	if d.byTopic == nil {
+		d.byTopic = map[string][]int{}
+	}
+	if t.topic != nil {
+		d.byTopic[t.topic.Name] = append(d.byTopic[t.topic.Name], len(d.tenants))
+	}
+	d.tenants = append(d.tenants, t)
 }
 
 func (d *Disk) addShare(topic string, bytes int64, inflow, growth units.Quantity[float64]) *report.DiskTopic {

@@ -40,8 +40,9 @@ type Ending struct {
 }
 
 // Judge gives each of a group's readers its state. A hold that is not yet taken counts only as the prospect, if there is one.
-func (t *Topic) Judge(group *Group, prospect *retention.Settings) []Outlook {
-	outlooks := make([]Outlook, len(group.Readers))
+// The result takes the place of spent.
+func (t *Topic) Judge(group *Group, prospect *retention.Settings, spent []Outlook) []Outlook {
+	outlooks := slices.Grow(spent[:0], len(group.Readers))[:len(group.Readers)]
 	here := t.Labelled(t.Settings)
 	least := t.LeastInherited(here)
 	for index, reader := range group.Readers {
@@ -61,6 +62,7 @@ func (r *Reader) owed() *Reader {
 	}
 	since := r.at(owed)
 	if owed >= r.End {
+		since.Progress = new(*r.Progress)
 		since.Progress.WaitingSinceMs = 0
 	}
 	return since
@@ -255,7 +257,7 @@ func (t *Topic) lossUnder(likely forecast.Forecast, o *Outlook) forecast.Fate {
 		}
 		return forecast.NeverGoes
 	case report.PaceBehind:
-		return likely.SlowLoss(o.Position, o.Progress, interval)
+		return likely.SlowLoss(o.Position, *o.Progress, interval)
 	default:
 		return likely.Loss(o.Position, 0, o.Row.OffsetsPerSecond.Or(0))
 	}

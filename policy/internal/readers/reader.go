@@ -16,7 +16,8 @@ type Reader struct {
 	// Timeline is nil if nothing is known of its records. Replica is nil unless this broker's could be read.
 	Timeline scene.Timeline
 	Replica  *scene.Replica
-	Progress forecast.Progress
+	// Progress is the next look's memory itself, once the group is tracked. Nobody may change it then.
+	Progress *forecast.Progress
 	// Position is where the reader would go on, never below the log start. End is where it would be caught up.
 	Position, End int64
 	Place         model.Place
@@ -89,7 +90,7 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 // lastCommit keeps a group where it was when Kafka has forgotten that: if it is protected, or did not mean to go.
 func (t *Topic) lastCommit(r *Reader) int64 {
 	switch {
-	case r.Group.Pin != nil || (!r.Group.IsProtected && !t.mayReturn(r.Progress)):
+	case r.Group.Pin != nil || (!r.Group.IsProtected && !t.mayReturn(*r.Progress)):
 		return forecast.NoCommit
 	case r.Progress.IsNew():
 		return t.ClaimOf(r.Group.Name, r.Partition.ID)
@@ -116,7 +117,7 @@ func (t *Topic) recall(r *Reader) {
 }
 
 func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
-	past, interval := r.Progress, t.Scene.Rules.Interval
+	past, interval := *r.Progress, t.Scene.Rules.Interval
 	r.End = r.Partition.HighWatermark
 	if t.Scene.Offline {
 		r.End = r.LogEnd() // a checkpointed high watermark is seconds old
@@ -124,7 +125,7 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	look := forecast.Sighting{AtMs: t.Scene.NowMs, Commit: commit, Position: commit, Start: r.Partition.StartOffset, End: r.End}
 	if commit > r.LogEnd() {
 		look.End = commit + 1 // it waits like a stalled reader, so that it loses its claim in time
-		r.Doubt, r.Progress = PastEnd, past.Observe(look, interval)
+		r.Doubt, *r.Progress = PastEnd, past.Observe(look, interval)
 		return
 	}
 	if past.Position > r.LogEnd() {
@@ -151,7 +152,7 @@ func (t *Topic) placeAt(r *Reader, commit int64, book LossBook) {
 	look.Start, waitingStart = t.heldAgainst(r, look.Position, past)
 	r.IsLost = look.Position < look.Start
 	past.Skip, past.Suspected = t.noteMisses(r, past, look, book)
-	r.Progress = past.Observe(look, interval)
+	*r.Progress = past.Observe(look, interval)
 	r.Progress.OwedFrom, r.Progress.WaitingStart = owedFrom, waitingStart
 	r.Progress.VanishedMs = int64(forecast.Since(past.VanishedMs).While(r.HasVanished, look.AtMs))
 	r.Progress.TombstonesSafeMs = t.tombstonesSafeMs(r, past)
@@ -218,7 +219,7 @@ func (t *Topic) doubtOnceSeen(r *Reader) Doubt {
 // owedPosition is where a reader's incidents count from.
 func (r *Reader) owedPosition() int64 {
 	switch {
-	case r.mayBeAtMarker(r.Progress):
+	case r.mayBeAtMarker(*r.Progress):
 		return r.End
 	case r.Group.IsProtected:
 		return r.Position

@@ -71,17 +71,20 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 	group.GiveUpSeconds = t.giveUpSeconds(group)
 	if group.GiveUpSeconds <= 0 && !t.IsOpen() {
 		// Kept during a hold, whose claims would only bring them back.
-		group.Readers = slices.DeleteFunc(group.Readers, func(reader *Reader) bool { return reader.HasVanished && !t.mayReturn(reader.Progress) })
+		group.Readers = slices.DeleteFunc(group.Readers, func(reader *Reader) bool { return reader.HasVanished && !t.mayReturn(*reader.Progress) })
 	}
 	group.idleSinceMs = t.idleSince(group, past.IdleSinceMs)
 	next.IdleSinceMs = group.idleSinceMs
 	for _, reader := range group.Readers {
 		if reader.Doubt == NoDoubt {
-			reader.Progress.IsExpiring = t.isExpiring(reader) && !reader.mayBeAtMarker(reader.Progress)
+			reader.Progress.IsExpiring = t.isExpiring(reader) && !reader.mayBeAtMarker(*reader.Progress)
 		}
 		if !reader.Progress.IsNew() {
-			next.Partitions.Put(reader.Partition.ID, reader.Progress, len(group.Readers))
+			next.Partitions.Put(reader.Partition.ID, *reader.Progress, len(group.Readers))
 		}
+	}
+	for _, reader := range group.Readers {
+		reader.Progress = cmp.Or(next.Partitions.At(reader.Partition.ID), reader.Progress) // one copy is enough
 	}
 	if next.Partitions != nil {
 		t.remember(group, next)
@@ -119,7 +122,7 @@ func (t *Topic) placeReaders(group *Group, past groupMemory, book LossBook) []*R
 	placed := make([]Reader, 0, len(past.Partitions)) // one allocation for all
 	for partition := range t.judgedPartitions(past) {
 		before, _ := past.Partitions.Get(partition.ID)
-		reader := Reader{Group: group, topic: t.Topic, Partition: partition, Replica: t.Replicas[partition.ID], Progress: before}
+		reader := Reader{Group: group, topic: t.Topic, Partition: partition, Replica: t.Replicas[partition.ID], Progress: &before}
 		reader.isOfKnownGroup = past.Partitions != nil
 		isReader := t.place(&reader, book)
 		if isReader {
