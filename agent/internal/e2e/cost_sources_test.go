@@ -53,7 +53,7 @@ func TestCostOfSources(t *testing.T) {
 	}{{"none", nil}, {"50", readers}, {"1, which hangs", []string{fmt.Sprintf("{name: hung, positions: 'http://%s/'}", hung.Addr())}}}
 	var brokers []*bigBroker
 	for range setups {
-		brokers = append(brokers, newBigBroker(t, topics))
+		brokers = append(brokers, newBigBroker(t, topics, costPartitionsPerTopic))
 	}
 	save := func(batch int) {
 		for index := range sources {
