@@ -134,7 +134,7 @@ fuzz:
 
 # Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
 
-BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-groups bench-holds bench-sources bench-savings bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-groups bench-holds bench-sources bench-savings bench-delete-by bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
 $(BENCHMARKS): export CGO_ENABLED = 0
@@ -166,6 +166,9 @@ bench-savings:
 
 bench-sources:
 	$(COST) CostOfSources
+
+bench-delete-by:
+	go test -count 1 -timeout 10m -run '^$$' -bench 'DeleteBy$$' -benchtime 40x ./policy
 
 bench-broker: kafka
 	$(COST) CostToTheBroker

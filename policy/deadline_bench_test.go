@@ -1,35 +1,21 @@
+//go:build unix
+
 package policy
 
 import (
 	"runtime"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/policy/bounds"
 	"github.com/retaind/retaind/policy/model"
-	"github.com/retaind/retaind/policy/units"
 )
 
 // BenchmarkDeleteBy sets a deadline on every topic against none, in the evaluation alone, which is only a part of a cycle.
 func BenchmarkDeleteBy(b *testing.B) {
 	b.Run("disk", func(b *testing.B) { benchmarkDeleteBy(b, fullSizeSnapshot) })
-	b.Run("no disk", func(b *testing.B) { benchmarkDeleteBy(b, fullSizeSnapshotFromAfar) })
-}
-
-func fullSizeSnapshotFromAfar(now time.Time) model.Snapshot {
-	s := fullSizeSnapshot(now)
-	broker := model.RemoteBroker{ID: 1, Dirs: []model.RemoteDir{{Path: "/data", SizeBytes: map[model.TopicPartition]int64{}}}}
-	for _, replica := range s.LogDirs[0].Replicas {
-		partition := &s.Topics[replica.Topic].Partitions[replica.Partition]
-		sizeBytes := int64(len(replica.Segments)) << 30
-		log := bounds.Log{}.Observe(bounds.Look{AtMs: now.UnixMilli(), StartOffset: partition.StartOffset, EndOffset: replica.EndOffset, SizeBytes: units.Known(sizeBytes)})
-		last := replica.Segments[len(replica.Segments)-1]
-		log = log.Learn(0, partition.StartOffset, replica.Segments[0].LargestTimestampMs).Learn(last.LargestTimestampMs-1, last.BaseOffset, last.LargestTimestampMs)
-		partition.Local, partition.FromAfar, partition.Bounds = false, true, &log
-		broker.Dirs[0].SizeBytes[replica.TopicPartition] = sizeBytes
-	}
-	s.BrokerID, s.LogDirs, s.OtherBrokers, s.ClusterAgent, s.WholeCluster = units.Quantity[int64]{}, nil, []model.RemoteBroker{broker}, model.ClusterAgentID(1), true
-	return s
+	b.Run("no disk", func(b *testing.B) { benchmarkDeleteBy(b, fullSizeFromAfar) })
 }
 
 // benchAgent is one of the two that are compared.
@@ -37,8 +23,19 @@ type benchAgent struct {
 	rules  model.Rules
 	memory Memory
 	cost   cost
-	// quickestSeconds is what a cycle takes when nothing else has the cores.
-	quickestSeconds float64
+	// cpuSeconds has an entry for each cycle. Unlike the time that passes, it does not depend on what else runs.
+	cpuSeconds []float64
+}
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
+// usualSeconds is the lower quartile, which leaves out the cycles that a garbage collection falls in.
+func (a *benchAgent) usualSeconds() float64 {
+	return slices.Sorted(slices.Values(a.cpuSeconds))[len(a.cpuSeconds)/4]
 }
 
 func (a *benchAgent) cycle(snapshot *model.Snapshot, now time.Time) {
@@ -47,8 +44,8 @@ func (a *benchAgent) cycle(snapshot *model.Snapshot, now time.Time) {
 			topic.Partitions[index].Dates = nil
 		}
 	}
-	before := a.cost.seconds
-	defer func() { a.quickestSeconds = min(a.quickestSeconds, a.cost.seconds-before) }()
+	before := cpuSeconds()
+	defer func() { a.cpuSeconds = append(a.cpuSeconds, cpuSeconds()-before) }()
 	a.cost.add(func() {
 		for _, q := range a.memory.Inquiries(snapshot, a.rules, now) {
 			startOffset := snapshot.Topics[q.Topic].Partitions[q.Partition].StartOffset
@@ -84,14 +81,14 @@ func benchmarkDeleteBy(b *testing.B, snapshotAt func(time.Time) model.Snapshot) 
 		cycle()
 	}
 	with.cost, without.cost = cost{}, cost{}
-	with.quickestSeconds, without.quickestSeconds = units.Forever, units.Forever
+	with.cpuSeconds, without.cpuSeconds = nil, nil
 	for b.Loop() {
 		now = now.Add(with.rules.Interval)
 		cycle()
 	}
-	b.ReportMetric(100*(with.quickestSeconds/without.quickestSeconds-1), "%cpu")
+	b.ReportMetric(100*(with.usualSeconds()/without.usualSeconds()-1), "%cpu")
 	b.ReportMetric(100*(with.cost.bytes/without.cost.bytes-1), "%allocated")
-	b.ReportMetric(1000*without.quickestSeconds, "ms/evaluation")
+	b.ReportMetric(1000*without.usualSeconds(), "ms/evaluation")
 
 	last, _ := Evaluate(snapshot, with.rules, now, with.memory)
 	if last.Topics[0].OldestRecordAgeSeconds.Or(0) == 0 {

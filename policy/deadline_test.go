@@ -327,6 +327,17 @@ func TestIncidentOpensBeforeADeadlineThatCannotBeKept(t *testing.T) {
 	}
 }
 
+func TestObserverPlansItsTrimsAtEveryLook(t *testing.T) {
+	w := newDeadlineWorld(t, true)
+	w.enforcing, w.commits[testGroup] = false, 1
+	w.produce(3, w.now.Add(-day))
+	for range 5 {
+		if w.step(); len(w.report.Plan.Actions) != 1 || w.report.Plan.Actions[0].Mine || len(w.report.Plan.Actions[0].Trims[0].Losses) != 1 {
+			t.Fatalf("%+v", w.report.Plan.Actions)
+		}
+	}
+}
+
 func TestRuleWithTheFullNameTrimsAnUnlimitedTopic(t *testing.T) {
 	w := newDeadlineWorld(t, false)
 	w.set("retention.ms=-1", "cleanup.policy=compact,delete")

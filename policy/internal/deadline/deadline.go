@@ -159,7 +159,7 @@ func (t *Topic) findObstacle() Obstacle {
 	return NoObstacle
 }
 
-// plan trims only on look-ups of this very look. It is the turn of the leader's agent, or with none the writer's.
+// plan has an agent trim only on look-ups of this very look. It is the turn of the leader's agent, or with none the writer's.
 func (t *Topic) plan(past Memory) {
 	status, s := t.status, t.status.Scene
 	if !status.Deadline.IsOwn || !status.HasSettings() || t.Obstacle == Barred || t.Obstacle == Frozen {
@@ -174,7 +174,7 @@ func (t *Topic) plan(past Memory) {
 			continue
 		}
 		isDue = true
-		if dates := partition.Dates; dates == nil || dates.CutMs == 0 || dates.CutMs > t.CutMs {
+		if dates := partition.Dates; s.Enforcing && (dates == nil || dates.CutMs == 0 || dates.CutMs > t.CutMs) {
 			continue
 		}
 		all = append(all, t.trim(partition, l.Past.DueOffset))
