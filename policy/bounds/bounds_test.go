@@ -154,3 +154,20 @@ func TestSizeIsBoundedAcrossDeletionsOnceTheLogWasSeenToFill(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatWaitsForAFollowerCountsOnceTheEndMovesOn(t *testing.T) {
+	for name, looks := range map[string][]struct{ start, end, sizeBytes int64 }{
+		"nothing is deleted":  {{0, 10, 10_000}, {0, 10, 15_000}, {0, 10, 20_000}, {0, 25, 25_000}},
+		"a deletion hides it": {{0, 10, 10_000}, {0, 10, 15_000}, {6, 10, 14_000}, {6, 25, 19_000}},
+	} {
+		var log Log
+		for index, look := range looks {
+			log = log.Observe(Look{
+				AtMs: int64(index) * lookMs, StartOffset: look.start, EndOffset: look.end, SizeBytes: units.Known(look.sizeBytes), MaxBatchBytes: batchBytes,
+			})
+		}
+		if most := log.MostBytesFrom(10); most < 15_000 {
+			t.Errorf("%s: at most %d bytes are unread, of 15,000", name, most)
+		}
+	}
+}

@@ -16,6 +16,8 @@ type Log struct {
 	Samples []Sample `json:"samples,omitempty"`
 	// Stretches bound the size of what is only in remote storage.
 	Stretches []Stretch `json:"stretches,omitempty"`
+	// GrownBytes sums the growth that was seen. What was written is never less.
+	GrownBytes int64 `json:"grown,omitempty"`
 	// MeasuredFrom is the log end since which no deletion can have hidden growth. One may yet come until UnsureUntilMs.
 	MeasuredFrom  int64 `json:"measured_from,omitempty"`
 	UnsureUntilMs int64 `json:"unsure_until_ms,omitempty"`
@@ -70,13 +72,16 @@ func (l Log) Observe(look Look) Log {
 		next.UnsureUntilMs = max(next.UnsureUntilMs, look.AtMs+1)
 	}
 	mayHideGrowth := !isSameReplica || hasShrunk || hasStartMoved || mayHaveLeftDisk || l.AtMs < l.UnsureUntilMs
-	if mayHideGrowth && look.EndOffset > l.EndOffset {
+	switch {
+	case mayHideGrowth && l.hasUnreplicated():
+		next.MeasuredFrom = look.EndOffset + 1
+	case mayHideGrowth && look.EndOffset > l.EndOffset:
 		next.MeasuredFrom = look.EndOffset
 	}
-	if !isSameReplica {
-		growthBytes = 0
+	if isSameReplica {
+		next.GrownBytes += max(0, growthBytes)
 	}
-	next.Samples = l.samplesWith(Sample{EndOffset: look.EndOffset, GrownBytes: l.grownBytes() + max(0, growthBytes), AtMs: look.AtMs})
+	next.Samples = l.samplesWith(Sample{EndOffset: look.EndOffset, GrownBytes: next.GrownBytes, AtMs: look.AtMs})
 
 	// A young record shields those behind it only while it is there.
 	gone, _ := slices.BinarySearchFunc(l.Marks, look.StartOffset, compareMark)

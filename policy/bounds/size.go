@@ -18,18 +18,19 @@ const (
 // Sample is the log end at a look.
 type Sample struct {
 	EndOffset int64 `json:"end"`
-	// GrownBytes sums the growth that was seen. What was written is never less.
+	// GrownBytes is the log's at the first look with this end. What comes later waits for a follower, beyond the end.
 	GrownBytes int64 `json:"grown"`
 	// AtMs is the last look with this end.
 	AtMs int64 `json:"at"`
 }
 
-func (l *Log) grownBytes() int64 { return l.Samples[len(l.Samples)-1].GrownBytes }
+// hasUnreplicated is true if the log has grown while its end stood still.
+func (l *Log) hasUnreplicated() bool { return l.GrownBytes > l.Samples[len(l.Samples)-1].GrownBytes }
 
 func (l *Log) samplesWith(next Sample) []Sample {
 	kept := l.Samples
 	if last := kept[len(kept)-1]; last.EndOffset == next.EndOffset {
-		kept = kept[:len(kept)-1]
+		kept, next.GrownBytes = kept[:len(kept)-1], last.GrownBytes
 	}
 	return append(slices.Clip(kept), next)
 }
@@ -67,7 +68,7 @@ func (l *Log) mostLocalBytes(offset int64) int64 {
 		return sizeBytes
 	}
 	if sample := l.Samples[before]; sample.EndOffset >= l.MeasuredFrom {
-		return min(sizeBytes, l.grownBytes()-sample.GrownBytes)
+		return min(sizeBytes, l.GrownBytes-sample.GrownBytes)
 	}
 	// Whatever was seen to be written between the replica's start and the offset is part of the size.
 	return max(sizeBytes-l.leastBytesBetween(l.sizedFrom(), offset), l.LeastBytesFrom(offset))
@@ -89,7 +90,7 @@ func (l *Log) LeastBytesFrom(offset int64) int64 {
 		return 0
 	}
 	_, after := l.samplesAround(offset)
-	return l.grownBytes() - l.Samples[after].GrownBytes
+	return l.GrownBytes - l.Samples[after].GrownBytes
 }
 
 // arrivedAfterMs is a time at which the record at an offset was not there yet, or 0.
