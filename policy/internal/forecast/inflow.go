@@ -49,6 +49,8 @@ type Inflow struct {
 	IsFirst bool `json:"is_first,omitempty"`
 	// Unsized is true where the brokers tell no sizes.
 	Unsized bool `json:"unsized,omitempty"`
+	// BytesPerOffset is that of the latest writes, where only sizes are told. It fades while deletions hide them.
+	BytesPerOffset float64 `json:"bytes_per_offset,omitempty"`
 	// NetBytesPerSecond is growth less what compaction took.
 	NetBytesPerSecond float64 `json:"net_bytes_per_second"`
 }
@@ -68,7 +70,7 @@ func (in Inflow) Observe(log retention.Log, leaderEnd, nowMs int64, interval tim
 }
 
 // ObserveSize is Observe for a partition of which only the size is told. Across a deletion offsets count at
-// their mean size, and with no size as large as they can be. The log start takes the place of the active segment.
+// their mean size or their latest, whichever is more, and with no size as large as they can be. The log start takes the place of the active segment.
 func (in Inflow) ObserveSize(look bounds.Look, nowMs int64, interval time.Duration) Inflow {
 	sizeBytes, isSized := look.SizeBytes.Get()
 	next := Inflow{AtMs: nowMs, ActiveBase: look.StartOffset, EndOffset: look.EndOffset, SizeBytes: sizeBytes, Unsized: !isSized}
@@ -77,15 +79,19 @@ func (in Inflow) ObserveSize(look bounds.Look, nowMs int64, interval time.Durati
 	}
 	appended := Rate{Bytes: float64(sizeBytes - in.SizeBytes), Offsets: float64(look.EndOffset - in.EndOffset)}
 	meanBytes := float64(sizeBytes) / float64(max(1, look.EndOffset-look.StartOffset))
+	next.BytesPerOffset = in.BytesPerOffset
 	switch {
-	case !isSized:
+	case !isSized || in.AtMs == 0:
 		appended.Bytes = appended.Offsets * float64(look.MaxBatchBytes)
 	case appended.Offsets == 0:
 		appended.Bytes = 0
 	case look.IsTiered && appended.Bytes <= 0:
 		appended.Bytes = appended.Offsets * in.Sustained.Bytes / max(in.Sustained.Offsets, IdleBytesPerSecond)
 	case look.StartOffset != in.ActiveBase || appended.Bytes <= 0:
-		appended.Bytes = max(appended.Bytes, appended.Offsets*meanBytes)
+		appended.Bytes = max(appended.Bytes, appended.Offsets*max(meanBytes, in.BytesPerOffset))
+		next.BytesPerOffset += (meanBytes - in.BytesPerOffset) / sustainedIntervals
+	default:
+		next.BytesPerOffset = appended.Bytes / appended.Offsets
 	}
 	return in.fold(next, appended, interval)
 }
