@@ -22,6 +22,8 @@ func readerReason(t *demand.Topic, o *readers.Outlook) string {
 		return fmt.Sprintf("offsets %d to %d were deleted before it committed them%s", o.Progress.Position, o.Progress.StartOffset-1, remarks(t, o))
 	case !o.IsForecast:
 		return inflowUnmeasured
+	case o.MayBeAtMarker && o.Row.State == report.StateUnknown:
+		return "its one unread offset can go " + when(o, o.Loss.Seconds) + ", and may be a record or only the end of a transaction"
 	case o.IsSizeUnmeasured:
 		return standing(o, t.Scene.NowMs) + "; " + sizeUnmeasured(t, o) + remarks(t, o)
 	}

@@ -23,6 +23,8 @@ type Outlook struct {
 	IsForecast bool
 	// IsSizeUnmeasured is true if its bound by size is alarming, and what was measured is not.
 	IsSizeUnmeasured bool
+	// MayBeAtMarker is true if all that it has left may be the end of a transaction.
+	MayBeAtMarker bool
 	// InForce is its margin under the settings as they are.
 	InForce forecast.Fate
 	Loss    Ending
@@ -57,7 +59,7 @@ func (t *Topic) Judge(group *Group, prospect *retention.Settings, spent []Outloo
 
 func (r *Reader) owed() *Reader {
 	owed := r.owedPosition()
-	if r.Doubt != NoDoubt || owed <= r.Position {
+	if r.Doubt != NoDoubt || owed <= r.Position || r.mayBeAtMarker(r.Progress) {
 		return r
 	}
 	since := r.at(owed)
@@ -118,7 +120,10 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	isSoon := t.isSoon(&o, loss)
 	o.IsImminent = loss.Seconds < imminentSeconds
 	o.IsUrgent = loss.Seconds < t.warnSeconds(r, loss)/2 || o.breaksRhythmNear(loss)
+	o.MayBeAtMarker = r.Position < r.End && r.mayBeAtMarker(r.Progress)
 	switch {
+	case o.MayBeAtMarker && isSoon:
+		row.MarginSeconds, row.LossInSeconds = units.Quantity[float64]{}, units.Quantity[float64]{}
 	case isSoon && row.Pace == report.PaceUnknown && o.InForce.Seconds > 0 && !r.IsBystander:
 		row.LossInSeconds = units.Quantity[float64]{}
 	case isSoon || r.IsBystander:
