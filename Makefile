@@ -62,7 +62,8 @@ test-unit:
 
 # These need several brokers, kill processes over and over, or measure a rate. test-slow runs them.
 SLOW := ManyAgents BaselineSurvivesKill LedgerOutlasts CrowdThatLoses ShortestSoak RescueAndVerifyBeside StandaloneOutlastsKills \
-	PrometheusThroughAStall DoctorTellsHowLong NoRecordOutlivesDeleteBy
+	PrometheusThroughAStall DoctorTellsHowLong NoRecordOutlivesDeleteBy \
+	BoundsAtRest BoundsInFlow
 SLOW_PATTERN := $(subst $() ,|,$(SLOW))
 
 test-kafka: kafka clients
@@ -134,7 +135,7 @@ fuzz:
 
 # Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
 
-BENCHMARKS := bench-scan bench-peers bench-requests bench-size bench-groups bench-holds bench-sources bench-savings bench-delete-by bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+BENCHMARKS := bench-scan bench-peers bench-no-disk bench-requests bench-size bench-groups bench-holds bench-sources bench-savings bench-delete-by bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
 $(BENCHMARKS): export CGO_ENABLED = 0
@@ -148,6 +149,9 @@ COST := $(E2E) -timeout 60m -cost-rounds $(COST_ROUNDS) -cost-interval $(COST_IN
 
 bench-peers: kafka
 	$(COST) CostBesidePeers
+
+bench-no-disk: kafka
+	$(COST) CostWithNoDisk
 
 bench-requests: kafka
 	$(COST) CostInRequests

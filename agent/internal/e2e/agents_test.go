@@ -73,9 +73,6 @@ func partitionWithNoAgent(t *testing.T, f *fleet) {
 	wantPhrases(t, writer.awaitHistory("hold", l.name, 1)[0].Reason, "which no agent sees")
 	l.awaitHold(writer, l.held())
 	l.catchUp()
-	writer.awaitWaiting(l.name, "no agent sees partition 0")
-	f.cycles(cyclesForRelease)
-	wantOverrides(t, l.admin, l.name, l.held())
-	f.startAgents(3)
 	l.awaitRelease(writer)
+	f.startAgents(3)
 }

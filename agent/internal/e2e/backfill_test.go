@@ -72,44 +72,49 @@ func TestGuardedGroupLosesNothing(t *testing.T) {
 	t.Parallel()
 	onOwnBrokers(t, nil, func(t *testing.T, broker *kafkatest.Broker) {
 		d := startDaemon(t, broker, agentConfig{enforce: true, actBefore: 6 * time.Second, rules: guardRule})
-		awaitRetentionPasses(t, broker, "delete", 0)
+		stallBothWays(t, broker, d)
+	})
+}
 
-		t.Run("backfill", func(t *testing.T) {
-			t.Parallel()
-			w := newTwins(t, broker, d, settings{"retention.ms": millis(2 * day), "retention.bytes": strconv.Itoa(64 * recordBytes)})
+// stallBothWays lets groups fall behind a size limit and a time limit, with and without a rule.
+func stallBothWays(t *testing.T, broker *kafkatest.Broker, d *daemon) {
+	awaitRetentionPasses(t, broker, "delete", 0)
+
+	t.Run("backfill", func(t *testing.T) {
+		t.Parallel()
+		w := newTwins(t, broker, d, settings{"retention.ms": millis(2 * day), "retention.bytes": strconv.Itoa(64 * recordBytes)})
+		w.produce(2)
+		w.consume(2)
+		// Two records a cycle: the limit keeps 32 cycles or more, however slow the machine.
+		commit := int64(2)
+		for w.end < 96 {
+			w.daemon.afterCycles(1)
 			w.produce(2)
-			w.consume(2)
-			// Two records a cycle: the limit keeps 32 cycles or more, however slow the machine.
-			commit := int64(2)
-			for w.end < 96 {
-				w.daemon.afterCycles(1)
-				w.produce(2)
-				if w.end%16 == 0 && w.end <= 48 {
-					commit += 3
-					w.consume(commit)
-				}
+			if w.end%16 == 0 && w.end <= 48 {
+				commit += 3
+				w.consume(commit)
 			}
-			w.verify(commit, w.end-64, "retention.bytes=64KiB")
-		})
-		t.Run("stalled", func(t *testing.T) {
-			t.Parallel()
-			w := newTwins(t, broker, d, settings{"retention.ms": "24000", "retention.bytes": strconv.Itoa(1 << 20)})
-			// The groups commit first, so that their joining takes nothing from the records' time.
-			w.admin.Commit(w.guarded, w.guarded, 0, 0)
-			w.admin.Commit(w.unguarded, w.unguarded, 0, 0)
-			w.produce(12)
-			w.consume(3)
-			if _, report := w.daemon.awaitReader(w.unguarded, w.unguarded, 3, report.StateAtRisk); len(lossesIn(report, w.unguarded)) > 0 {
-				t.Errorf("the warning came after the loss: %s", asJSON(report.Losses))
-			}
-			awaitStartOffset(t, w.admin, w.unguarded, 12)
-			w.daemon.awaitReader(w.unguarded, w.unguarded, 3, report.StateLost)
-			// Something to read after the reset, that will not expire meanwhile.
-			w.admin.SetConfigs(w.unguarded, settings{"retention.ms": unlimited})
-			awaitRetentionPasses(t, broker, "delete", 0)
-			w.produce(2)
-			w.verify(3, 12, "retention.ms=24s")
-		})
+		}
+		w.verify(commit, w.end-64, "retention.bytes=64KiB")
+	})
+	t.Run("stalled", func(t *testing.T) {
+		t.Parallel()
+		w := newTwins(t, broker, d, settings{"retention.ms": "24000", "retention.bytes": strconv.Itoa(1 << 20)})
+		// The groups commit first, so that their joining takes nothing from the records' time.
+		w.admin.Commit(w.guarded, w.guarded, 0, 0)
+		w.admin.Commit(w.unguarded, w.unguarded, 0, 0)
+		w.produce(12)
+		w.consume(3)
+		if _, report := w.daemon.awaitReader(w.unguarded, w.unguarded, 3, report.StateAtRisk); len(lossesIn(report, w.unguarded)) > 0 {
+			t.Errorf("the warning came after the loss: %s", asJSON(report.Losses))
+		}
+		awaitStartOffset(t, w.admin, w.unguarded, 12)
+		w.daemon.awaitReader(w.unguarded, w.unguarded, 3, report.StateLost)
+		// Something to read after the reset, that will not expire meanwhile.
+		w.admin.SetConfigs(w.unguarded, settings{"retention.ms": unlimited})
+		awaitRetentionPasses(t, broker, "delete", 0)
+		w.produce(2)
+		w.verify(3, 12, "retention.ms=24s")
 	})
 }
 

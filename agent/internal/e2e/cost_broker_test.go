@@ -39,9 +39,14 @@ func newCrowd(t *testing.T, broker *kafkatest.Broker) *crowd {
 }
 
 func (c *crowd) growTo(topics int) {
-	admin := c.broker.Cluster.Client(c.t)
+	var wanted []kafkatest.Topic
 	for index := len(c.ends); index < topics; index++ {
-		admin.CreateTopics(kafkatest.Topic{Name: costTopic(index), Partitions: costPartitionsPerTopic})
+		wanted = append(wanted, kafkatest.Topic{Name: costTopic(index), Partitions: costPartitionsPerTopic})
+	}
+	for some := range slices.Chunk(wanted, 20) {
+		c.broker.Cluster.Client(c.t).CreateTopics(some...)
+	}
+	for index := len(c.ends); index < topics; index++ {
 		c.ends = append(c.ends, 0)
 		c.write(index)
 	}
@@ -138,14 +143,6 @@ func (d *daemon) awaitFirstCycle() {
 		}
 		return nil
 	})
-}
-
-func mapped[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for at, item := range items {
-		converted[at] = convert(item)
-	}
-	return converted
 }
 
 // requestCounter is a proxy that counts the agent's requests by their kind.

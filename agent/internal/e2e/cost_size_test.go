@@ -23,6 +23,7 @@ import (
 const (
 	segmentsPerPartition = 25
 	recordsPerSegment    = 10
+	closedRecords        = (segmentsPerPartition - 1) * recordsPerSegment
 )
 
 // bigBroker is a generated log dir and a fake broker that describes it. A real
@@ -30,6 +31,7 @@ const (
 type bigBroker struct {
 	t      *testing.T
 	logDir string
+	began  time.Time
 	fake   *kfake.Cluster
 	client *kgo.Client
 	// partitions is how many each topic has.
@@ -39,8 +41,8 @@ type bigBroker struct {
 	ends  map[string]int64
 }
 
-func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
-	names := make([]string, topics)
+func newFakeBroker(t *testing.T, topics int, partitions int32) (b *bigBroker, names []string) {
+	names = make([]string, topics)
 	for index := range names {
 		names[index] = costTopic(index)
 	}
@@ -49,12 +51,30 @@ func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
 		t.Fatal(err)
 	}
 	t.Cleanup(fake.Close)
-	b := &bigBroker{t: t, logDir: t.TempDir(), fake: fake, client: costClient(t, fake.ListenAddrs()[0]), partitions: partitions, ends: map[string]int64{}}
+	b = &bigBroker{t: t, began: time.Now(), fake: fake, client: costClient(t, fake.ListenAddrs()[0]), partitions: partitions, ends: map[string]int64{}}
 	fake.ControlKey(kmsg.ListOffsets.Int16(), b.listOffsets)
+	return b, names
+}
 
+// newDisklessBroker has no files, and answers as if it had those of newBigBroker.
+func newDisklessBroker(t *testing.T, topics int) *bigBroker {
+	b, names := newFakeBroker(t, topics, costPartitionsPerTopic)
+	b.fake.ControlKey(kmsg.DescribeLogDirs.Int16(), b.describeLogDirs)
+	for _, topic := range names {
+		b.mutex.Lock()
+		b.ends[topic] = closedRecords
+		b.mutex.Unlock()
+		b.write(topic)
+	}
+	return b
+}
+
+func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
+	b, names := newFakeBroker(t, topics, partitions)
+	b.logDir = t.TempDir()
 	closed := b.closedSegments()
 	for _, topic := range names {
-		id := fake.TopicInfo(topic).TopicID
+		id := b.fake.TopicInfo(topic).TopicID
 		for partition := range int(b.partitions) {
 			dir := filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition))
 			b.check(os.Mkdir(dir, 0o755))
@@ -63,7 +83,7 @@ func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
 				b.check(os.Link(path, filepath.Join(dir, filepath.Base(path))))
 			}
 		}
-		b.ends[topic] = (segmentsPerPartition - 1) * recordsPerSegment
+		b.ends[topic] = closedRecords
 		b.write(topic)
 	}
 	// A directory that changed a moment ago is listed again at every scan.
@@ -118,13 +138,8 @@ func (b *bigBroker) write(topic string) {
 	b.mutex.Lock()
 	end := b.ends[topic]
 	b.mutex.Unlock()
-	batch, active := b.batch(end, time.Now()), segment.Name{BaseOffset: (segmentsPerPartition - 1) * recordsPerSegment, Ext: segment.LogExt}
-	for partition := range int(b.partitions) {
-		log, err := os.OpenFile(filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition), active.String()), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-		b.check(err)
-		_, err = log.Write(batch)
-		b.check(err)
-		b.check(log.Close())
+	if b.logDir != "" {
+		b.appendToFiles(topic, b.batch(end, time.Now()))
 	}
 	end += recordsPerSegment
 	b.mutex.Lock()
@@ -153,11 +168,49 @@ func (b *bigBroker) measure(readers int, change func(round int)) (cpuSeconds, pe
 	return cpuSeconds, peakMiB
 }
 
+func (b *bigBroker) appendToFiles(topic string, batch []byte) {
+	active := segment.Name{BaseOffset: closedRecords, Ext: segment.LogExt}
+	for partition := range int(b.partitions) {
+		log, err := os.OpenFile(filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition), active.String()), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		b.check(err)
+		_, err = log.Write(batch)
+		b.check(err)
+		b.check(log.Close())
+	}
+}
+
+func (b *bigBroker) describeLogDirs(asked kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake's order
+	b.fake.KeepControl()
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	const bytesPerRecord = 33
+	dir := kmsg.DescribeLogDirsResponseDir{Dir: "/data", TotalBytes: 1 << 40, UsableBytes: 1 << 39}
+	for name, end := range b.ends {
+		topic := kmsg.DescribeLogDirsResponseDirTopic{Topic: name}
+		for partition := range b.partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: partition, Size: end * bytesPerRecord})
+		}
+		dir.Topics = append(dir.Topics, topic)
+	}
+	response := asked.ResponseKind().(*kmsg.DescribeLogDirsResponse)
+	response.Dirs = append(response.Dirs, dir)
+	return response, nil, true
+}
+
+// lookUp has the closed segments an hour apart, and all later records at the broker's start.
+func (b *bigBroker) lookUp(askedMs int64) (offset, timestampMs int64) {
+	for index := range int64(segmentsPerPartition) {
+		if at := b.began.Add(time.Duration(index+1-segmentsPerPartition) * time.Hour).UnixMilli(); at >= askedMs {
+			return index * recordsPerSegment, at
+		}
+	}
+	return -1, -1
+}
+
 func (b *bigBroker) listOffsets(asked kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake's order
 	b.fake.KeepControl()
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	const latest = -1
 	response := asked.ResponseKind().(*kmsg.ListOffsetsResponse)
 	for _, topic := range asked.(*kmsg.ListOffsetsRequest).Topics {
 		answer := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
@@ -165,6 +218,8 @@ func (b *bigBroker) listOffsets(asked kmsg.Request) (kmsg.Response, error, bool)
 			found := kmsg.ListOffsetsResponseTopicPartition{Partition: partition.Partition}
 			if partition.Timestamp == latest {
 				found.Offset = b.ends[topic.Topic]
+			} else if partition.Timestamp >= 0 {
+				found.Offset, found.Timestamp = b.lookUp(partition.Timestamp)
 			}
 			answer.Partitions = append(answer.Partitions, found)
 		}

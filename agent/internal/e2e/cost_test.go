@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"text/tabwriter"
@@ -69,21 +70,25 @@ func commitInEach(t *testing.T, client *kgo.Client, group, topic string, partiti
 }
 
 // processCPU is user plus system time, to the nanosecond.
-func processCPU(t *testing.T, d *daemon) time.Duration {
+func processCPU(t *testing.T, d *daemon) time.Duration { return cpuOf(t, d.process.Process.Pid) }
+
+func cpuOf(t *testing.T, pid int) time.Duration {
 	const schedulerClock = 2 // as clock_getcpuclockid builds it
 	var used unix.Timespec
-	if err := unix.ClockGettime(int32(^d.process.Process.Pid<<3|schedulerClock), &used); err != nil {
+	if err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &used); err != nil {
 		t.Fatal(err)
 	}
 	return time.Duration(used.Nano())
 }
 
-func processPeakMiB(t *testing.T, d *daemon) float64 {
+func processPeakMiB(t *testing.T, d *daemon) float64 { return processMiB(t, d, residentPeak) }
+
+func processMiB(t *testing.T, d *daemon, line *regexp.Regexp) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.process.Process.Pid))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return numberIn(t, residentPeak, string(status)) / 1024
+	return numberIn(t, line, string(status)) / 1024
 }
 
 // timedScrape asks as Prometheus does, with gzip. Its time leaves out the unpacking.

@@ -14,7 +14,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,19 +45,19 @@ func (c agentConfig) write(t *testing.T, broker *kafkatest.Broker) string {
 	if c.enforce {
 		mode = "enforce"
 	}
-	server, bootstrap := broker.PropertiesPath, ""
+	server, bootstrap := broker.PropertiesPath, []string{}
 	if c.noDisk {
-		server, bootstrap = "", strconv.Quote(broker.Address)
+		server, bootstrap = "", broker.Cluster.Bootstrap()
 	}
 	text := fmt.Sprintf(`server_properties: %q
-kafka: {bootstrap: [%s], cluster_id: %q}
+kafka: {bootstrap: %s, cluster_id: %q}
 mode: %s
 interval: %s
 act_before: %s
 state_dir: %q
 listen: 127.0.0.1:0
 disk: {%s}
-`, server, bootstrap, cmp.Or(c.clusterID, broker.Cluster.ID), mode, cmp.Or(c.interval, 250*time.Millisecond),
+`, server, asJSON(bootstrap), cmp.Or(c.clusterID, broker.Cluster.ID), mode, cmp.Or(c.interval, 250*time.Millisecond),
 		cmp.Or(c.actBefore, time.Second), cmp.Or(c.stateDir, filepath.Join(dir, "state")), cmp.Or(c.disk, "reserve: 1MiB"))
 	if text += c.more; c.rules != "" {
 		text += "rules:\n" + c.rules

@@ -39,10 +39,14 @@ type smallDisk struct {
 	leastFreeBytes int64
 }
 
-func drillSmallDisk(t *testing.T) {
+func (c crew) drillSmallDisk(t *testing.T) {
 	logDir := filepath.Join(mountTmpfs(t, smallDiskBytes), "logs")
-	s := smallDisk{fleet: startFleet(t, kafkatest.Config{BrokerProperties: map[int32]settings{3: {"log.dirs": logDir}}},
+	s := smallDisk{fleet: c.start(t, kafkatest.Config{BrokerProperties: map[int32]settings{3: {"log.dirs": logDir}}},
 		agentConfig{disk: "reserve: 8MiB, look_ahead: 10s", actBefore: 5 * time.Second, rules: smallDiskRules})}
+	if !slices.Contains(c, 3) {
+		s.lowestPriorityGivesWay() // with no disk there is no reclaim
+		return
+	}
 	s.onlyReadDataGoes()
 	s.lowestPriorityGivesWay()
 	s.unguardedItFails()
@@ -62,16 +66,25 @@ func (s *smallDisk) produce(topic string, count int) (end int64) {
 	return s.admin.Produce(topic, 0, slices.Repeat([]kafkatest.Record{kafkatest.SizedRecord(bigRecordBytes, time.Time{})}, count)...)
 }
 
-// pace waits a cycle, and returns the report of the small disk's agent.
+// pace waits a cycle, and returns the report of the agent that watches the small disk.
 func (s *smallDisk) pace() report.Report {
 	s.t.Helper()
 	s.cycles(1)
 	if !s.Broker(3).Running() {
 		s.t.Fatal("the guarded broker has failed")
 	}
-	report := s.agents[3].afterCycles(0)
-	s.leastFreeBytes = min(s.leastFreeBytes, report.Disks[0].FreeBytes.Or(smallDiskBytes))
+	report := s.watching(3).afterCycles(0)
+	s.leastFreeBytes = min(s.leastFreeBytes, smallDiskIn(report).FreeBytes.Or(smallDiskBytes))
 	return report
+}
+
+func smallDiskIn(status report.Report) report.Disk {
+	for _, disk := range status.Disks {
+		if disk.BrokerID.Or(0) == 3 {
+			return disk
+		}
+	}
+	return report.Disk{}
 }
 
 func (s *smallDisk) remove(topics ...string) {
@@ -79,8 +92,8 @@ func (s *smallDisk) remove(topics ...string) {
 		s.awaitInSync(topic)
 		s.admin.DeleteTopic(topic)
 	}
-	s.agents[3].await(func(report report.Report) error {
-		if report.Disks[0].FreeBytes.Or(0) < smallDiskBytes*3/4 {
+	s.watching(3).await(func(report report.Report) error {
+		if smallDiskIn(report).FreeBytes.Or(0) < smallDiskBytes*3/4 {
 			return errors.New("the space has not come back: " + asJSON(report.Disks))
 		}
 		return nil
@@ -121,7 +134,7 @@ func (s *smallDisk) onlyReadDataGoes() {
 
 // The vital topic is the larger one, so only priority can put the minor one first.
 func (s *smallDisk) lowestPriorityGivesWay() {
-	t, d := s.t, s.agents[3]
+	t, d := s.t, s.watching(3)
 	s.create(settings{"retention.bytes": strconv.Itoa(4 * mebibyte)}, "minor", "vital")
 	var end int64
 	produceUntil := func(kind report.IncidentKind, topic string, minor, vital int) {

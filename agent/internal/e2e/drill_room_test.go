@@ -93,6 +93,7 @@ func drillLoneAgent(t *testing.T) {
 	})
 	d := startDaemon(t, cluster.Broker(1), crampedAgent)
 	t.Run("the other broker coordinates the group and is down", func(t *testing.T) { holdIsTakenFromTheLastCommit(t, cluster, d.in(t)) })
+	t.Run("the other broker has the only replica", func(t *testing.T) { unseenPartitionIsHeldAndReleased(t, cluster.Broker(2), d.in(t)) })
 	t.Run("the other broker's disk is small", func(t *testing.T) {
 		d := d.in(t)
 		c := newCramped(t, cluster.Broker(2), d)

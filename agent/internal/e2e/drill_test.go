@@ -17,13 +17,13 @@ import (
 	"github.com/retaind/retaind/policy/report"
 )
 
-// Each drill has brokers of its own: the first seven and the thirteenth have three, with an agent each.
+// Each drill has brokers of its own.
 func TestDrills(t *testing.T) {
 	t.Parallel()
 	for name, drill := range map[string]func(*testing.T){
-		"1 failover":        drillFailover,
+		"1 failover":        sidecars.drillFailover,
 		"2 follower":        drillFollower,
-		"3 small disk":      drillSmallDisk,
+		"3 small disk":      sidecars.drillSmallDisk,
 		"4 backfill":        drillBackfill,
 		"5 reverts":         drillReverts,
 		"6 coordinator":     drillCoordinatorDown,
@@ -35,6 +35,14 @@ func TestDrills(t *testing.T) {
 		"12 burst":          drillBurst,
 		"13 losses":         drillLosses,
 		"14 tiered no disk": drillTieredWithNoDisk,
+
+		"15 stall with no disk":          crew{noDisk}.drillStall,
+		"16 failover with no disk":       crew{noDisk}.drillFailover,
+		"17 small disk with no disk":     crew{noDisk}.drillSmallDisk,
+		"18 stall with a mix":            crew{1, noDisk}.drillStall,
+		"19 failover with a mix":         crew{1, noDisk}.drillFailover,
+		"20 small disk with a mix":       crew{1, noDisk}.drillSmallDisk,
+		"21 failover with no disk twice": crew{noDisk, otherNoDisk}.drillFailover,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -43,11 +51,16 @@ func TestDrills(t *testing.T) {
 	}
 }
 
-// The host of the writer and of the partition's leader dies in the middle of a hold.
-func drillFailover(t *testing.T) {
+func (c crew) drillStall(t *testing.T) {
+	f := c.start(t, kafkatest.Config{}, agentConfig{actBefore: 6 * time.Second, rules: guardRule})
+	stallBothWays(t, f.Broker(1), f.watching(2))
+}
+
+// The partition's leader dies in the middle of a hold, and so does the writer unless it is the only agent.
+func (c crew) drillFailover(t *testing.T) {
 	const limit, perCycle = 64, 4
-	f := startFleet(t, kafkatest.Config{}, agentConfig{interval: time.Second, actBefore: 6 * time.Second, rules: guardRule})
-	w := newTwins(t, f.Broker(2), f.agents[2], settings{"retention.bytes": strconv.Itoa(limit * recordBytes)})
+	f := c.start(t, kafkatest.Config{}, agentConfig{interval: time.Second, actBefore: 6 * time.Second, rules: guardRule})
+	w := newTwins(t, f.Broker(2), f.watching(2), settings{"retention.bytes": strconv.Itoa(limit * recordBytes)})
 	w.produce(2)
 	w.consume(2)
 	produceUpTo := func(end int64) {
@@ -58,19 +71,21 @@ func drillFailover(t *testing.T) {
 	}
 	produceUpTo(limit + 2*perCycle)
 	w.daemon.awaitHistory("hold", w.guarded, 1)
-	f.awaitAgreement()
 	w.admin.AwaitLeader(w.guarded, 1)
 
-	f.killAgents(1)
+	if writer := f.awaitAgreement(); len(c) > 1 {
+		f.killAgents(writer)
+		w.daemon = f.watching(2)
+	}
 	f.Broker(1).Kill(t)
 	w.admin.AwaitLeader(w.guarded, 3)
 	w.admin.AwaitLeader(w.unguarded, 3)
-	f.awaitAgreement()
+	survivor := f.awaitAgreement()
 	produceUpTo(2 * limit)
 	awaitStartOffset(t, w.admin, w.unguarded, limit)
 	wantOverrides(t, w.admin, w.guarded, merged(w.baseline, ceilings))
 
-	// The broker comes back, its agent does not.
+	// The broker comes back, the agent does not.
 	f.Broker(1).Restart(t)
 	f.awaitInSync(w.guarded)
 	awaitRetentionPasses(t, f.Broker(3), "delete", 1)
@@ -82,8 +97,8 @@ func drillFailover(t *testing.T) {
 	awaitOverrides(t, w.admin, w.guarded, w.baseline)
 	awaitStartOffset(t, w.admin, w.guarded, limit)
 	f.wantNoLoss(w.guarded)
-	if releases := w.daemon.awaitHistory("release", w.guarded, 1); len(releases) != 1 || releases[0].Who == "broker-1" {
-		t.Errorf("want one release, by a survivor: %s", asJSON(releases))
+	if releases := w.daemon.awaitHistory("release", w.guarded, 1); len(releases) != 1 || f.ids[releases[0].Who] != survivor {
+		t.Errorf("want one release, by agent %d: %s", survivor, asJSON(releases))
 	}
 	t.Logf("guarded, the group read %d of %d records; unguarded, %d", len(w.read[w.guarded]), w.end, len(w.read[w.unguarded]))
 }

@@ -23,6 +23,14 @@ func only[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }
 
+func mapped[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for at, item := range items {
+		converted[at] = convert(item)
+	}
+	return converted
+}
+
 // readerIn returns the zero Reader if the report has none such.
 func readerIn(status report.Report, group, topic string, partition int32) report.Reader {
 	for _, reader := range status.Readers {

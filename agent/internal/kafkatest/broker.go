@@ -59,6 +59,9 @@ func (b *Broker) Resume(t testing.TB) {
 // Running reports whether the broker's process is there, paused or not.
 func (b *Broker) Running() bool { return b.server.running() }
 
+// PID is that of the broker's latest process.
+func (b *Broker) PID() int { return b.server.process.command.Process.Pid }
+
 // Log returns all that the broker has printed.
 func (b *Broker) Log(t testing.TB) string {
 	t.Helper()
