@@ -59,7 +59,7 @@ func (t *Topic) Judge(group *Group, prospect *retention.Settings, spent []Outloo
 
 func (r *Reader) owed() *Reader {
 	owed := r.owedPosition()
-	if r.Doubt != NoDoubt || owed <= r.Position || r.mayBeAtMarker(r.Progress) {
+	if r.Doubt != NoDoubt || owed <= r.Position || r.mayBeAtMarker(*r.Progress) {
 		return r
 	}
 	since := r.at(owed)
@@ -120,7 +120,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	isSoon := t.isSoon(&o, loss)
 	o.IsImminent = loss.Seconds < imminentSeconds
 	o.IsUrgent = loss.Seconds < t.warnSeconds(r, loss)/2 || o.breaksRhythmNear(loss)
-	o.MayBeAtMarker = r.Position < r.End && r.mayBeAtMarker(r.Progress)
+	o.MayBeAtMarker = r.Position < r.End && r.mayBeAtMarker(*r.Progress)
 	switch {
 	case o.MayBeAtMarker && isSoon:
 		row.MarginSeconds, row.LossInSeconds = units.Quantity[float64]{}, units.Quantity[float64]{}
