@@ -111,7 +111,7 @@ func TestSourceThatLeavesTheConfigEndsItsHold(t *testing.T) {
 }
 
 func TestOldPositionIsNoLoss(t *testing.T) {
-	withAndWithoutADisk(t, func(t *testing.T, w *world) {
+	withAndWithoutADisk(t, func(_ *testing.T, w *world) {
 		w.readBy(&mirror{trails: 65 * time.Second})
 		w.catchUp()
 		w.run(time.Hour)

@@ -114,7 +114,7 @@ func undoesHolds(f *Facts) []Finding {
 func (m Mirror) meetsHolds(rules model.Rules, message string) *Finding {
 	met := slices.DeleteFunc(slices.Clone(m.Topics), func(topic string) bool {
 		rule, _ := rules.RuleFor(topic)
-		return rule.Hold == nil || !slices.ContainsFunc(retention.Keys[:], func(key string) bool { return rule.Hold.CeilingOf(key) != 0 && m.Settings.Syncs(key) })
+		return rule.Hold == nil || !slices.ContainsFunc(retention.Keys, func(key string) bool { return rule.Hold.CeilingOf(key) != 0 && m.Settings.Syncs(key) })
 	})
 	if len(met) == 0 {
 		return nil

@@ -23,7 +23,7 @@ func TestSourcesCountAsReaders(t *testing.T) {
 		"with the group's name":   {source("billing", "orders", 40, ""), []string{"orders-0 read 20"}},
 		"failed":                  {source("etl", "orders", 40, "it is gone"), nil},
 		"failed on another topic": {source("etl", "clicks", 0, "it is gone"), []string{"orders-0 read 20"}},
-		"failed and in the rule": {source("named", "clicks", 0, "it is gone"), nil},
+		"failed and in the rule":  {source("named", "clicks", 0, "it is gone"), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := ordersRig(t, "retention.ms=-1")

@@ -70,7 +70,9 @@ func TestCostOfSources(t *testing.T) {
 			fmt.Sprintf("{log_dirs: [%q], state_dir: state, listen: '127.0.0.1:0', interval: %s, mode: enforce,", b.logDir, *costInterval),
 			fmt.Sprintf("kafka: {bootstrap: [%q], cluster_id: kfake}, disk: {reserve: 1MiB},", b.fake.ListenAddrs()[0]),
 			"readers: ["+strings.Join(setup.readers, ", ")+"]}"))})
-		meters[index].awaitFirstCycle()
+	}
+	for _, m := range meters {
+		m.afterCycles(1)
 	}
 	cycleSeconds := make([][]float64, len(meters))
 	measureRounds(t, meters, func(round int) {

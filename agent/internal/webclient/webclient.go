@@ -2,6 +2,7 @@
 package webclient
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -51,7 +52,7 @@ func Cause(err error) string {
 		return prefix + "the URL says https, but the answer is not TLS"
 	case errors.As(err, &errno):
 		return prefix + errno.Error()
-	case errors.As(err, &network) && network.Timeout():
+	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &network) && network.Timeout():
 		return prefix + "no answer within " + Timeout.String()
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return prefix + "the connection was closed before an answer"
