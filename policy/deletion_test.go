@@ -73,7 +73,7 @@ func TestForecastAgreesWithThePass(t *testing.T) {
 		limits := retention.Limits{Ms: rapid.Int64Range(-1, now).Draw(t, "ms"), Bytes: rapid.Int64Range(-1, 30).Draw(t, "bytes")}
 		goesAt := func(index int, ms int64) bool { return index < len(retention.Deletable(log, limits, ms)) }
 
-		for index, fate := range (forecast.Forecast{Log: log, Limits: limits, NowMs: now, RollSeconds: units.Forever}).Fates() {
+		for index, fate := range (&forecast.Forecast{Log: log, Limits: limits, NowMs: now, RollSeconds: units.Forever}).Fates {
 			if fate.Rule == retention.RuleNone {
 				if goesAt(index, 100*now) {
 					t.Fatalf("segment %d goes, but the forecast says never", index)

@@ -14,7 +14,7 @@ import (
 const (
 	// garbageBytes is how far the heap may grow between collections, within these shares of what is live.
 	garbageBytes                  = 4 << 20
-	leastGCPercent, mostGCPercent = 20, 100
+	leastGCPercent, mostGCPercent = 15, 100
 	// firstCycleThreads is for the first scan, which reads every segment's index.
 	firstCycleThreads = 4
 )

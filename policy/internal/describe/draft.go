@@ -3,7 +3,6 @@ package describe
 import (
 	"maps"
 	"slices"
-	"sort"
 
 	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/forecast"
@@ -35,9 +34,9 @@ type Draft struct {
 	// mayPass has the incidents that open only if they last. Those of the agent do not wait while a loss is imminent.
 	mayPass        map[report.Subject]bool
 	isLossImminent bool
-	// outlooks are the last group's. reasons has each reader's reason once, as most are alike.
+	// outlooks are the last group's.
 	outlooks []readers.Outlook
-	reasons  map[string]string
+	reasons  reasons
 }
 
 // NewDraft starts with all that does not belong to one topic.
@@ -48,7 +47,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 			rows += len(group.Readers)
 		}
 	}
-	d := &Draft{scene: s, disks: disks.Disks, missed: map[string]bool{}, reasons: map[string]string{}, report: report.Report{
+	d := &Draft{scene: s, disks: disks.Disks, missed: map[string]bool{}, report: report.Report{
 		At: s.Now, ClusterID: s.ClusterID, BrokerID: s.BrokerID, WholeCluster: s.WholeCluster, Complete: true, Agents: agents(s),
 		Readers: make([]report.Reader, 0, rows), Holds: []report.Hold{}, Disks: []report.Disk{}, Topics: []report.TopicReport{},
 		Incidents: []report.Incident{}, Advice: []report.Advice{}, Unknown: []string{},
@@ -60,6 +59,7 @@ func NewDraft(s *scene.Scene, topics []*demand.Topic, disks pressure.Result) *Dr
 		},
 	}}
 	d.left, d.mayPass = map[groupOnTopic]bool{}, map[report.Subject]bool{}
+	d.reasons.known = map[string]string{}
 	d.addUnseen()
 	for _, pin := range s.ExpiredPins {
 		unpin := model.Action{Kind: model.ActionUnpin, Topic: pin.Topic, EndsPins: []model.Pin{pin}, Mine: s.Peers.Writes}
@@ -125,9 +125,26 @@ func (d *Draft) Finish(record readers.Record, pending Pending) (report.Report, [
 		r.Advice = append(r.Advice, advice.Advice)
 	}
 	slices.SortStableFunc(r.Plan.Actions, model.CompareUrgency)
-	// This compares in place, as a Reader is costly to pass.
-	sort.Slice(r.Readers, func(a, b int) bool { return report.CompareReaders(&r.Readers[a], &r.Readers[b]) < 0 })
+	sortReaders(r.Readers)
 	return *r, losses, pending
+}
+
+// sortReaders sorts indexes and then moves each row once, as a row is costly to move.
+func sortReaders(rows []report.Reader) {
+	order := make([]int, len(rows))
+	for index := range order {
+		order[index] = index
+	}
+	slices.SortFunc(order, func(a, b int) int { return report.CompareReaders(&rows[a], &rows[b]) })
+	for start := range order {
+		displaced, to := rows[start], start
+		for order[to] != start {
+			from := order[to]
+			rows[to], order[to] = rows[from], to
+			to = from
+		}
+		rows[to], order[to] = displaced, to
+	}
 }
 
 func (d *Draft) plan(action model.Action) {

@@ -86,7 +86,8 @@ func baselineStartOffset(t *demand.Topic, replica *scene.Replica) int64 {
 func segments(r *scene.Replica, settings retention.Settings) []report.SegmentExplanation {
 	taken, followingBytes := r.Deletable(), r.Log.SizeBytes()
 	rows := make([]report.SegmentExplanation, 0, len(r.Segments))
-	for index, fate := range r.Cautious(settings.DiskRetention().OverFiles()).Fates() {
+	cautious := r.Cautious(settings.DiskRetention().OverFiles())
+	for index, fate := range cautious.Fates {
 		segment, isDue := r.Segments[index], index < len(taken)
 		followingBytes -= segment.SizeBytes
 		if isDue {

@@ -16,7 +16,7 @@ import (
 func (d *Draft) addGroup(t *demand.Topic, group *readers.Group, outlooks []readers.Outlook) {
 	for index := range outlooks {
 		o := &outlooks[index]
-		o.Row.Reason = d.shared(readerReason(t, o))
+		o.Row.Reason = d.reasons.of(t, o)
 		d.report.Readers = append(d.report.Readers, o.Row)
 	}
 	page := func(incident report.Incident) {
@@ -55,14 +55,6 @@ func (d *Draft) addGroup(t *demand.Topic, group *readers.Group, outlooks []reade
 	if all := where(outlooks, func(o *readers.Outlook) bool { return o.Progress.Skip != nil }); len(all) > 0 {
 		page(report.Incident{Kind: report.IncidentSkip, Message: skipped(t, all)})
 	}
-}
-
-func (d *Draft) shared(reason string) string {
-	if same, isKnown := d.reasons[reason]; isKnown {
-		return same
-	}
-	d.reasons[reason] = reason
-	return reason
 }
 
 func skipped(t *demand.Topic, all []*readers.Outlook) string {

@@ -14,7 +14,26 @@ import (
 
 const inflowUnmeasured = "the size limit depends on the inflow, which takes a second look to measure"
 
-func readerReason(t *demand.Topic, o *readers.Outlook) string {
+// reasons keeps each reader's reason once, as most are alike.
+type reasons struct {
+	known map[string]string
+	text  []byte
+}
+
+func (r *reasons) join(parts ...string) string {
+	r.text = r.text[:0]
+	for _, part := range parts {
+		r.text = append(r.text, part...)
+	}
+	reason, isKnown := r.known[string(r.text)]
+	if !isKnown {
+		reason = string(r.text)
+		r.known[reason] = reason
+	}
+	return reason
+}
+
+func (r *reasons) of(t *demand.Topic, o *readers.Outlook) string {
 	switch {
 	case o.Doubt != readers.NoDoubt:
 		return doubt(t.Topic, o.Reader)
@@ -25,9 +44,9 @@ func readerReason(t *demand.Topic, o *readers.Outlook) string {
 	case o.MayBeAtMarker && o.Row.State == report.StateUnknown:
 		return "its one unread offset can go " + when(o, o.Loss.Seconds) + ", and may be a record or only the end of a transaction"
 	case o.IsSizeUnmeasured:
-		return standing(o, t.Scene.NowMs) + "; " + sizeUnmeasured(t, o) + remarks(t, o)
+		return r.join(standing(o, t.Scene.NowMs), "; ", sizeUnmeasured(t, o), remarks(t, o))
 	}
-	return standing(o, t.Scene.NowMs) + "; " + future(t, o) + remarks(t, o)
+	return r.join(standing(o, t.Scene.NowMs), "; ", future(t, o), remarks(t, o))
 }
 
 func doubt(t *scene.Topic, r *readers.Reader) string {

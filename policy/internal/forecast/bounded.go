@@ -1,10 +1,6 @@
 package forecast
 
-import (
-	"iter"
-
-	"github.com/retaind/retaind/policy/retention"
-)
+import "github.com/retaind/retaind/policy/retention"
 
 // With no segments to go by, every record counts as the last of its segment. No time is then later than the truth.
 
@@ -24,36 +20,35 @@ func (f *Forecast) boundedFate(offset int64) Fate {
 }
 
 // boundedSpans runs from each offset of which something is known to the next.
-func (f *Forecast) boundedSpans(from int64) iter.Seq2[int64, Fate] {
-	return func(yield func(int64, Fate) bool) {
-		marks, samples := f.Bounds.Marks, f.Bounds.Samples
-		for from < f.Log.EndOffset {
-			for len(marks) > 0 && marks[0].Offset <= from {
-				marks = marks[1:]
-			}
-			for samples[0].EndOffset <= from {
-				samples = samples[1:]
-			}
-			to := samples[0].EndOffset
-			if len(marks) > 0 {
-				to = min(to, marks[0].Offset)
-			}
-			if !yield(to, f.boundedFate(from)) {
-				return
-			}
-			from = to
+func (f *Forecast) boundedSpans(from int64, yield func(int64, Fate) bool) {
+	marks, samples := f.Bounds.Marks, f.Bounds.Samples
+	for from < f.Log.EndOffset {
+		for len(marks) > 0 && marks[0].Offset <= from {
+			marks = marks[1:]
 		}
+		for samples[0].EndOffset <= from {
+			samples = samples[1:]
+		}
+		to := samples[0].EndOffset
+		if len(marks) > 0 {
+			to = min(to, marks[0].Offset)
+		}
+		if !yield(to, f.boundedFate(from)) {
+			return
+		}
+		from = to
 	}
 }
 
 // KeptFrom is the first offset that the limits are sure to leave at the broker's next check.
 func (f Forecast) KeptFrom() int64 {
 	from := f.Log.StartOffset
-	for to, fate := range f.spans(from) {
+	f.spans(from, func(to int64, fate Fate) bool {
 		if fate.Seconds > 0 {
-			break
+			return false
 		}
 		from = max(from, to)
-	}
+		return true
+	})
 	return from
 }

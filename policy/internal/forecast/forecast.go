@@ -90,16 +90,14 @@ func (f *Forecast) ByTime(timestampMs int64) Fate {
 
 // Fates yields each segment's index and fate. An empty active segment has the
 // fate of a record written now.
-func (f Forecast) Fates() iter.Seq2[int, Fate] {
-	return func(yield func(int, Fate) bool) {
-		followingBytes := f.Log.SizeBytes()
-		var previous Fate
-		for index, segment := range f.Log.Segments {
-			followingBytes -= segment.SizeBytes
-			previous = f.ownFate(index, followingBytes).after(previous)
-			if !yield(index, previous) {
-				return
-			}
+func (f *Forecast) Fates(yield func(int, Fate) bool) {
+	followingBytes := f.Log.SizeBytes()
+	var previous Fate
+	for index := range f.Log.Segments {
+		followingBytes -= f.Log.Segments[index].SizeBytes
+		previous = f.ownFate(index, followingBytes).after(previous)
+		if !yield(index, previous) {
+			return
 		}
 	}
 }
@@ -132,16 +130,15 @@ func (f Forecast) Keeps() Fate {
 }
 
 // spans yields the end of each run of offsets that goes at once, and its fate. Runs before from may be left out.
-func (f *Forecast) spans(from int64) iter.Seq2[int64, Fate] {
-	return func(yield func(int64, Fate) bool) {
-		if f.Bounds != nil {
-			f.boundedSpans(from)(yield)
+// As an iterator it would cost each reader's forecast three allocations.
+func (f *Forecast) spans(from int64, yield func(end int64, goes Fate) bool) {
+	if f.Bounds != nil {
+		f.boundedSpans(from, yield)
+		return
+	}
+	for index, fate := range f.Fates {
+		if !yield(f.Log.EndOf(index), fate) {
 			return
-		}
-		for index, fate := range f.Fates() {
-			if !yield(f.Log.EndOf(index), fate) {
-				return
-			}
 		}
 	}
 }
@@ -158,7 +155,7 @@ func (f Forecast) Margin(position int64) Fate {
 	case f.isGone(position):
 		return Fate{Rule: retention.RuleLogStart}
 	case f.Bounds == nil:
-		for index, goes := range f.Fates() {
+		for index, goes := range f.Fates {
 			if position < f.Log.EndOf(index) {
 				return goes
 			}
@@ -186,15 +183,14 @@ func (f *Forecast) deadlines(position int64) iter.Seq2[float64, Fate] {
 		if f.isGone(position) && !yield(1, Fate{Rule: retention.RuleLogStart}) {
 			return
 		}
-		for end, goes := range f.spans(position) {
+		f.spans(position, func(end int64, goes Fate) bool {
 			offsets := float64(end - position)
 			if end == f.Log.EndOffset && f.WritesGoOn {
 				offsets += f.Inflow.Offsets * f.RollSeconds
 			}
-			if offsets > 0 && !yield(offsets, goes) {
-				return
-			}
-		}
+			isUnread := offsets > 0
+			return !isUnread || yield(offsets, goes)
+		})
 	}
 }
 

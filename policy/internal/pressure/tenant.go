@@ -145,7 +145,7 @@ func (t tenant) addSegments(growth *forecast.Growth, limits retention.DiskLimits
 	}
 	future := replica.Forecast(limits.OverFiles(), inflow, replica.Flow.Continuous)
 	lastSeconds := 0.0
-	for index, fate := range future.Fates() {
+	for index, fate := range future.Fates {
 		lastSeconds = fate.Seconds
 		if fate.Seconds >= growth.HorizonSeconds {
 			break

@@ -29,6 +29,8 @@ type Topic struct {
 
 	past        Memory
 	byPartition map[int32][]*Reader
+	// drafts hold the progress of one group's readers while it is tracked.
+	drafts *[]forecast.Progress
 }
 
 // Group is anything that reads a topic at some offsets: a consumer group, a share group, a source or a pin. A pin's name has a prefix.
@@ -90,6 +92,8 @@ type Directory struct {
 	// assigned has the topics of which each group's members have a partition.
 	assigned      map[groupOnTopic]bool
 	failedSources []*model.Group
+	// drafts are lent to each topic in turn.
+	drafts *[]forecast.Progress
 }
 
 type groupOnTopic struct{ group, topic string }
@@ -97,7 +101,7 @@ type groupOnTopic struct{ group, topic string }
 // NewDirectory sorts the scene's commits.
 func NewDirectory(s *scene.Scene) Directory {
 	d := Directory{listed: make(map[string]*model.Group, len(s.Groups)), commits: map[string]map[string]map[int32]int64{}}
-	d.assigned = map[groupOnTopic]bool{}
+	d.assigned, d.drafts = map[groupOnTopic]bool{}, new([]forecast.Progress)
 	for index := range s.Groups {
 		group := &s.Groups[index]
 		d.listed[group.Name] = group

@@ -26,7 +26,7 @@ type Record struct {
 // Track returns the topic with each reader brought up to date and judged under the baseline.
 func (d Directory) Track(status *hold.Status, expiry *deadline.Topic, past Memory, record Record) *Topic {
 	t := d.List(status, past)
-	t.Expiry = expiry
+	t.Expiry, t.drafts = expiry, d.drafts
 	for _, group := range t.Groups {
 		t.trackGroup(group, record.Losses)
 		for _, reader := range group.Readers {
@@ -84,7 +84,11 @@ func (t *Topic) trackGroup(group *Group, book LossBook) {
 		}
 	}
 	for _, reader := range group.Readers {
-		reader.Progress = cmp.Or(next.Partitions.At(reader.Partition.ID), reader.Progress) // one copy is enough
+		remembered := next.Partitions.At(reader.Partition.ID)
+		if remembered == nil {
+			remembered = new(*reader.Progress)
+		}
+		reader.Progress = remembered
 	}
 	if next.Partitions != nil {
 		t.remember(group, next)
@@ -120,15 +124,18 @@ func (t *Topic) remember(group *Group, memory groupMemory) {
 
 func (t *Topic) placeReaders(group *Group, past groupMemory, book LossBook) []*Reader {
 	placed := make([]Reader, 0, len(past.Partitions)) // one allocation for all
+	drafts := (*t.drafts)[:0]
 	for partition := range t.judgedPartitions(past) {
 		before, _ := past.Partitions.Get(partition.ID)
-		reader := Reader{Group: group, topic: t.Topic, Partition: partition, Replica: t.Replicas[partition.ID], Progress: &before}
+		drafts = append(drafts, before)
+		reader := Reader{Group: group, topic: t.Topic, Partition: partition, Replica: t.Replicas[partition.ID], Progress: &drafts[len(drafts)-1]}
 		reader.isOfKnownGroup = past.Partitions != nil
 		isReader := t.place(&reader, book)
 		if isReader {
 			placed = append(placed, reader)
 		}
 	}
+	*t.drafts = drafts
 	readers := make([]*Reader, len(placed))
 	for index := range placed {
 		readers[index] = &placed[index]
