@@ -74,15 +74,16 @@ func newRootCommand() *cobra.Command {
 		Use:   "retaind",
 		Short: "Forecast Kafka's deletions, and hold data for readers that are behind",
 		Long: `Kafka deletes by time or by size, and never looks at who has read the data.
-retaind runs beside a broker, says who loses what and when, and can raise a
-topic's retention until a lagging consumer group has caught up.
+retaind says who loses what and when, and can raise a topic's retention until
+a lagging consumer group has caught up.
 
 The daemon changes nothing unless its config says mode: enforce. The controls (pin,
 unpin, freeze, thaw, release, reclaim) work without it, given the cluster's id.
 
 Exit status: 0 all is well, 1 something needs attention (status, disk, doctor, reclaim, verify, rescue),
 2 could not run, or refused.`,
-		Example: `  retaind status --server-properties /etc/kafka/server.properties
+		Example: `  retaind status --bootstrap broker1:9092
+  retaind status --server-properties /etc/kafka/server.properties
   retaind explain orders-3 --set retention.ms=86400000
   retaind run --config /etc/retaind/retaind.yaml`,
 		Version:       buildVersion(),
@@ -93,11 +94,26 @@ Exit status: 0 all is well, 1 something needs attention (status, disk, doctor, r
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(newDemoCommand(), newRunCommand(), newStandaloneCommand(), newStatusCommand(), newExplainCommand(), newDiskCommand(),
-		newPlanCommand(), newHistoryCommand(), newPinCommand(), newUnpinCommand(), newFreezeCommand(), newThawCommand(),
-		newReleaseCommand(), newReclaimCommand(), newDumpCommand(), newCheckConfigCommand(), newVersionCommand(),
-		newVerifyCommand(), newRescueCommand(), newInitCommand(), newDoctorCommand(), newSizeCommand(), newSavingsCommand(), newPackagingCommand())
+	addJob(root, "Get started", newDemoCommand(), newInitCommand(), newCheckConfigCommand(), newRunCommand())
+	addJob(root, "See who loses what", newStatusCommand(), newExplainCommand(), newPlanCommand(), newHistoryCommand())
+	addJob(root, "Keep data, or stop keeping it", newPinCommand(), newUnpinCommand(), newReleaseCommand(), newFreezeCommand(), newThawCommand())
+	addJob(root, "Free a disk", newDiskCommand(), newReclaimCommand(), newRescueCommand())
+	addJob(root, "Choose retention", newDoctorCommand(), newSizeCommand(), newSavingsCommand())
+	addJob(root, "Work without Kafka", newDumpCommand(), newVerifyCommand(), newStandaloneCommand())
+	root.AddCommand(newVersionCommand(), newPackagingCommand())
 	return root
+}
+
+// The help lists a job's commands in the order of their use.
+func init() { cobra.EnableCommandSorting = false }
+
+// addJob lists commands under a heading of the help.
+func addJob(root *cobra.Command, job string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: job, Title: job + ":"})
+	for _, command := range commands {
+		command.GroupID = job
+	}
+	root.AddCommand(commands...)
 }
 
 func noArguments(command *cobra.Command, args []string) error {

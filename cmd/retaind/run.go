@@ -32,7 +32,7 @@ func newRunCommand() *cobra.Command {
 	var options runOptions
 	command := &cobra.Command{
 		Use:   "run",
-		Short: "Run the daemon beside a broker",
+		Short: "Run the daemon, beside a broker or for a whole cluster",
 		Long: `Look at the broker every interval, and serve the result as metrics and JSON. In
 enforce mode, also act on the rules and pins. A broker that is down is waited for.
 
