@@ -61,9 +61,8 @@ test-unit:
 	CGO_ENABLED=1 go test -race -vet=off -timeout 5m -run TestSeeds $(TESTFLAGS) ./agent/internal/sim -first-seed 2 -seeds 4
 
 # These need several brokers, kill processes over and over, or measure a rate. test-slow runs them.
-SLOW := ManyAgents BaselineSurvivesKill LedgerOutlasts CrowdThatLoses ShortestSoak RescueAndVerifyBeside StandaloneOutlastsKills \
-	PrometheusThroughAStall DoctorTellsHowLong NoRecordOutlivesDeleteBy \
-	BoundsAtRest BoundsInFlow
+SLOW := GuidesWork ManyAgents BaselineSurvivesKill LedgerOutlasts CrowdThatLoses ShortestSoak RescueAndVerifyBeside StandaloneOutlastsKills \
+	PrometheusThroughAStall DoctorTellsHowLong NoRecordOutlivesDeleteBy
 SLOW_PATTERN := $(subst $() ,|,$(SLOW))
 
 test-kafka: kafka clients
