@@ -174,3 +174,16 @@ func TestSidecarHasTheLastWord(t *testing.T) {
 		t.Errorf("it wrote %+v", w.applied)
 	}
 }
+
+func TestUndatedReaderStopsTheFirstTimeLimit(t *testing.T) {
+	w := newWorld(t, "retention.ms=-1", "retention.bytes=1000000000").fromAfar(true)
+	w.producesPerTick, w.commits[testGroup] = 1, 0
+	w.run(10 * time.Hour)
+	w.alsoTamper(func(s *model.Snapshot) { s.Topics[testTopic].Partitions[0].Bounds.Marks = nil }) // the look-ups fail
+	w.declare(model.DeclaredRetention{Time: 3 * time.Hour})
+	if w.run(time.Hour); w.log.StartOffset != 0 {
+		t.Fatalf("%+v", w.applied)
+	}
+	w.catchUp()
+	w.until("the lowering", func() bool { return w.settings.RetentionMs.Value > 0 })
+}

@@ -159,11 +159,13 @@ func (b *Bounded) Behind(position int64, _ bool) (ageMs, followingBytes int64) {
 		return 0, 0
 	}
 	shield, timestampMs, isDated := b.Shield(position)
-	if isDated && b.Owner.Settings.Limits().Ms >= 0 {
+	switch limitMs := b.Owner.Settings.Limits().Ms; {
+	case isDated && limitMs >= 0:
 		position = shield
-	}
-	if !isDated {
-		timestampMs = b.Owner.Scene.NowMs - max(0, b.Owner.Settings.Limits().Ms)
+	case limitMs >= 0:
+		timestampMs = b.Owner.Scene.NowMs - limitMs
+	case !isDated:
+		timestampMs = 0 // with no limit it can be of any age
 	}
 	return max(0, b.Owner.Scene.NowMs-timestampMs), b.MostBytesFrom(position)
 }
