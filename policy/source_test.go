@@ -174,3 +174,15 @@ func TestShareGroupNeverJumps(t *testing.T) {
 		t.Errorf("it goes on from the log start, but: %+v", w.report.Skips)
 	}
 }
+
+func TestClockThatWasAheadHidesNoSourcesLoss(t *testing.T) {
+	w := newWorld(t, "retention.ms=7200000")
+	w.producesPerTick, w.commits[testGroup] = 10, 0
+	w.readBy(&mirror{trails: 65 * time.Second})
+	w.run(time.Hour)
+	w.log.StartOffset, w.now = 5, w.now.Add(365*day)
+	w.look()
+	w.now = w.now.Add(-365 * day)
+	w.run(10 * time.Minute)
+	w.wantLoss(model.LossSeen, 0, 5)
+}

@@ -15,7 +15,7 @@ func (t *Topic) heldAgainst(r *Reader, position int64, past forecast.Progress) (
 	if waiting != nil && r.Group.listed.AsOf.UnixMilli() >= waiting.AtMs {
 		start, waiting = min(waiting.Offset, latest), nil
 	}
-	if waiting == nil && start < latest {
+	if start < latest && (waiting == nil || waiting.AtMs > t.Scene.NowMs) { // the clock may have been set back
 		waiting = &forecast.SeenStart{Offset: latest, AtMs: t.Scene.NowMs}
 	}
 	return start, waiting
