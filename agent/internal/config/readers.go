@@ -27,7 +27,7 @@ var (
 	topicName  = regexp.MustCompile(`^[\w.-]+$`)
 	urlScheme  = regexp.MustCompile(`^[A-Za-z][\w+.-]+:/`)
 	// A URL that lacks its scheme must not pass for a path, which messages show.
-	looksLikeURL = regexp.MustCompile(`\?|^[^/]*:[^/\\]`)
+	looksLikeURL = regexp.MustCompile(`\?|://|^[^/]*:[^/\\]`)
 
 	sourceKinds = []model.ReaderKind{model.KindMirrorMaker, model.KindConnect, model.KindSpark, model.KindPositions}
 )
@@ -72,13 +72,13 @@ func readReader(item value) (reader Reader) {
 		field{string(model.KindMirrorMaker), reader.readMirrorMaker},
 		field{string(model.KindConnect), reader.readConnect},
 		field{string(model.KindSpark), scalar(&reader.Path, "a path", func(text string) (string, error) {
-			if urlScheme.MatchString(text) {
+			if urlScheme.MatchString(text) || loginInURL.MatchString(text) {
 				return "", errors.New("this is a URL, and only a directory can be read: give its path or mount it, or export its offsets as positions")
 			}
 			return path(text)
 		})},
 		field{string(model.KindPositions), func(v value) {
-			if urlScheme.MatchString(strings.TrimSpace(v.node.Value)) || looksLikeURL.MatchString(v.node.Value) {
+			if urlScheme.MatchString(strings.TrimSpace(v.node.Value)) || looksLikeURL.MatchString(v.node.Value) || loginInURL.MatchString(v.node.Value) {
 				scalar(&reader.URL, "an http or https URL", parseWebhookURL)(v)
 			} else {
 				scalar(&reader.Path, "a path or a URL", path)(v)

@@ -68,6 +68,12 @@ func TestReadersErrorsShowNoURL(t *testing.T) {
 		"{name: a, connect: {url: '" + url + "'}}":              "connector's name",
 		"{name: a, mirror_maker: {source_alias: eu}}":           "target's address",
 		"'" + url + "'": "allowed keys: name",
+
+		"{name: a, connect: 'user:hunter2@host:8083'}":              "allowed keys: url",
+		"{name: a, positions: 'http//user:hunter2@host/x'}":         "http://",
+		"{name: a, positions: '<https://host/hunter2>'}":            "http://",
+		"{name: a, spark_checkpoint: 's3a//user:hunter2@b/x'}":      "export its offsets as positions",
+		"{name: a, mirror_maker: {bootstrap: 'u:hunter2@a:1,b:1'}}": "has no login",
 	} {
 		_, err := loadText(t, "readers: "+list)
 		if wantError(t, err, phrase); err != nil && strings.Contains(err.Error(), "hunter2") {

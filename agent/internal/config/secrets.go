@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -9,6 +10,9 @@ import (
 
 	"github.com/retaind/retaind/policy/units"
 )
+
+// loginInURL finds user:password@, whatever has become of the scheme.
+var loginInURL = regexp.MustCompile(`:[^/]*@`)
 
 // withoutURLs keeps URLs out of the errors, which quote what they find
 // and reach the log, the API and the page after a reload.
@@ -33,7 +37,7 @@ func urlsIn(node *yaml.Node, seen map[*yaml.Node]bool) (urls []*yaml.Node) {
 	if node == nil || seen[node] {
 		return nil
 	}
-	if seen[node] = true; strings.Contains(node.Value, "/") && strings.ContainsAny(node.Value, ".:") {
+	if seen[node] = true; (strings.Contains(node.Value, "/") && strings.ContainsAny(node.Value, ".:")) || loginInURL.MatchString(node.Value) {
 		urls = append(urls, node)
 	}
 	for _, child := range node.Content {

@@ -163,6 +163,9 @@ func pathFrom(dir string) func(string) (string, error) {
 }
 
 func parseBroker(text string) (string, error) {
+	if loginInURL.MatchString(text) {
+		return "", errors.New("a broker's address has no login: write only host:port, and put the login in client_properties")
+	}
 	// Kafka's own clients accept a listener's name in front.
 	if name, address, ok := strings.Cut(text, "://"); ok {
 		if !strings.EqualFold(name, "PLAINTEXT") {
