@@ -21,11 +21,11 @@ const (
 type deadlineWorld struct {
 	*world
 	arrivedMs []int64
-	// clockError is how far the agent's clock is ahead. lookUps counts the questions.
-	clockError time.Duration
-	lookUps    int
-	agents     []model.AgentReport
-	backDated  []model.Stamp
+	// clockError is how far the agent's clock is ahead, and steadyError how far it was at its start. lookUps counts the questions.
+	clockError, steadyError time.Duration
+	lookUps                 int
+	agents                  []model.AgentReport
+	backDated               []model.Stamp
 }
 
 func withAndWithoutDisk(t *testing.T, test func(*testing.T, *deadlineWorld)) {
@@ -46,7 +46,7 @@ func newDeadlineWorld(t *testing.T, hasDisk bool) *deadlineWorld {
 		if afar != nil {
 			afar(s)
 		}
-		s.Daemon, s.SteadyNow, s.Uptime, s.Agents = true, w.now, w.now.Sub(epoch), w.agents
+		s.Daemon, s.SteadyNow, s.Agents = true, w.now.Add(w.steadyError), w.agents
 		for _, q := range w.memory.Inquiries(s, w.rules, w.now.Add(w.clockError)) {
 			for askedMs, isNeeded := q.Question(); isNeeded; askedMs, isNeeded = q.Question() {
 				q.Learn(w.lookUp(askedMs))
@@ -364,5 +364,54 @@ func TestCommandWithNoConfigKnowsTheAgentsDeadline(t *testing.T) {
 		if got := control.Deadline(topic); got.Least != want || got.IsOwn {
 			t.Errorf("%s has %+v, want %s", topic, got, want)
 		}
+	}
+}
+
+// startsWithClockError is a restart on a host whose clock is wrong already, so that no jump shows.
+func (w *deadlineWorld) startsWithClockError(clockError time.Duration) {
+	w.restart()
+	w.clockError, w.steadyError = clockError, clockError
+}
+
+func TestAgentThatReachesTheClusterLateStillAwaitsTheOthersClocks(t *testing.T) {
+	withAndWithoutDisk(t, func(t *testing.T, w *deadlineWorld) {
+		w.producesPerTick = 1
+		w.idle(time.Hour) // it is up, and its broker is not
+		w.startsWithClockError(365 * day)
+		for minute := range 20 {
+			const theirInterval = 5 * time.Minute
+			other := model.AgentReport{ID: 3, At: w.now, Interval: theirInterval, Witnessed: true, Deadlines: w.rules.Deadlines()}
+			if time.Duration(minute)*time.Minute < theirInterval {
+				other.Witnessed, other.Age = false, w.clockError
+			}
+			w.agents = []model.AgentReport{other}
+			w.step()
+		}
+		if w.log.StartOffset != 0 {
+			t.Errorf("%+v", w.applied)
+		}
+	})
+}
+
+func TestArrivalsByAClockThatWasBehindDeleteNothingYoung(t *testing.T) {
+	for name, isAlone := range map[string]bool{"its own memory shows it": true, "another agent shows it": false} {
+		t.Run(name, func(t *testing.T) {
+			withAndWithoutDisk(t, func(_ *testing.T, w *deadlineWorld) {
+				if w.producesPerTick = 1; isAlone {
+					w.keeps(time.Hour)
+				}
+				for _, clockError := range []time.Duration{-day, 0} {
+					w.startsWithClockError(clockError)
+					for range 30 {
+						if !isAlone {
+							w.agents = []model.AgentReport{{ID: 3, At: w.now, Witnessed: true, Deadlines: w.rules.Deadlines()}}
+						}
+						w.step()
+					}
+				}
+				w.agents = nil
+				w.keeps(testDeadline)
+			})
+		})
 	}
 }

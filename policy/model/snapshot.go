@@ -28,9 +28,8 @@ type Snapshot struct {
 	Offline bool
 	// Daemon marks a look that others will follow, so that a condition can be given time to pass.
 	Daemon bool
-	// SteadyNow, unless zero, is the time of the first look plus the Uptime since. It is what a clock that nobody has set would show.
+	// SteadyNow, unless zero, is the time of the first look plus the uptime since. It is what a clock that nobody has set would show.
 	SteadyNow time.Time
-	Uptime    time.Duration
 
 	// Brokers are the live ones.
 	Brokers []int32

@@ -49,8 +49,7 @@ func (o *Observer) readClock(view *View) {
 	if d.startedAt.IsZero() {
 		d.startedAt, d.startElapsed = o.Clock.Now().Round(0), o.Clock.Elapsed()
 	}
-	view.Uptime = o.Clock.Elapsed() - d.startElapsed
-	view.SteadyNow = d.startedAt.Add(view.Uptime)
+	view.SteadyNow = d.startedAt.Add(o.Clock.Elapsed() - d.startElapsed)
 }
 
 // dateForDeadlines makes the look-ups by time that delete_by needs. A request can name each partition only once.

@@ -82,7 +82,8 @@ func barOf(status *hold.Status) model.Bar {
 }
 
 func (t *Topic) observeAll(past Memory) {
-	t.memory = Memory{Logs: make([]log, 0, len(past.Logs)), HasJumped: t.JumpMs != 0, isOfThisRun: true}
+	mayTrail := t.mayTrail(past)
+	t.memory = Memory{Logs: make([]log, 0, len(past.Logs)), IsOffClock: t.JumpMs != 0 || mayTrail, isOfThisRun: true, mayTrail: mayTrail}
 	if !t.status.HasSettings() {
 		t.memory, t.memory.dueSince = past, 0
 	}
@@ -98,7 +99,7 @@ func (t *Topic) observeAll(past Memory) {
 			t.Buried = cmp.Or(t.Buried, t.findBuried(partition))
 		case partition.IsJudged():
 			t.Problem = cmp.Or(t.Problem, partition.Problem)
-			if remembered, isFound := past.find(partition.ID); isFound && (past.isOfThisRun || !past.HasJumped) {
+			if remembered, isFound := past.find(partition.ID); isFound && (past.isOfThisRun || !past.IsOffClock) {
 				remembered.Leader = -1 // so that its landmark is looked for
 				t.memory.Logs = append(t.memory.Logs, remembered)
 			}
@@ -182,7 +183,9 @@ func (t *Topic) plan(past Memory) {
 			own = append(own, all[len(all)-1])
 		}
 	}
-	mayAct := s.Enforcing && t.Obstacle != Dissent && !t.awaitsClocks()
+	waitSeconds := t.secondsToHearClocks()
+	t.memory.unheardSince = past.unheardSince.While(waitSeconds > 0 && s.CannotAct == "", t.steadyMs)
+	mayAct := s.Enforcing && t.Obstacle != Dissent && t.memory.unheardSince.Seconds(t.steadyMs) >= waitSeconds
 	t.memory.dueSince = past.dueSince.While(isDue && s.Enforcing, s.NowMs)
 	hasWaited := t.memory.dueSince.Seconds(s.NowMs) >= s.CycleSeconds(patienceIntervals-0.5)
 	t.Trims, t.IsMine = all, mayAct && hasWaited
@@ -191,12 +194,15 @@ func (t *Topic) plan(past Memory) {
 	}
 }
 
-// awaitsClocks is true for an agent that has just started, and has yet to hear the time from the others.
-func (t *Topic) awaitsClocks() bool {
+// secondsToHearClocks is how long to listen to the ledger for agents whose reports are from before this one read it.
+func (t *Topic) secondsToHearClocks() (seconds float64) {
 	s := t.status.Scene
-	return s.Daemon && s.Uptime.Seconds() < s.CycleSeconds(patienceIntervals) && slices.ContainsFunc(s.Agents, func(agent model.AgentReport) bool {
-		return agent.ID != s.Peers.Self && !agent.Stopped && !agent.Witnessed
-	})
+	for _, agent := range s.Agents {
+		if s.Daemon && agent.ID != s.Peers.Self && !agent.Stopped && !agent.Witnessed {
+			seconds = max(seconds, patienceIntervals*max(s.Rules.Interval, agent.Interval).Seconds())
+		}
+	}
+	return seconds
 }
 
 func (t *Topic) trim(partition *model.Partition, toOffset int64) model.Trim {

@@ -14,12 +14,13 @@ import (
 type Memory struct {
 	// Logs are in the order of their partitions.
 	Logs []log `json:"logs,omitempty"`
-	// HasJumped is true while the arrivals are in another time than the host's.
-	HasJumped bool `json:"has_jumped,omitempty"`
+	// IsOffClock is true while the arrivals may be in another time than the next start's, which then forgets them.
+	IsOffClock bool `json:"is_off_clock,omitempty"`
 
 	// isOfThisRun is false for a memory that was read from a file.
-	isOfThisRun bool
-	dueSince    forecast.Since
+	isOfThisRun            bool
+	mayTrail               bool
+	dueSince, unheardSince forecast.Since
 }
 
 // log is a partition as its last look found it.
@@ -60,10 +61,21 @@ func (m Memory) find(partition int32) (log, bool) {
 // recall returns false unless the offsets that are remembered still name the same records, as far as the offsets alone tell.
 func (m Memory) recall(partition *model.Partition) (log, bool) {
 	past, isFound := m.find(partition.ID)
-	if !isFound || (m.HasJumped && !m.isOfThisRun) || partition.HighWatermark < past.EndOffset || partition.StartOffset < past.Past.StartOffset {
+	if !isFound || (m.IsOffClock && !m.isOfThisRun) || partition.HighWatermark < past.EndOffset || partition.StartOffset < past.Past.StartOffset {
 		return log{}, false
 	}
 	return past, true
+}
+
+// mayTrail is true if this run's clock is behind another agent's, or with none behind that of the last run.
+func (t *Topic) mayTrail(past Memory) bool {
+	switch {
+	case t.hasWitness:
+		return t.trailsWitness
+	case past.isOfThisRun:
+		return past.mayTrail
+	}
+	return !past.IsOffClock && slices.ContainsFunc(past.Logs, func(l log) bool { return l.SeenMs-t.steadyMs > t.StepMs })
 }
 
 // arrivedByMs is a time by which the record at an offset was there, or is going to be counted so.

@@ -29,6 +29,8 @@ type Schedule struct {
 	Behind         model.AgentID
 	// steadyMs is the time that arrivals are noted in.
 	steadyMs int64
+	// hasWitness is true if another agent tells the time, and trailsWitness if steadyMs is behind one.
+	hasWitness, trailsWitness bool
 }
 
 func scheduleOf(s *model.Snapshot, deleteBy, interval time.Duration, settings *retention.Settings, nowMs int64) Schedule {
@@ -45,7 +47,11 @@ func scheduleOf(s *model.Snapshot, deleteBy, interval time.Duration, settings *r
 	for index := range s.Agents {
 		agent := &s.Agents[index]
 		theirsMs := agent.At.Add(agent.Age + max(agent.Interval, reportLasts)).UnixMilli()
-		if agent.ID != s.Self() && agent.Witnessed && agent.IsFresh(interval) && p.NowMs-theirsMs > toleranceMs {
+		if agent.ID == s.Self() || !agent.Witnessed || !agent.IsFresh(interval) {
+			continue
+		}
+		p.hasWitness, p.trailsWitness = true, p.trailsWitness || agent.At.UnixMilli()-p.steadyMs > toleranceMs
+		if p.NowMs-theirsMs > toleranceMs {
 			p.NowMs, p.LeadMs, p.Behind = theirsMs, nowMs-theirsMs, agent.ID
 		}
 	}
