@@ -415,3 +415,38 @@ func TestArrivalsByAClockThatWasBehindDeleteNothingYoung(t *testing.T) {
 		})
 	}
 }
+
+// stallsBehindAFutureTimestamp has a reader whose records only that timestamp keeps, until the deadline takes it.
+func (w *deadlineWorld) stallsBehindAFutureTimestamp() {
+	w.set("retention.ms=7200000")
+	w.step()
+	w.produce(1, w.now.Add(1000*day))
+	w.producesPerTick, w.commits[testGroup], w.readsPerTick[testGroup] = 1, 0, 5
+	w.keeps(5 * time.Hour)
+	w.wantPages()
+	clear(w.readsPerTick)
+}
+
+func TestHoldComesBeforeTheDeadlineTakesAShield(t *testing.T) {
+	withAndWithoutDisk(t, func(t *testing.T, w *deadlineWorld) {
+		w.rules.Topics[0].Hold = &model.HoldRule{Groups: []string{testGroup}, MaxTime: testDeadline}
+		w.stallsBehindAFutureTimestamp()
+		if w.keeps(7 * time.Hour); len(w.report.Losses) > 0 || !w.isHeld() {
+			t.Errorf("losses %+v, holds %+v", w.report.Losses, w.report.Holds)
+		}
+	})
+}
+
+func TestWarningComesBeforeTheDeadlineTakesAShield(t *testing.T) {
+	withAndWithoutDisk(t, func(t *testing.T, w *deadlineWorld) {
+		w.stallsBehindAFutureTimestamp()
+		w.keeps(4 * time.Hour)
+		forecast, from := w.wantState(report.StateAtRisk).LossInSeconds, w.now
+		for len(w.report.Losses) == 0 {
+			w.keeps(time.Minute)
+		}
+		if took := w.now.Sub(from); forecast.Or(0) > took.Seconds() || forecast.Or(0) < took.Seconds()/2 {
+			t.Errorf("the loss was forecast in %v s, and came after %s", forecast.Or(0), took)
+		}
+	})
+}

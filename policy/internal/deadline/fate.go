@@ -23,6 +23,26 @@ func (t *Topic) MarginSeconds(partition int32, offset int64, stampedMs units.Qua
 	return t.secondsLeft(min(arrivedMs, max(stampedMs.Or(arrivedMs), firstMs)))
 }
 
+// FirstGoesSeconds is the least time until the deadline takes any record of the partition.
+func (t *Topic) FirstGoesSeconds(partition int32) float64 {
+	l, isFound := t.memory.find(partition)
+	if !isFound {
+		return 0
+	}
+	firstMs, _ := l.oldestMs()
+	return t.secondsLeft(firstMs)
+}
+
+// ArrivalBefore dates a record by its arrival, and returns false unless that was well before stampedMs.
+func (t *Topic) ArrivalBefore(partition int32, offset, stampedMs int64) (afterMs int64, isBefore bool) {
+	l, isFound := t.memory.find(partition)
+	if !isFound {
+		return 0, false
+	}
+	byMs := l.arrivedByMs(offset)
+	return byMs - t.StepMs, stampedMs > byMs+t.StepMs
+}
+
 // milestone says that the records up to some offsets ahead of a reader go within some seconds.
 type milestone struct{ offsets, seconds float64 }
 

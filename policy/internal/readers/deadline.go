@@ -14,6 +14,39 @@ func (t *Topic) deadlineMargin(r *Reader) forecast.Fate {
 	return forecast.Fate{Seconds: t.Expiry.MarginSeconds(r.Partition.ID, r.Position, r.Place.NextTimestampMs), Rule: retention.RuleDeadline}
 }
 
+// A future timestamp keeps the time rule from all records behind it. The deadline takes that
+// shield by its arrival, and the time rule then takes at once what it would have taken long ago.
+
+// unshielded returns the fate of the reader's next record once its shield goes, and whether only that keeps it now.
+func (t *Topic) unshielded(r *Reader, limits retention.Limits) (fate forecast.Fate, isOverdue bool) {
+	if !t.Expiry.Deletes() || r.Position >= r.End {
+		return forecast.NeverGoes, false
+	}
+	cautious := r.Timeline.Cautious(limits)
+	ageMs, _ := r.Behind(false)
+	timestampMs, isShielded := t.Scene.NowMs-ageMs, cautious.Margin(r.Position).Blocked
+	if r.IsBounded() {
+		timestampMs, isShielded = t.Expiry.ArrivalBefore(r.Partition.ID, r.Position, r.Place.NextTimestampMs.Or(0))
+	}
+	if !isShielded {
+		return forecast.NeverGoes, false
+	}
+	fate = cautious.ByTime(timestampMs)
+	isOverdue = fate.Seconds <= 0
+	fate.Seconds = max(fate.Seconds, t.Expiry.FirstGoesSeconds(r.Partition.ID))
+	return fate, isOverdue
+}
+
+// unshieldedLoss spares a reader that moves, unless it is overdue and cannot catch up in time.
+func (t *Topic) unshieldedLoss(o *Outlook, limits retention.Limits) forecast.Fate {
+	fate, isOverdue := t.unshielded(o.Reader, limits)
+	isTooSlow := isOverdue && o.Row.OffsetsPerSecond.Or(0)*fate.Seconds < float64(o.End-o.Position)
+	if o.Row.Pace == report.PaceStalled || (isTooSlow && o.Row.Pace != report.PaceKeepingUp) {
+		return fate
+	}
+	return forecast.NeverGoes
+}
+
 // withDeadline brings an outlook's margin and loss forward to the deadline's, where those come first.
 func (t *Topic) withDeadline(o *Outlook) {
 	if !t.Expiry.Deletes() {

@@ -29,7 +29,8 @@ type Exposure struct {
 func (t *Topic) expose(r *Reader, open []report.Incident) Exposure {
 	isUnseen := t.Scene.Peers.HasUnseenReplica(r.Partition)
 	baseline := r.Timeline.Cautious(t.Baseline.Limits())
-	x, leadSeconds := Exposure{Margin: baseline.Margin(r.Position)}, t.Scene.LeadSeconds(baseline)
+	unshielded, _ := t.unshielded(r, baseline.Limits)
+	x, leadSeconds := Exposure{Margin: forecast.Sooner(baseline.Margin(r.Position), unshielded)}, t.Scene.LeadSeconds(baseline)
 	if isUnseen || r.IsBounded() {
 		least := r.Timeline.Cautious(t.LeastInherited(t.Baseline).Limits())
 		if worst := least.WorstMargin(r.Place); worst.Seconds <= t.Scene.LeadSeconds(least) && worst.Seconds < x.Margin.Seconds {
@@ -40,7 +41,7 @@ func (t *Topic) expose(r *Reader, open []report.Incident) Exposure {
 	_, followingBytes := r.Behind(isUnseen)
 	canRaiseSize := retention.Compare(t.Ceiling.RetentionBytes.Value, baseline.Limits.Bytes) > 0
 	switch {
-	case t.isSizeUnmeasured(r, baseline.Limits) && hoping(baseline).Margin(r.Position).Seconds > leadSeconds:
+	case t.isSizeUnmeasured(r, baseline.Limits) && min(hoping(baseline).Margin(r.Position).Seconds, unshielded.Seconds) > leadSeconds:
 		x.Threat, x.NeedsHold, x.IsNearing = hold.MayBeNearSizeLimit, canRaiseSize && !t.hasOnlyFreshLag(r), false
 	case x.Margin.Seconds <= leadSeconds:
 		x.Threat, x.NeedsHold = hold.ShortMargin, true

@@ -99,7 +99,8 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	if !r.Timeline.Inflow().Measured && inForce.Limits().Bytes > 0 && o.InForce.Seconds > 0 {
 		return o
 	}
-	o.InForce = forecast.Sooner(o.InForce, t.tombstoneMargin(r))
+	unshielded, _ := t.unshielded(r, inForce.Limits())
+	o.InForce = forecast.Sooner(forecast.Sooner(o.InForce, unshielded), t.tombstoneMargin(r))
 	o.IsForecast, o.Loss = true, t.ending(&o, inForce, prospect)
 	if tombstones := t.tombstoneLoss(&o); tombstones.Seconds < o.Loss.Seconds {
 		o.Loss = Ending{Fate: tombstones, Limit: t.Settings.TombstoneMs, limits: o.Loss.limits}
@@ -244,7 +245,7 @@ func (t *Topic) ending(o *Outlook, inForce, prospect *retention.Settings) Ending
 // endingUnder is for settings that apply after some seconds.
 func (t *Topic) endingUnder(settings *retention.Settings, o *Outlook, afterSeconds float64) Ending {
 	limits := settings.Limits()
-	loss := t.lossUnder(o.Timeline.Likely(limits), o)
+	loss := forecast.Sooner(t.lossUnder(o.Timeline.Likely(limits), o), t.unshieldedLoss(o, limits))
 	loss.Seconds = max(loss.Seconds, afterSeconds)
 	return Ending{Fate: loss, Limit: *settings.Limit(loss.Rule.Key()), limits: limits}
 }
