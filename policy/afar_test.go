@@ -134,7 +134,7 @@ func TestTimeRuleWorksWhereSizesAreRefused(t *testing.T) {
 	w.run(day / 2)
 	w.wantPages()
 	w.until("the warning", func() bool { return w.pages(report.IncidentAtRisk) })
-	wantText(t, w.wantState(report.StateAtRisk).Reason, "in at least", "retention.ms=2d")
+	wantText(t, w.wantState(report.StateAtRisk).Reason, "in as little as", "retention.ms=2d")
 }
 
 func TestLastOffsetMayBeAMarker(t *testing.T) {

@@ -67,7 +67,7 @@ otherwise; 2 if it could not run, or was interrupted before its verdict.`,
 			return runDemo(ctx, command.OutOrStdout(), demoRules, stay)
 		},
 	}
-	command.Flags().BoolVar(&stay, "stay", false, "after the verdict, repeat the stall and serve the status page until Ctrl-C")
+	command.Flags().BoolVar(&stay, "stay", false, "at the end, repeat the stall and serve the status page until Ctrl-C")
 	return command
 }
 

@@ -161,7 +161,7 @@ func agentPanels() []panel {
 			column{"Sees everything", orUnknown(flag("retaind_report_complete"), up), mustBeYes},
 			column{"Report age", "time() - " + flag("retaind_report_timestamp_seconds"), duration},
 			column{"Can act", flag("retaind_agent_can_act"), yesOrNo},
-			column{"Writer", flag("retaind_agent_writer"), yesOrNo},
+			column{"Makes changes", flag("retaind_agent_writer"), yesOrNo},
 			column{"Config loaded", flag("retaind_config_last_reload_successful"), mustBeYes},
 			column{"Journal writable", flag("retaind_agent_journal_writable"), mustBeYes},
 			column{"Series dropped", flag("retaind_series_dropped"), orangeAboveZero},

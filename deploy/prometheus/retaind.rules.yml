@@ -312,7 +312,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'retaind is giving up on group {{ printf "%q" $labels.consumergroup }} in {{ $labels.topic }}.'
-          description: It makes no progress, and loses its claim to the hold. Start it, or raise give_up_after.
+          description: It makes no progress, and stops being protected. Start it, or raise give_up_after.
           runbook: docs/alerts.md#retaindholdgivingup
 
       - alert: RetaindHoldShed

@@ -104,7 +104,7 @@ func TestTenantWithNoDisk(t *testing.T) {
 	held := merged(l.baseline, settings{"retention.ms": ceilings["retention.ms"]})
 	l.fallBehind()
 	l.awaitHold(d, held)
-	d.ask("status").says("1 of 1 agent reporting, the writer is cluster-", "at least")
+	d.ask("status").says("1 of 1 agent reporting, cluster-", "makes the changes", "at least")
 
 	// With only its own group to describe, others may be hidden.
 	n.admin.AddACL(tenantMay(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, l.name))

@@ -97,7 +97,7 @@ func (e *Enforcer) freeze(ctx context.Context, order Order) error {
 	if err := e.Ledger.Thaw(ctx, order.Topic); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: the topic has a newer intent", ErrOvertaken)
+	return fmt.Errorf("%w: the ledger has a newer change to the topic", ErrOvertaken)
 }
 
 // checkSameSettings is for a look that has aged. Against a newer intent, a hold's earlier value looks like a stranger's.

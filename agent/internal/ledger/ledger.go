@@ -26,7 +26,7 @@ import (
 const Topic = model.LedgerTopic
 
 // ErrOutbid means that another intent came first, so this one must not be carried out.
-var ErrOutbid = errors.New("another agent's intent came first")
+var ErrOutbid = errors.New("another agent's change came first")
 
 // Log is the part of the Kafka adapter that the ledger needs.
 type Log interface {

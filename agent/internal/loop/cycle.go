@@ -229,7 +229,7 @@ func (l *Loop) announce(ctx context.Context, result Result) {
 	l.announceErr = l.ledger.Announce(ctx, report)
 	if l.announceErr != nil && len(report.Verdicts) > 0 {
 		// It may be too large. Without it the others assume the worst, and holds can still be taken.
-		l.parts.Log.Warn("the agent's verdicts did not reach the ledger", "error", l.announceErr)
+		l.parts.Log.Warn("the agent's report did not reach the ledger", "error", l.announceErr)
 		report.Blind, report.Verdicts = true, nil
 		l.announceErr = l.ledger.Announce(ctx, report)
 	}

@@ -50,7 +50,7 @@ tests:
           - exp_labels: {severity: warning, cluster_id: A, topic: orders, consumergroup: etl}
             exp_annotations:
               summary: retaind is giving up on group "etl" in orders.
-              description: It makes no progress, and loses its claim to the hold. Start it, or raise give_up_after.
+              description: It makes no progress, and stops being protected. Start it, or raise give_up_after.
               runbook: docs/alerts.md#retaindholdgivingup
       - {eval_time: 26m, alertname: RetaindHoldShed}
       - eval_time: 0m

@@ -17,7 +17,7 @@ func TestBoundsReadAsBounds(t *testing.T) {
 		r.Agents = []report.AgentStatus{{Name: "cluster-00000a", BrokerID: -1, State: report.AgentFresh, Writer: true}}
 	})
 	response := get(b, "/")
-	for _, want := range []string{"all brokers", "at least 3h at most 2GiB", "/data on broker 1", "/data on broker 2", "1 of 1 agent fresh, the writer is cluster-00000a"} {
+	for _, want := range []string{"all brokers", "at least 3h at most 2GiB", "/data on broker 1", "/data on broker 2", "1 of 1 agent fresh, cluster-00000a makes the changes"} {
 		if text := textOf(response, ""); !strings.Contains(text, want) {
 			t.Errorf("no %q in: %s", want, text)
 		}

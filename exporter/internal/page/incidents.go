@@ -54,7 +54,7 @@ func (i incident) remedy() remedy {
 		}
 		return remedy{"A pin buys time, if the disks have room.", pin, "RetaindLossComing"}
 	case report.IncidentGiveUp:
-		return remedy{"Any progress renews its claim. If the group will come back later, pin the topic; if it is gone for good, delete it.", pin, "RetaindHoldGivingUp"}
+		return remedy{"Any progress keeps it protected. If the group will come back later, pin the topic; if it is gone for good, delete it.", pin, "RetaindHoldGivingUp"}
 	case report.IncidentCommitExpiring:
 		return remedy{"Start the group before its commits go. Once they have gone it starts at auto.offset.reset, so set its offsets first.",
 			"retaind status --all --topic " + topic + " --group " + group, "RetaindOffsetsExpiring"}

@@ -74,7 +74,7 @@ func TestWhatEachAddressShows(t *testing.T) {
 		{"/?more=freezes", 200, "freezes", `cluster .* until retaind thaw \. .* until retaind thaw topic-005 \.$`},
 		{"/", 200, "holds", `topic-000 taken 9h ago retention.ms 2d \(inherited\) → 14d Protection ends in 1d`},
 		{"/", 200, "history", `^History newest first 2026-03-01 03:00:00Z just now loss retired on topic-001 partition 7: 4900 offsets \(100–4999\)`},
-		{"/", 200, "agents", `2 of 3 brokers fresh, the writer is broker 1 rules differ .* stale broker 3, last report 10m ago`},
+		{"/", 200, "agents", `2 of 3 brokers fresh, broker 1 makes the changes rules differ .* stale broker 3, last report 10m ago`},
 		{"/", 200, "", `reload was refused.* notify\[0\] fail: status 500`},
 		{"/?q=ETL+001", 200, "readers", `1–1 of 1 .* etl `},
 		{"/?q=topic-001-7", 200, "readers", `1–4 of 4 .* retired on topic-001-7 .* group-001-1 on topic-001-7 `},

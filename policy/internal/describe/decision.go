@@ -58,7 +58,7 @@ func why(t *demand.Topic, decision hold.Decision) string {
 	case hold.WhyAboveCeiling:
 		return "the hold is above its ceiling, which is enough for its readers"
 	case hold.WhyNoRoom:
-		return t.Room.Disk + " cannot take the hold as it is, and its readers need no more than this"
+		return cmp.Or(t.Room.Disk, "a disk") + " cannot take the hold as it is, and its readers need no more than this"
 	case hold.WhyShed:
 		if t.ShedInFavourOf != "" {
 			return t.ShedFor + " would fill if it kept all that " + t.ShedInFavourOf + " needs; " + costOfShedding(t)
@@ -178,5 +178,8 @@ func costOfShedding(t *demand.Topic) string {
 	for _, name := range slices.Sorted(maps.Keys(offsets)) {
 		costs = append(costs, units.Text(name)+" loses "+units.Plural(offsets[name], "offset"))
 	}
-	return cmp.Or(strings.Join(costs, ", "), "nobody loses data at once") + " of " + t.Name + " here"
+	if len(costs) == 0 {
+		return "nobody loses data of " + t.Name + " here at once"
+	}
+	return strings.Join(costs, ", ") + " of " + t.Name + " here"
 }

@@ -97,9 +97,9 @@ func member(t *demand.Topic, reader *readers.Reader) string {
 }
 
 func givingUp(t *demand.Topic, group *readers.Group) string {
-	outcome := "has lost its claim to a hold"
+	outcome := "is no longer protected"
 	if group.HasClaim() {
-		outcome = "loses its claim to a hold " + inWords(group.GiveUpSeconds)
+		outcome = "stops being protected " + inWords(group.GiveUpSeconds)
 	}
 	stillFor := units.FormatSeconds(t.Scene.SecondsSince(group.StillSinceMs))
 	return fmt.Sprintf(" has made no progress on %s for %s and %s (%s)", t.Name, stillFor, outcome, giveUpAfter(t))

@@ -119,7 +119,7 @@ func when(o *readers.Outlook, seconds float64) string {
 	case seconds <= 0:
 		return "from now on"
 	}
-	return "in at least " + units.FormatSeconds(seconds)
+	return "in as little as " + units.FormatSeconds(seconds)
 }
 
 func future(t *demand.Topic, o *readers.Outlook) string {

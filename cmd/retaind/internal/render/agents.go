@@ -24,9 +24,9 @@ func (p *Page) agents(status report.Report) {
 	usualRules := commonestRules(reporting)
 	title := fmt.Sprintf("Agents: %d of %s reporting, ", len(reporting), report.CountAgents(agents))
 	if at := slices.IndexFunc(agents, func(agent report.AgentStatus) bool { return agent.Writer }); at >= 0 {
-		p.heading(bold, title+"the writer is "+agents[at].Title())
+		p.heading(bold, title+agents[at].Title()+" makes the changes")
 	} else {
-		p.heading(red, title+"so there is no writer and no hold is taken or released")
+		p.heading(red, title+"so no hold is taken or released")
 	}
 
 	groups := groupBy(agents, func(agent report.AgentStatus) string {
