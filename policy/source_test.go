@@ -186,3 +186,36 @@ func TestClockThatWasAheadHidesNoSourcesLoss(t *testing.T) {
 	w.run(10 * time.Minute)
 	w.wantLoss(model.LossSeen, 0, 5)
 }
+
+func TestSourceThatWasNeverReadMayNeedAnyTopic(t *testing.T) {
+	neverRead := func(s *model.Snapshot) {
+		s.Groups = append(s.Groups, model.Group{Name: "etl", Kind: model.KindSpark, Problem: "it is not mounted"})
+	}
+	t.Run("no reclaim", func(t *testing.T) {
+		w := smallDisk(t)
+		w.rules.Topics[0].Reclaim, w.tamper = &model.ReclaimRule{}, neverRead
+		w.catchUp()
+		if w.run(990 * time.Minute); w.did(model.ActionReclaim) {
+			t.Errorf("%+v", w.applied)
+		}
+	})
+	t.Run("no shorter retention", func(t *testing.T) {
+		w := newWorld(t)
+		w.tamper = neverRead
+		w.declare(model.DeclaredRetention{Time: 3 * time.Hour})
+		w.run(10 * time.Minute)
+		w.wantRetention(w.inherited.Limits())
+		wantText(t, w.report.Plan.Topics[0].Note, "the position of etl is not known", "it is not mounted")
+		w.rules.Topics[0].IgnoreGroups = []string{"etl"}
+		w.until("the lowering", func() bool { return len(w.applied) > 0 })
+	})
+	t.Run("a hold ends as ever", func(t *testing.T) {
+		w := stalledWorld(t)
+		w.tamper = neverRead
+		w.until("the hold", w.isHeld)
+		w.catchUp()
+		if took := w.until("the release", func() bool { return !w.isHeld() }); took > 2*time.Hour {
+			t.Errorf("it took %s", took)
+		}
+	})
+}

@@ -29,7 +29,9 @@ type readers struct {
 	gaps []string
 	// failedSources leave a gap only on their own topics, and on those whose rule names them.
 	failedSources []string
-	rules         model.Rules
+	// neverRead are failed sources with no last position, which may read any topic.
+	neverRead []string
+	rules     model.Rules
 	// notes say what else is not seen.
 	notes []string
 	// ends are the cluster's high watermarks, which may have gone past this replica's end.

@@ -2,6 +2,7 @@ package rescue
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
@@ -18,7 +19,10 @@ func (r *readers) addSource(source model.Group) {
 	for partition, offset := range source.Commits {
 		r.add(name, partition, offset)
 	}
-	if source.Problem != "" {
+	if source.Problem != "" && len(source.Commits) == 0 {
+		r.neverRead = append(r.neverRead, source.Name)
+		r.notes = append(r.notes, fmt.Sprintf("which topics %s reads, so nothing counts as read by all: %s", units.Text(source.Name), source.Problem))
+	} else if source.Problem != "" {
 		r.failedSources = append(r.failedSources, name)
 		r.notes = append(r.notes, fmt.Sprintf("the position of %s, so nothing on its topics counts as read by all: %s", units.Text(source.Name), source.Problem))
 	}
@@ -32,5 +36,6 @@ func (r *readers) mayLackSome(topic string) bool {
 			return true
 		}
 	}
-	return len(r.gaps) > 0
+	mayRead := func(name string) bool { return rule.Names(name) || !model.MatchesAny(rule.IgnoreGroups, name) }
+	return len(r.gaps) > 0 || slices.ContainsFunc(r.neverRead, mayRead)
 }

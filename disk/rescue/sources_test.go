@@ -24,6 +24,7 @@ func TestSourcesCountAsReaders(t *testing.T) {
 		"failed":                  {source("etl", "orders", 40, "it is gone"), nil},
 		"failed on another topic": {source("etl", "clicks", 0, "it is gone"), []string{"orders-0 read 20"}},
 		"failed and in the rule":  {source("named", "clicks", 0, "it is gone"), nil},
+		"never read":              {model.Group{Name: "etl", Kind: model.KindSpark, Problem: "it is gone"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := ordersRig(t, "retention.ms=-1")

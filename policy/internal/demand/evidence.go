@@ -15,6 +15,7 @@ import (
 //	groupsSeen       a release, any lowering, a reclaim, and `retaind release` without --accept-loss
 //	newNeed          all of those but a reclaim
 //	readersSeen      all of those but a release or a tightening: it delays the release once, as a bystander does
+//	sourcesSeen      a reclaim and a declared lowering
 //	Proof            a reclaim
 
 // noFloor is the floor of a partition with no reader.
@@ -65,7 +66,18 @@ func (t *Topic) readersSeen(failed []*model.Group) hold.Evidence {
 	if t.Readers.Absent != "" {
 		return hold.Complete().Lacking(hold.Gap{Kind: hold.GroupMoving, Group: t.Readers.Absent})
 	}
-	return t.groupsSeen(failed, func(string) bool { return true })
+	evidence := t.groupsSeen(failed, func(string) bool { return true })
+	if t.IsRaised() {
+		return evidence // a release only returns to the baseline, so one mistyped source must not delay them all
+	}
+	return evidence.And(t.sourcesSeen())
+}
+
+func (t *Topic) sourcesSeen() hold.Evidence {
+	if source := t.Readers.NeverRead; source != nil {
+		return hold.Complete().Lacking(hold.Gap{Kind: hold.SourceUnknown, Group: source.Name, Quote: source.Problem})
+	}
+	return hold.Complete()
 }
 
 // newNeed starts a need from the evidence on its readers, and adds that on the topic and its replicas here.
@@ -106,7 +118,7 @@ func (t *Topic) EveryoneSeen() hold.Evidence { return t.everyoneSeen }
 
 // Proof is whether it is certain that every reader of the topic is known, as a reclaim needs.
 func (t *Topic) Proof() hold.Evidence {
-	evidence := t.settingsSeen().And(t.everyoneSeen).And(t.rulesAgree())
+	evidence := t.settingsSeen().And(t.everyoneSeen).And(t.sourcesSeen()).And(t.rulesAgree())
 	if rule := t.TopicRule.Hold; rule != nil {
 		for _, name := range rule.Groups {
 			if !strings.ContainsAny(name, "*?") && len(t.Readers.Named(name).Commits) == 0 {

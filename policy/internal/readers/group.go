@@ -22,6 +22,8 @@ type Topic struct {
 	Groups []*Group
 	// Absent names a group that has only just dropped out of the group list.
 	Absent string
+	// NeverRead is a source that has given no position so far, and so may read any topic. It is mostly nil.
+	NeverRead *model.Group
 	// Losses are those that this look has found.
 	Losses []Loss
 	// Memory is for the next look.
@@ -133,7 +135,13 @@ func NewDirectory(s *scene.Scene) Directory {
 
 // List returns the topic with its groups, which have no Readers yet.
 func (d Directory) List(status *hold.Status, past Memory) *Topic {
-	return &Topic{Status: status, past: past, Groups: append(d.groups(status, past), pins(status)...)}
+	t := &Topic{Status: status, past: past, Groups: append(d.groups(status, past), pins(status)...)}
+	for _, source := range d.failedSources {
+		if len(source.Commits) == 0 && !status.Ignores(source.Name) {
+			t.NeverRead = cmp.Or(t.NeverRead, source)
+		}
+	}
+	return t
 }
 
 // kindsOn finds who has commits in the topic, had some at the last look, has a claim on its hold, or is a failed source that its rule names.
