@@ -39,10 +39,12 @@ func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.
 		}
 		l.recorder.changed(ctx, journal.Change(done, who, view.ClusterID, l.parts.Config.Bootstrap, l.parts.Clock.Now()))
 	}
+	isStale := false
 	for _, action := range actions {
+		restsOnCommits := action.Kind != model.ActionExpire
 		// A shed saves the broker, so it needs no ledger.
 		allowed := l.mayWrite || action.Kind == model.ActionShed
-		if !allowed || ctx.Err() != nil {
+		if !allowed || ctx.Err() != nil || (isStale && restsOnCommits) {
 			continue
 		}
 		err := l.checkCap(action)
@@ -55,15 +57,16 @@ func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.
 			if !tried && l.staleLooks >= freshLookTries {
 				l.noteFailure(action, who, err)
 			}
-			return true
+			isStale = true
+			continue
 		}
 		tried = true
-		if action.Deletes {
+		if action.Deletes && restsOnCommits {
 			l.staleLooks = 0
 		}
 		l.noteOutcome(ctx, action, who, err)
 	}
-	return tried
+	return tried || isStale
 }
 
 // checkCap holds writes to settings under the hourly cap. What lowers may use
