@@ -55,7 +55,7 @@ directory, which it removes. It prints the address of the status page; with
 --stay it goes on until Ctrl-C, so that there is time to look at it.
 
 Exit status: 0 if only the unguarded consumer lost records; 1 if it went
-otherwise; 2 if it could not run, or was interrupted before its verdict.`,
+otherwise; 2 if it could not run, or was interrupted before its end.`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			// Neither a closed terminal nor `retaind demo | head` may skip the clean-up.

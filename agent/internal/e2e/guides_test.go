@@ -27,7 +27,7 @@ var leftToOtherTests = []string{
 	// The demo's own tests, and the build that these tests are part of
 	"go run ./cmd/retaind demo", "make ",
 	// No test: these need a remote, root or a registry
-	"git clone ", "sudo install ", "docker ",
+	"git clone ", "sudo install ", "useradd ", "cp deploy/systemd/", "docker ",
 }
 
 const (
