@@ -14,7 +14,7 @@ import (
 var (
 	seeds      = flag.Uint64("seeds", 30, "how many seeds to run")
 	firstSeed  = flag.Uint64("first-seed", 1, "the first of them")
-	traceLines = flag.Int("trace", 30, "how many lines of a failure's trace to show")
+	traceLines = flag.Int("trace-lines", 30, "how many lines of a failure's trace to show")
 )
 
 // healthyEvery so many seeds are also played with nothing wrong.

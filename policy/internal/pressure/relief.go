@@ -3,6 +3,7 @@ package pressure
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 
@@ -51,11 +52,12 @@ func newRelief(s *scene.Scene, disk *Disk) *relief {
 
 // relieve goes down the four steps only as far as needed: reclaim what is read, tighten, shed, delete what is unread.
 func (r *relief) relieve(filling forecast.Since, result *Result) {
-	if !r.isPressed() {
+	isCrowded := r.isCrowded()
+	if !isCrowded && !r.isPressed() {
 		return
 	}
 	result.Reclaims = append(result.Reclaims, r.reclaim(r.disk.reclaimable, false)...)
-	if r.isPressed() {
+	if isCrowded || r.isPressed() {
 		r.tighten()
 	}
 
@@ -98,11 +100,29 @@ func (r *relief) holdInTheWay(raised []*topic) (minor, vital *topic) {
 		case !t.MayGiveWay():
 		case minor == nil && r.bytesFreedByShed(t) > 0:
 			minor = t
-		case minor != nil && t.TopicRule.Priority > minor.TopicRule.Priority && t.OwnRoom.Disk == r.disk.Place && t.OutgrowsOwnRoom(r.reactionSeconds()):
+		case minor != nil && t.TopicRule.Priority > minor.TopicRule.Priority && r.outgrowsDisk(t):
 			return minor, t
 		}
 	}
 	return nil, nil
+}
+
+func (r *relief) outgrowsDisk(t *topic) bool {
+	return t.IsRaised() && t.OwnRoom.Disk == r.disk.Place && t.OutgrowsOwnRoom(r.reactionSeconds())
+}
+
+// isCrowded is true if a hold is at the end of its room, and one of lower priority has some or would take it back.
+// The baselines' coming peaks can bring that about long before the disk is near its reserve.
+func (r *relief) isCrowded() bool {
+	lowest := math.MaxInt
+	for _, t := range r.disk.tenants {
+		if t.topic != nil && (t.topic.MayGiveWay() || t.topic.WasJustShed()) {
+			lowest = min(lowest, t.topic.TopicRule.Priority)
+		}
+	}
+	return slices.ContainsFunc(r.disk.tenants, func(t tenant) bool {
+		return t.topic != nil && t.topic.TopicRule.Priority > lowest && r.outgrowsDisk(t.topic)
+	})
 }
 
 // hasGrowthLasted tells a burst from a disk that is filling. It waits half of the time that is left,
