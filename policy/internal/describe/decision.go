@@ -161,25 +161,37 @@ func somebodySet(t *demand.Topic) string {
 	return fmt.Sprintf("somebody set %s (%s)", Setting(t.Settings, key), instead)
 }
 
-// costOfShedding names the offsets that the baseline takes at once from readers on this broker.
+// costOfShedding names the offsets that the baseline takes at once from the readers that this agent follows.
 func costOfShedding(t *demand.Topic) string {
-	if len(t.Replicas) == 0 || t.Settings.MayHaveRemoteData() {
-		return "the readers of " + t.Name + " lose what only the hold keeps"
-	}
-	offsets := map[string]int64{}
-	for _, replica := range t.Replicas {
-		if taken := len(replica.TakenBy(t.Baseline.DiskRetention())); taken > 0 {
-			for _, loss := range t.Readers.LossesIn(replica.Partition, replica.Log.EndOf(taken-1)) {
-				offsets[loss.Name] += loss.ToOffset - loss.FromOffset
-			}
+	offsets, isJudged, loses := map[string]int64{}, false, " loses "
+	for partition, timeline := range t.Timelines {
+		var keptFrom int64
+		switch replica := t.Replicas[partition.ID]; {
+		case timeline == nil:
+			continue
+		case replica == nil:
+			keptFrom, loses = timeline.Cautious(t.Baseline.Limits()).KeptFrom(), " loses up to "
+		case len(replica.TakenBy(t.Baseline.DiskRetention())) > 0:
+			keptFrom = replica.Log.EndOf(len(replica.TakenBy(t.Baseline.DiskRetention())) - 1)
 		}
+		isJudged = true
+		for _, loss := range t.Readers.LossesIn(partition.ID, keptFrom) {
+			offsets[loss.Name] += loss.ToOffset - loss.FromOffset
+		}
+	}
+	if !isJudged || t.Settings.MayHaveRemoteData() {
+		return "the readers of " + t.Name + " lose what only the hold keeps"
 	}
 	var costs []string
 	for _, name := range slices.Sorted(maps.Keys(offsets)) {
-		costs = append(costs, units.Text(name)+" loses "+units.Plural(offsets[name], "offset"))
+		costs = append(costs, units.Text(name)+loses+units.Plural(offsets[name], "offset"))
 	}
-	if len(costs) == 0 {
-		return "nobody loses data of " + t.Name + " here at once"
+	cost := "nobody loses data of " + t.Name + " at once"
+	if len(costs) > 0 {
+		cost = strings.Join(costs, ", ") + " of " + t.Name
 	}
-	return strings.Join(costs, ", ") + " of " + t.Name + " here"
+	if t.Scene.WholeCluster {
+		return cost
+	}
+	return cost + " here"
 }
