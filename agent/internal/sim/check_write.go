@@ -50,7 +50,7 @@ func (w *world) checkWrite(p *process, t *topic, next limits) {
 			value := next.on(r.broker)[key]
 			lowers = lowers || keepsLess(value, before.on(r.broker)[key])
 			below := func(baseline limits) bool { return keepsLess(value, baseline.on(r.broker)[key]) }
-			wasBaseline := t.raced && slices.ContainsFunc(t.former, func(former limits) bool { return !below(former) })
+			wasBaseline := (t.raced || t.forgotten) && slices.ContainsFunc(t.former, func(former limits) bool { return !below(former) })
 			if next[key] != before[key] && below(t.baseline) && !wasBaseline && max(r.createdAt, t.unsettledAt) < p.lookedAt && p.knowsDefaults(r.broker) {
 				w.fail(NeverBelow, "%s leaves %s=%d for %s, whose baseline is %v", p.name, limitKeys[key], value, r, t.baseline.on(r.broker))
 			}

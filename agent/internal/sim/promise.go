@@ -119,7 +119,7 @@ func (w *world) skewSpread() (spread time.Duration) {
 // ceiling is the most that a reader is owed on a broker. During a rollout the lower rule file counts.
 func (t *topic) ceiling(g *reader, b *broker) limits {
 	if g.isPin() && t.rule.DeleteBy > 0 {
-		return limits{max(t.rule.DeleteBy.Milliseconds(), t.baseline.on(b)[byTime]), -1}
+		return limits{t.raisedTo(t.rule.DeleteBy.Milliseconds(), b), -1}
 	}
 	if g.isPin() {
 		return limits{-1, -1}
@@ -128,13 +128,21 @@ func (t *topic) ceiling(g *reader, b *broker) limits {
 	if t.mixedRules && t.oldRule.Hold != nil {
 		hold = t.oldRule.Hold
 	}
-	ceiling := t.baseline.on(b)
-	for key, value := range (limits{hold.MaxTime.Milliseconds(), hold.MaxPartitionBytes}) {
-		if keepsLess(ceiling[key], value) {
-			ceiling[key] = value
-		}
+	ceiling := limits{t.raisedTo(hold.MaxTime.Milliseconds(), b), t.baseline.on(b)[bySize]}
+	if keepsLess(ceiling[bySize], hold.MaxPartitionBytes) {
+		ceiling[bySize] = hold.MaxPartitionBytes
 	}
 	return ceiling
+}
+
+// raisedTo is a broker's time limit under a ceiling. One that would lower another replica's default cannot be set.
+func (t *topic) raisedTo(ceilingMs int64, b *broker) int64 {
+	for r := range t.replicas {
+		if keepsLess(ceilingMs, t.baseline.on(r.broker)[byTime]) {
+			return t.baseline.on(b)[byTime]
+		}
+	}
+	return ceilingMs
 }
 
 // isBelowCeiling is true for a hold that only a renewal takes as far as a reader is owed.
