@@ -62,7 +62,7 @@ test-unit:
 
 # These need several brokers, kill processes over and over, or measure a rate. test-slow runs them.
 SLOW := GuidesWork ManyAgents BaselineSurvivesKill LedgerOutlasts CrowdThatLoses ShortestSoak RescueAndVerifyBeside StandaloneOutlastsKills \
-	PrometheusThroughAStall DoctorTellsHowLong NoRecordOutlivesDeleteBy
+	PrometheusThroughAStall DoctorTellsHowLong NoRecordOutlivesDeleteBy BoundsAtRest BoundsInFlow
 SLOW_PATTERN := $(subst $() ,|,$(SLOW))
 
 test-kafka: kafka clients
