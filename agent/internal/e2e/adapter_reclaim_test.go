@@ -28,7 +28,8 @@ func TestAdapterProbesAndDeletesRecords(t *testing.T) {
 		for age, want := range map[time.Duration]int64{2 * day: 0, time.Hour: 3, -time.Hour: -1} {
 			atMs := time.Now().Add(-age).UnixMilli()
 			got := adapter.OffsetsAt(t.Context(), map[model.TopicPartition]int64{full: atMs, empty: atMs, missing: atMs})
-			if got[full] != (kafka.OffsetResult{Offset: want}) || got[empty] != (kafka.OffsetResult{Offset: -1}) || !errors.Is(got[missing].Err, kafka.ErrUnknownTopic) {
+			isDated := want < 0 || (atMs <= got[full].TimestampMs && got[full].TimestampMs <= time.Now().UnixMilli())
+			if got[full].Offset != want || got[full].Err != nil || !isDated || got[empty] != (kafka.OffsetResult{Offset: -1}) || !errors.Is(got[missing].Err, kafka.ErrUnknownTopic) {
 				t.Errorf("%s ago: %v, want offset %d, none and an error", age, got, want)
 			}
 		}

@@ -3,10 +3,8 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -52,14 +50,7 @@ func testSavings(t *testing.T, hasDisk bool) {
 	}
 	// An even pace would not explain these. They are dated ahead, so that they stay however slowly the test runs.
 	admin.Commit(topic, topic, 0, admin.Produce(topic, 0, aged(40, -30*time.Minute)...))
-	configPath := agentConfig{enforce: true, actBefore: time.Minute, rules: oldRule}.write(t, broker)
-	if !hasDisk {
-		text, err := os.ReadFile(configPath)
-		_, rest, _ := strings.Cut(string(text), "kafka: {")
-		if err = cmp.Or(err, os.WriteFile(configPath, fmt.Appendf(nil, "kafka: {bootstrap: [%q], %s", broker.Address, rest), 0o600)); err != nil {
-			t.Fatal(err)
-		}
-	}
+	configPath := agentConfig{enforce: true, noDisk: !hasDisk, actBefore: time.Minute, rules: oldRule}.write(t, broker)
 	d := launchDaemon(t, configPath)
 	awaitJSON(d, "/api/v1/savings", func(savings report.Savings) error {
 		if savingOf(savings, topic).WatchedSeconds < 1 {
