@@ -61,6 +61,7 @@ var (
 	excuseHarmAllDead    = counter("early deletion excused: a default rose, and every agent died")
 	excuseHarmUnanswered = counter("early deletion excused: a default rose, and no cycle has run since")
 	excuseHarmUnrecorded = counter("early deletion excused: a default rose above a value that no ledger has")
+	excuseHarmOldCopy    = counter("early deletion excused: the ledger was lost, and every copy had an earlier baseline")
 	excuseHarmRaced      = counter("early deletion excused: no compare-and-set")
 
 	excuseFullAllDead    = counter("dead broker excused: a change, and every agent died")

@@ -36,8 +36,12 @@ func (w *world) checkAgainstTwin(r *replica, start int64) {
 // excuseHarm names why no agent could keep a replica's log start from passing its twin's.
 func (w *world) excuseHarm(r *replica, start int64) Counter {
 	t := r.partition.topic
-	if t.raced && slices.ContainsFunc(t.former, func(former limits) bool { return r.startUnder(former, w.now) >= start }) {
+	isByFormer := slices.ContainsFunc(t.former, func(former limits) bool { return r.startUnder(former, w.now) >= start })
+	switch {
+	case isByFormer && t.raced:
 		return excuseHarmRaced
+	case isByFormer && t.forgotten:
+		return excuseHarmOldCopy
 	}
 	// All that is left to excuse is an override that was enough when it was written, and hides a default that is now higher.
 	inForce := t.changes[t.changesOn(r.broker, w.now)-1]

@@ -31,6 +31,8 @@ type topic struct {
 	timers hold.Timers
 	// isSized is true if the disks' room is worked out for its hold.
 	isSized bool
+	// tightest is the disk that ends that room.
+	tightest *Disk
 }
 
 // site is the disks that this agent watches, and the topics on them.

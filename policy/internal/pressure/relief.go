@@ -108,7 +108,7 @@ func (r *relief) holdInTheWay(raised []*topic) (minor, vital *topic) {
 }
 
 func (r *relief) outgrowsDisk(t *topic) bool {
-	return t.IsRaised() && t.OwnRoom.Disk == r.disk.Place && t.OutgrowsOwnRoom(r.reactionSeconds())
+	return t.IsRaised() && t.tightest == r.disk && t.OutgrowsOwnRoom(r.reactionSeconds())
 }
 
 // isCrowded is true if a hold is at the end of its room, and one of lower priority has some or would take it back.

@@ -238,6 +238,9 @@ func (d *Disk) share() {
 		}
 		room.Most = room.Most.AtLeast(room.Fit)
 		if !d.HasAgent || !b.isSpokenFor(int32(d.BrokerID.Or(-1))) {
+			if b.OwnRoom.Most.AtMost(room.Most) != b.OwnRoom.Most {
+				b.tightest = d
+			}
 			b.OwnRoom = b.OwnRoom.And(room)
 		}
 	}
