@@ -75,7 +75,7 @@ func (d *RemoteDisk) add(topic *Topic, partition int32, sizeBytes int64) {
 		if !inflow.Unsized {
 			replica.Flow = inflow.Flow(forecast.Rate{})
 		}
-	case !topic.Settings.Delete:
+	case !topic.Settings.Delete && !topic.Internal:
 		// Compaction takes most of what comes in.
 		net := forecast.Rate{Bytes: max(0, replica.Bounded.GrowthBytesPerSecond.Or(0))}
 		replica.Flow = forecast.Flow{Measured: replica.Bounded.Flow.Measured, Steady: net, Usual: net, Ongoing: net}
