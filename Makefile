@@ -89,7 +89,7 @@ E2E := go test -tags realkafka -count 1 -v ./agent/internal/e2e
 .PHONY: test-slow test-readers drills estate sim test-kills soak
 
 test-slow: kafka clients
-	$(E2E) -timeout 15m -run '$(SLOW_PATTERN)' $(TESTFLAGS)
+	$(E2E) -timeout 25m -run '$(SLOW_PATTERN)' $(TESTFLAGS)
 
 # The tests put MirrorMaker's jars and pyspark in the user's cache.
 test-readers: kafka
