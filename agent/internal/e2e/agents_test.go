@@ -70,7 +70,7 @@ func partitionWithNoAgent(t *testing.T, f *fleet) {
 	f.awaitAgreement()
 	writer, l := f.agents[1], newLaggard(t, f.Broker(3), nil)
 	l.fallBehind()
-	wantPhrases(t, writer.awaitHistory("hold", l.name, 1)[0].Reason, "which no agent sees")
+	wantPhrases(t, writer.awaitHistory("hold", l.name, 1)[0].Reason, "on partition 0 could lose data now by retention.ms=2d")
 	l.awaitHold(writer, l.held())
 	l.catchUp()
 	l.awaitRelease(writer)
