@@ -155,6 +155,28 @@ func TestSizeIsBoundedAcrossDeletionsOnceTheLogWasSeenToFill(t *testing.T) {
 	}
 }
 
+func TestDeletionBetweenTheStartAndTheSizeHidesNothingUnread(t *testing.T) {
+	// The second hides the deletion: the log does not shrink.
+	for _, recordsMeanwhile := range []int{40, 400} {
+		p, aim := &partition{nowMs: 1 << 40}, Aim{Limits: retention.Limits{Ms: -1, Bytes: 1 << 20}}
+		const position = 600
+		log := Log{}
+		for range 20 {
+			log, _ = p.look(log, []int64{position}, aim)
+			p.write(40, 1000, 0)
+		}
+		p.write(recordsMeanwhile, 1000, 0)
+		const deleted = 200
+		log = log.Observe(Look{
+			AtMs: p.nowMs, StartOffset: 0, SizeBytes: units.Known(p.bytesFrom(deleted)), LocalStartOffset: units.Known[int64](deleted),
+			EndOffset: p.end(), MaxBatchBytes: batchBytes,
+		})
+		if most, unread := log.MostBytesFrom(position), p.bytesFrom(position); most < unread {
+			t.Errorf("with %d records meanwhile, at most %d bytes are unread, of %d", recordsMeanwhile, most, unread)
+		}
+	}
+}
+
 func TestWhatWaitsForAFollowerCountsOnceTheEndMovesOn(t *testing.T) {
 	for name, looks := range map[string][]struct{ start, end, sizeBytes int64 }{
 		"nothing is deleted":  {{0, 10, 10_000}, {0, 10, 15_000}, {0, 10, 20_000}, {0, 25, 25_000}},

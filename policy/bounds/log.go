@@ -33,7 +33,7 @@ type Look struct {
 	// SizeBytes is that of the replica on Broker, which leads.
 	SizeBytes units.Quantity[int64] `json:"size_bytes,omitzero"`
 	Broker    int32                 `json:"broker"`
-	// LocalStartOffset is where that replica of a tiered topic begins. It must be read after the size.
+	// LocalStartOffset is where that replica begins. It must be read after the size, which a deletion since StartOffset may have cut.
 	LocalStartOffset units.Quantity[int64] `json:"local_start_offset,omitzero"`
 
 	MaxBatchBytes int64 `json:"-"`
@@ -58,7 +58,7 @@ func (l Log) Observe(look Look) Log {
 	isSized := !l.SizeBytes.IsUnknown() && !look.SizeBytes.IsUnknown()
 	isSameReplica := isSized && look.Broker == l.Broker
 	growthBytes := look.SizeBytes.Or(0) - l.SizeBytes.Or(0)
-	hasShrunk, hasStartMoved := isSameReplica && growthBytes < 0, look.StartOffset > l.StartOffset
+	hasShrunk, hasStartMoved := isSameReplica && growthBytes < 0, look.latestStart() > l.StartOffset
 	switch {
 	case hasShrunk:
 		next.UnsureUntilMs = 0

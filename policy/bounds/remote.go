@@ -23,7 +23,15 @@ func (l *Look) sizedFrom() int64 {
 	case l.IsTiered:
 		return min(max(l.LocalStartOffset.Or(l.EndOffset), l.StartOffset), l.EndOffset)
 	}
-	return l.StartOffset
+	return l.latestStart()
+}
+
+// latestStart is the log start as last read. Only without tiering does the replica's start tell it.
+func (l *Look) latestStart() int64 {
+	if l.IsTiered {
+		return l.StartOffset
+	}
+	return max(l.StartOffset, l.LocalStartOffset.Or(0))
 }
 
 // stretchesAt adds what the disk had at the last look, once it begins to lose records that no stretch has.

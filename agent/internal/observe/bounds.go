@@ -36,7 +36,7 @@ type pastBounds func(key model.TopicPartition, topicID string) (bounds.Log, []in
 func (o *Observer) addBounds(ctx context.Context, view *View, asked []model.TopicPartition, positions map[model.TopicPartition][]int64, past pastBounds) {
 	var inquiries []*inquiry
 	scanned, claims := scannedReplicas(view), claimsOf(view)
-	onDisk := o.localPartsOf(ctx, view, asked, scanned)
+	onDisk := o.localPartsOf(ctx, view, asked, scanned, positions)
 	for _, key := range asked {
 		topic := view.Topics[key.Topic]
 		partition := partitionIn(topic, key.Partition)
