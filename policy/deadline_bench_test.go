@@ -4,6 +4,7 @@ package policy
 
 import (
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"testing"
@@ -33,7 +34,7 @@ func cpuSeconds() float64 {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }
 
-// usualSeconds is the lower quartile, which leaves out the cycles that a garbage collection falls in.
+// usualSeconds is the lower quartile, which leaves out the cycles that shared the processor's caches.
 func (a *benchAgent) usualSeconds() float64 {
 	return slices.Sorted(slices.Values(a.cpuSeconds))[len(a.cpuSeconds)/4]
 }
@@ -44,6 +45,9 @@ func (a *benchAgent) cycle(snapshot *model.Snapshot, now time.Time) {
 			topic.Partitions[index].Dates = nil
 		}
 	}
+	// Collections would fall into step with the turns, and be charged to one side. What is allocated is counted apart.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	before := cpuSeconds()
 	defer func() { a.cpuSeconds = append(a.cpuSeconds, cpuSeconds()-before) }()
 	a.cost.add(func() {

@@ -18,19 +18,22 @@ func (t *Topic) deadlineMargin(r *Reader) forecast.Fate {
 // shield by its arrival, and the time rule then takes at once what it would have taken long ago.
 
 // unshielded returns the fate of the reader's next record once its shield goes, and whether only that keeps it now.
-func (t *Topic) unshielded(r *Reader, limits retention.Limits) (fate forecast.Fate, isOverdue bool) {
+// margin is the cautious one under the limits.
+func (t *Topic) unshielded(r *Reader, limits retention.Limits, margin forecast.Fate) (fate forecast.Fate, isOverdue bool) {
 	if !t.Expiry.Deletes() || r.Position >= r.End {
 		return forecast.NeverGoes, false
 	}
-	cautious := r.Timeline.Cautious(limits)
-	ageMs, _ := r.Behind(false)
-	timestampMs, isShielded := t.Scene.NowMs-ageMs, cautious.Margin(r.Position).Blocked
+	timestampMs, isShielded := int64(0), margin.Blocked
 	if r.IsBounded() {
 		timestampMs, isShielded = t.Expiry.ArrivalBefore(r.Partition.ID, r.Position, r.Place.NextTimestampMs.Or(0))
+	} else if isShielded {
+		ageMs, _ := r.Behind(false)
+		timestampMs = t.Scene.NowMs - ageMs
 	}
 	if !isShielded {
 		return forecast.NeverGoes, false
 	}
+	cautious := r.Timeline.Cautious(limits)
 	fate = cautious.ByTime(timestampMs)
 	isOverdue = fate.Seconds <= 0
 	fate.Seconds = max(fate.Seconds, t.Expiry.FirstGoesSeconds(r.Partition.ID))
@@ -39,9 +42,12 @@ func (t *Topic) unshielded(r *Reader, limits retention.Limits) (fate forecast.Fa
 
 // unshieldedLoss spares a reader that moves, unless it is overdue and cannot catch up in time.
 func (t *Topic) unshieldedLoss(o *Outlook, limits retention.Limits) forecast.Fate {
-	fate, isOverdue := t.unshielded(o.Reader, limits)
+	if !t.Expiry.Deletes() || o.Row.Pace == report.PaceKeepingUp {
+		return forecast.NeverGoes
+	}
+	fate, isOverdue := t.unshielded(o.Reader, limits, o.Timeline.Cautious(limits).Margin(o.Position))
 	isTooSlow := isOverdue && o.Row.OffsetsPerSecond.Or(0)*fate.Seconds < float64(o.End-o.Position)
-	if o.Row.Pace == report.PaceStalled || (isTooSlow && o.Row.Pace != report.PaceKeepingUp) {
+	if o.Row.Pace == report.PaceStalled || isTooSlow {
 		return fate
 	}
 	return forecast.NeverGoes

@@ -29,8 +29,9 @@ type Exposure struct {
 func (t *Topic) expose(r *Reader, open []report.Incident) Exposure {
 	isUnseen := t.Scene.Peers.HasUnseenReplica(r.Partition)
 	baseline := r.Timeline.Cautious(t.Baseline.Limits())
-	unshielded, _ := t.unshielded(r, baseline.Limits)
-	x, leadSeconds := Exposure{Margin: forecast.Sooner(baseline.Margin(r.Position), unshielded)}, t.Scene.LeadSeconds(baseline)
+	margin := baseline.Margin(r.Position)
+	unshielded, _ := t.unshielded(r, baseline.Limits, margin)
+	x, leadSeconds := Exposure{Margin: forecast.Sooner(margin, unshielded)}, t.Scene.LeadSeconds(baseline)
 	if isUnseen || r.IsBounded() {
 		least := r.Timeline.Cautious(t.LeastInherited(t.Baseline).Limits())
 		if worst := least.WorstMargin(r.Place); worst.Seconds <= t.Scene.LeadSeconds(least) && worst.Seconds < x.Margin.Seconds {

@@ -99,7 +99,7 @@ func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook 
 	if !r.Timeline.Inflow().Measured && inForce.Limits().Bytes > 0 && o.InForce.Seconds > 0 {
 		return o
 	}
-	unshielded, _ := t.unshielded(r, inForce.Limits())
+	unshielded, _ := t.unshielded(r, inForce.Limits(), o.InForce)
 	o.InForce = forecast.Sooner(forecast.Sooner(o.InForce, unshielded), t.tombstoneMargin(r))
 	o.IsForecast, o.Loss = true, t.ending(&o, inForce, prospect)
 	if tombstones := t.tombstoneLoss(&o); tombstones.Seconds < o.Loss.Seconds {
