@@ -217,9 +217,7 @@ func (d *Disk) share() {
 			sharers[b.TopicRule.Priority]++
 		}
 	}
-	// The peaks may never meet, so a disk that only they would fill has no room, and is not lost either.
-	isMeasured := !slices.ContainsFunc(d.tenants, func(t tenant) bool { return !t.flow.Measured })
-	isLost := isMeasured && leftByBaselines <= 0 && leftByBaselines <= -d.overestimateBytes()
+	isLost := leftByBaselines <= 0 && d.fillsWithNoHold(freeBytes, bids, others)
 	for _, b := range bids {
 		shareBytes := min(spareBytes, spareBytes/float64(max(sharers[b.TopicRule.Priority], 1)))
 		if b.IsInPlay() {
@@ -244,6 +242,19 @@ func (d *Disk) share() {
 			b.OwnRoom = b.OwnRoom.And(room)
 		}
 	}
+}
+
+// fillsWithNoHold counts only measured inflows. The peaks may never meet, so a disk that only they would fill has no room, and is not lost either.
+func (d *Disk) fillsWithNoHold(freeBytes float64, bids []*bid, others []tenant) bool {
+	growthBytes := func(tenants []tenant, held retention.Limits) float64 {
+		measured := slices.DeleteFunc(slices.Clone(tenants), func(t tenant) bool { return !t.flow.Measured })
+		return d.peakGrowthBytes(measured, held, usualRate)
+	}
+	freeBytes -= growthBytes(others, noHold)
+	for _, b := range bids {
+		freeBytes -= growthBytes(b.tenants, b.fixed)
+	}
+	return freeBytes <= min(0, -d.overestimateBytes())
 }
 
 // limitsWithin returns the highest limits under which the topic grows by no
