@@ -45,6 +45,8 @@ type Inflow struct {
 	Sustained      Rate    `json:"sustained"`
 	// Recent holds the last three intervals, the latest first.
 	Recent [3]Rate `json:"recent"`
+	// Assumed is the part of each, in bytes a second, that only the size of earlier writes suggests.
+	Assumed [3]float32 `json:"assumed,omitzero"`
 	// IsFirst is true while only one interval has been measured.
 	IsFirst bool `json:"is_first,omitempty"`
 	// Unsized is true where the brokers tell no sizes.
@@ -66,7 +68,7 @@ func (in Inflow) Observe(log retention.Log, leaderEnd, nowMs int64, interval tim
 		appended.Offsets += float64(next.Behind - in.Behind)
 		appended.Bytes = appended.Offsets * log.BytesPerOffset()
 	}
-	return in.fold(next, appended, interval)
+	return in.fold(next, appended, 0, interval)
 }
 
 // ObserveSize is Observe for a partition of which only the size is told. Across a deletion offsets count at
@@ -80,6 +82,7 @@ func (in Inflow) ObserveSize(look bounds.Look, nowMs int64, interval time.Durati
 	appended := Rate{Bytes: float64(sizeBytes - in.SizeBytes), Offsets: float64(look.EndOffset - in.EndOffset)}
 	meanBytes := float64(sizeBytes) / float64(max(1, look.EndOffset-look.StartOffset))
 	next.BytesPerOffset = in.BytesPerOffset
+	assumedBytes := 0.0
 	switch {
 	case !isSized || in.AtMs == 0:
 		appended.Bytes = appended.Offsets * float64(look.MaxBatchBytes)
@@ -88,16 +91,18 @@ func (in Inflow) ObserveSize(look bounds.Look, nowMs int64, interval time.Durati
 	case look.IsTiered && appended.Bytes <= 0:
 		appended.Bytes = appended.Offsets * in.Sustained.Bytes / max(in.Sustained.Offsets, IdleBytesPerSecond)
 	case look.StartOffset != in.ActiveBase || appended.Bytes <= 0:
-		appended.Bytes = max(appended.Bytes, appended.Offsets*max(meanBytes, in.BytesPerOffset))
+		appended.Bytes = max(appended.Bytes, appended.Offsets*meanBytes)
+		assumedBytes = max(0, appended.Offsets*in.BytesPerOffset-appended.Bytes)
+		appended.Bytes += assumedBytes
 		next.BytesPerOffset += (meanBytes - in.BytesPerOffset) / sustainedIntervals
 	default:
 		next.BytesPerOffset = appended.Bytes / appended.Offsets
 	}
-	return in.fold(next, appended, interval)
+	return in.fold(next, appended, assumedBytes, interval)
 }
 
 // fold takes the sizes of the next look, and what was appended since the last.
-func (in Inflow) fold(next Inflow, appended Rate, interval time.Duration) Inflow {
+func (in Inflow) fold(next Inflow, appended Rate, assumedBytes float64, interval time.Duration) Inflow {
 	if in.AtMs == 0 {
 		return next
 	}
@@ -106,6 +111,7 @@ func (in Inflow) fold(next Inflow, appended Rate, interval time.Duration) Inflow
 		return in // too short a time to divide by
 	}
 	next.WatchedSeconds, next.Sustained, next.Recent, next.NetBytesPerSecond = in.WatchedSeconds, in.Sustained, in.Recent, in.NetBytesPerSecond
+	next.Assumed = in.Assumed
 	if elapsed <= 0 || next.EndOffset < in.EndOffset {
 		return next // the clock or the log went back: keep the rates, and measure from here
 	}
@@ -113,6 +119,7 @@ func (in Inflow) fold(next Inflow, appended Rate, interval time.Duration) Inflow
 	latest := Rate{Bytes: appended.Bytes / elapsed, Offsets: appended.Offsets / elapsed}
 	next.IsFirst = in.WatchedSeconds == 0
 	next.Recent = [3]Rate{latest, in.Recent[0], in.Recent[1]}
+	next.Assumed = [3]float32{float32(assumedBytes / elapsed), in.Assumed[0], in.Assumed[1]}
 	next.WatchedSeconds = min(in.WatchedSeconds+elapsed, max(elapsed, sustainedIntervals*interval.Seconds()))
 	blend := func(average, value float64) float64 { return average + (value-average)*elapsed/next.WatchedSeconds }
 	next.Sustained = Rate{Bytes: blend(in.Sustained.Bytes, latest.Bytes), Offsets: blend(in.Sustained.Offsets, latest.Offsets)}
@@ -153,16 +160,12 @@ type Flow struct {
 
 // Flow adds the average of the whole log to what was measured.
 func (in Inflow) Flow(history Rate) Flow {
-	a, b, c := in.Recent[0], in.Recent[1], in.Recent[2]
-	if a.Bytes > b.Bytes {
-		a, b = b, a
-	}
-	median := faster(a, c)
-	if median.Bytes > b.Bytes {
-		median = b
+	median, seen := medianOf(in.Recent), in.Recent
+	for index, bytes := range in.Assumed {
+		seen[index].Bytes = max(0, seen[index].Bytes-float64(bytes)) // or one burst would confirm itself
 	}
 	steady := faster(history, faster(in.Sustained, median))
-	ongoing := faster(history, median)
+	ongoing := faster(history, medianOf(seen))
 	usual := cmp.Or(history, ongoing)
 	if in.IsFirst {
 		usual = cmp.Or(history, in.Recent[0]) // the median of one interval and two blanks is nothing
@@ -175,6 +178,17 @@ func (in Inflow) Flow(history Rate) Flow {
 		Peak:       faster(steady, in.Recent[0]),
 		Continuous: median.Bytes > 0,
 	}
+}
+
+func medianOf(rates [3]Rate) Rate {
+	a, b, c := rates[0], rates[1], rates[2]
+	if a.Bytes > b.Bytes {
+		a, b = b, a
+	}
+	if median := faster(a, c); median.Bytes <= b.Bytes {
+		return median
+	}
+	return b
 }
 
 // HistoryRate is the average since the oldest segment closed at closedMs. It
