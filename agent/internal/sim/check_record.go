@@ -19,7 +19,8 @@ type miss struct {
 }
 
 // reset moves a consumer whose position is gone to where its auto.offset.reset says.
-func (w *world) reset(g *reader, p *partition) {
+// Only an agent that has looked since vanishedAt can know that the commit was gone.
+func (w *world) reset(g *reader, p *partition, vanishedAt time.Duration) {
 	from, to := g.positions[p.id], p.leader.start
 	if g.resetsToLatest {
 		to = p.end()
@@ -30,7 +31,7 @@ func (w *world) reset(g *reader, p *partition) {
 	g.positions[p.id], g.movedAt, g.hasMissed = to, w.now, true
 	witnesses := 0
 	for _, host := range w.hosts {
-		if a := host.agent; a.replicaOf(p) != nil && a.isWatching(g, p, from) {
+		if a := host.agent; a.replicaOf(p) != nil && a.isWatching(g, p, from) && a.process.lookedAt > vanishedAt {
 			w.misses = append(w.misses, miss{g, p, from, to, w.now, a.process})
 			witnesses++
 		}

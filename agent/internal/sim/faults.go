@@ -165,7 +165,7 @@ func (w *world) vanish(t *topic) {
 		g.vanished, g.jumpedAt = false, w.now
 		for _, p := range t.partitions {
 			if resets && p.leader != nil {
-				w.reset(g, p)
+				w.reset(g, p, vanishedAt)
 			}
 		}
 	})

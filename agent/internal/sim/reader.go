@@ -64,7 +64,7 @@ func (w *world) consume(t *topic, g *reader) {
 			continue
 		}
 		if g.positions[p.id] < p.leader.start {
-			w.reset(g, p)
+			w.reset(g, p, longAgo)
 		}
 		if next := min(p.end(), g.needs(p.leader)+records); next != g.positions[p.id] {
 			g.positions[p.id], g.movedAt = next, w.now
