@@ -60,7 +60,7 @@ func TestBoundsInFlow(t *testing.T) {
 	}
 
 	t.Logf("%d partitions, %d reports; the writes were at most %s late", len(s.all), len(distant.beganAt), s.latest.Round(time.Millisecond))
-	if s.latest > streamKeeps/8 {
+	if s.latest > streamInterval {
 		t.Error("that is too late to judge a time by size: use a quieter machine, or fewer -stream-partitions")
 	}
 	for _, of := range s.all {
@@ -72,7 +72,7 @@ func TestBoundsInFlow(t *testing.T) {
 				if index+1 < len(bounds) && bound.State != report.StateLost && bounds[index+1].State != report.StateLost {
 					found.compareBytes(bound, of.bytesFrom(bound.Offset.Or(0), distant.beganAt[bound.at]))
 				}
-				found.compareInFlow(bound, sidecar.verdicts[key], of, s.latest)
+				found.compareInFlow(bound, sidecar.verdicts[key], of)
 			}
 			found.wantWarning(bounds)
 		}
@@ -94,7 +94,7 @@ func (f findings) compareBytes(bound verdict, writtenBytes int64) {
 	}
 }
 
-func (f findings) compareInFlow(bound verdict, truths []verdict, of *stream, writesLate time.Duration) {
+func (f findings) compareInFlow(bound verdict, truths []verdict, of *stream) {
 	f.t.Helper()
 	if !bound.promisesTime() {
 		return
@@ -102,15 +102,10 @@ func (f findings) compareInFlow(bound verdict, truths []verdict, of *stream, wri
 	if bound.State == report.StateSafe {
 		f.counts["safe with records unread"]++
 	}
-	// A time by size rests on a measured inflow, which is less while the writes are late. One by time gets no slack.
-	slackSeconds, rule := clockSlackSeconds, string(bound.Rule)
-	isTimeOnly := strings.HasPrefix(bound.Topic, "time")
-	if !isTimeOnly {
-		slackSeconds = bound.marginAt(bound.at)/10 + writesLate.Seconds()
-	}
+	rule, isTimeOnly := string(bound.Rule), strings.HasPrefix(bound.Topic, "time")
 	if goneBy, isGone := of.goneBy(bound.Offset.Or(0)); isGone {
 		f.measure("before its deletion by "+rule+", s", -bound.marginAt(goneBy))
-		if bound.marginAt(goneBy) > slackSeconds {
+		if bound.marginAt(goneBy) > clockSlackSeconds {
 			f.fault("deleted within its margin", bound, goneBy)
 		}
 	}

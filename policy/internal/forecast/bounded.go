@@ -13,10 +13,18 @@ func (f *Forecast) boundedFate(offset int64) Fate {
 	case f.IsHopeful:
 		return Sooner(f.BySize(0, f.Bounds.LeastBytesFrom(offset)), f.ByTime(timestampMs))
 	case f.Limits.Ms < 0:
-		return f.BySize(0, f.Bounds.MostBytesFrom(offset))
+		return f.soonestBySize(f.Bounds.MostBytesFrom(offset))
 	}
 	// It may be back-dated, and go as soon as its shield does, by either rule.
-	return Sooner(f.BySize(0, f.Bounds.MostBytesFrom(shield)), f.ByTime(timestampMs))
+	return Sooner(f.soonestBySize(f.Bounds.MostBytesFrom(shield)), f.ByTime(timestampMs))
+}
+
+// soonestBySize is never late at a steady inflow: the measurement may have just missed one write, and the next may come at once.
+func (f *Forecast) soonestBySize(followingBytes int64) Fate {
+	fate := f.BySize(0, followingBytes)
+	missedShare := f.BurstSeconds / max(f.WatchedSeconds, f.BurstSeconds)
+	fate.Seconds = max(0, fate.Seconds/(1+missedShare)-f.BurstSeconds)
+	return fate
 }
 
 // boundedSpans runs from each offset of which something is known to the next.

@@ -51,9 +51,11 @@ type Forecast struct {
 	// IsHopeful then counts only the bytes that are known to follow a record, and not all that may.
 	Bounds    *bounds.Log
 	IsHopeful bool
-	Limits    retention.Limits
-	Inflow    Rate
-	NowMs     int64
+	// BurstSeconds of inflow may come in one write, and Bounds' inflow was measured over WatchedSeconds.
+	BurstSeconds, WatchedSeconds float64
+	Limits                       retention.Limits
+	Inflow                       Rate
+	NowMs                        int64
 	// RollSeconds is when the active segment closes, and PeriodSeconds how long each later one is open.
 	RollSeconds, PeriodSeconds float64
 	// WritesGoOn assumes that the active segment gets no older until it closes.
@@ -163,6 +165,8 @@ func (f Forecast) Margin(position int64) Fate {
 		}
 	case position < f.Log.EndOffset:
 		return f.boundedFate(position)
+	default:
+		return Sooner(f.soonestBySize(0), f.ByTime(f.NowMs))
 	}
 	return Sooner(f.BySize(f.RollSeconds, 0), f.ByTime(f.NowMs)).after(last)
 }

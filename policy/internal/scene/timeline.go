@@ -33,6 +33,8 @@ type Bounded struct {
 	*bounds.Log
 	Owner *Topic
 	Flow  forecast.Flow
+	// watchedSeconds is the span that Flow was measured over.
+	watchedSeconds float64
 	// IsFirstLook is true if nothing was sampled before.
 	IsFirstLook bool
 	// GrowthBytesPerSecond is the inflow less what deletion and compaction take.
@@ -87,10 +89,10 @@ func (t *Topic) addBounded() {
 }
 
 func (t *Topic) newBounded(log *bounds.Log, inflow forecast.Inflow, twin *Replica) *Bounded {
-	b := &Bounded{Log: log, Owner: t, IsFirstLook: inflow.WatchedSeconds == 0}
+	b := &Bounded{Log: log, Owner: t, IsFirstLook: inflow.WatchedSeconds == 0, watchedSeconds: inflow.WatchedSeconds}
 	var history forecast.Rate
 	if b.SpanSeconds() >= forecast.HistoryMinSeconds && !log.IsTiered && !log.IsCompacted {
-		history = b.meanRate()
+		history, b.watchedSeconds = b.meanRate(), b.SpanSeconds()
 	}
 	b.Flow = inflow.Flow(history)
 	if inflow.WatchedSeconds > 0 && !log.SizeBytes.IsUnknown() {
@@ -141,7 +143,10 @@ func (b *Bounded) Likely(limits retention.Limits) forecast.Forecast {
 
 func (b *Bounded) forecast(limits retention.Limits, inflow forecast.Rate) forecast.Forecast {
 	log := retention.Log{StartOffset: b.StartOffset, HighWatermark: b.EndOffset, EndOffset: b.EndOffset}
-	return forecast.Forecast{Log: log, Bounds: b.Log, Limits: limits, Inflow: inflow, NowMs: b.Owner.Scene.NowMs}
+	return forecast.Forecast{
+		Log: log, Bounds: b.Log, Limits: limits, Inflow: inflow, NowMs: b.Owner.Scene.NowMs,
+		BurstSeconds: b.Owner.Scene.CycleSeconds(1), WatchedSeconds: b.watchedSeconds,
+	}
 }
 
 // Place implements [Timeline].
