@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/policy/retention"
@@ -157,6 +158,15 @@ func (r Rules) Protects(group string) bool {
 	})
 }
 
+// NamedGroups returns the groups that any hold names in full, each once.
+func (r Rules) NamedGroups() (names []string) {
+	for _, rule := range r.Topics {
+		names = append(names, rule.NamedGroups()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // MayChange reports whether a rule allows writes to the topic's settings, or has a deadline for its records.
 func (r Rules) MayChange(topic string) bool {
 	rule, _ := r.RuleFor(topic)
@@ -226,6 +236,14 @@ func IsNearSizeLimit(followingBytes, limitBytes int64) bool {
 // Names is true if the rule's hold has the group's name in full.
 func (r TopicRule) Names(group string) bool {
 	return r.Hold != nil && slices.Contains(r.Hold.Groups, group)
+}
+
+// NamedGroups returns the hold's groups that are no globs.
+func (r TopicRule) NamedGroups() []string {
+	if r.Hold == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.Hold.Groups), func(name string) bool { return strings.ContainsAny(name, "*?") })
 }
 
 // HasMoreThanHold is true if the rule has any key but its topics and its hold.

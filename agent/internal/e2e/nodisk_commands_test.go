@@ -50,7 +50,8 @@ func (n tenant) startDaemon(t *testing.T, mode string) *daemon {
 	// init takes this broker's file if it is the only one on the host.
 	lines := slices.DeleteFunc(strings.Split(string(written), "\n"), func(line string) bool { return strings.HasPrefix(line, "server_properties") })
 	d := launchDaemon(t, saveText(t, path, strings.Replace(strings.Join(lines, "\n"), "mode: observe", "mode: "+mode, 1)+
-		"interval: 250ms\nact_before: 1s\nlisten: 127.0.0.1:0\nrules:\n"+guardRule))
+		"interval: 250ms\nact_before: 1s\nlisten: 127.0.0.1:0\nrules:\n"+guardRule+
+		"- {topics: [payments], hold: {groups: [audit], max_time: 14d}}\n"))
 	d.afterCycles(0)
 	return d
 }
@@ -112,7 +113,15 @@ func TestTenantWithNoDisk(t *testing.T) {
 	l.catchUp()
 	d.awaitWaiting(l.name, "groups may be hidden")
 	wantOverrides(t, n.admin, l.name, held)
+
+	// A group that a rule names is asked for, as no list shows it.
+	denial := tenantMay(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, "audit")
+	denial.Permission = kmsg.ACLPermissionTypeDeny
+	n.admin.AddACL(denial)
 	n.admin.AddACL(everyGroup)
+	d.awaitWaiting(l.name, `Describe on Group "audit"`)
+	d.ask("status").exits(1)
+	n.admin.RemoveACL(denial)
 	l.awaitRelease(d)
 	d.await(func(status report.Report) error {
 		if !status.Complete || len(status.Incidents) > 0 {

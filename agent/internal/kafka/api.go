@@ -27,7 +27,7 @@ type API interface {
 	ListGroups(ctx context.Context) ([]Group, error)
 	Commits(ctx context.Context, groups []Group) map[string]Commits
 	Members(ctx context.Context, groups []Group) map[string]Membership
-	CheckClusterDescribe(ctx context.Context, brokerID int32) error
+	CheckClusterDescribe(ctx context.Context, brokerID int32, unlisted ...string) error
 
 	CreateCompactedTopic(ctx context.Context, name string, replicationFactor int, settings []Alteration) error
 	Append(ctx context.Context, topic string, records []Record) (firstOffset int64, err error)

@@ -79,9 +79,9 @@ func (c *crowd) TopicConfigs(context.Context, int32, []string, []string) map[str
 	return map[string]kafka.Config{ledger.Topic: {Values: map[string]kafka.ConfigValue{"cleanup.policy": {Value: "compact", Source: kafka.SourceTopic}}}}
 }
 
-func (c *crowd) BrokerConfig(context.Context, int32, []string) kafka.Config { return kafka.Config{} }
-func (c *crowd) CheckIncrementalAlter(context.Context) error                { return nil }
-func (c *crowd) CheckClusterDescribe(context.Context, int32) error          { return nil }
+func (c *crowd) BrokerConfig(context.Context, int32, []string) kafka.Config   { return kafka.Config{} }
+func (c *crowd) CheckIncrementalAlter(context.Context) error                  { return nil }
+func (c *crowd) CheckClusterDescribe(context.Context, int32, ...string) error { return nil }
 
 func (c *crowd) HiddenTopics(context.Context, []string) ([]kafka.Topic, error) { return nil, nil }
 

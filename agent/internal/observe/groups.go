@@ -59,7 +59,10 @@ func (o *Observer) readGroups(ctx context.Context, view *View, request Request) 
 	if view.GroupsListed = err == nil; err != nil {
 		view.Problems = append(view.Problems, err.Error())
 	}
-	if err := o.Kafka.CheckClusterDescribe(ctx, view.Asked); err != nil {
+	unlisted := slices.DeleteFunc(o.Config.Rules.NamedGroups(), func(name string) bool {
+		return slices.ContainsFunc(listed, func(group kafka.Group) bool { return group.Name == name })
+	})
+	if err := o.Kafka.CheckClusterDescribe(ctx, view.Asked, unlisted...); err != nil {
 		hidden := "groups may be hidden: " + err.Error()
 		view.noteUnseen(hidden, err)
 		view.NoRelease = cmp.Or(view.NoRelease, hidden)

@@ -338,6 +338,6 @@ func (p *process) Members(_ context.Context, groups []kafka.Group) map[string]ka
 	return members
 }
 
-func (p *process) CheckClusterDescribe(_ context.Context, brokerID int32) error {
+func (p *process) CheckClusterDescribe(_ context.Context, brokerID int32, _ ...string) error {
 	return p.ask("DescribeLogDirs", brokerID)
 }

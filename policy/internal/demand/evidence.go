@@ -2,7 +2,6 @@ package demand
 
 import (
 	"math"
-	"strings"
 
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/internal/scene"
@@ -119,11 +118,9 @@ func (t *Topic) EveryoneSeen() hold.Evidence { return t.everyoneSeen }
 // Proof is whether it is certain that every reader of the topic is known, as a reclaim needs.
 func (t *Topic) Proof() hold.Evidence {
 	evidence := t.settingsSeen().And(t.everyoneSeen).And(t.sourcesSeen()).And(t.rulesAgree())
-	if rule := t.TopicRule.Hold; rule != nil {
-		for _, name := range rule.Groups {
-			if !strings.ContainsAny(name, "*?") && len(t.Readers.Named(name).Commits) == 0 {
-				return evidence.Lacking(hold.Gap{Kind: hold.NamedGroupMissing, Group: name})
-			}
+	for _, name := range t.TopicRule.NamedGroups() {
+		if len(t.Readers.Named(name).Commits) == 0 {
+			return evidence.Lacking(hold.Gap{Kind: hold.NamedGroupMissing, Group: name})
 		}
 	}
 	return evidence
