@@ -60,7 +60,6 @@ func healthSamples(report report.Report, ruleLabels topicLabels) samples {
 	s.addFlag(agentCanAct, agent.CanAct)
 	s.addFlag(agentJournalWritable, agent.JournalProblem == "")
 	s.addFlag(configReloaded, agent.ReloadProblem == "")
-	s.addFlag(strimziFailing, agent.Strimzi.Problem != "")
 	s.addFlag(agentWriter, report.Plan.Writer && !agent.Stale)
 	s.addTime(agentStart, agent.StartedAt)
 	s.add(agentInterval, agent.IntervalSeconds)

@@ -32,7 +32,6 @@ var (
 	agentWrites           = family{"agent_writes_total", "Writes to topics' settings."}
 	agentFailedWrites     = family{"agent_failed_writes_total", "Writes to topics' settings that failed."}
 	configReloaded        = family{"config_last_reload_successful", "0 if the last reload was refused, so that the earlier config is still in use; else 1."}
-	strimziFailing        = family{"strimzi_failing", "1 while the agent cannot read, pause or resume KafkaTopics."}
 	agentWriter           = family{"agent_writer", "1 while this agent is the one that changes topics' settings."}
 
 	webhookFailing   = family{"webhook_failing", "1 while the last attempt to deliver to the webhook has failed."}

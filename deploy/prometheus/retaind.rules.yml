@@ -490,11 +490,14 @@ groups:
           runbook: docs/alerts.md#retaindconfigreloadfailed
 
       - alert: RetaindStrimziFailing
-        expr: count without (job, instance, pod) ((retaind_strimzi_failing == 1) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
-        for: 5m
+        expr: |
+          group without (job, instance, pod, kind) (
+            last_over_time(retaind_incident_open{kind="strimzi_failing"}[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+          )
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: 'Agents that cannot pause or resume KafkaTopics in cluster {{ $labels.cluster_id }}: {{ $value }}.'
+          summary: 'KafkaTopics of cluster {{ $labels.cluster_id }} cannot be paused or resumed.'
           description: The topic operator may undo a hold, or stay paused after one. `retaind status` has the API server's reason.
           runbook: docs/alerts.md#retaindstrimzifailing
 

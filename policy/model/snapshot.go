@@ -69,6 +69,8 @@ type Snapshot struct {
 	CannotAct string
 	// Refusals says, by topic, why the last write failed.
 	Refusals map[string]error
+	// StrimziProblem says why KafkaTopics could not be read, paused or resumed.
+	StrimziProblem string
 
 	// Problems name missing evidence and make the report incomplete; Notes do not.
 	Problems []string

@@ -62,6 +62,7 @@ const (
 	IncidentShed           IncidentKind = "shed"
 	IncidentReleaseBlocked IncidentKind = "release_blocked"
 	IncidentLedgerFragile  IncidentKind = "ledger_fragile"
+	IncidentStrimzi        IncidentKind = "strimzi_failing"
 	IncidentDeadline       IncidentKind = "delete_by"
 	IncidentBlind          IncidentKind = "blind"
 )
@@ -87,7 +88,7 @@ func CompareUrgency(a, b Incident) int {
 
 // incidentOrder starts with those of disks and the agent. Lists are cut short, and groups can fill any.
 var incidentOrder = []IncidentKind{
-	IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentLedgerFragile,
+	IncidentDiskFilling, IncidentDiskReserve, IncidentCannotAct, IncidentLedgerFragile, IncidentStrimzi,
 	IncidentShed, IncidentDeadline, IncidentLoss, IncidentAtRisk, IncidentSkip, IncidentOutsideChange,
 	IncidentReverted, IncidentNoCeiling, IncidentGiveUp, IncidentReleaseBlocked, IncidentCommitExpiring, IncidentBlind,
 }

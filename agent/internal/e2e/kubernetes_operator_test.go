@@ -183,7 +183,7 @@ func shedNeedsNoAPIServer(s apiServer) {
 	operator.until(d, "shed", func() bool { produce(); return len(d.history("shed", "minor")) > 0 })
 	admin.Commit("minor", "minor", 0, admin.HighWatermark("minor", 0)) // or the hold would come back with the space
 	awaitOverrides(t, admin, "minor", baseline)
-	if problem := d.fresh().Agent.Strimzi.Problem; !strings.Contains(problem, "403") || d.metric("retaind_strimzi_failing") != "1" || !operator.isPaused() {
+	if problem := d.fresh().Agent.Strimzi.Problem; !strings.Contains(problem, "403") || !operator.isPaused() {
 		t.Errorf("want a pause that cannot be ended, and word of it, but the problem is %q", problem)
 	}
 	installChart(s, "retaind-shed")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retaind/retaind/agent/internal/ledger"
 	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/agent/internal/strimzi"
 	"github.com/retaind/retaind/policy/model"
@@ -34,8 +35,14 @@ func (e *Enforcer) noteEdit(view observe.View, resource strimzi.KafkaTopic, foun
 }
 
 // checkNoEdit comes before a lowering, and follows an edit in its place.
+// An agent's release waits until it can tell. A tightening does not, as a shed would follow.
 func (e *Enforcer) checkNoEdit(ctx context.Context, order Order) error {
-	for _, resource := range resourcesOf(order.Intent, e.kube.recent(ctx)) {
+	resources, err := e.kube.recent(ctx)
+	isPaused := slices.ContainsFunc(e.Ledger.Pauses(), func(pause ledger.Pause) bool { return pause.Topic == order.Topic })
+	if err != nil && isPaused && order.Kind == model.ActionRelease && !order.ByHand {
+		return fmt.Errorf("%w: its paused KafkaTopic may have been edited, and cannot be read: %w", ErrOvertaken, err)
+	}
+	for _, resource := range resourcesOf(order.Intent, resources) {
 		edit, ok := followEdit(order.View, resource)
 		if !ok || !e.isEdited(resource) {
 			continue

@@ -18,6 +18,7 @@ type kubernetes struct {
 	settings config.Strimzi
 	spent    time.Duration
 	listed   []strimzi.KafkaTopic
+	listErr  error
 	listedAt time.Time
 }
 
@@ -46,13 +47,13 @@ func (k *kubernetes) list(ctx context.Context, namespace string) (resources []st
 	return resources, err
 }
 
-// recent serves a batch of writes from one list. If that fails they go ahead, and TendPauses tells of it.
-func (k *kubernetes) recent(ctx context.Context) []strimzi.KafkaTopic {
+// recent serves a batch of writes from one list.
+func (k *kubernetes) recent(ctx context.Context) ([]strimzi.KafkaTopic, error) {
 	if time.Since(k.listedAt) > listLasts && k.settings.Namespace != "" {
-		k.listed, _ = k.list(ctx, k.settings.Namespace)
+		k.listed, k.listErr = k.list(ctx, k.settings.Namespace)
 		k.listedAt = time.Now()
 	}
-	return k.listed
+	return k.listed, k.listErr
 }
 
 func (k *kubernetes) reread(ctx context.Context, old strimzi.KafkaTopic) (resource strimzi.KafkaTopic, err error) {

@@ -159,7 +159,8 @@ func resourcesOf(intent model.Intent, all []strimzi.KafkaTopic) []strimzi.KafkaT
 
 // pauseBeforeRaise never stops the raise. TendPauses tries again, and tells of a failure.
 func (e *Enforcer) pauseBeforeRaise(ctx context.Context, order Order) {
-	for _, resource := range resourcesOf(order.Intent, e.kube.recent(ctx)) {
+	resources, _ := e.kube.recent(ctx)
+	for _, resource := range resourcesOf(order.Intent, resources) {
 		_ = e.pause(ctx, order.View.ClusterID, order.Intent, resource)
 	}
 }

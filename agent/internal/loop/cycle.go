@@ -211,6 +211,7 @@ func (l *Loop) prepareToAct(ctx context.Context, view observe.View, groups Group
 	}
 	l.hasActed = l.hasActed || obstacle == nil
 	view.Enforcing, view.Refusals, l.mayAnnounce = true, maps.Clone(l.refusals), obstacle == nil
+	view.StrimziProblem = l.health.Strimzi.Problem
 	obstacle = cmp.Or(obstacle, l.announceErr)
 	if obstacle != nil {
 		view.CannotAct = obstacle.Error()

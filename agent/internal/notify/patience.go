@@ -50,7 +50,7 @@ func waitToOpen(open report.Incident) time.Duration {
 		return 10 * time.Minute
 	case report.IncidentGiveUp, report.IncidentNoCeiling, report.IncidentCannotAct:
 		return 10 * time.Minute
-	case report.IncidentDiskReserve, report.IncidentBlind, report.IncidentLedgerFragile:
+	case report.IncidentDiskReserve, report.IncidentBlind, report.IncidentLedgerFragile, report.IncidentStrimzi:
 		return 15 * time.Minute
 	default:
 		return 0

@@ -243,6 +243,7 @@ func TestWaitsAreThoseOfTheAlerts(t *testing.T) {
 		"RetaindReleaseBlocked": {Kind: report.IncidentReleaseBlocked}, "RetaindOutsideChange": {Kind: report.IncidentOutsideChange},
 		"RetaindCannotAct": {Kind: report.IncidentCannotAct}, "RetaindBlind": {Kind: report.IncidentBlind},
 		"RetaindDeadlineAtRisk":   {Kind: report.IncidentDeadline},
+		"RetaindStrimziFailing":   {Kind: report.IncidentStrimzi},
 		"RetaindLedgerFragile":    {Kind: report.IncidentLedgerFragile},
 		"RetaindLedgerUnreadable": {Kind: report.IncidentReleaseBlocked, Topic: model.LedgerTopic},
 	}

@@ -13,8 +13,7 @@ tests:
       - {series: 'retaind_config_last_reload_successful{job="j", instance="a1"}', values: 0x69 1x20}
       - {series: 'retaind_config_last_reload_successful{job="j", instance="a2"}', values: 0x69 1x20}
       - {series: 'retaind_config_last_reload_successful{job="j", instance="b1"}', values: 1x90}
-      - {series: 'retaind_strimzi_failing{job="j", instance="a1"}', values: 1x69 0x20}
-      - {series: 'retaind_strimzi_failing{job="j", instance="b1"}', values: 0x90}
+      - {series: 'retaind_incident_open{job="j", instance="a1", kind="strimzi_failing"}', values: 1x60 stale}
       - {series: 'retaind_agent_journal_writable{job="j", instance="a1"}', values: 0x69 1x20}
       - {series: 'retaind_agent_journal_writable{job="j", instance="a2"}', values: 0x69 1x20}
       - {series: 'retaind_agent_journal_writable{job="j", instance="b1"}', values: 1x90}
@@ -50,12 +49,12 @@ tests:
               description: They run on the old one, and may not survive a restart. `retaind check-config` names the fault.
               runbook: docs/alerts.md#retaindconfigreloadfailed
       - {eval_time: 70m, alertname: RetaindStrimziFailing}
-      - eval_time: 5m
+      - eval_time: 16m
         alertname: RetaindStrimziFailing
         exp_alerts:
           - exp_labels: {severity: warning, cluster_id: A}
             exp_annotations:
-              summary: 'Agents that cannot pause or resume KafkaTopics in cluster A: 1.'
+              summary: KafkaTopics of cluster A cannot be paused or resumed.
               description: The topic operator may undo a hold, or stay paused after one. `retaind status` has the API server's reason.
               runbook: docs/alerts.md#retaindstrimzifailing
       - {eval_time: 70m, alertname: RetaindJournalUnwritable}

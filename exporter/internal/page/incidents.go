@@ -81,6 +81,8 @@ func (i incident) remedy() remedy {
 		return remedy{"Mend what the release waits for, or see what a release by hand would do:", commandOn("release", i.Topic), "RetaindReleaseBlocked"}
 	case report.IncidentLedgerFragile:
 		return remedy{"Give the ledger three replicas with kafka-reassign-partitions.sh.", "", "RetaindLedgerFragile"}
+	case report.IncidentStrimzi:
+		return remedy{"Bring the API server back, or allow get, list and patch on kafkatopics.", "", "RetaindStrimziFailing"}
 	case report.IncidentBlind:
 		return remedy{"Mend what is listed under Not seen. The daemon's log has the errors.", "journalctl -u retaind -n 50", "RetaindBlind"}
 	}

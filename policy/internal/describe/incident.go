@@ -88,6 +88,8 @@ func (d *Draft) pageForAgent() {
 	}
 	page(report.IncidentReleaseBlocked, model.LedgerTopic, prefixed("nothing is released or reclaimed: ", s.LedgerUnreadable))
 	page(report.IncidentLedgerFragile, model.LedgerTopic, s.LedgerFragile)
+	page(report.IncidentStrimzi, "", prefixed("Strimzi's topic operator may undo a hold, and a release waits until its KafkaTopic can be read: ", s.StrimziProblem))
+	d.mayPass[report.Subject{Kind: report.IncidentStrimzi}] = !d.isLossImminent
 }
 
 // refusals speaks for all topics, as one missing ACL can refuse thousands.
