@@ -16,6 +16,7 @@ import (
 	"github.com/retaind/retaind/agent"
 	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -237,6 +238,29 @@ func TestFailingAPIServerStopsNoRaiseAndIsTold(t *testing.T) {
 	}
 }
 
+func TestReleaseWaitsForAnAPIServerThatIsDown(t *testing.T) {
+	r := newStrimziRig(t)
+	r.start()
+	r.awaitPause()
+	r.api.interceptWith(func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(http.StatusBadGateway); return true })
+	r.awaitProblem("502")
+	r.api.edit(func(resource *kafkaTopic) {
+		resource.Metadata.Generation++
+		resource.Spec.Config["retention.ms"] = []byte("7200000")
+	})
+	r.admin.Commit("billing", "orders", 0, 10)
+	r.await("release that is due, and an incident", func(status report.Report) bool {
+		return slices.ContainsFunc(status.Plan.Actions, func(action model.Action) bool { return action.Kind == model.ActionRelease }) &&
+			slices.ContainsFunc(status.Incidents, func(incident report.Incident) bool { return incident.Kind == report.IncidentStrimzi })
+	})
+	r.awaitCycles(2)
+	r.wantRetentionMs(ceilingMs)
+
+	r.api.interceptWith(nil)
+	r.await("end of both", func(status report.Report) bool { return len(status.Holds)+len(status.Incidents) == 0 })
+	r.wantRetentionMs("7200000")
+}
+
 func TestEditThatKeepsMoreDoesNotWaitForTheResume(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct{ key, value, whileHeld, released string }{
@@ -285,6 +309,18 @@ func TestReleaseByHandKeepsWhatAnEditHasRaised(t *testing.T) {
 	})
 	r.release()
 	r.wantRetentionMs("7200000")
+}
+
+func TestReleaseWarnsOfADeclaredRetentionThatLosesItsHold(t *testing.T) {
+	r := newStrimziRig(t)
+	const warning = "stays on 1 topic, first orders, with no hold behind it"
+	if warnings := r.release(); strings.Contains(warnings, warning) {
+		t.Errorf("with nothing declared: %s", warnings)
+	}
+	r.config.Rules.Topics[0].Retention = &model.DeclaredRetention{Time: time.Hour}
+	if warnings := r.release(); !strings.Contains(warnings, warning) {
+		t.Errorf("the warnings are %q", warnings)
+	}
 }
 
 func TestReloadTakesTheStrimziKey(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 // ErrWouldLose means that a release was refused, and nothing changed, because unread data could go.
@@ -34,6 +35,7 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 	if err != nil {
 		return o.outcome, err
 	}
+	o.warnOfDeclared(view, request.Topic)
 	freeze := model.Action{Kind: model.ActionFreeze, Topic: request.Topic, Reason: "so that a release by hand is not undone", Changes: []model.Change{}}
 	if !isFrozen(view, request.Topic) {
 		planned = slices.Insert(planned, 0, freeze)
@@ -71,6 +73,17 @@ func (o *Operator) Release(ctx context.Context, request ReleaseRequest) (Outcome
 	})
 	o.tendPauses(ctx, view)
 	return o.outcome, err
+}
+
+// warnOfDeclared is for a retention that was set short because a hold stood behind it.
+func (o *Operator) warnOfDeclared(view observe.View, topic string) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(view.Topics)), func(name string) bool {
+		return (topic != "" && name != topic) || !o.config.Rules.Declares(name) || !o.config.Rules.MayHold(name)
+	})
+	if len(names) > 0 {
+		o.warn(fmt.Sprintf("the retention that a rule declares stays on %s, first %s, with no hold behind it: if it is short, raise it first",
+			units.Plural(len(names), "topic"), names[0]))
+	}
 }
 
 // watchRelease looks again while only a size limit is in the way. What follows a
