@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -288,5 +289,35 @@ func TestCopyingABacklogIsNoLastingInflow(t *testing.T) {
 		if disk := w.report.Disks[0]; w.pages(report.IncidentDiskFilling) != fills || disk.InflowBytesPerSecond != units.Known(0.0) {
 			t.Errorf("a backlog of %d: %+v", backlog, disk)
 		}
+	}
+}
+
+func TestReadersDoNotCountOnAPinThatADiskIsGoingToEnd(t *testing.T) {
+	w := smallDisk(t, "retention.ms=1h").transcribed()
+	w.happens("the topic is pinned for three days, and has room for less than one")
+	w.pin(3*day, "")
+	w.run(2 * time.Hour)
+	foretold := map[string]time.Time{}
+	for _, reader := range w.report.Readers {
+		foretold[reader.Name] = w.now.Add(time.Duration(reader.LossInSeconds.Or(float64(100*day/time.Second))) * time.Second)
+	}
+	w.until("the shed", func() bool { return w.did(model.ActionShed) })
+	if len(foretold) != 2 {
+		t.Errorf("want the group and the pin, got %v", foretold)
+	}
+	for name, at := range foretold {
+		if early := w.now.Sub(at); early < 0 || early > 30*time.Minute {
+			t.Errorf("the loss of %s was foretold %s before the shed", name, early)
+		}
+	}
+}
+
+func TestRevertOfASizedHoldNamesNoValueToCopy(t *testing.T) {
+	w := smallDisk(t, "retention.ms=1h")
+	w.until("the hold", w.isHeld)
+	w.set("retention.ms=1h")
+	w.until("the incident", func() bool { return w.pages(report.IncidentReverted) })
+	if message := w.incident(report.IncidentReverted).Message; strings.Contains(message, "retention.ms=") {
+		t.Error(message)
 	}
 }

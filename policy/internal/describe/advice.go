@@ -40,6 +40,8 @@ func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers
 			"kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group %s --topic %[1]s --delete-offsets", t.Name, units.ShellWord(group.Name))}
 	case worst.Loss.Rule == retention.RuleDeadline || t.Readers.Expiry.HasTaken(worst.Partition.ID):
 		advice.Steps = append(advice.Steps, "No hold or pin keeps a record past "+deleteBy(t.Deadline.DeleteBy)+".")
+	case worst.Loss.ShedFor != "":
+		advice.Steps = append(advice.Steps, "Or add space to "+worst.Loss.ShedFor+", so that the hold can stay: `retaind disk` shows what grows.")
 	case worst.Loss.Rule == retention.RuleCompaction:
 		advice.Steps = append(advice.Steps, "No hold keeps tombstones. Raise the topic's delete.retention.ms, or rebuild the group's state from the log start.")
 	default:

@@ -74,12 +74,12 @@ func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Ti
 	if decision.Write != nil {
 		d.plan(Write(t, decision))
 	}
-	prospect, until := t.Prospect(decision), protection{seconds: units.Forever}
+	prospect, until := readers.Prospect{Settings: t.Prospect(decision), Shed: t.ComingShed}, protection{seconds: units.Forever}
 	for _, group := range t.Readers.Groups {
 		outlooks := t.Readers.Judge(group, prospect, d.outlooks)
 		d.outlooks = outlooks
 		d.addGroup(t, group, outlooks)
-		d.advise(t, group, outlooks, prospect != nil)
+		d.advise(t, group, outlooks, prospect.Settings != nil)
 		for index := range outlooks {
 			if o := &outlooks[index]; o.IsForecast && group.IsProtected {
 				until.limit(o.Loss.Seconds, func() string { return limitedBy(o.Loss) })

@@ -175,6 +175,14 @@ func reverted(t *demand.Topic, decision hold.Decision) string {
 	for _, held := range t.Intent.Settings {
 		values = append(values, fmt.Sprintf("%s=%d", held.Key, held.Latest()))
 	}
+	remedy := "Put " + strings.Join(values, " and ") + " in the system that manages the topic, or keep that off it"
+	isCut := slices.ContainsFunc(retention.Keys, func(key string) bool {
+		held, isHeld := t.Intent.Setting(key)
+		return isHeld && retention.Compare(held.Latest(), t.Ceiling.Limit(key).Value) < 0
+	})
+	if isCut {
+		remedy = "Keep the system that manages the topic off it, as the hold's values change with the room on the disks"
+	}
 	response := "retaind takes it again"
 	if decision.IsStopped {
 		response = fmt.Sprintf("after %s within an hour retaind has stopped", units.Plural(len(t.RecentReverts()), "retake"))
@@ -183,9 +191,9 @@ func reverted(t *demand.Topic, decision hold.Decision) string {
 	if t.Settings.IsKafkaTiered() {
 		alsoLocal = ". As the topic is tiered, do the same for local.retention.ms and local.retention.bytes"
 	}
-	return fmt.Sprintf("something reverts the hold on %s, and %s. Put %s in the system that manages the topic, or keep that off it. "+
+	return fmt.Sprintf("something reverts the hold on %s, and %s. %s. "+
 		"Strimzi: set strimzi.namespace in retaind's config, which pauses the KafkaTopic. "+
 		`Terraform: lifecycle { ignore_changes = [config["retention.ms"], config["retention.bytes"]] }. `+
 		"MirrorMaker 2: add retention.ms and retention.bytes to config.properties.exclude, beside its defaults%s",
-		t.Name, response, strings.Join(values, " and "), alsoLocal)
+		t.Name, response, remedy, alsoLocal)
 }

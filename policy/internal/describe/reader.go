@@ -146,12 +146,18 @@ func future(t *demand.Topic, o *readers.Outlook) string {
 	if o.Loss.IsGivenUp {
 		words += ", once the hold gives up on it"
 	}
+	if o.Loss.ShedFor != "" {
+		words += ", once the hold is shed to save " + o.Loss.ShedFor
+	}
 	return words
 }
 
 func limitedBy(loss readers.Ending) string {
-	if loss.IsGivenUp {
+	switch {
+	case loss.IsGivenUp:
 		return "give_up_after"
+	case loss.ShedFor != "":
+		return "the space on " + loss.ShedFor
 	}
 	return by(loss.Rule, loss.Limit)
 }

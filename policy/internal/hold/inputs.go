@@ -102,6 +102,14 @@ type Pressure struct {
 	Unseen []int32
 	// ShedFor names a disk that fills unless the hold ends now, or that lacks room for the topic ShedInFavourOf.
 	ShedFor, ShedInFavourOf string
+	// ComingShed is nil unless a disk is going to end the hold.
+	ComingShed *ComingShed
+}
+
+// ComingShed is when a hold gives way to a disk, if the inflow stays.
+type ComingShed struct {
+	Seconds float64
+	Disk    string
 }
 
 // Unbounded is a broker that tells no capacity, or a disk of this one that does not, or neither.

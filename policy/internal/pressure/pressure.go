@@ -60,6 +60,7 @@ func Weigh(s *scene.Scene, topics []*demand.Topic, holdTimers []hold.Timers, pas
 	}
 	for _, disk := range st.watched {
 		if !disk.FreeBytes.IsUnknown() && !disk.HasAgent && !s.IsSilent() && !s.Offline {
+			newRelief(s, disk).foreseeSheds()
 			newRelief(s, disk).relieve(past[disk.Place], &result)
 		}
 	}

@@ -33,7 +33,7 @@ func (p *projection) secondsToFull() float64 {
 func (r *relief) reactionSeconds() float64 { return 2 * r.returnSeconds }
 
 func (r *relief) horizonSeconds() float64 {
-	return max(r.scene.Rules.LookAhead.Seconds(), r.reactionSeconds())
+	return max(r.lookAheadSeconds, r.reactionSeconds())
 }
 
 // isPressed is true when Kafka's own growth takes the filesystem into its reserve, or deeper into it.

@@ -38,10 +38,13 @@ type relief struct {
 	reclaimGoesOn bool
 	// returnSeconds is the time from a decision to free space until it is back.
 	returnSeconds float64
+	// lookAheadSeconds is how far the projections run.
+	lookAheadSeconds float64
 }
 
 func newRelief(s *scene.Scene, disk *Disk) *relief {
 	r := &relief{scene: s, disk: disk, gone: map[*scene.Replica]int{}, lowered: map[*topic]retention.Limits{}, shed: map[*topic]bool{}}
+	r.lookAheadSeconds = s.Rules.LookAhead.Seconds()
 	for _, t := range disk.tenants {
 		if t.topic != nil && t.flow.Steady.Bytes > 0 && !t.topic.Internal {
 			r.returnSeconds = max(r.returnSeconds, t.unlinkSeconds+s.FreshSeconds())
@@ -203,7 +206,11 @@ func (r *relief) tighten() {
 			t.topic.OwnRoom.Pressed, t.topic.Room.Pressed = true, true
 		}
 	}
-	for _, t := range r.raisedTopics() {
+	r.assumeTightened(r.raisedTopics())
+}
+
+func (r *relief) assumeTightened(raised []*topic) {
+	for _, t := range raised {
 		if t.MayGiveWay() && t.CanChangeSettings() && !t.timers.IsTighteningOverdue(t.Status) {
 			r.lowered[t] = t.HeldLimits().AtMost(t.Lowered().Limits())
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/policy/internal/forecast"
+	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
@@ -39,11 +40,19 @@ type Ending struct {
 	limits retention.Limits
 	// IsGivenUp is true when the loss comes because the hold ends.
 	IsGivenUp bool
+	// ShedFor names a disk, when it comes because the hold gives way to that.
+	ShedFor string
 }
 
-// Judge gives each of a group's readers its state. A hold that is not yet taken counts only as the prospect, if there is one.
-// The result takes the place of spent.
-func (t *Topic) Judge(group *Group, prospect *retention.Settings, spent []Outlook) []Outlook {
+// Prospect is what will become of a topic's hold.
+type Prospect struct {
+	// Settings are those of a hold that is not yet taken in full, or nil.
+	Settings *retention.Settings
+	Shed     *hold.ComingShed
+}
+
+// Judge gives each of a group's readers its state. The result takes the place of spent.
+func (t *Topic) Judge(group *Group, prospect Prospect, spent []Outlook) []Outlook {
 	outlooks := slices.Grow(spent[:0], len(group.Readers))[:len(group.Readers)]
 	here := t.Labelled(t.Settings)
 	least := t.LeastInherited(here)
@@ -70,7 +79,7 @@ func (r *Reader) owed() *Reader {
 	return since
 }
 
-func (t *Topic) judge(r *Reader, inForce, prospect *retention.Settings) Outlook {
+func (t *Topic) judge(r *Reader, inForce *retention.Settings, prospect Prospect) Outlook {
 	o := Outlook{Reader: r, Row: report.Reader{
 		Name: r.Group.Name, Kind: r.Group.Kind, TopicPartition: model.TopicPartition{Topic: t.Name, Partition: r.Partition.ID},
 		State: report.StateUnknown, Pace: report.PaceUnknown, Protected: r.Group.IsProtected, Dormant: r.Group.IsDormant,
@@ -147,7 +156,7 @@ func (o *Outlook) breaksRhythmNear(loss Ending) bool {
 
 // warnSeconds is how near a loss must be for the reader to be at risk. On a short topic every pause would be within warn_before.
 func (t *Topic) warnSeconds(r *Reader, loss Ending) float64 {
-	if t.TopicRule.WarnBefore > 0 || loss.Seconds >= t.WarnBefore().Seconds() {
+	if t.TopicRule.WarnBefore > 0 || loss.ShedFor != "" || loss.Seconds >= t.WarnBefore().Seconds() {
 		return t.WarnBefore().Seconds()
 	}
 	keepsSeconds := r.Timeline.Likely(loss.limits).Keeps().Seconds
@@ -190,6 +199,9 @@ func (o *Outlook) neededPace() float64 {
 	if o.Loss.Rule == retention.RuleCompaction {
 		return float64(max(o.cleanedOffset()-o.Position, 1)) / o.Loss.Seconds
 	}
+	if o.Loss.ShedFor != "" {
+		return o.Timeline.Inflow().Steady.Offsets + float64(o.End-o.Position)/o.Loss.Seconds
+	}
 	trailingOffsets := 0.0
 	if o.Row.Pace == report.PaceBehind {
 		trailingOffsets = o.Progress.TrailingOffsets() // as in its loss
@@ -214,12 +226,18 @@ func (t *Topic) paceOf(r *Reader) (report.Pace, units.Quantity[float64]) {
 	return pace, units.Known(r.Progress.OffsetsPerSecond())
 }
 
-func (t *Topic) ending(o *Outlook, inForce, prospect *retention.Settings) Ending {
+func (t *Topic) ending(o *Outlook, inForce *retention.Settings, prospect Prospect) Ending {
 	group, now := o.Group, t.Scene.Now
-	if group.IsProtected && prospect != nil {
-		inForce = prospect
+	if group.IsProtected && prospect.Settings != nil {
+		inForce = prospect.Settings
 	}
 	best := t.endingUnder(inForce, o, 0)
+	if shed := prospect.Shed; shed != nil && !o.catchesUpWithin(shed.Seconds) {
+		if without := t.endingUnder(&t.Baseline, o, shed.Seconds); without.Seconds < best.Seconds {
+			without.ShedFor = shed.Disk
+			best = without
+		}
+	}
 	if !group.IsProtected && group.Pin == nil && t.IsRaised() {
 		// Another's hold can end at any time.
 		if without := t.endingUnder(&t.Baseline, o, t.pinnedSeconds(o.Reader)); without.Seconds < best.Seconds {
@@ -240,6 +258,11 @@ func (t *Topic) ending(o *Outlook, inForce, prospect *retention.Settings) Ending
 		}
 	}
 	return best
+}
+
+func (o *Outlook) catchesUpWithin(seconds float64) bool {
+	gain := o.Row.OffsetsPerSecond.Or(0) - o.Timeline.Inflow().Steady.Offsets
+	return gain*seconds >= float64(o.End-o.Position)
 }
 
 // endingUnder is for settings that apply after some seconds.
