@@ -24,8 +24,10 @@ type deadlineWorld struct {
 	// clockError is how far the agent's clock is ahead, and steadyError how far it was at its start. lookUps counts the questions.
 	clockError, steadyError time.Duration
 	lookUps                 int
-	agents                  []model.AgentReport
-	backDated               []model.Stamp
+	// hearsBroker is true if the ledger tells the true time.
+	hearsBroker bool
+	agents      []model.AgentReport
+	backDated   []model.Stamp
 }
 
 func withAndWithoutDisk(t *testing.T, test func(*testing.T, *deadlineWorld)) {
@@ -47,6 +49,9 @@ func newDeadlineWorld(t *testing.T, hasDisk bool) *deadlineWorld {
 			afar(s)
 		}
 		s.Daemon, s.SteadyNow, s.Agents = true, w.now.Add(w.steadyError), w.agents
+		if w.hearsBroker {
+			s.BrokerNow = w.now
+		}
 		for _, q := range w.memory.Inquiries(s, w.rules, w.now.Add(w.clockError)) {
 			for askedMs, isNeeded := q.Question(); isNeeded; askedMs, isNeeded = q.Question() {
 				q.Learn(w.lookUp(askedMs))

@@ -30,6 +30,10 @@ type Snapshot struct {
 	Daemon bool
 	// SteadyNow, unless zero, is the time of the first look plus the uptime since. It is what a clock that nobody has set would show.
 	SteadyNow time.Time
+	// BrokerNow, unless zero, is the time by the ledger's leader. Only an agent that enforces hears it.
+	BrokerNow time.Time
+	// ClockUnchecked says why an agent that is not on a broker's host has no BrokerNow, although it has asked.
+	ClockUnchecked string
 
 	// Brokers are the live ones.
 	Brokers []int32

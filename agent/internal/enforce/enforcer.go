@@ -40,6 +40,8 @@ type Enforcer struct {
 	goneSince map[string]time.Duration
 	// late are the intents whose writes may have landed late, until the ledger knows.
 	late []model.Intent
+	// nextRestampAt is when the ledger's timestamp type may be set again.
+	nextRestampAt time.Duration
 
 	kube        kubernetes
 	nextSweepAt time.Duration

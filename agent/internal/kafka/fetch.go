@@ -177,6 +177,9 @@ func (c *cursor) visitBatch(batch segment.Batch) {
 			continue
 		}
 		record := RecordOf(stored)
+		if batch.LogAppendTime() {
+			record.AppendedMs = stored.TimestampMs
+		}
 		if oversizedBytes > 0 {
 			record.Err = tooLarge(oversizedBytes)
 		}

@@ -23,6 +23,8 @@ type Record struct {
 	Offset int64 // ignored by Append
 	Key    []byte
 	Value  []byte // nil for a tombstone, and with Err
+	// AppendedMs is the broker's time at its arrival. Read sets it on a topic with LogAppendTime.
+	AppendedMs int64
 	// ClusterID is the cluster that it was written to, or empty. A mirror keeps it.
 	ClusterID string
 	// Err says why Read did not get the value. If the batch could not be unpacked, the key is unknown too.

@@ -50,6 +50,8 @@ type Ledger struct {
 	lastRead time.Duration
 	hasRead  bool
 
+	broker brokerTime
+
 	// sharer tells the positions that this process wrote from the others.
 	sharer string
 
@@ -78,6 +80,7 @@ func (l *Ledger) Create(ctx context.Context, brokers int) error {
 		{Key: "unclean.leader.election.enable", Value: "false"},
 		// The active segment is never compacted, so it must stay small.
 		{Key: "segment.bytes", Value: strconv.Itoa(4 << 20)},
+		StampOnArrival,
 	})
 }
 
@@ -227,9 +230,18 @@ func (l *Ledger) appendAndWatch(ctx context.Context, records []kafka.Record, wat
 	for index := range records {
 		records[index].ClusterID = l.clusterID
 	}
+	sentAt := l.clock.Elapsed()
 	firstOffset, err = l.log.Append(ctx, Topic, records)
+	answeredAt := l.clock.Elapsed()
 	if err == nil {
-		err = l.read(ctx, watch)
+		err = l.read(ctx, func(record kafka.Record) {
+			if record.Offset == firstOffset {
+				l.broker.learn(record.AppendedMs, sentAt, answeredAt)
+			}
+			if watch != nil {
+				watch(record)
+			}
+		})
 	}
 	if err == nil && l.next < firstOffset+int64(len(records)) {
 		err = errors.New("its leader does not show the record it has just taken")

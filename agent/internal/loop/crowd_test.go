@@ -115,7 +115,7 @@ func (c *crowd) Append(_ context.Context, _ string, records []kafka.Record) (fir
 	}
 	firstOffset = int64(len(c.ledger))
 	for _, record := range records {
-		record.Offset = int64(len(c.ledger))
+		record.Offset, record.AppendedMs = int64(len(c.ledger)), c.Now().UnixMilli()
 		c.ledger = append(c.ledger, record)
 	}
 	return firstOffset, nil

@@ -67,6 +67,11 @@ func (l *Loop) firstLook(ctx context.Context) (Result, error) {
 func (l *Loop) checkIn(ctx context.Context, result Result) (Result, error) {
 	wasCutOff := l.announceErr != nil
 	l.announce(ctx, result)
+	if l.reachesLedger() {
+		if err := l.enforcer.LearnBrokerTime(ctx); err != nil && ctx.Err() == nil {
+			l.parts.Log.Warn("this host's clock cannot be checked against a broker's", "error", err)
+		}
+	}
 	if wasCutOff && l.announceErr == nil {
 		return l.lookAgain(ctx, DueGroups)
 	}
@@ -129,7 +134,7 @@ func (l *Loop) shareLosses(ctx context.Context, pause time.Duration) {
 		return
 	}
 	err := l.ledger.ShareLosses(ctx, int32(l.announced.ID), l.watcher.Memory.Losses, pause)
-	if err == nil && l.isWriter {
+	if err == nil && l.isWriter && l.trustsClock(l.Latest().View) {
 		err = l.ledger.ForgetOldLosses(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -139,13 +144,19 @@ func (l *Loop) shareLosses(ctx context.Context, pause time.Duration) {
 
 // tidy has the writer remove the ledger's old records.
 func (l *Loop) tidy(ctx context.Context, result Result) {
-	if !result.Report.Plan.Writer || len(result.View.Freezes) > 0 {
+	if !result.Report.Plan.Writer || len(result.View.Freezes) > 0 || !l.trustsClock(result.View) {
 		return
 	}
 	err := l.enforcer.Tidy(ctx, result.View, result.Rules)
 	if err != nil && ctx.Err() == nil {
 		l.parts.Log.Warn("old records stay in the ledger for now", "error", err)
 	}
+}
+
+// trustsClock is false while what only looks old could be erased.
+func (l *Loop) trustsClock(view observe.View) bool {
+	view.BrokerNow, _ = l.ledger.BrokerNow()
+	return view.ClockLead(l.parts.Clock.Now()) <= 0
 }
 
 func (l *Loop) lookAgain(ctx context.Context, groups Groups) (Result, error) {

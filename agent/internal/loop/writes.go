@@ -42,8 +42,9 @@ func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.
 	isStale := false
 	for _, action := range actions {
 		restsOnCommits := action.Kind != model.ActionExpire
+		isPremature := view.AwaitsBrokerTime && (action.Deletes || len(action.EndsPins) > 0)
 		// A shed saves the broker, so it needs no ledger.
-		allowed := l.mayWrite || action.Kind == model.ActionShed
+		allowed := (l.mayWrite && !isPremature) || action.Kind == model.ActionShed
 		if !allowed || ctx.Err() != nil || (isStale && restsOnCommits) {
 			continue
 		}

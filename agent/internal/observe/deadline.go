@@ -17,9 +17,6 @@ const trimTrialLasts = time.Hour
 
 // deadlines is what an observer keeps for delete_by.
 type deadlines struct {
-	// startedAt and startElapsed are the two clocks at the first look.
-	startedAt    time.Time
-	startElapsed time.Duration
 	// provedAt holds when each topic's trial last passed.
 	provedAt map[string]time.Duration
 }
@@ -43,19 +40,10 @@ func (o *Observer) watchStamps() {
 	}
 }
 
-// readClock gives the view a time that no change to the host's clock has moved.
-func (o *Observer) readClock(view *View) {
-	d := &o.deadlines
-	if d.startedAt.IsZero() {
-		d.startedAt, d.startElapsed = o.Clock.Now().Round(0), o.Clock.Elapsed()
-	}
-	view.SteadyNow = d.startedAt.Add(o.Clock.Elapsed() - d.startElapsed)
-}
-
 // dateForDeadlines makes the look-ups by time that delete_by needs. A request can name each partition only once.
 func (o *Observer) dateForDeadlines(ctx context.Context, view *View, past policy.Memory) {
-	o.readClock(view)
-	defer o.readClock(view)
+	o.readClocks(view)
+	defer o.readClocks(view)
 	open := past.Inquiries(&view.Snapshot, o.Config.Rules, o.Clock.Now())
 	for len(open) > 0 {
 		questions := make(map[model.TopicPartition]int64, len(open))

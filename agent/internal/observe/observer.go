@@ -51,6 +51,7 @@ type Observer struct {
 	knownGroups map[string]knownGroup
 	trials      trials
 	deadlines   deadlines
+	first       firstLook
 	// brokers has what each last said of its settings.
 	brokers map[int32]brokerSettings
 	// fromAfar is what [Observer.Bound] has found so far.
@@ -87,6 +88,8 @@ type View struct {
 	// LedgerExists is false until an enforcing agent creates it. LedgerErr says why it cannot be relied on.
 	LedgerExists bool
 	LedgerErr    error
+	// AwaitsBrokerTime is true until an agent that enforces has first written to the ledger.
+	AwaitsBrokerTime bool
 
 	// aimsAt are limits that a command is about to set.
 	aimsAt *retention.Limits
@@ -147,6 +150,9 @@ func (o *Observer) Look(ctx context.Context, request Request) (View, error) {
 	noteAbsentBrokers(&view)
 	o.blind = slices.ContainsFunc(view.LogDirs, func(dir model.LogDir) bool { return dir.Problem != "" })
 	o.dateForDeadlines(ctx, &view, request.Past)
+	if view.ClockUnchecked != "" {
+		view.Notes = append(view.Notes, view.ClockUnchecked)
+	}
 	if len(cluster.Brokers) > 1 && !view.WholeCluster {
 		view.Notes = append(view.Notes, fmt.Sprintf("readers and disks on brokers other than %d, which `retaind status --cluster` adds", view.Asked))
 	}
@@ -157,7 +163,7 @@ func (o *Observer) lookAtDisksOnly(ctx context.Context, view View, problem strin
 	view.Problems = []string{problem}
 	o.copyLedger(&view)
 	view.LogDirs = o.Scanner.Scan(ctx, nil)
-	o.readClock(&view)
+	o.readClocks(&view)
 	return view
 }
 

@@ -90,6 +90,7 @@ func (p *process) Append(_ context.Context, _ string, records []kafka.Record) (f
 		}
 		firstOffset = w.ledger.end - w.ledger.base
 		for _, record := range records {
+			record.AppendedMs = epoch.Add(w.now).UnixMilli()
 			w.ledger.append(record)
 			w.noteRecord(p, record)
 		}

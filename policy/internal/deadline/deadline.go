@@ -48,9 +48,11 @@ const (
 	NobodyEnforces
 	Dissent
 	CannotAct
+	ClockUnchecked
 	Denied
 	Refused
 	ClockJumped
+	ClockOffBroker
 	ClockAhead
 	Undated
 )
@@ -146,12 +148,16 @@ func (t *Topic) findObstacle() Obstacle {
 		return Dissent
 	case s.CannotAct != "":
 		return CannotAct
+	case s.ClockUnchecked != "":
+		return ClockUnchecked
 	case status.TrimRefusal != "":
 		return Denied
 	case s.Refusals[status.Name] != nil:
 		return Refused
 	case t.JumpMs != 0:
 		return ClockJumped
+	case t.BrokerLeadMs != 0:
+		return ClockOffBroker
 	case t.LeadMs != 0:
 		return ClockAhead
 	case t.Problem != "":
@@ -185,7 +191,7 @@ func (t *Topic) plan(past Memory) {
 	}
 	waitSeconds := t.secondsToHearClocks()
 	t.memory.unheardSince = past.unheardSince.While(waitSeconds > 0 && s.CannotAct == "", t.steadyMs)
-	mayAct := s.Enforcing && t.Obstacle != Dissent && t.memory.unheardSince.Seconds(t.steadyMs) >= waitSeconds
+	mayAct := s.Enforcing && t.Obstacle != Dissent && s.ClockUnchecked == "" && t.memory.unheardSince.Seconds(t.steadyMs) >= waitSeconds
 	t.memory.dueSince = past.dueSince.While(isDue && s.Enforcing, s.NowMs)
 	hasWaited := t.memory.dueSince.Seconds(s.NowMs) >= s.CycleSeconds(patienceIntervals-0.5)
 	t.Trims, t.IsMine = all, mayAct && hasWaited

@@ -67,7 +67,7 @@ func (m Memory) recall(partition *model.Partition) (log, bool) {
 	return past, true
 }
 
-// mayTrail is true if this run's clock is behind another agent's, or with none behind that of the last run.
+// mayTrail is true if this run's clock is behind a broker's or another agent's, or with none behind that of the last run.
 func (t *Topic) mayTrail(past Memory) bool {
 	switch {
 	case t.hasWitness:

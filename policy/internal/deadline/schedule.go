@@ -24,12 +24,13 @@ type Schedule struct {
 	KeptMs int64
 	// NowMs is the earliest time that any clock shows. What is stamped before CutMs, or was there by then, is due.
 	NowMs, CutMs int64
-	// JumpMs is how far this host's clock has been set since the agent started, and LeadMs how far it is ahead of the agent Behind. Both are mostly 0.
-	JumpMs, LeadMs int64
-	Behind         model.AgentID
+	// JumpMs is how far this host's clock has been set since the agent started, and LeadMs how far it is ahead of the agent Behind.
+	// BrokerLeadMs is how far it is ahead of the ledger's broker, or if negative behind. All are mostly 0.
+	JumpMs, LeadMs, BrokerLeadMs int64
+	Behind                       model.AgentID
 	// steadyMs is the time that arrivals are noted in.
 	steadyMs int64
-	// hasWitness is true if another agent tells the time, and trailsWitness if steadyMs is behind one.
+	// hasWitness is true if a broker or another agent tells the time, and trailsWitness if steadyMs is behind one.
 	hasWitness, trailsWitness bool
 }
 
@@ -39,11 +40,17 @@ func scheduleOf(s *model.Snapshot, deleteBy, interval time.Duration, settings *r
 	unlinkMs := min(s.CheckInterval.Milliseconds(), deleteByMs) + min(max(settings.DeleteDelayMs, 0), deleteByMs)
 	p.KeptMs = deleteByMs - min(deleteByMs/2, p.StepMs+spareIntervals*interval.Milliseconds()+unlinkMs)
 
-	toleranceMs := max(p.StepMs, interval.Milliseconds())
-	if jumpMs := nowMs - s.SteadyNow.UnixMilli(); !s.SteadyNow.IsZero() && max(jumpMs, -jumpMs) > toleranceMs {
+	toleranceMs := max(min(p.StepMs, model.ClockTolerance.Milliseconds()), interval.Milliseconds())
+	if jumpMs := nowMs - s.SteadyNow.UnixMilli(); !s.SteadyNow.IsZero() && max(jumpMs, -jumpMs) > max(p.StepMs, toleranceMs) {
 		p.JumpMs, p.steadyMs = jumpMs, s.SteadyNow.UnixMilli()
 	}
 	p.NowMs = min(nowMs, p.steadyMs)
+	if brokerMs := s.BrokerNow.UnixMilli(); !s.BrokerNow.IsZero() {
+		p.hasWitness, p.trailsWitness = true, brokerMs-p.steadyMs > toleranceMs
+		if leadMs := nowMs - brokerMs; max(leadMs, -leadMs) > toleranceMs {
+			p.NowMs, p.BrokerLeadMs = min(p.NowMs, brokerMs), leadMs
+		}
+	}
 	for index := range s.Agents {
 		agent := &s.Agents[index]
 		theirsMs := agent.At.Add(agent.Age + max(agent.Interval, reportLasts)).UnixMilli()
@@ -57,6 +64,11 @@ func scheduleOf(s *model.Snapshot, deleteBy, interval time.Duration, settings *r
 	}
 	p.CutMs = max(1, (p.NowMs-p.KeptMs)/p.StepMs*p.StepMs)
 	return p
+}
+
+// DoubtSeconds is how much older a record may be by another clock.
+func (p *Schedule) DoubtSeconds() float64 {
+	return float64(max(p.JumpMs, -p.JumpMs, p.LeadMs, p.BrokerLeadMs, -p.BrokerLeadMs)) / 1000
 }
 
 // endOfStep is the first time on the grid that is not before the given one.

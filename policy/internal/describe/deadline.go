@@ -78,6 +78,8 @@ func (d *Draft) pageForDeadline(t *demand.Topic) {
 	switch {
 	case why != "" && leftSeconds <= leadSeconds:
 		incident.Message = fmt.Sprintf("%s cannot be kept on %s, and %s: %s", deleteBy(limit), t.Name, passes, why)
+	case why != "" && leftSeconds-expiry.DoubtSeconds() <= leadSeconds:
+		incident.Message = fmt.Sprintf("%s may not be kept on %s, as the age of its records is in doubt: %s", deleteBy(limit), t.Name, why)
 	case leftSeconds < 0:
 		incident.Message, mayPass = fmt.Sprintf("%s has %s, and %s: no agent has deleted it yet", t.Name, deleteBy(limit), passes), true
 	case expiry.Buried != nil:
@@ -107,12 +109,20 @@ func deadlineObstacle(t *demand.Topic) (why string, mayPass bool) {
 		return fmt.Sprintf("the rules of %s keep it for longer; give every agent the same rules", t.Deadline.Dissenter.ID), true
 	case deadline.CannotAct:
 		return t.Scene.CannotAct, true
+	case deadline.ClockUnchecked:
+		return t.Scene.ClockUnchecked, true
 	case deadline.Denied:
 		return t.TrimRefusal, false
 	case deadline.Refused:
 		return t.Scene.Refusals[t.Name].Error(), true
 	case deadline.ClockJumped:
 		return "this host's clock has jumped by " + span(expiry.JumpMs) + ", and the earlier time counts; set it back, or restart retaind if it is right now", true
+	case deadline.ClockOffBroker:
+		side := "ahead of"
+		if expiry.BrokerLeadMs < 0 {
+			side = "behind"
+		}
+		return fmt.Sprintf("this host's clock is %s %s that of the ledger's broker, and the earlier time counts", span(expiry.BrokerLeadMs), side), true
 	case deadline.ClockAhead:
 		return fmt.Sprintf("this host's clock is %s ahead of that of %s, and the earlier time counts", span(expiry.LeadMs), expiry.Behind), true
 	case deadline.Undated:

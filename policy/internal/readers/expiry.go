@@ -62,5 +62,5 @@ func (t *Topic) isExpiring(r *Reader) bool {
 // mayReturn keeps a reader whose commit has expired with data unread, for as long again as Kafka kept that.
 func (t *Topic) mayReturn(past forecast.Progress) bool {
 	sinceMs := cmp.Or(past.VanishedMs, t.Scene.NowMs)
-	return past.IsExpiring && t.Scene.SecondsSince(sinceMs) < max(t.Scene.OffsetsRetention, t.WarnBefore()).Seconds()
+	return past.IsExpiring && t.Scene.SureSecondsSince(sinceMs) < max(t.Scene.OffsetsRetention, t.WarnBefore()).Seconds()
 }

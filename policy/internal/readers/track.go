@@ -187,5 +187,5 @@ func (t *Topic) giveUpSeconds(group *Group) float64 {
 	if t.Rule.GiveUpAfter == 0 && slices.ContainsFunc(group.Readers, (*Reader).waitsUnharmed) {
 		return units.Forever // the ceiling has not ended its protection yet
 	}
-	return t.Rule.Patience().Seconds() - t.Scene.SecondsSince(group.StillSinceMs)
+	return t.Rule.Patience().Seconds() - t.Scene.SureSecondsSince(group.StillSinceMs)
 }

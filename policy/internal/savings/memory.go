@@ -55,7 +55,7 @@ func (m Memory) Observe(t *demand.Topic, known readers.Memory) Memory {
 	if m.restsOnIgnoredGroup(t) {
 		m = Memory{}
 	}
-	m.turnTo(int32(s.NowMs / day.Milliseconds()))
+	m.turnTo(int32(s.Earliest.UnixMilli() / day.Milliseconds()))
 	m.hasReader, m.inDoubt, m.lacking = false, "", nil
 	for _, group := range t.Readers.Groups {
 		_, isKnown := known[group.Name]
@@ -122,13 +122,13 @@ func (m *Memory) addGroup(t *demand.Topic, group *readers.Group, isNewcomer bool
 		if reader.IsLost {
 			m.Loser = Mark{group.Name, m.Day}
 		}
-		age, isKnown := neededSeconds(reader, t.Scene.NowMs)
+		age, isKnown := neededSeconds(reader, t.Scene.Earliest.UnixMilli())
 		if !isKnown {
 			m.inDoubt = group.Name
 		}
 		if isNewcomer && age > t.Scene.CycleSeconds(model.FreshIntervals) {
 			// It is among records older than itself, so it may have begun with the oldest.
-			age = max(age, units.SecondsBetween(oldestMs(reader), t.Scene.NowMs))
+			age = max(age, units.SecondsBetween(oldestMs(reader), t.Scene.Earliest.UnixMilli()))
 		}
 		seconds = max(seconds, age)
 	}

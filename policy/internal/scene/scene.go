@@ -19,6 +19,8 @@ type Scene struct {
 	Rules model.Rules
 	Now   time.Time
 	NowMs int64
+	// Earliest is Now, or the other time if the host's clock is ahead.
+	Earliest time.Time
 
 	Peers       Peers
 	Replicas    []*Replica
@@ -44,6 +46,7 @@ type Memory struct {
 // Gather returns the scene and its topics, by name. While the cluster is silent they are the remembered ones.
 func Gather(snapshot model.Snapshot, rules model.Rules, now time.Time, past map[string]Memory) (*Scene, []*Topic) {
 	s := &Scene{Snapshot: snapshot, Rules: rules, Now: now, NowMs: now.UnixMilli(), topics: map[string]*Topic{}}
+	s.heedClocks()
 	s.Peers = s.findPeers()
 	s.deadlines = s.DeadlinesUnder(rules)
 	for name, topic := range snapshot.Topics {
@@ -103,7 +106,7 @@ func (s *Scene) addPins() {
 	for _, pin := range s.Pins {
 		topic := s.topics[pin.Topic]
 		switch {
-		case !s.Now.Before(pin.Until):
+		case !s.Earliest.Before(pin.Until):
 			if s.freezeOf(pin.Topic) == nil {
 				s.ExpiredPins = append(s.ExpiredPins, pin)
 			}
