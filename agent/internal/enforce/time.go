@@ -9,6 +9,7 @@ import (
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafka"
 	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/agent/internal/observe"
 	"github.com/retaind/retaind/policy/model"
 )
 
@@ -21,7 +22,7 @@ const (
 var errUnstamped = errors.New("the broker does not stamp the ledger's records")
 
 // LearnBrokerTime sends nothing once the ledger tells the time. It mends one that was created without the setting for that.
-func (e *Enforcer) LearnBrokerTime(ctx context.Context) error {
+func (e *Enforcer) LearnBrokerTime(ctx context.Context, view observe.View) error {
 	if _, isAsked := e.Ledger.BrokerNow(); !isAsked {
 		if err := e.Ledger.AskTime(ctx); err != nil {
 			return err
@@ -32,7 +33,11 @@ func (e *Enforcer) LearnBrokerTime(ctx context.Context) error {
 		return nil
 	}
 	e.nextRestampAt = e.Clock.Elapsed() + restampEvery
-	if err := e.Kafka.AlterTopic(ctx, ledger.Topic, []kafka.Alteration{ledger.StampOnArrival}); err != nil {
+	wanted := ledger.StampOnArrival
+	if config := e.Kafka.TopicConfigs(ctx, view.Asked, []string{ledger.Topic}, []string{wanted.Key})[ledger.Topic]; config.Values[wanted.Key].Value == wanted.Value {
+		return errUnstamped
+	}
+	if err := e.Kafka.AlterTopic(ctx, ledger.Topic, []kafka.Alteration{wanted}); err != nil {
 		return err
 	}
 	return clock.Poll(ctx, e.Clock, readBackPause, restampShowsWithin, func() error {

@@ -68,7 +68,7 @@ func (l *Loop) checkIn(ctx context.Context, result Result) (Result, error) {
 	wasCutOff := l.announceErr != nil
 	l.announce(ctx, result)
 	if l.reachesLedger() {
-		if err := l.enforcer.LearnBrokerTime(ctx); err != nil && ctx.Err() == nil {
+		if err := l.enforcer.LearnBrokerTime(ctx, result.View); err != nil && ctx.Err() == nil {
 			l.parts.Log.Warn("this host's clock cannot be checked against a broker's", "error", err)
 		}
 	}
