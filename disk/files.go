@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"sync"
 	"time"
-
-	"github.com/retaind/retaind/disk/segment"
 )
 
 // directory is all the access that the scanner has to files, so it cannot
@@ -71,16 +68,6 @@ func openWithInfo(dir directory, name string) (file, fileInfo, error) {
 		return nil, fileInfo{}, err
 	}
 	return opened, info, nil
-}
-
-// headerReaders keeps their buffers, which would be most of a busy scan's garbage.
-var headerReaders = sync.Pool{New: func() any { return new(segment.HeaderReader) }}
-
-// borrowHeaders returns a reader that goes back to headerReaders after use.
-func borrowHeaders(log file, sizeBytes int64) *segment.HeaderReader {
-	headers, _ := headerReaders.Get().(*segment.HeaderReader)
-	headers.Reset(log, sizeBytes)
-	return headers
 }
 
 func readFile(dir directory, name string, maxBytes int64) ([]byte, error) {

@@ -164,13 +164,15 @@ func (e *entry) readReplica(root directory, offsets []int64, now time.Time) mode
 	if e.partition == nil {
 		e.partition = &partition{name: e.name}
 	}
+	v := visit{root: root}
+	defer v.end()
 	if err == nil {
-		err = e.partition.refresh(root, info.stamp, now)
+		err = e.partition.refresh(&v, info.stamp, now)
 	}
 	var replica model.Replica
 	if err == nil {
 		replica = e.partition.replica()
-		replica.Places = e.partition.place(root, offsets)
+		replica.Places = e.partition.place(&v, offsets)
 	} else {
 		if _, statErr := root.stat(e.name); isGone(statErr) {
 			return model.Replica{}

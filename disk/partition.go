@@ -32,6 +32,8 @@ type partition struct {
 	lease        lease
 	topicID      string
 	hasTierState bool
+	// isGrowing is true if the last scan found appends.
+	isGrowing bool
 	// segments is handed to callers, so a change makes a new slice. notes runs parallel to it.
 	segments []retention.Segment
 	notes    []note
@@ -79,13 +81,14 @@ func (p *partition) newVersion() uint32 {
 }
 
 // refresh brings p up to date. An idle partition costs it a single stat.
-func (p *partition) refresh(root directory, dir stamp, now time.Time) error {
-	if p.lease.use(dir) && p.followActive(root, now) == nil {
+func (p *partition) refresh(v *visit, dir stamp, now time.Time) error {
+	if p.lease.use(dir) && p.followActive(v, now) == nil {
 		return nil
 	}
+	v.active.close()
 	p.lease = lease{}
 	for attempt := 1; ; attempt++ {
-		err := p.relist(root, now, attempt == maxAttempts)
+		err := p.relist(v.root, now, attempt == maxAttempts)
 		if !errors.Is(err, errChanged) || attempt == maxAttempts {
 			if errors.Is(err, errChanged) || errors.Is(err, errNoSegments) {
 				return fmt.Errorf("%s: %w", p.name, err)
@@ -97,32 +100,39 @@ func (p *partition) refresh(root directory, dir stamp, now time.Time) error {
 }
 
 // followActive catches up with appends, which leave the directory unchanged.
-func (p *partition) followActive(root directory, now time.Time) error {
-	info, err := root.stat(p.activeLog)
-	if err != nil || p.tail.isCurrent(info.stamp) {
-		return err
+func (p *partition) followActive(v *visit, now time.Time) error {
+	// A log that grew last time is likely to be opened anyway.
+	if !p.isGrowing {
+		info, err := v.root.stat(p.activeLog)
+		if err != nil || p.tail.isCurrent(info.stamp) {
+			return err
+		}
 	}
 	last := len(p.segments) - 1
-	active, activeNote, end, err := p.readActive(root, p.activeLog, p.tail.baseOffset, now)
+	active, activeNote, end, err := p.readActive(v.root, &v.active, p.activeLog, p.tail.baseOffset, now)
 	if err != nil {
 		return err
 	}
 	// An index grows by a block for megabytes of log, so a few appends leave its disk space as it was.
 	if activeNote.version != p.notes[last].version || end.sizeBytes/indexWorthBytes != p.tail.sizeBytes/indexWorthBytes {
-		p.activeIndexBytes = indexDiskBytes(root, p.name, active.BaseOffset)
+		p.activeIndexBytes = indexDiskBytes(v.root, p.name, active.BaseOffset)
 	}
 	if active != p.segments[last] {
 		p.segments = slices.Clone(p.segments)
 		p.segments[last] = active
 	}
+	p.isGrowing = end.sizeBytes > p.tail.sizeBytes
 	p.notes[last], p.tail = activeNote, end
 	return nil
 }
 
 // readActive reads the last segment, going on from the remembered tail if it can.
-func (p *partition) readActive(dir directory, name string, baseOffset int64, now time.Time) (retention.Segment, note, tail, error) {
+func (p *partition) readActive(dir directory, log *openLog, name string, baseOffset int64, now time.Time) (retention.Segment, note, tail, error) {
 	activeNote := note{provisional: true, swap: strings.HasSuffix(name, segment.SwapSuffix)}
-	end, appended, err := readTail(dir, name, baseOffset, p.tail, now)
+	if err := log.turnTo(dir, name); err != nil {
+		return retention.Segment{}, note{}, tail{}, err
+	}
+	end, appended, err := log.readOn(dir, baseOffset, p.tail, now)
 	if err != nil {
 		return retention.Segment{}, note{}, tail{}, err
 	}

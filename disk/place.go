@@ -22,7 +22,7 @@ type cursor struct {
 }
 
 // place locates offsets, which are ascending, and keeps the cursors of those alone.
-func (p *partition) place(root directory, offsets []int64) []model.Place {
+func (p *partition) place(v *visit, offsets []int64) []model.Place {
 	known := p.cursors
 	p.cursors = nil
 	if len(offsets) == 0 {
@@ -32,7 +32,7 @@ func (p *partition) place(root directory, offsets []int64) []model.Place {
 	for _, asked := range offsets {
 		place := model.Place{Offset: asked, NextOffset: p.tail.endOffset}
 		if offset := max(asked, p.segments[0].BaseOffset); offset < p.tail.endOffset {
-			found, at, err := p.seek(root, offset, known)
+			found, at, err := p.seek(v, offset, known)
 			if err != nil {
 				continue
 			}
@@ -58,11 +58,11 @@ func (p *partition) fill(place *model.Place, from cursor, at int) {
 }
 
 // seek returns the cursor for offset and the index of its segment.
-func (p *partition) seek(root directory, offset int64, known []cursor) (cursor, int, error) {
+func (p *partition) seek(v *visit, offset int64, known []cursor) (cursor, int, error) {
 	search, at := p.resume(offset, known)
 	for {
 		if !search.found && search.position < p.segments[at].SizeBytes {
-			if err := p.searchSegment(root, at, &search); err != nil {
+			if err := p.searchSegment(v, at, &search); err != nil {
 				return cursor{}, 0, err
 			}
 		}
@@ -92,28 +92,27 @@ func (p *partition) startOf(at int, offset int64) cursor {
 	return cursor{offset: offset, baseOffset: p.segments[at].BaseOffset, version: p.notes[at].version}
 }
 
-func (p *partition) logPath(at int) string {
+func (p *partition) openSegment(v *visit, at int) (*openLog, error) {
 	if at == len(p.segments)-1 {
-		return p.activeLog
+		return &v.active, v.active.turnTo(v.root, p.activeLog)
 	}
-	return filepath.Join(p.name, p.notes[at].logName(p.segments[at].BaseOffset))
+	return &v.closed, v.closed.turnTo(v.root, filepath.Join(p.name, p.notes[at].logName(p.segments[at].BaseOffset)))
 }
 
 // searchSegment moves the cursor to the first batch with a record for its reader, or to the segment's end.
-func (p *partition) searchSegment(root directory, at int, search *cursor) error {
+func (p *partition) searchSegment(v *visit, at int, search *cursor) error {
 	within, withinNote := p.segments[at], p.notes[at]
-	log, info, err := openWithInfo(root, p.logPath(at))
+	log, err := p.openSegment(v, at)
 	if err != nil {
 		return err
 	}
-	defer log.close()
-	if info.foldedInode() != withinNote.inode || info.sizeBytes < within.SizeBytes {
+	if log.info.foldedInode() != withinNote.inode || log.info.sizeBytes < within.SizeBytes {
 		return errChanged
 	}
-	headers := borrowHeaders(log, within.SizeBytes)
-	defer headerReaders.Put(headers)
+	headers := log.headers
+	headers.Limit(within.SizeBytes)
 	if search.position == 0 && search.offset > within.BaseOffset && within.SizeBytes >= indexWorthBytes {
-		if entry := lookUpOffset(root, p.name, within.BaseOffset, search.offset); bearsOut(headers, entry, within.BaseOffset) {
+		if entry := lookUpOffset(v.root, p.name, within.BaseOffset, search.offset); bearsOut(headers, entry, within.BaseOffset) {
 			search.position = entry.Position
 		}
 	}

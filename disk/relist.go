@@ -96,7 +96,7 @@ func (r *relisting) readTopicID() (topicID string, warnings []string) {
 
 func (r *relisting) readSegments() (tail, error) {
 	for _, baseOffset := range r.files.swaps {
-		end, _, err := readTail(r.dir, note{swap: true}.logName(baseOffset), baseOffset, tail{}, r.now)
+		end, err := readTail(r.dir, note{swap: true}.logName(baseOffset), baseOffset, r.now)
 		if err != nil {
 			return tail{}, err
 		}
@@ -120,7 +120,9 @@ func (r *relisting) readSegments() (tail, error) {
 		}
 	}
 	last := logs[len(logs)-1]
-	active, activeNote, end, err := r.known.readActive(r.dir, last.name, last.baseOffset, r.now)
+	var log openLog
+	defer log.close()
+	active, activeNote, end, err := r.known.readActive(r.dir, &log, last.name, last.baseOffset, r.now)
 	r.segments, r.notes = append(r.segments, active), append(r.notes, activeNote)
 	return end, err
 }
@@ -154,7 +156,7 @@ func (r *relisting) readClosed(log listedLog, justRolled bool) (retention.Segmen
 		}
 	}
 	if closedNote.unindexed || (closedNote.padded && closedNote.provisional) {
-		end, _, err := readTail(r.dir, log.name, log.baseOffset, tail{}, r.now)
+		end, err := readTail(r.dir, log.name, log.baseOffset, r.now)
 		if err != nil {
 			return retention.Segment{}, note{}, err
 		}

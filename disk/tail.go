@@ -52,17 +52,21 @@ func ageBy(maxTimestampMs, modifiedMs int64) int64 {
 	return modifiedMs
 }
 
-// readTail reads a .log file to its last whole batch. It goes on from known if
-// the file has only been appended to since, and reports whether it has.
-func readTail(dir directory, name string, baseOffset int64, known tail, now time.Time) (end tail, appended bool, err error) {
-	log, info, err := openWithInfo(dir, name)
-	if err != nil {
-		return tail{}, false, err
-	}
+// readTail reads a .log file to its last whole batch.
+func readTail(dir directory, name string, baseOffset int64, now time.Time) (tail, error) {
+	var log openLog
 	defer log.close()
+	if err := log.turnTo(dir, name); err != nil {
+		return tail{}, err
+	}
+	end, _, err := log.readOn(dir, baseOffset, tail{}, now)
+	return end, err
+}
+
+// readOn goes on from known if the file has only been appended to since, and reports whether it has.
+func (l *openLog) readOn(dir directory, baseOffset int64, known tail, now time.Time) (end tail, appended bool, err error) {
+	name, info, headers := l.name, l.info, l.headers
 	end = emptyTail(baseOffset)
-	headers := borrowHeaders(log, info.sizeBytes)
-	defer headerReaders.Put(headers)
 	if known.sizeBytes > 0 && known.baseOffset == baseOffset && known.stamp.inode == info.inode {
 		// A follower may have truncated the file and filled it again, to any size.
 		last, err := headers.At(known.sizeBytes - known.last.SizeBytes)
@@ -75,10 +79,11 @@ func readTail(dir directory, name string, baseOffset int64, known tail, now time
 		subdir, _ := filepath.Split(name)
 		if mark, ok := readIndexMark(dir, subdir, baseOffset); ok && mark.Position > end.sizeBytes {
 			// The size is taken again, so that it covers all that the indexes name.
-			if info, err = log.stat(); err != nil {
+			if info, err = l.file.stat(); err != nil {
 				return tail{}, false, err
 			}
-			headers.Reset(log, info.sizeBytes)
+			l.info = info
+			headers.Reset(l.file, info.sizeBytes)
 			if mark.timeIsBorneOut(dir, subdir, headers, baseOffset) {
 				end.skipTo(headers, mark)
 			}

@@ -60,6 +60,9 @@ func (r *HeaderReader) Reset(log io.ReaderAt, sizeBytes int64) {
 	r.window = window{log: log, sizeBytes: sizeBytes, aheadBytes: windowBytes, data: r.data[:0]}
 }
 
+// Limit has the reader take the file to end at sizeBytes, and keeps what it has read.
+func (r *HeaderReader) Limit(sizeBytes int64) { r.sizeBytes = sizeBytes }
+
 // At returns the header of the batch that starts at position. The error is
 // [io.EOF] where no whole batch follows: at the end, at a half-written batch,
 // and at the zeros of a preallocated file.
