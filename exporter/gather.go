@@ -92,21 +92,35 @@ type exposition struct {
 	series int
 }
 
+// gauge has the three parts of a series, so that a run takes one allocation.
+type gauge struct {
+	metric dto.Metric
+	gauge  dto.Gauge
+	value  float64
+}
+
 func (e *exposition) add(run samples) {
 	e.series += len(run)
-	for _, sample := range run {
+	gauges := make([]gauge, len(run))
+	var labels []label
+	var pairs []*dto.LabelPair
+	for index, sample := range run {
 		family := e.byName[sample.family.name]
 		if family == nil {
 			family = sample.family.empty()
 			e.byName[sample.family.name] = family
 		}
-		metric := &dto.Metric{Label: e.pairs.sorted(sample.labels)}
-		if family.GetType() == dto.MetricType_COUNTER {
-			metric.Counter = &dto.Counter{Value: new(sample.value)}
-		} else {
-			metric.Gauge = &dto.Gauge{Value: new(sample.value)}
+		if !slices.Equal(sample.labels, labels) {
+			labels, pairs = sample.labels, e.pairs.sorted(sample.labels)
 		}
-		family.Metric = append(family.Metric, metric)
+		next := &gauges[index]
+		next.metric.Label, next.value = pairs, sample.value
+		if family.GetType() == dto.MetricType_COUNTER {
+			next.metric.Counter = &dto.Counter{Value: &next.value}
+		} else {
+			next.metric.Gauge, next.gauge.Value = &next.gauge, &next.value
+		}
+		family.Metric = append(family.Metric, &next.metric)
 	}
 }
 
@@ -130,6 +144,9 @@ func (f family) empty() *dto.MetricFamily {
 
 func compareLabels(a, b *dto.Metric) int {
 	return slices.CompareFunc(a.Label, b.Label, func(a, b *dto.LabelPair) int {
+		if a == b {
+			return 0
+		}
 		return cmp.Or(strings.Compare(*a.Name, *b.Name), strings.Compare(*a.Value, *b.Value))
 	})
 }

@@ -65,7 +65,11 @@ func (o *Observer) lacksSegments(view *View, key model.TopicPartition, scanned m
 }
 
 func scannedReplicas(view *View) map[model.TopicPartition]*model.Replica {
-	scanned := map[model.TopicPartition]*model.Replica{}
+	count := 0
+	for _, dir := range view.LogDirs {
+		count += len(dir.Replicas)
+	}
+	scanned := make(map[model.TopicPartition]*model.Replica, count)
 	for _, dir := range view.LogDirs {
 		for index := range dir.Replicas {
 			if replica := &dir.Replicas[index]; replica.Problem == "" && len(replica.Segments) > 0 && !replica.Future {

@@ -115,22 +115,37 @@ func NewDirectory(s *scene.Scene) Directory {
 				d.assigned[groupOnTopic{group.Name, key.Topic}] = true
 			}
 		}
-		for key, commit := range group.Commits {
-			topic := s.Topic(key.Topic)
-			if topic == nil || (group.Problem != "" && !group.Kind.IsSource()) {
-				continue
-			}
-			if d.commits[key.Topic] == nil {
-				d.commits[key.Topic] = map[string]map[int32]int64{}
-			}
-			groups := d.commits[key.Topic]
-			if groups[group.Name] == nil {
-				groups[group.Name] = make(map[int32]int64, min(len(group.Commits), len(topic.Partitions)))
-			}
-			groups[group.Name][key.Partition] = max(commit, forecast.NoCommit)
+		if group.Problem == "" || group.Kind.IsSource() {
+			d.addCommits(s, group)
 		}
 	}
 	return d
+}
+
+func (d Directory) addCommits(s *scene.Scene, group *model.Group) {
+	// Most groups read one topic, which is then looked up once.
+	var topic *scene.Topic
+	var commits map[int32]int64
+	for key, commit := range group.Commits {
+		if topic == nil || topic.Name != key.Topic {
+			if topic = s.Topic(key.Topic); topic == nil {
+				continue
+			}
+			commits = d.commitsOf(group, topic)
+		}
+		commits[key.Partition] = max(commit, forecast.NoCommit)
+	}
+}
+
+func (d Directory) commitsOf(group *model.Group, topic *scene.Topic) map[int32]int64 {
+	if d.commits[topic.Name] == nil {
+		d.commits[topic.Name] = map[string]map[int32]int64{}
+	}
+	groups := d.commits[topic.Name]
+	if groups[group.Name] == nil {
+		groups[group.Name] = make(map[int32]int64, min(len(group.Commits), len(topic.Partitions)))
+	}
+	return groups[group.Name]
 }
 
 // List returns the topic with its groups, which have no Readers yet.
