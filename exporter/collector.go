@@ -128,7 +128,7 @@ func diskSamples(disks []report.Disk) samples {
 	for _, disk := range disks {
 		path := label{"path", disk.Path}
 		labels := []label{path}
-		if disk.IsDescribed() {
+		if !disk.Exact {
 			labels = []label{path, brokerLabel(disk.BrokerID.Or(-1))}
 			s.add(diskDescribed, 1, labels...)
 		}
@@ -144,7 +144,7 @@ func diskSamples(disks []report.Disk) samples {
 		s.add(diskKafka, float64(disk.KafkaBytes), labels...)
 		addQuantity(&s, diskOther, disk.OtherBytes, labels...)
 		s.add(diskHeld, float64(disk.HeldBytes), labels...)
-		if disk.IsDescribed() {
+		if !disk.Exact {
 			continue // only its files would show the rest
 		}
 		s.add(diskReclaimable, float64(disk.ReclaimableBytes), path)

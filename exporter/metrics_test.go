@@ -76,12 +76,12 @@ func fullReport() report.Report {
 		},
 		Disks: []report.Disk{
 			{
-				Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: units.Never(), KafkaBytes: 800,
+				Exact: true, Path: "/data/1", TotalBytes: whole(1000), FreeBytes: whole(100), ReserveBytes: whole(150), InReserve: true, FullInSeconds: units.Never(), KafkaBytes: 800,
 				OtherBytes: whole(100), HeldBytes: 200, ReclaimableBytes: 50, PendingBytes: 7,
 				Extras: []model.Extra{{Kind: model.ExtraOrphan, Bytes: 10}, {Kind: model.ExtraOrphan, Bytes: 20}, {Kind: model.ExtraMetadata, Bytes: 5}},
 				Stuck:  []report.Stuck{{Topic: "a", Cause: report.StuckCleaner, Bytes: 1}, {Topic: "b", Cause: report.StuckCleaner, Bytes: 2}},
 			},
-			{Path: "/data/2"},
+			{Exact: true, Path: "/data/2"},
 			described,
 		},
 		Topics: []report.TopicReport{

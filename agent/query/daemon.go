@@ -85,8 +85,7 @@ func isAboutSameBroker(report report.Report, cfg *config.Config) bool {
 	}
 	var logDirs []string
 	for _, disk := range report.Disks {
-		// A daemon of an earlier release marks no disk as exact, and describes none.
-		if disk.Exact || disk.BrokerID.IsUnknown() {
+		if disk.Exact {
 			logDirs = append(logDirs, disk.LogDirs...)
 		}
 	}

@@ -78,13 +78,13 @@ func (fakeDaemon) Explain(question report.Question) (report.Explanation, error) 
 	if question.Topic != "orders-3" {
 		return report.Explanation{}, policy.ErrNoSuchTopic
 	}
-	return report.Explanation{Partitions: []report.PartitionExplanation{{Settings: question.Set}}}, nil
+	return report.Explanation{Partitions: []report.PartitionExplanation{{Exact: true, Settings: question.Set}}}, nil
 }
 
 // startDaemon serves a report whose one reader is in state, and returns a way to run commands against it.
 func startDaemon(t *testing.T, state report.State, disk report.Disk, incidents ...report.Incident) func(args ...string) result {
 	logDir := t.TempDir()
-	disk.Path, disk.LogDirs = logDir, []string{logDir}
+	disk.Exact, disk.Path, disk.LogDirs = true, logDir, []string{logDir}
 	server := httptest.NewServer(exporter.New(fakeDaemon{report.Report{
 		At: time.Now(), Complete: true, Agent: &report.AgentHealth{Version: "1.0", Mode: "observe"}, Disks: []report.Disk{disk}, Incidents: incidents,
 		Readers: []report.Reader{{Name: "billing", TopicPartition: model.TopicPartition{Topic: "orders"}, State: state}},

@@ -50,16 +50,10 @@ groups:
         expr: group without (job, instance, pod) (last_over_time(retaind_topic_info[5m]) * on (job, instance) group_left (cluster_id) instance:retaind_agent:info)
 
       # One series for each incident about a topic, however many agents report it: 1 if any finds it critical, else 0.
-      # An agent that is too old to say counts as it did in its own release.
       - record: cluster:retaind_incident_critical:max
         expr: |
           max without (job, instance, pod, path) (
-            (
-              retaind_incident_critical{topic!=""}
-              or on (job, instance, kind, topic, consumergroup)
-              (retaind_incident_open{topic!="", kind=~"loss|at_risk|shed|cannot_act"} or retaind_incident_open{topic!=""} * 0)
-            )
-            * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
+            retaind_incident_critical{topic!=""} * on (job, instance) group_left (cluster_id) instance:retaind_agent:info
           )
 
       - record: cluster:retaind_incident_open:max

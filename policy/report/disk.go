@@ -123,14 +123,12 @@ func (d Disk) severity() int {
 
 // Name tells the disks of one report apart, and is the path of their incidents.
 func (d Disk) Name() string {
-	if !d.IsDescribed() {
+	if d.Exact {
 		return d.Path
 	}
 	return fmt.Sprintf("%s on broker %d", d.Path, d.BrokerID.Or(-1))
 }
 
-// IsDescribed is true for a disk that is known only from its broker's word. A daemon of the first release sets neither field.
-func (d Disk) IsDescribed() bool { return !d.Exact && !d.BrokerID.IsUnknown() }
 
 // DescribedDisk is a disk that any agent may report.
 type DescribedDisk struct {
@@ -141,7 +139,7 @@ type DescribedDisk struct {
 // Incident starts one about the disk.
 func (d Disk) Incident(kind IncidentKind, message string) Incident {
 	incident := Incident{Kind: kind, Path: d.Name(), Message: message}
-	if d.IsDescribed() {
+	if !d.Exact {
 		incident.Described = &DescribedDisk{BrokerID: int32(d.BrokerID.Or(-1)), Path: d.Path}
 	}
 	return incident

@@ -84,8 +84,6 @@ type Preview struct {
 	Losses []model.PreviewLoss `json:"losses"`
 }
 
-// IsBounded is true if no segment was seen. A daemon of the first release sets no Exact.
-func (p PartitionExplanation) IsBounded() bool { return !p.Exact && p.LogDir == "" }
 
 // BoundedSummary is what the admin API tells of the partition.
 func (p PartitionExplanation) BoundedSummary() string {

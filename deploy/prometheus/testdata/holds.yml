@@ -30,18 +30,18 @@ tests:
     input_series:
       - *a1
       - *a2
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="give_up", topic="orders", consumergroup="etl"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="give_up", topic="orders", consumergroup="etl"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="shed", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="shed", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="reverted", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="reverted", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="no_ceiling", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="no_ceiling", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="release_blocked", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="release_blocked", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="outside_change", topic="orders"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="outside_change", topic="orders"}', values: 1x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="give_up", topic="orders", consumergroup="etl"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="give_up", topic="orders", consumergroup="etl"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="shed", topic="orders"}', values: 1x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="shed", topic="orders"}', values: 1x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="reverted", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="reverted", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="no_ceiling", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="no_ceiling", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="release_blocked", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="release_blocked", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="outside_change", topic="orders"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="outside_change", topic="orders"}', values: 0x20 stale}
     alert_rule_test:
       - {eval_time: 26m, alertname: RetaindHoldGivingUp}
       - eval_time: 10m
@@ -138,7 +138,7 @@ tests:
       - {series: 'retaind_freeze_start_timestamp_seconds{job="j", instance="a2"}', values: -86100x30}
       - {series: 'retaind_freeze_start_timestamp_seconds{job="j", instance="a1", topic="orders"}', values: -86100x30}
       - {series: 'retaind_freeze_start_timestamp_seconds{job="j", instance="a1", topic="edited"}', values: -86100x30}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="outside_change", topic="edited"}', values: 1x30}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="outside_change", topic="edited"}', values: 0x30}
     alert_rule_test:
       - {eval_time: 5m, alertname: RetaindFrozenTooLong}
       - eval_time: 6m

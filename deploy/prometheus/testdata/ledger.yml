@@ -6,10 +6,10 @@ tests:
     input_series:
       - {series: 'retaind_agent_info{job="j", instance="a1", cluster_id="A", broker_id="1"}', values: 1x90}
       - {series: 'retaind_agent_info{job="j", instance="a2", cluster_id="A", broker_id="2"}', values: 1x90}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="release_blocked", topic="_retaind"}', values: 1x70 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="release_blocked", topic="_retaind"}', values: 1x70 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="ledger_fragile", topic="_retaind"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="ledger_fragile", topic="_retaind"}', values: 1x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="release_blocked", topic="_retaind"}', values: 0x70 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="release_blocked", topic="_retaind"}', values: 0x70 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="ledger_fragile", topic="_retaind"}', values: 0x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="ledger_fragile", topic="_retaind"}', values: 0x20 stale}
     alert_rule_test:
       - {eval_time: 60m, alertname: RetaindReleaseBlocked}
       - {eval_time: 59m, alertname: RetaindLedgerUnreadable}

@@ -7,9 +7,9 @@ tests:
       - &a1 {series: 'retaind_agent_info{job="j", instance="a1", cluster_id="A", broker_id="1"}', values: 1x300}
       - &a2 {series: 'retaind_agent_info{job="j", instance="a2", cluster_id="A", broker_id="2"}', values: 1x300}
       - &b1 {series: 'retaind_agent_info{job="j", instance="b1", cluster_id="B", broker_id="1"}', values: 1x300}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="loss", topic="orders", consumergroup="etl"}', values: _x10 1x59 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="loss", topic="orders", consumergroup="etl"}', values: _x10 1x59 stale}
-      - {series: 'retaind_incident_open{job="j", instance="b1", kind="loss", topic="orders", consumergroup="etl"}', values: _x20 1x59 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="loss", topic="orders", consumergroup="etl"}', values: _x10 1x59 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="loss", topic="orders", consumergroup="etl"}', values: _x10 1x59 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="b1", kind="loss", topic="orders", consumergroup="etl"}', values: _x20 1x59 stale}
       - {series: 'retaind_reader_last_loss_timestamp_seconds{job="j", instance="a1", topic="orders", consumergroup="etl"}', values: _x10 590x200}
       - {series: 'retaind_reader_last_loss_timestamp_seconds{job="j", instance="a2", topic="orders", consumergroup="etl"}', values: _x10 595x200}
     alert_rule_test:
@@ -50,7 +50,7 @@ tests:
       - {series: 'retaind_agent_info{job="j", instance="a1", cluster_id="A", broker_id="1", version="2"}', values: _x13 1x3 stale}
       - {series: 'retaind_agent_info{job="j", instance="a1", cluster_id="A", broker_id="1", version="3"}', values: _x15 1x4 stale}
       - {series: 'retaind_agent_info{job="j", instance="a1", version="3"}', values: _x20 1x20}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="loss", topic="orders", consumergroup="etl"}', values: 1x9 stale _ _ 1x30}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="loss", topic="orders", consumergroup="etl"}', values: 1x9 stale _ _ 1x30}
     promql_expr_test:
       # It fires at each of the 41 evaluations, with the same labels.
       - expr: count_over_time(ALERTS{alertname="RetaindDataLost"}[40m30s])
@@ -62,7 +62,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'retaind_report_available{job="j", instance="x"}', values: 1x5}
-      - {series: 'retaind_incident_open{job="j", instance="x", kind="loss", topic="orders", consumergroup="etl"}', values: 1x5}
+      - {series: 'retaind_incident_critical{job="j", instance="x", kind="loss", topic="orders", consumergroup="etl"}', values: 1x5}
     alert_rule_test:
       - eval_time: 1m
         alertname: RetaindDataLost
@@ -74,7 +74,7 @@ tests:
       - {series: 'up{job="j", instance="x"}', values: 1x20}
       - {series: 'retaind_agent_info{job="j", instance="x", cluster_id="B", broker_id="1"}', values: 1x4 stale}
       - {series: 'retaind_agent_info{job="j", instance="x", cluster_id="A", broker_id="1"}', values: _x5 1x15}
-      - {series: 'retaind_incident_open{job="j", instance="x", kind="loss", topic="orders", consumergroup="etl"}', values: _x5 1x15}
+      - {series: 'retaind_incident_critical{job="j", instance="x", kind="loss", topic="orders", consumergroup="etl"}', values: _x5 1x15}
     alert_rule_test:
       - {eval_time: 6m, alertname: RetaindDataLost, exp_alerts: [*lostInA]}
 
@@ -84,11 +84,11 @@ tests:
       - *a1
       - *a2
       - *b1
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20 stale}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20 stale}
       - {series: 'retaind_reader_loss_in_seconds{job="j", instance="a1", topic="orders", consumergroup="etl"}', values: 9000x40}
       - {series: 'retaind_reader_loss_in_seconds{job="j", instance="a2", topic="orders", consumergroup="etl"}', values: 7200x40}
-      - {series: 'retaind_incident_open{job="j", instance="b1", kind="at_risk", topic="orders", consumergroup="etl"}', values: _ 1x3 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="b1", kind="at_risk", topic="orders", consumergroup="etl"}', values: _ 1x3 stale}
       - {series: 'retaind_reader_loss_in_seconds{job="j", instance="b1", topic="orders", consumergroup="etl"}', values: 3600x40}
     alert_rule_test:
       - {eval_time: 4m, alertname: RetaindLossComing}
@@ -106,9 +106,9 @@ tests:
     interval: 1m
     input_series:
       - *a1
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20}
       - {series: 'retaind_reader_loss_in_seconds{job="j", instance="a1", topic="orders", consumergroup="etl"}', values: 600-60x10}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="loss", topic="orders", consumergroup="etl"}', values: _x10 1x10}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="loss", topic="orders", consumergroup="etl"}', values: _x10 1x10}
     alert_rule_test:
       - eval_time: 0m
         alertname: RetaindLossComing
@@ -121,7 +121,7 @@ tests:
     interval: 1m
     input_series:
       - *a1
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="at_risk", topic="orders", consumergroup="etl"}', values: 1x20}
     alert_rule_test:
       - eval_time: 5m
         alertname: RetaindLossComing
@@ -134,9 +134,9 @@ tests:
     input_series:
       - *a1
       - *a2
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="commit_expiring", topic="orders", consumergroup="a\"b\nc"}', values: 1x20}
-      - {series: 'retaind_incident_open{job="j", instance="a2", kind="commit_expiring", topic="orders", consumergroup="a\"b\nc"}', values: 1x20}
-      - {series: 'retaind_incident_open{job="j", instance="a1", kind="commit_expiring", topic="orders", consumergroup="brief"}', values: 1x2 stale}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="commit_expiring", topic="orders", consumergroup="a\"b\nc"}', values: 0x20}
+      - {series: 'retaind_incident_critical{job="j", instance="a2", kind="commit_expiring", topic="orders", consumergroup="a\"b\nc"}', values: 0x20}
+      - {series: 'retaind_incident_critical{job="j", instance="a1", kind="commit_expiring", topic="orders", consumergroup="brief"}', values: 0x2 stale}
     alert_rule_test:
       - {eval_time: 9m, alertname: RetaindOffsetsExpiring}
       - eval_time: 10m

@@ -92,7 +92,7 @@ func whatComesNext(filling pressure.Filling) string {
 		steps = append(steps, "delete unread data where rules say delete_unread")
 	}
 	next := "the rules allow nothing more, so free space by hand: `retaind reclaim` shows how"
-	if filling.Disk.IsDescribed() {
+	if !filling.Disk.Exact {
 		next += ", on that broker"
 	}
 	if len(steps) > 0 {

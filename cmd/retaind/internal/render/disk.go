@@ -75,7 +75,7 @@ func (p *Page) diskDetail(disk report.Disk) {
 	if disk.FreeBytes.IsUnknown() && disk.KafkaBytes == 0 {
 		return
 	}
-	if disk.IsDescribed() {
+	if !disk.Exact {
 		p.describedDisk(disk)
 		return
 	}

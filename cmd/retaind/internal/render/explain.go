@@ -23,14 +23,14 @@ func (p *Page) Explain(explanation report.Explanation) {
 	for _, partition := range explanation.Partitions {
 		p.partition(partition, explanation.At)
 	}
-	if slices.ContainsFunc(explanation.Partitions, report.PartitionExplanation.IsBounded) {
+	if slices.ContainsFunc(explanation.Partitions, func(partition report.PartitionExplanation) bool { return !partition.Exact }) {
 		p.heading(faint, "No segments can be seen from here, so times are the least that can be true. On a replica's broker this lists them.")
 	}
 	p.bullets(yellow, "Not seen", explanation.Unknown, everything)
 }
 
 func (p *Page) partition(partition report.PartitionExplanation, now time.Time) {
-	if partition.IsBounded() {
+	if !partition.Exact {
 		p.heading(bold, units.Text(partition.String())+", as its leader tells it")
 		p.detail("", partition.BoundedSummary())
 	} else {
@@ -47,7 +47,7 @@ func (p *Page) partition(partition report.PartitionExplanation, now time.Time) {
 	}
 	switch {
 	case partition.Preview == nil:
-	case partition.IsBounded():
+	case !partition.Exact:
 		p.boundedPreview(partition)
 	default:
 		p.preview(*partition.Preview)

@@ -143,7 +143,7 @@ func troubledReport(name string) report.Report {
 
 func longExplanation(name string) report.Explanation {
 	partition := report.PartitionExplanation{
-		TopicPartition: model.TopicPartition{Topic: "clicks"}, LogDir: "/data/" + name,
+		TopicPartition: model.TopicPartition{Topic: "clicks"}, LogDir: "/data/" + name, Exact: true,
 		Settings:      []string{"retention.ms=30h, from --set"},
 		HighWatermark: 40_000, EndOffset: 40_000, Bytes: 40 << 30, InflowBytesPerSecond: seconds(300_000),
 		Readers:  []report.Reader{reader(name, "clicks", 0, report.StateAtRisk, seconds(39600), seconds(39600))},

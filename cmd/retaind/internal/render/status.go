@@ -118,12 +118,7 @@ func (p *Page) advice(advice report.Advice) {
 func (p *Page) incidents(status report.Report) {
 	incidents := slices.SortedStableFunc(slices.Values(status.Incidents), report.CompareUrgency)
 	section(p, yellow, "Open incidents", incidents, mostListed, func(incident report.Incident) {
-		title := spaced(incident.Kind)
-		// A daemon of an earlier release gives no severity.
-		if incident.Severity != "" {
-			title += " (" + string(incident.Severity) + ")"
-		}
-		p.detail("", fmt.Sprintf("%s, opened %s: %s", title, ago(status.At, incident.Since), incident.Message))
+		p.detail("", fmt.Sprintf("%s (%s), opened %s: %s", spaced(incident.Kind), incident.Severity, ago(status.At, incident.Since), incident.Message))
 	})
 }
 
