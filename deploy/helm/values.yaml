@@ -20,6 +20,9 @@ config:
 loginSecret: ""
 # Further Secrets, each mounted at /etc/retaind-secrets/NAME.
 extraSecrets: []
+# Such as a Spark checkpoint, or a file of positions.
+extraVolumes: []
+extraVolumeMounts: []
 
 # The journal of losses and changes. Holds are in Kafka, and outlast it.
 persistence:

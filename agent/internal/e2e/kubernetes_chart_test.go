@@ -88,6 +88,8 @@ func checkConfig(s apiServer, config string) outcome {
 const everyValue = `
 loginSecret: login
 extraSecrets: [my-cluster.ca]
+extraVolumes: [{name: checkpoints, persistentVolumeClaim: {claimName: spark}}]
+extraVolumeMounts: [{name: checkpoints, mountPath: /mnt/checkpoints, readOnly: true}]
 imagePullSecrets: [{name: pull}]
 persistence: {storageClass: fast}
 serviceMonitor: {enabled: true, labels: {release: prometheus}}

@@ -60,6 +60,7 @@ spec:
             {{- range $index, $secret := .Values.extraSecrets }}
             - {name: secret-{{ $index }}, mountPath: {{ printf "/etc/retaind-secrets/%s" $secret | quote }}, readOnly: true}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
           secret: {secretName: {{ $name }}, defaultMode: 0440}
@@ -77,3 +78,4 @@ spec:
         - name: secret-{{ $index }}
           secret: {secretName: {{ quote $secret }}, defaultMode: 0440}
         {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
