@@ -219,3 +219,36 @@ func TestSourceThatWasNeverReadMayNeedAnyTopic(t *testing.T) {
 		}
 	})
 }
+
+// A mirror saves its last record, so it stands at the marker of the last transaction.
+func TestMirrorAtAMarkerIsQuietWithNoDisk(t *testing.T) {
+	w := newWorld(t).fromAfar(true)
+	w.rules.Interval = 10 * time.Minute
+	w.readBy(&mirror{trails: 65 * time.Second})
+	for range 3 {
+		w.produce(5, w.now)
+		w.commits[testGroup] = w.log.EndOffset - 1
+		w.tick()
+	}
+	for end := w.now.Add(5 * day); w.now.Before(end); w.tick() {
+		w.wantPages()
+	}
+	if len(w.report.Losses) > 0 {
+		t.Errorf("losses: %+v", w.report.Losses)
+	}
+}
+
+func TestWhatGoesWhileASourceFailsFromTheStartIsOnRecord(t *testing.T) {
+	withAndWithoutADisk(t, func(t *testing.T, w *world) {
+		m := &mirror{problem: "it is stale"}
+		w.readBy(m)
+		w.run(3 * time.Hour)
+		goneTo := w.log.StartOffset
+		m.problem, w.commits[testGroup] = "", w.log.EndOffset
+		w.catchUp()
+		w.run(10 * time.Minute)
+		if skips := w.report.Skips; len(skips) != 1 || skips[0].FromOffset != 0 || skips[0].ToOffset < goneTo {
+			t.Errorf("offsets 0 to %d went, and the skips are %+v", goneTo, skips)
+		}
+	})
+}

@@ -129,7 +129,6 @@ func (d Disk) Name() string {
 	return fmt.Sprintf("%s on broker %d", d.Path, d.BrokerID.Or(-1))
 }
 
-
 // DescribedDisk is a disk that any agent may report.
 type DescribedDisk struct {
 	BrokerID int32  `json:"broker_id"`

@@ -84,7 +84,6 @@ type Preview struct {
 	Losses []model.PreviewLoss `json:"losses"`
 }
 
-
 // BoundedSummary is what the admin API tells of the partition.
 func (p PartitionExplanation) BoundedSummary() string {
 	size := units.FormatBytes(p.Bytes)

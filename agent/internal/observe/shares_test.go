@@ -15,6 +15,7 @@ func TestSharePosition(t *testing.T) {
 		"one record holds it back":       {{20, 61, 0, 100, 20}},
 		"caught up, and then stopped":    {{100, 0, 0, 105, 105}, {100, 45, 0, 150, 105}, {100, 45, 120, 151, 105}},
 		"rewound to its start offset":    {{100, 0, 0, 105, 105}, {100, 5, 0, 105, 100}},
+		"no lag for one look":            {{100, 0, 105, 105, 105}, {100, -1, 105, 105, 105}, {100, 5, 105, 110, 105}},
 		"rewound further":                {{100, 0, 0, 105, 105}, {50, 55, 0, 106, 50}},
 		"what it had done is gone":       {{100, 5, 105, 110, 105}},
 		"what it had done is going":      {{100, 5, 102, 110, 102}},
@@ -26,9 +27,8 @@ func TestSharePosition(t *testing.T) {
 			if at.lag >= 0 {
 				share.Lag, share.LogStart, share.LogEnd = units.Known(at.lag), units.Known(at.logStart), units.Known(at.logEnd)
 			}
-			var got int64
-			if got, mark = mark.follow(share); got != at.want {
-				t.Errorf("%s: look %d gives %d, want %d", name, index, got, at.want)
+			if mark = mark.follow(share); mark.position != at.want {
+				t.Errorf("%s: look %d gives %d, want %d", name, index, mark.position, at.want)
 			}
 		}
 	}

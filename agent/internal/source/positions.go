@@ -43,7 +43,11 @@ func (p positions) judge(found document, err error) (Reading, error) {
 		return Reading{}, err
 	}
 	offsets, err := parsePositions(found.text)
-	if err == nil && p.StaleAfter > 0 && !found.modifiedAt.IsZero() && time.Since(found.modifiedAt) > p.StaleAfter {
+	switch {
+	case err != nil || p.StaleAfter == 0:
+	case found.modifiedAt.IsZero():
+		err = errors.New("the answer has no Last-Modified, which stale_after needs")
+	case time.Since(found.modifiedAt) > p.StaleAfter:
 		err = fmt.Errorf("it is stale: it was written at %s, and stale_after is %s", units.Moment(found.modifiedAt), units.ExactDuration(p.StaleAfter))
 	}
 	return Reading{Offsets: offsets}, err

@@ -127,6 +127,8 @@ func TestStalePositionsKeepTheirOffsets(t *testing.T) {
 		outcome{orders(7), phrase}.from(t, model.KindPositions, config.Reader{Path: path, StaleAfter: staleAfter})
 		outcome{orders(7), phrase}.from(t, model.KindPositions, config.Reader{URL: url, StaleAfter: staleAfter})
 	}
+	undated := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"orders": {"0": 7}}`) })
+	outcome{orders(7), "no Last-Modified"}.from(t, model.KindPositions, config.Reader{URL: undated, StaleAfter: time.Hour})
 	outcome{phrase: "not a regular file"}.from(t, model.KindPositions, config.Reader{Path: dir})
 	outcome{phrase: "p2: no such file"}.from(t, model.KindPositions, config.Reader{Path: path + "2"})
 }

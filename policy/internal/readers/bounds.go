@@ -44,10 +44,10 @@ func (t *Topic) hasOnlyFreshLag(r *Reader) bool {
 	return pace == report.PaceKeepingUp || (pace == report.PaceUnknown && t.Bounded[r.Partition.ID].IsFirstLook)
 }
 
-// mayBeAtMarker is true if all that the reader has left may be the end of a transaction, which no consumer
+// mayBeAtMarker is true if all that the reader has left may be the end of a transaction, which no reader
 // is given and many do not commit. One that had caught up and has no member there has more likely missed a record.
 func (r *Reader) mayBeAtMarker(p forecast.Progress) bool {
-	if !r.IsBounded() || !r.Group.IsConsumerGroup() || p.Commit == forecast.NoCommit || p.Commit != r.End-1 {
+	if !r.IsBounded() || r.Group.Pin != nil || p.Commit == forecast.NoCommit || p.Commit != r.End-1 {
 		return false
 	}
 	cameLater := p.KeptUp && p.WaitingSinceMs > p.MovedMs

@@ -73,7 +73,9 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 		r.Doubt = OffsetsUnknown
 	}
 	if r.Doubt != NoDoubt {
-		r.Progress.WasUnread = r.Progress.WasUnread || (r.Doubt == CommitsRefused && r.Group.Kind.IsSource())
+		if r.Doubt == CommitsRefused && r.Group.Kind.IsSource() {
+			t.noteUnread(r)
+		}
 		t.recall(r)
 		return true
 	}
@@ -85,6 +87,17 @@ func (t *Topic) place(r *Reader, book LossBook) (isReader bool) {
 		t.placeAt(r, commit, book)
 	}
 	return isReader
+}
+
+// noteUnread starts from a failed source's last position if need be, so that what goes from now on is not forgotten.
+func (t *Topic) noteUnread(r *Reader) {
+	last, isReader := r.Group.CommitIn(r.Partition.ID)
+	if r.Progress.IsNew() && isReader && r.Partition.Problem == "" && last != forecast.NoCommit && last <= r.LogEnd() {
+		start := r.Partition.StartOffset
+		look := forecast.Sighting{AtMs: t.Scene.NowMs, Commit: max(last, start), Position: max(last, start), Start: start, End: r.Partition.HighWatermark}
+		*r.Progress = r.Progress.Observe(look, t.Scene.Rules.Interval)
+	}
+	r.Progress.WasUnread = true
 }
 
 // lastCommit keeps a group where it was when Kafka has forgotten that: if it is protected, or did not mean to go.
