@@ -32,6 +32,9 @@ type kafkaTopic struct {
 		TopicName string                     `json:"topicName"`
 		Config    map[string]json.RawMessage `json:"config"`
 	} `json:"spec"`
+	Status struct {
+		TopicID string `json:"topicId,omitempty"`
+	} `json:"status"`
 }
 
 // apiServer has one KafkaTopic, for the topic orders, on the second page of a list, in the older version only.

@@ -29,7 +29,7 @@ func (e *Enforcer) noteEdit(view observe.View, resource strimzi.KafkaTopic, foun
 		return
 	}
 	found.Edited = append(found.Edited, resource.String())
-	if edit, ok := followEdit(view, resource); ok && !e.isFrozenByHand(resource.Topic) {
+	if edit, ok := followEdit(view, resource); ok {
 		found.Edits = append(found.Edits, edit)
 	}
 }
@@ -43,8 +43,14 @@ func (e *Enforcer) checkNoEdit(ctx context.Context, order Order) error {
 		return fmt.Errorf("%w: its paused KafkaTopic may have been edited, and cannot be read: %w", ErrOvertaken, err)
 	}
 	for _, resource := range resourcesOf(order.Intent, resources) {
+		if !e.isEdited(resource) {
+			continue
+		}
+		if resource.StopsDeletion() && !order.ByHand {
+			return fmt.Errorf("%w: the KafkaTopic %s no longer deletes, and is resumed first", ErrOvertaken, resource)
+		}
 		edit, ok := followEdit(order.View, resource)
-		if !ok || !e.isEdited(resource) {
+		if !ok {
 			continue
 		}
 		order.Action = edit
@@ -56,7 +62,7 @@ func (e *Enforcer) checkNoEdit(ctx context.Context, order Order) error {
 	return nil
 }
 
-// followEdit raises the baseline of a held limit, which the hold then follows, and any other limit itself.
+// followEdit raises the baseline of a held limit, and any limit that is below what the edit asks for.
 func followEdit(view observe.View, resource strimzi.KafkaTopic) (model.Action, bool) {
 	topic, intent := view.Topics[resource.Topic], view.Intents[resource.Topic]
 	if intent.Kind != model.ActionHold || intent.ConfirmedAt.IsZero() || topic.Problem != "" || !model.SameTopic(intent.TopicID, topic.ID) {
@@ -79,12 +85,17 @@ func followEdit(view observe.View, resource strimzi.KafkaTopic) (model.Action, b
 			continue
 		}
 		raises = append(raises, model.Change{Key: key, From: baseline, To: wanted}.String())
-		if held >= 0 {
-			intent.Settings[held].Baseline = wanted
+		if held < 0 {
+			changes = append(changes, model.Change{Key: key, From: baseline, To: wanted})
+			intent.Untouched = slices.DeleteFunc(intent.Untouched, func(untouched model.UntouchedSetting) bool { return untouched.Key == key })
 			continue
 		}
-		changes = append(changes, model.Change{Key: key, From: baseline, To: wanted})
-		intent.Untouched = slices.DeleteFunc(intent.Untouched, func(untouched model.UntouchedSetting) bool { return untouched.Key == key })
+		setting, inForce := &intent.Settings[held], *topic.Settings.Limit(key)
+		setting.Baseline = wanted
+		if retention.Compare(wanted.Value, inForce.Value) > 0 {
+			setting.Raised = append(slices.Clip(setting.Raised), wanted.Value)
+			changes = append(changes, model.Change{Key: key, From: inForce, To: setting.Limit()})
+		}
 	}
 	reason := fmt.Sprintf("the paused KafkaTopic %s was edited, so the baseline rises: %s", resource, strings.Join(raises, ", "))
 	return model.Action{Kind: model.ActionHold, Topic: resource.Topic, Reason: reason, Changes: changes, Intent: intent}, len(raises) > 0

@@ -92,7 +92,8 @@ func (e *Enforcer) isCurrent(ctx context.Context, intent model.Intent) bool {
 func (e *Enforcer) tendNamespace(ctx context.Context, view observe.View, namespace string, found *Pauses) error {
 	recorded := e.Ledger.Pauses()
 	resources, err := e.kube.list(ctx, namespace)
-	if err != nil {
+	isUninstalled := errors.Is(err, strimzi.ErrNotInstalled) && namespace != e.kube.settings.Namespace
+	if err != nil && !isUninstalled {
 		return err
 	}
 	// The ledger is read second. A hold that it does not show yet changes the resource, and the resume then fails.
@@ -104,6 +105,7 @@ func (e *Enforcer) tendNamespace(ctx context.Context, view observe.View, namespa
 	for _, resource := range resources {
 		var err error
 		intent, isHeld := held[resource.Topic]
+		isHeld = isHeld && !resource.StopsDeletion() // that keeps more than any hold
 		switch isOurs := resource.Mark.ClusterID == view.ClusterID; {
 		case isHeld && isOurs && resource.IsPaused:
 			err = e.recordPause(ctx, resource)
@@ -144,7 +146,7 @@ func (e *Enforcer) isFrozenByHand(topic string) bool {
 func resourcesOf(intent model.Intent, all []strimzi.KafkaTopic) []strimzi.KafkaTopic {
 	var byName, byID []strimzi.KafkaTopic
 	for _, resource := range all {
-		if resource.Topic == intent.Topic {
+		if resource.Topic == intent.Topic && (resource.TopicID == "" || intent.TopicID == "") {
 			byName = append(byName, resource)
 		}
 		if resource.Topic == intent.Topic && resource.TopicID == intent.TopicID && intent.TopicID != "" {
@@ -169,7 +171,7 @@ func (e *Enforcer) pauseBeforeRaise(ctx context.Context, order Order) {
 func (e *Enforcer) pause(ctx context.Context, clusterID string, intent model.Intent, resource strimzi.KafkaTopic) (err error) {
 	const tries = 3
 	for range tries {
-		if !resource.IsManaged || (resource.IsPaused && resource.Mark.ClusterID != clusterID) {
+		if !resource.IsManaged || resource.StopsDeletion() || (resource.IsPaused && resource.Mark.ClusterID != clusterID) {
 			return nil
 		}
 		if err := e.recordPause(ctx, resource); err != nil {

@@ -1,6 +1,10 @@
 package loop
 
-import "context"
+import (
+	"context"
+
+	"github.com/retaind/retaind/agent/internal/enforce"
+)
 
 // tendPauses keeps Strimzi's topic operator away from held topics, and from no others. The next report has the outcome.
 func (l *Loop) tendPauses(ctx context.Context, result Result) {
@@ -15,5 +19,6 @@ func (l *Loop) tendPauses(ctx context.Context, result Result) {
 		l.parts.Log.Error("KafkaTopics cannot be paused or resumed; trying again every cycle", "error", pauses.Problem)
 	}
 	l.health.Strimzi = pauses.StrimziHealth
-	l.carryOut(ctx, result.View, pauses.Edits)
+	// An edit is a person's wish, so no freeze stops it.
+	l.carryOutAs(ctx, enforce.Order{View: result.View, ByHand: true}, pauses.Edits)
 }

@@ -31,8 +31,13 @@ func ownActions(result Result, wanted func(model.Action) bool) (own []model.Acti
 
 // carryOut applies actions that were planned from view, and reports whether it tried any.
 func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.Action) (tried bool) {
-	who := view.Self().String()
-	landed := func(done model.Action) {
+	return l.carryOutAs(ctx, enforce.Order{View: view}, actions)
+}
+
+func (l *Loop) carryOutAs(ctx context.Context, order enforce.Order, actions []model.Action) (tried bool) {
+	view, who := order.View, order.View.Self().String()
+	order.Who = who
+	order.Landed = func(done model.Action) {
 		l.health.Writes++
 		if isCapped(done) {
 			l.wroteAt = append(l.wroteAt, l.parts.Clock.Elapsed())
@@ -50,7 +55,8 @@ func (l *Loop) carryOut(ctx context.Context, view observe.View, actions []model.
 		}
 		err := l.checkCap(action)
 		if err == nil {
-			err = l.enforcer.Apply(ctx, enforce.Order{Action: action, View: view, Who: who, Landed: landed})
+			order.Action = action
+			err = l.enforcer.Apply(ctx, order)
 		}
 		if errors.Is(err, enforce.ErrStale) {
 			// The rest of a long batch waits for the next look. Looks that are always too slow must page.

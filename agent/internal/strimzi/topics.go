@@ -1,6 +1,7 @@
 package strimzi
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -22,6 +23,9 @@ const (
 
 // Strimzi 1.0 serves only the first; earlier ones have the second.
 var versions = []string{"v1", "v1beta2"}
+
+// ErrNotInstalled means that the API server knows no such resource.
+var ErrNotInstalled = errors.New("the API server has no kafkatopics of kafka.strimzi.io/" + strings.Join(versions, " or "))
 
 // KafkaTopic is a resource as it was read.
 type KafkaTopic struct {
@@ -54,6 +58,12 @@ func (t KafkaTopic) Setting(key string) (value int64, isSet bool, err error) {
 		value, err = strconv.ParseInt(strings.Trim(string(text), `" `), 10, 64)
 	}
 	return value, isSet, err
+}
+
+// StopsDeletion is true if spec.config has a cleanup.policy without delete.
+func (t KafkaTopic) StopsDeletion() bool {
+	policy, isSet := t.config["cleanup.policy"]
+	return isSet && !bytes.Contains(policy, []byte("delete"))
 }
 
 type page struct {
@@ -103,7 +113,7 @@ func (a API) List(ctx context.Context, namespace string) ([]KafkaTopic, error) {
 			return topics, err
 		}
 	}
-	return nil, fmt.Errorf("the API server has no kafkatopics of kafka.strimzi.io/%s", strings.Join(versions, " or "))
+	return nil, ErrNotInstalled
 }
 
 func (a API) list(ctx context.Context, namespace, version string) (topics []KafkaTopic, err error) {
