@@ -9,6 +9,7 @@ import (
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
+	"github.com/retaind/retaind/policy/units"
 )
 
 const (
@@ -24,6 +25,8 @@ type deadlineWorld struct {
 	// clockError is how far the agent's clock is ahead, and steadyError how far it was at its start. lookUps counts the questions.
 	clockError, steadyError time.Duration
 	lookUps                 int
+	// localStartOffset, if set, is where remote storage ends.
+	localStartOffset int64
 	// hearsBroker is true if the ledger tells the true time.
 	hearsBroker bool
 	agents      []model.AgentReport
@@ -53,6 +56,7 @@ func newDeadlineWorld(t *testing.T, hasDisk bool) *deadlineWorld {
 			s.BrokerNow = w.now
 		}
 		for _, q := range w.memory.Inquiries(s, w.rules, w.now.Add(w.clockError)) {
+			q.LocalStartOffset = w.localStartOffset
 			for askedMs, isNeeded := q.Question(); isNeeded; askedMs, isNeeded = q.Question() {
 				q.Learn(w.lookUp(askedMs))
 			}
@@ -70,6 +74,11 @@ func (w *deadlineWorld) lookUp(askedMs int64) model.Stamp {
 			if w.timestampsMs[offset] >= askedMs {
 				return model.Stamp{Offset: offset, TimestampMs: w.timestampsMs[offset]}
 			}
+		}
+	}
+	for offset := w.localStartOffset; offset > 0 && offset < w.log.EndOffset; offset++ {
+		if w.timestampsMs[offset] >= askedMs {
+			return model.Stamp{Offset: offset, TimestampMs: w.timestampsMs[offset]}
 		}
 	}
 	return model.Stamp{Offset: -1}
@@ -454,4 +463,35 @@ func TestWarningComesBeforeTheDeadlineTakesAShield(t *testing.T) {
 			t.Errorf("the loss was forecast in %v s, and came after %s", forecast.Or(0), took)
 		}
 	})
+}
+
+func TestDiskForecastCountsOnADeadlineThatIsKept(t *testing.T) {
+	for name, isKept := range map[string]bool{"kept": true, "frozen": false} {
+		t.Run(name, func(t *testing.T) {
+			w := newDeadlineWorld(t, true)
+			w.set("retention.ms=7200000")
+			w.diskBytes, w.producesPerTick = 2000*recordBytes, 1
+			if !isKept {
+				w.freezes = []model.Freeze{{}}
+			}
+			w.produce(1, w.now.Add(1000*day))
+			w.steps(5 * time.Hour)
+			if seconds := w.report.Disks[0].FullInSeconds.Or(units.Forever); (seconds == units.Forever) != isKept {
+				t.Errorf("the disk is full in %v s", seconds)
+			}
+		})
+	}
+}
+
+// A deleted record's future timestamp sends a look-up from the first remote segment straight to the disk.
+func TestLookUpThatSkipsRemoteSegmentsCostsNoYoungRecord(t *testing.T) {
+	w := newDeadlineWorld(t, false)
+	w.set(tiered, "retention.ms=-1", "retention.bytes=1000000")
+	w.produce(1, w.now.Add(1000*day))
+	w.produce(9, w.now.Add(-day))
+	w.produce(25, w.now)
+	w.log.StartOffset, w.localStartOffset = 1, 30
+	if w.steps(30 * time.Minute); w.log.StartOffset != 10 {
+		t.Errorf("the log starts at %d, want 10", w.log.StartOffset)
+	}
 }

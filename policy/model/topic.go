@@ -107,7 +107,7 @@ func (t *Topic) BarToChange() Bar {
 	return NoBar
 }
 
-// BarToAllButHolds says why the topic is never trimmed, and gets no declared retention.
+// BarToAllButHolds says why the topic is never reclaimed from, and gets no declared retention.
 func (t *Topic) BarToAllButHolds() Bar {
 	bar := t.BarToChange()
 	if bar == NoBar && t.Settings.RemoteStorage {

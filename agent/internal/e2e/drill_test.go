@@ -43,6 +43,8 @@ func TestDrills(t *testing.T) {
 		"19 failover with a mix":         crew{1, noDisk}.drillFailover,
 		"20 small disk with a mix":       crew{1, noDisk}.drillSmallDisk,
 		"21 failover with no disk twice": crew{noDisk, otherNoDisk}.drillFailover,
+
+		"22 tiered deadline": drillTieredDeadline,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

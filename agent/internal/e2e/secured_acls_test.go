@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func (s secured) testACLs(t *testing.T) {
 	_, read := newTopic(t, s.Broker, nil)
 	g.admin.Commit("hidden", read, 0, g.admin.Produce(read, 0, aged(laggardEnd, 0)...))
 	g.hiddenReaderKeepsItsData(d, l, read)
-	g.reclaim(read)
+	g.deadlineAwaitsItsACL(d, func() { g.reclaim(read) })
 	d.wantNoSecret()
 }
 
@@ -274,4 +275,28 @@ func (g *grantee) reclaim(topic string) {
 	g.grant("reclaim", 1)
 	g.undenied(func() { g.change(reclaim...) })
 	awaitStartOffset(g.t, g.admin, topic, segmentBytes/recordBytes)
+}
+
+// deadlineAwaitsItsACL has a record that is not due yet, so no deletion has been refused.
+// This broker checks so seldom that records go at half their deadline.
+func (g *grantee) deadlineAwaitsItsACL(d *daemon, grant func()) {
+	_, topic := newTopic(g.t, g.Broker, nil)
+	g.admin.Produce(topic, 0, aged(1, 11*time.Hour)...)
+	text, err := os.ReadFile(d.configPath)
+	if err != nil {
+		g.t.Fatal(err)
+	}
+	setDeadline := func(limit string) {
+		saveText(g.t, d.configPath, fmt.Sprintf("%s- {topics: [%q], delete_by: %s}\n", text, topic, limit))
+	}
+	setDeadline("1d")
+	wantPhrases(g.t, d.awaitIncident(report.IncidentDeadline, topic).Message, "passes it in", lacks(`Delete on Topic "`+topic+`"`))
+	if failed := d.history("write_failed", topic); len(failed) > 0 {
+		g.t.Errorf("the record was due already: %s", asJSON(failed))
+	}
+	grant()
+	d.awaitHistory("incident_closed", topic, 1)
+	wantStartOffset(g.t, g.admin, topic, 0)
+	setDeadline("11h")
+	awaitStartOffset(g.t, g.admin, topic, 1)
 }

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,11 +41,50 @@ func (o *Observer) watchStamps() {
 	}
 }
 
-// dateForDeadlines makes the look-ups by time that delete_by needs. A request can name each partition only once.
+// dateForDeadlines makes the look-ups by time that delete_by needs.
 func (o *Observer) dateForDeadlines(ctx context.Context, view *View, past policy.Memory) {
 	o.readClocks(view)
 	defer o.readClocks(view)
 	open := past.Inquiries(&view.Snapshot, o.Config.Rules, o.Clock.Now())
+	var tiered []*policy.Inquiry
+	for _, q := range open {
+		if q.IsTiered {
+			tiered = append(tiered, q)
+		}
+	}
+	before := o.localStarts(ctx, tiered)
+	for _, q := range tiered {
+		q.LocalStartOffset = before[q.TopicPartition].Offset
+	}
+	o.lookUp(ctx, open)
+	after := o.localStarts(ctx, tiered)
+	for _, q := range tiered {
+		start := after[q.TopicPartition]
+		if err := cmp.Or(before[q.TopicPartition].Err, start.Err); err != nil {
+			failToDate(q, err)
+		} else if start.Offset != q.LocalStartOffset {
+			q.Discard()
+		}
+	}
+}
+
+func (o *Observer) localStarts(ctx context.Context, tiered []*policy.Inquiry) map[model.TopicPartition]kafka.OffsetResult {
+	if len(tiered) == 0 {
+		return nil
+	}
+	partitions := make([]model.TopicPartition, len(tiered))
+	for index, q := range tiered {
+		partitions[index] = q.TopicPartition
+	}
+	return o.Kafka.LocalStartOffsets(ctx, partitions)
+}
+
+func failToDate(q *policy.Inquiry, err error) {
+	q.Fail(q.String() + " cannot be dated: " + err.Error())
+}
+
+// lookUp asks in rounds, as a request can name each partition only once.
+func (o *Observer) lookUp(ctx context.Context, open []*policy.Inquiry) {
 	for len(open) > 0 {
 		questions := make(map[model.TopicPartition]int64, len(open))
 		for _, q := range open {
@@ -53,7 +93,7 @@ func (o *Observer) dateForDeadlines(ctx context.Context, view *View, past policy
 		answers := o.Kafka.OffsetsAt(ctx, questions)
 		open = slices.DeleteFunc(open, func(q *policy.Inquiry) bool {
 			if answer := answers[q.TopicPartition]; answer.Err != nil {
-				q.Fail(q.String() + " cannot be dated: " + answer.Err.Error())
+				failToDate(q, answer.Err)
 			} else {
 				q.Learn(model.Stamp{Offset: answer.Offset, TimestampMs: answer.TimestampMs})
 			}
@@ -76,7 +116,7 @@ func (o *Observer) tryTrims(ctx context.Context, view *View) {
 		}
 		rule, _ := o.Config.Rules.RuleFor(name)
 		isFrozen := slices.ContainsFunc(view.Freezes, func(freeze model.Freeze) bool { return freeze.Covers(name) })
-		if rule.DeleteBy > 0 && !isFrozen && len(topic.Partitions) > 0 && topic.HasSettings() && topic.BarToAllButHolds() == model.NoBar {
+		if rule.DeleteBy > 0 && !isFrozen && len(topic.Partitions) > 0 && topic.HasSettings() && topic.BarToChange() == model.NoBar {
 			trials[model.TopicPartition{Topic: name, Partition: topic.Partitions[0].ID}] = 0
 		}
 	}
@@ -88,7 +128,7 @@ func (o *Observer) tryTrims(ctx context.Context, view *View) {
 		if topic := view.Topics[key.Topic]; errors.Is(err, kafka.ErrDenied) {
 			topic.TrimRefusal = err.Error()
 			view.Topics[key.Topic] = topic
-		} else {
+		} else if err == nil {
 			provedAt[key.Topic] = now
 		}
 	}

@@ -104,7 +104,7 @@ func (a *agent) run(ctx context.Context, p *process) {
 	}
 	log := slog.New(slog.DiscardHandler)
 	daemon := loop.New(loop.Parts{
-		Config: a.config(), Kafka: cluster, Scanner: scanner, Clock: p, Store: stateDir{p}, Recalled: recalled,
+		Config: a.config(), Kafka: cluster, Scanner: scanner, Clock: leadingClock{p}, Store: stateDir{p}, Recalled: recalled,
 		Log: log, Notifier: notify.New(notify.Options{Clock: p, Log: log}), Publish: func(status report.Report) { a.published(p, status) },
 	})
 	oldRules := a.oldRules

@@ -159,3 +159,8 @@ func (w *world) checkOldest(a *agent, part *partition, watchedSince time.Duratio
 		w.count(excuseOverdue)
 	}
 }
+
+// leadingClock is a process's, with the lead that is planted.
+type leadingClock struct{ *process }
+
+func (c leadingClock) Now() time.Time { return c.process.Now().Add(c.world.sabotage.ClockLead) }

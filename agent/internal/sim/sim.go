@@ -60,6 +60,8 @@ type Sabotage struct {
 	Rule    func(*model.TopicRule)
 	// Report returns what people get to see of one.
 	Report func(report.Report) report.Report
+	// ClockLead sets the agents' clocks ahead, and not their brokers'.
+	ClockLead time.Duration
 	// Only, if set, is the one invariant that is checked, so that no other catches the bug first.
 	Only Invariant
 }

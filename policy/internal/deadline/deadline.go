@@ -76,11 +76,11 @@ func barOf(status *hold.Status) model.Bar {
 	case !status.HasSettings():
 		return model.NoBar
 	case status.Deadline.IsNamed && !status.IsKafkas():
-		return status.BarToAllButHolds()
+		return status.BarToChange()
 	case status.Settings.Compact:
-		return cmp.Or(status.BarToAllButHolds(), status.BarToCutting(model.BarCompacted))
+		return cmp.Or(status.BarToChange(), status.BarToCutting(model.BarCompacted))
 	}
-	return cmp.Or(status.BarToAllButHolds(), status.BarToShortening())
+	return cmp.Or(status.BarToChange(), status.BarToShortening())
 }
 
 func (t *Topic) observeAll(past Memory) {
@@ -230,6 +230,9 @@ func (t *Topic) Next() Memory {
 
 // Deletes is true if readers must reckon with the deadline. The topic may be nil.
 func (t *Topic) Deletes() bool { return t != nil && t.Bar == model.NoBar }
+
+// IsKept is true if nothing hinders the deadline, so that a disk can count on it. The topic may be nil.
+func (t *Topic) IsKept() bool { return t != nil && t.Obstacle == NoObstacle }
 
 // HasTaken is true if the deadline is what last moved the partition's log start.
 func (t *Topic) HasTaken(partition int32) bool {

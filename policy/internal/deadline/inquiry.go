@@ -10,6 +10,7 @@ import (
 // A look-up by time searches only the first segment whose greatest timestamp is late enough, and only from the log
 // start on. If that timestamp belongs to a deleted record it can answer "none" although younger records follow.
 // So an offset is proof, and "none" only where no deleted record can be that late.
+// In remote storage such a miss goes on to the disk instead, past all later remote segments. That offset is as good as "none".
 
 type stage uint8
 
@@ -26,6 +27,10 @@ const (
 // Inquiry is the series of look-ups by time that one partition needs at one look.
 type Inquiry struct {
 	model.TopicPartition
+	// IsTiered asks for LocalStartOffset, the first on the leader's disk, to be set before the first answer.
+	IsTiered         bool
+	LocalStartOffset int64
+
 	partition *model.Partition
 	past      *history
 	dates     model.Dates
@@ -60,6 +65,7 @@ func Inquiries(s *model.Snapshot, name string, deadline model.Deadline, interval
 			all = append(all, &Inquiry{
 				TopicPartition: model.TopicPartition{Topic: name, Partition: partition.ID}, partition: partition, past: h,
 				cutMs: schedule.CutMs, recentMs: schedule.NowMs - schedule.StepMs - interval.Milliseconds(), isWhole: isWhole, isCompacted: topic.Settings.Compact,
+				IsTiered: topic.Settings.RemoteStorage,
 			})
 		}
 	}
@@ -76,6 +82,9 @@ func (q *Inquiry) Fail(problem string) {
 
 // Learn takes the first record that is stamped at the question's time or later. Its offset is negative for none.
 func (q *Inquiry) Learn(found model.Stamp) {
+	if q.mayHaveSkippedRemote(found) {
+		found = model.Stamp{Offset: -1}
+	}
 	switch q.stage {
 	case askFirst:
 		q.learnFirst(found)
@@ -96,6 +105,25 @@ func (q *Inquiry) Learn(found model.Stamp) {
 	case done:
 	}
 }
+
+func (q *Inquiry) mayHaveSkippedRemote(found model.Stamp) bool {
+	startOffset := q.partition.StartOffset
+	if found.Offset < q.LocalStartOffset || startOffset >= q.LocalStartOffset {
+		return false
+	}
+	if q.stage == askLandmark {
+		return q.past.Landmark.Offset < q.LocalStartOffset
+	}
+	return (q.stage == askCut && !q.provesStamps()) || q.stage == askLatest
+}
+
+func (q *Inquiry) provesStamps() bool {
+	startOffset := q.partition.StartOffset
+	return startOffset == 0 || (!q.dates.IsReplaced && q.past.provesStamps(startOffset, q.cutMs))
+}
+
+// Discard forgets the answers, which the next look then asks for again.
+func (q *Inquiry) Discard() { q.partition.Dates = nil }
 
 func (q *Inquiry) ask(next stage, timestampMs int64) { q.stage, q.askedMs = next, timestampMs }
 
@@ -144,11 +172,10 @@ func (q *Inquiry) endCut(dueOffset int64) {
 }
 
 func (q *Inquiry) learnCut(found model.Stamp) {
-	startOffset := q.partition.StartOffset
 	switch {
 	case found.Offset >= 0:
 		q.endCut(found.Offset)
-	case startOffset == 0 || (!q.dates.IsReplaced && q.past.provesStamps(startOffset, q.cutMs)):
+	case q.provesStamps():
 		q.endCut(q.partition.HighWatermark)
 	default:
 		q.latestMs, q.noneMs = q.dates.FirstMs.Or(0), q.cutMs

@@ -80,7 +80,7 @@ func Bar(t *scene.Topic, bar model.Bar) string {
 	case model.BarLocalAboveTotal:
 		return "Kafka would refuse to put its settings back, as " + localAboveTotal(t.Settings)
 	case model.BarTiered:
-		return "tiered topics are changed only by holds"
+		return "tiered topics are changed only by holds and delete_by"
 	case model.BarCompacted:
 		return "it is compacted, so an old segment may hold a key's only value" + howToAllow
 	case model.BarUnlimited:

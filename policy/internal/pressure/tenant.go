@@ -25,6 +25,8 @@ type tenant struct {
 	reachSeconds float64
 	// meanBytesPerSecond is the size over the span of the log, which one look shows.
 	meanBytesPerSecond float64
+	// isUnattended assumes that every agent has died, so that delete_by takes nothing.
+	isUnattended bool
 }
 
 // noHold as a hold's limits leaves the baseline.
@@ -145,7 +147,9 @@ func (t tenant) addSegments(growth *forecast.Growth, limits retention.DiskLimits
 	}
 	future := replica.Forecast(limits.OverFiles(), inflow, replica.Flow.Continuous)
 	lastSeconds := 0.0
+	deleteBySeconds := t.deleteBySeconds()
 	for index, fate := range future.Fates {
+		fate.Seconds = min(fate.Seconds, max(0, t.filledSeconds(index, future.RollSeconds)+deleteBySeconds))
 		lastSeconds = fate.Seconds
 		if fate.Seconds >= growth.HorizonSeconds {
 			break
@@ -166,7 +170,7 @@ func (t tenant) addSegments(growth *forecast.Growth, limits retention.DiskLimits
 		growth.Grow(netBytesPerSecond, units.Forever)
 	default:
 		// New data piles up to the peak of its sawtooth: the limit, a segment and the delay.
-		growth.Grow(inflow.Bytes, max(future.Keeps().Seconds+future.PeriodSeconds, lastSeconds)+t.unlinkSeconds)
+		growth.Grow(inflow.Bytes, max(min(future.Keeps().Seconds, deleteBySeconds)+future.PeriodSeconds, lastSeconds)+t.unlinkSeconds)
 	}
 }
 
@@ -176,10 +180,12 @@ func (t tenant) estimateGrowthBytes(limits retention.DiskLimits, sizeBytes int64
 	if limits.Bytes >= 0 {
 		bytes = float64(limits.Bytes - sizeBytes)
 	}
+	keptSeconds := t.deleteBySeconds()
 	if limits.Ms >= 0 {
-		replacedBytes := min(float64(sizeBytes), bytesPerSecond*t.reachSeconds)
-		bytes = min(bytes, bytesPerSecond*float64(limits.Ms)/1000-replacedBytes)
+		keptSeconds = min(keptSeconds, secondsOf(limits.Ms))
 	}
+	replacedBytes := min(float64(sizeBytes), bytesPerSecond*t.reachSeconds)
+	bytes = min(bytes, bytesPerSecond*keptSeconds-replacedBytes)
 	return max(0, bytes+t.sawtoothBytes(bytesPerSecond))
 }
 
@@ -199,6 +205,7 @@ func (d *Disk) peakGrowthBytes(tenants []tenant, held retention.Limits, inflow r
 
 func (d *Disk) peakUnder(t tenant, limits retention.DiskLimits, inflow rateOf) float64 {
 	d.growth.Reset()
+	t.isUnattended = true
 	t.addTo(&d.growth, limits, freed{}, inflow(t.flow))
 	_, peakBytes := d.growth.Reaches(units.Forever)
 	return peakBytes
