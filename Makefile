@@ -134,7 +134,7 @@ fuzz:
 
 # Benchmarks, of a static binary as "build" makes it. docs/performance.md explains them.
 
-BENCHMARKS := bench-scan bench-peers bench-no-disk bench-requests bench-size bench-groups bench-holds bench-sources bench-savings bench-delete-by bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
+BENCHMARKS := bench-scan bench-peers bench-no-disk bench-requests bench-size bench-groups bench-holds bench-sources bench-features bench-broker bench-forecast bench-traffic bench-dump bench-verify bench-standalone
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
 $(BENCHMARKS): export CGO_ENABLED = 0
@@ -164,14 +164,12 @@ bench-groups:
 bench-holds:
 	go test -count 1 -timeout 10m -run '^$$' -bench 'Holds$$' -benchtime 15x ./agent/internal/loop
 
-bench-savings:
-	go test -count 1 -timeout 10m -run '^$$' -bench 'Savings$$' -benchtime 10x ./policy
+FEATURE_ROUNDS ?= 36
+bench-features:
+	$(E2E) -timeout 20m -cost-rounds $(FEATURE_ROUNDS) -cost-interval 1500ms -run CostOfFeatures
 
 bench-sources:
 	$(COST) CostOfSources
-
-bench-delete-by:
-	go test -count 1 -timeout 10m -run '^$$' -bench 'DeleteBy$$' -benchtime 40x ./policy
 
 bench-broker: kafka
 	$(COST) CostToTheBroker

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -39,14 +40,16 @@ type bigBroker struct {
 
 	mutex sync.Mutex
 	ends  map[string]int64
+	// writtenMs dates each batch after the first of the active segments, if all topics are written to together.
+	writtenMs []int64
 }
 
-func newFakeBroker(t *testing.T, topics int, partitions int32) (b *bigBroker, names []string) {
+func newFakeBroker(t *testing.T, topics int, partitions int32, options ...kfake.Opt) (b *bigBroker, names []string) {
 	names = make([]string, topics)
 	for index := range names {
 		names[index] = costTopic(index)
 	}
-	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, names...))
+	fake, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(partitions, names...))...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,31 +63,41 @@ func newFakeBroker(t *testing.T, topics int, partitions int32) (b *bigBroker, na
 func newDisklessBroker(t *testing.T, topics int) *bigBroker {
 	b, names := newFakeBroker(t, topics, costPartitionsPerTopic)
 	b.fake.ControlKey(kmsg.DescribeLogDirs.Int16(), b.describeLogDirs)
+	b.pretendFiles(names)
+	return b
+}
+
+func (b *bigBroker) pretendFiles(names []string) {
 	for _, topic := range names {
 		b.mutex.Lock()
 		b.ends[topic] = closedRecords
 		b.mutex.Unlock()
-		b.write(topic)
+		b.writeAt(topic, b.began)
 	}
-	return b
 }
 
 func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
 	b, names := newFakeBroker(t, topics, partitions)
-	b.logDir = t.TempDir()
+	b.fillLogDir(names, true)
+	return b
+}
+
+func (b *bigBroker) fillLogDir(names []string, withTopicIDs bool) {
+	b.logDir = b.t.TempDir()
 	closed := b.closedSegments()
 	for _, topic := range names {
-		id := b.fake.TopicInfo(topic).TopicID
 		for partition := range int(b.partitions) {
 			dir := filepath.Join(b.logDir, topic+"-"+strconv.Itoa(partition))
 			b.check(os.Mkdir(dir, 0o755))
-			b.check(os.WriteFile(filepath.Join(dir, segment.PartitionMetadataFile), segment.FormatPartitionMetadata(base64.RawURLEncoding.EncodeToString(id[:])), 0o644))
+			if withTopicIDs {
+				b.check(os.WriteFile(filepath.Join(dir, segment.PartitionMetadataFile), segment.FormatPartitionMetadata(b.topicID(topic)), 0o644))
+			}
 			for _, path := range closed {
 				b.check(os.Link(path, filepath.Join(dir, filepath.Base(path))))
 			}
 		}
 		b.ends[topic] = closedRecords
-		b.write(topic)
+		b.writeAt(topic, b.began)
 	}
 	// A directory that changed a moment ago is listed again at every scan.
 	dirs, err := os.ReadDir(b.logDir)
@@ -92,7 +105,11 @@ func newBigBroker(t *testing.T, topics int, partitions int32) *bigBroker {
 	for _, dir := range dirs {
 		b.check(os.Chtimes(filepath.Join(b.logDir, dir.Name()), time.Time{}, time.Now().Add(-time.Hour)))
 	}
-	return b
+}
+
+func (b *bigBroker) topicID(topic string) string {
+	id := b.fake.TopicInfo(topic).TopicID
+	return base64.RawURLEncoding.EncodeToString(id[:])
 }
 
 func (b *bigBroker) check(err error) {
@@ -117,7 +134,7 @@ func (b *bigBroker) batch(baseOffset int64, at time.Time) []byte {
 func (b *bigBroker) closedSegments() (paths []string) {
 	dir := b.t.TempDir()
 	for index := range int64(segmentsPerPartition) {
-		base, at := index*recordsPerSegment, time.Now().Add(time.Duration(index-segmentsPerPartition)*time.Hour)
+		base, at := index*recordsPerSegment, b.began.Add(time.Duration(index-segmentsPerPartition)*time.Hour)
 		files := map[string][]byte{segment.OffsetIndexExt: nil, segment.TimeIndexExt: nil}
 		if index < segmentsPerPartition-1 {
 			files[segment.LogExt] = b.batch(base, at)
@@ -134,14 +151,20 @@ func (b *bigBroker) closedSegments() (paths []string) {
 }
 
 // write appends a batch to each partition of a topic, and moves both its groups.
-func (b *bigBroker) write(topic string) {
+func (b *bigBroker) write(topic string) { b.writeAt(topic, time.Now()) }
+
+// writeAt appends a batch for each time.
+func (b *bigBroker) writeAt(topic string, times ...time.Time) {
 	b.mutex.Lock()
 	end := b.ends[topic]
 	b.mutex.Unlock()
-	if b.logDir != "" {
-		b.appendToFiles(topic, b.batch(end, time.Now()))
+	var batches []byte
+	for _, at := range times {
+		batches, end = append(batches, b.batch(end, at)...), end+recordsPerSegment
 	}
-	end += recordsPerSegment
+	if b.logDir != "" {
+		b.appendToFiles(topic, batches)
+	}
 	b.mutex.Lock()
 	b.ends[topic] = end
 	b.mutex.Unlock()
@@ -197,12 +220,15 @@ func (b *bigBroker) describeLogDirs(asked kmsg.Request) (kmsg.Response, error, b
 	return response, nil, true
 }
 
-// lookUp has the closed segments an hour apart, and all later records at the broker's start.
+// lookUp has the closed segments an hour apart, and later records at the broker's start unless writtenMs has them.
 func (b *bigBroker) lookUp(askedMs int64) (offset, timestampMs int64) {
 	for index := range int64(segmentsPerPartition) {
 		if at := b.began.Add(time.Duration(index+1-segmentsPerPartition) * time.Hour).UnixMilli(); at >= askedMs {
 			return index * recordsPerSegment, at
 		}
+	}
+	if index, _ := slices.BinarySearch(b.writtenMs, askedMs); index < len(b.writtenMs) {
+		return int64(segmentsPerPartition+index) * recordsPerSegment, b.writtenMs[index]
 	}
 	return -1, -1
 }

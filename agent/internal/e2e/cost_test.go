@@ -122,10 +122,14 @@ type meter struct {
 // measureRounds calls change and scrapes each process once an interval, at
 // even distances so that no scrape disturbs another.
 func measureRounds(t *testing.T, meters []*meter, change func(round int)) {
-	ticks := time.NewTicker(*costInterval / time.Duration(len(meters)+1))
-	defer ticks.Stop()
+	// A ticker would drop ticks after a slow step, and the window would hold more cycles than scrapes.
+	due := time.Now()
+	tick := func() {
+		due = due.Add(*costInterval / time.Duration(len(meters)+1))
+		time.Sleep(time.Until(due))
+	}
 	// The first tick falls between two cycles, so the window holds exactly one a round.
-	<-ticks.C
+	tick()
 	for _, m := range meters {
 		m.cpuAtStart = processCPU(t, m.daemon)
 	}
@@ -136,10 +140,10 @@ func measureRounds(t *testing.T, meters []*meter, change func(round int)) {
 				t.Fatal(m.name, err)
 			}
 			m.scrapeSeconds = append(m.scrapeSeconds, took.Seconds())
-			<-ticks.C
+			tick()
 		}
 		change(round)
-		<-ticks.C
+		tick()
 	}
 }
 
