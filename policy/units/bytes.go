@@ -83,7 +83,8 @@ func FormatBytes(bytes int64) string {
 	if math.Abs(value) >= 100 {
 		decimals = 0
 	}
-	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', decimals, 64), ".0") + binaryUnits[unit]
+	text := strconv.AppendFloat(make([]byte, 0, 32), value, 'f', decimals, 64)
+	return strings.TrimSuffix(string(text), ".0") + binaryUnits[unit]
 }
 
 // ExactBytes writes a size that [ParseBytes] reads back unchanged, unless it

@@ -132,15 +132,15 @@ func ExactDuration(duration time.Duration) string {
 	if duration == 0 {
 		return "0s"
 	}
-	var text strings.Builder
+	text := make([]byte, 0, 32)
 	if duration < 0 {
-		text.WriteByte('-')
+		text = append(text, '-')
 	}
 	for _, unit := range timeUnits[1:] {
 		if count := int64(duration / unit.length); count != 0 {
-			text.WriteString(strings.TrimPrefix(strconv.FormatInt(count, 10), "-") + unit.names[0])
+			text = append(strconv.AppendUint(text, uint64(max(count, -count)), 10), unit.names[0]...)
 			duration %= unit.length
 		}
 	}
-	return text.String()
+	return string(text)
 }

@@ -40,7 +40,11 @@ func (c *Client) LogDirs(ctx context.Context, brokerID int32, partitions []model
 }
 
 func newRemoteDir(described sarama.DescribeLogDirsResponseDirMetadata) model.RemoteDir {
-	dir := model.RemoteDir{Path: described.Path, SizeBytes: map[model.TopicPartition]int64{}}
+	count := 0
+	for _, topic := range described.Topics {
+		count += len(topic.Partitions)
+	}
+	dir := model.RemoteDir{Path: described.Path, SizeBytes: make(map[model.TopicPartition]int64, count)}
 	// Brokers before 3.3 give no capacity.
 	if described.TotalBytes > 0 && described.UsableBytes >= 0 {
 		dir.TotalBytes, dir.FreeBytes = units.Known(described.TotalBytes), units.Known(described.UsableBytes)

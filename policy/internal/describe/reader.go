@@ -18,18 +18,35 @@ const inflowUnmeasured = "the size limit depends on the inflow, which takes a se
 type reasons struct {
 	known map[string]string
 	text  []byte
+	// last is the limit that was named last, as a topic's readers mostly share one.
+	last struct {
+		rule  retention.DeletionRule
+		limit retention.Limit
+		words string
+	}
 }
 
-func (r *reasons) join(parts ...string) string {
-	r.text = r.text[:0]
+func (r *reasons) by(rule retention.DeletionRule, limit retention.Limit) string {
+	if last := &r.last; last.words == "" || last.rule != rule || last.limit != limit {
+		last.rule, last.limit, last.words = rule, limit, by(rule, limit)
+	}
+	return r.last.words
+}
+
+func (r *reasons) add(parts ...string) {
 	for _, part := range parts {
 		r.text = append(r.text, part...)
 	}
+}
+
+// take returns all that was added.
+func (r *reasons) take() string {
 	reason, isKnown := r.known[string(r.text)]
 	if !isKnown {
 		reason = string(r.text)
 		r.known[reason] = reason
 	}
+	r.text = r.text[:0]
 	return reason
 }
 
@@ -43,10 +60,16 @@ func (r *reasons) of(t *demand.Topic, o *readers.Outlook) string {
 		return inflowUnmeasured
 	case o.MayBeAtMarker && o.Row.State == report.StateUnknown:
 		return "its one unread offset can go " + when(o, o.Loss.Seconds) + ", and may be a record or only the end of a transaction"
-	case o.IsSizeUnmeasured:
-		return r.join(standing(o, t.Scene.NowMs), "; ", sizeUnmeasured(t, o), remarks(t, o))
 	}
-	return r.join(standing(o, t.Scene.NowMs), "; ", future(t, o), remarks(t, o))
+	r.addStanding(o, t.Scene.NowMs)
+	r.add("; ")
+	if o.IsSizeUnmeasured {
+		r.add(sizeUnmeasured(t, o))
+	} else {
+		r.addFuture(t, o)
+	}
+	r.add(remarks(t, o))
+	return r.take()
 }
 
 func doubt(t *scene.Topic, r *readers.Reader) string {
@@ -76,12 +99,13 @@ func doubt(t *scene.Topic, r *readers.Reader) string {
 	return ""
 }
 
-// standing reads like "keeping up, with 12MiB unread".
-func standing(o *readers.Outlook, nowMs int64) string {
+// addStanding reads like "keeping up, with 12MiB unread".
+func (r *reasons) addStanding(o *readers.Outlook, nowMs int64) {
 	pace := "its pace is not known yet"
 	switch waitedSeconds := o.Progress.WaitedSeconds(nowMs); {
 	case o.Row.Pace == report.PaceCaughtUp:
-		return "caught up"
+		r.add("caught up")
+		return
 	case o.Row.Pace == report.PaceKeepingUp:
 		pace = "keeping up"
 	case o.Row.Pace == report.PaceBehind:
@@ -96,11 +120,12 @@ func standing(o *readers.Outlook, nowMs int64) string {
 	}
 	switch {
 	case o.Row.UnreadBytes.IsUnknown():
-		return pace + ", with " + units.Plural(o.Row.UnreadOffsets.Or(0), "offset") + " unread"
+		r.add(pace, ", with ", units.Plural(o.Row.UnreadOffsets.Or(0), "offset"), " unread")
 	case !o.Row.Exact:
-		return pace + ", with at most " + units.FormatBytes(o.Place.UnreadBytes) + " unread"
+		r.add(pace, ", with at most ", units.FormatBytes(o.Place.UnreadBytes), " unread")
+	default:
+		r.add(pace, ", with ", units.FormatBytes(o.Place.UnreadBytes), " unread")
 	}
-	return pace + ", with " + units.FormatBytes(o.Place.UnreadBytes) + " unread"
 }
 
 func sizeUnmeasured(t *demand.Topic, o *readers.Outlook) string {
@@ -122,34 +147,40 @@ func when(o *readers.Outlook, seconds float64) string {
 	return "in as little as " + units.FormatSeconds(seconds)
 }
 
-func future(t *demand.Topic, o *readers.Outlook) string {
+func (r *reasons) addFuture(t *demand.Topic, o *readers.Outlook) {
 	seconds, isComing := o.Row.LossInSeconds.Get()
 	switch {
 	case !isComing && o.InForce.Rule == retention.RuleNone:
-		return "nothing is due to go: " + whyNothingGoes(t.Settings, t.Settings.Limits())
+		r.add("nothing is due to go: ", whyNothingGoes(t.Settings, t.Settings.Limits()))
 	case !isComing && o.InForce.Rule == retention.RuleCompaction:
-		return "if it stops, a tombstone that it has not read can go " + when(o, o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Settings)
+		r.add("if it stops, a tombstone that it has not read can go ", when(o, o.InForce.Seconds), " by ", byRule(o.InForce.Rule, t.Settings))
 	case o.Loss.Rule == retention.RuleCompaction && isComing:
-		return "can miss a key's deletion " + when(o, seconds) + ", as the cleaner removes tombstones by " + by(o.Loss.Rule, o.Loss.Limit)
+		r.add("can miss a key's deletion ", when(o, seconds), ", as the cleaner removes tombstones by ", by(o.Loss.Rule, o.Loss.Limit))
 	case !isComing && o.InForce.Rule == retention.RuleDeadline:
-		return "if it stops, its next record can go " + when(o, o.InForce.Seconds) + " by " + deleteBy(t.Deadline.DeleteBy)
+		r.add("if it stops, its next record can go ", when(o, o.InForce.Seconds), " by ", deleteBy(t.Deadline.DeleteBy))
 	case !isComing:
-		return "if it stops, its next record can go " + when(o, o.InForce.Seconds) + " by " + byRule(o.InForce.Rule, t.Labelled(t.Settings))
+		settings := t.Labelled(t.Settings)
+		r.add("if it stops, its next record can go ", when(o, o.InForce.Seconds), " by ", r.by(o.InForce.Rule, *settings.Limit(o.InForce.Rule.Key())))
+	default:
+		r.addLoss(o, seconds)
 	}
-	words := "loses data " + when(o, seconds) + " by " + by(o.Loss.Rule, o.Loss.Limit)
-	if !o.Row.Exact {
-		words = "can lose data " + when(o, seconds) + " by " + by(o.Loss.Rule, o.Loss.Limit)
-	}
-	if o.Loss.Rule == retention.RuleLogStart {
-		words = "this replica no longer has its next record, which a change of leader would lose"
+}
+
+func (r *reasons) addLoss(o *readers.Outlook, seconds float64) {
+	switch {
+	case o.Loss.Rule == retention.RuleLogStart:
+		r.add("this replica no longer has its next record, which a change of leader would lose")
+	case o.Row.Exact:
+		r.add("loses data ", when(o, seconds), " by ", r.by(o.Loss.Rule, o.Loss.Limit))
+	default:
+		r.add("can lose data ", when(o, seconds), " by ", r.by(o.Loss.Rule, o.Loss.Limit))
 	}
 	if o.Loss.IsGivenUp {
-		words += ", once the hold gives up on it"
+		r.add(", once the hold gives up on it")
 	}
 	if o.Loss.ShedFor != "" {
-		words += ", once the hold is shed to save " + o.Loss.ShedFor
+		r.add(", once the hold is shed to save ", o.Loss.ShedFor)
 	}
-	return words
 }
 
 func limitedBy(loss readers.Ending) string {

@@ -92,10 +92,25 @@ func (f *Forecast) ByTime(timestampMs int64) Fate {
 
 // Fates yields each segment's index and fate. An empty active segment has the
 // fate of a record written now.
-func (f *Forecast) Fates(yield func(int, Fate) bool) {
-	followingBytes := f.Log.SizeBytes()
+func (f *Forecast) Fates(yield func(int, Fate) bool) { f.fatesFrom(0, yield) }
+
+// lastUnblocked is the last closed segment, up to that of a position, that none before it can outlast:
+// each has more bytes after it, and no newer record.
+func (f *Forecast) lastUnblocked(position int64) (last int) {
+	segments := f.Log.Segments
+	for index := 1; index < len(segments)-1 && segments[index].BaseOffset <= position; index++ {
+		if segments[index].LargestTimestampMs >= segments[last].LargestTimestampMs {
+			last = index
+		}
+	}
+	return last
+}
+
+// fatesFrom starts at a segment that is not blocked.
+func (f *Forecast) fatesFrom(first int, yield func(int, Fate) bool) {
+	followingBytes := retention.SumBytes(f.Log.Segments[first:])
 	var previous Fate
-	for index := range f.Log.Segments {
+	for index := first; index < len(f.Log.Segments); index++ {
 		followingBytes -= f.Log.Segments[index].SizeBytes
 		previous = f.ownFate(index, followingBytes).after(previous)
 		if !yield(index, previous) {
@@ -138,11 +153,7 @@ func (f *Forecast) spans(from int64, yield func(end int64, goes Fate) bool) {
 		f.boundedSpans(from, yield)
 		return
 	}
-	for index, fate := range f.Fates {
-		if !yield(f.Log.EndOf(index), fate) {
-			return
-		}
-	}
+	f.fatesFrom(f.lastUnblocked(from), func(index int, goes Fate) bool { return yield(f.Log.EndOf(index), goes) })
 }
 
 // isGone is true if this replica has deleted the record already, and only the leader's copy is left.
@@ -157,11 +168,12 @@ func (f Forecast) Margin(position int64) Fate {
 	case f.isGone(position):
 		return Fate{Rule: retention.RuleLogStart}
 	case f.Bounds == nil:
-		for index, goes := range f.Fates {
-			if position < f.Log.EndOf(index) {
-				return goes
-			}
+		f.spans(position, func(end int64, goes Fate) bool {
 			last = goes
+			return end <= position
+		})
+		if position < f.Log.EndOffset {
+			return last
 		}
 	case position < f.Log.EndOffset:
 		return f.boundedFate(position)

@@ -32,16 +32,13 @@ type Progress struct {
 	MovedMs     int64 `json:"moved_ms,omitempty"`
 	// WaitingStart is a later log start, which has passed a source's position and waits for a newer one.
 	WaitingStart *SeenStart `json:"waiting_start,omitempty"`
-	// WasUnread is true once its source has failed, until the next sighting.
-	WasUnread bool `json:"was_unread,omitempty"`
 	// WaitingSinceMs is when the reader last moved or first had something to
 	// read, and 0 while it is caught up. EndThen is the log end at that time.
 	WaitingSinceMs int64 `json:"waiting_since_ms,omitempty"`
 	EndThen        int64 `json:"end_then"`
 	// OwedFrom is where the records of a reader with no commit begin.
 	OwedFrom units.Quantity[int64] `json:"owed_from,omitzero"`
-	// IsExpiring is true once Kafka is about to forget the commit. VanishedMs is when it had.
-	IsExpiring bool  `json:"is_expiring,omitempty"`
+	// VanishedMs is when Kafka had forgotten the commit.
 	VanishedMs int64 `json:"vanished_ms,omitempty"`
 	// TombstonesSafeMs is the last time at which the cleaner could not yet be timing a tombstone that the reader needs.
 	TombstonesSafeMs int64 `json:"tombstones_safe_ms,omitempty"`
@@ -49,6 +46,10 @@ type Progress struct {
 	Skip *Skip `json:"skip,omitempty"`
 	// Suspected are lost, unless its next commit shows that it had sped up just in time.
 	Suspected *Skip `json:"suspected,omitempty"`
+	// WasUnread is true once its source has failed, until the next sighting.
+	WasUnread bool `json:"was_unread,omitempty"`
+	// IsExpiring is true once Kafka is about to forget the commit.
+	IsExpiring bool `json:"is_expiring,omitempty"`
 	// KeptUp is true when its last commit covered all that had been waiting.
 	KeptUp bool   `json:"kept_up,omitempty"`
 	Steps  []step `json:"steps,omitempty"`

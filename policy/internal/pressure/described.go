@@ -24,6 +24,7 @@ func (st *site) describedDisks() (disks []*Disk) {
 		} else {
 			d.Blind = NoCapacity
 		}
+		d.tenants = make([]tenant, 0, len(remote.Replicas))
 		for _, replica := range remote.Replicas {
 			d.addDescribed(st.remoteTenant(replica), replica)
 		}

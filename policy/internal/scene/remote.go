@@ -42,7 +42,10 @@ func (s *Scene) addRemoteDisks() {
 				at, disks = len(disks), append(disks, &RemoteDisk{RemoteDir: dir, Broker: broker})
 			}
 			disks[at].Paths = append(disks[at].Paths, dir.Path)
-			for _, key := range slices.SortedFunc(maps.Keys(dir.SizeBytes), comparePartitions) {
+			disks[at].Replicas = slices.Grow(disks[at].Replicas, len(dir.SizeBytes))
+			keys := slices.AppendSeq(make([]model.TopicPartition, 0, len(dir.SizeBytes)), maps.Keys(dir.SizeBytes))
+			slices.SortFunc(keys, comparePartitions)
+			for _, key := range keys {
 				disks[at].KafkaBytes += dir.SizeBytes[key]
 				// The bytes of an unknown topic are missing from the free space all the same.
 				if topic := s.topics[key.Topic]; topic != nil && topic.HasSettings() {
@@ -83,5 +86,8 @@ func (d *RemoteDisk) add(topic *Topic, partition int32, sizeBytes int64) {
 		replica.Flow = replica.Bounded.Flow
 	}
 	d.Replicas = append(d.Replicas, replica)
+	if topic.Remote == nil {
+		topic.Remote = make([]RemoteReplica, 0, len(topic.Partitions))
+	}
 	topic.Remote = append(topic.Remote, replica)
 }
