@@ -99,7 +99,11 @@ func (t *tail) walk(headers *segment.HeaderReader) error {
 	t.damage = nil
 	for {
 		header, err := headers.At(t.sizeBytes)
-		if errors.Is(err, io.EOF) || errors.As(err, &t.damage) {
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if damage, isDamage := errors.AsType[*segment.CorruptError](err); isDamage {
+			t.damage = damage
 			return nil
 		}
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // maxCheckpointEntries is far more than the 100 batches that Spark keeps by default, each with a checksum file.
@@ -70,6 +71,9 @@ func (c sparkCheckpoint) committedSources() (sources []sparkSource, file string,
 	}
 	last := int64(-1)
 	for _, name := range commits {
+		if strings.HasPrefix(name, ".") {
+			continue // a checksum, for which parsing would allocate an error
+		}
 		if batch, err := strconv.ParseUint(name, 10, 63); err == nil {
 			last = max(last, int64(batch))
 		}

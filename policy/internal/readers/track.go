@@ -33,7 +33,11 @@ func (d Directory) Track(status *hold.Status, expiry *deadline.Topic, past Memor
 			if t.byPartition == nil {
 				t.byPartition = make(map[int32][]*Reader, len(group.Readers))
 			}
-			t.byPartition[reader.Partition.ID] = append(t.byPartition[reader.Partition.ID], reader)
+			others := t.byPartition[reader.Partition.ID]
+			if others == nil {
+				others = make([]*Reader, 0, len(t.Groups))
+			}
+			t.byPartition[reader.Partition.ID] = append(others, reader)
 			if t.MayChange() && reader.IsPlaced() {
 				reader.Exposure = t.expose(reader, record.Incidents)
 			}
