@@ -62,7 +62,7 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 	}
 
 	if view, err = o.look(ctx, true, pin.Topic); err == nil {
-		err = o.ledger.SetPin(ctx, pin)
+		err = o.setPin(ctx, &pin)
 	}
 	if err != nil {
 		return o.outcome, err
@@ -85,6 +85,21 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 		o.warn("the agents are frozen for this topic, so nothing will end this pin before `retaind thaw`")
 	}
 	return o.outcome, nil
+}
+
+// setPin dates the pin again if writing it shows this host's clock to be behind, or the agents would end it early.
+func (o *Operator) setPin(ctx context.Context, pin *model.Pin) error {
+	if err := o.ledger.SetPin(ctx, *pin); err != nil {
+		return err
+	}
+	brokerNow, _ := o.ledger.BrokerNow()
+	lag := brokerNow.Sub(o.clock.Now())
+	if lag <= model.ClockTolerance {
+		return nil
+	}
+	o.warn("this host's clock is " + units.FormatSeconds(lag.Seconds()) + " behind that of the ledger's broker, so the pin counts from the broker's time")
+	pin.At, pin.Until = pin.At.Add(lag), pin.Until.Add(lag)
+	return o.ledger.SetPin(ctx, *pin)
 }
 
 func (o *Operator) newPin(request PinRequest) (model.Pin, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/control"
 	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/journal"
 	"github.com/retaind/retaind/agent/internal/kafka"
@@ -60,7 +61,7 @@ func loopOnClock(t *testing.T, configPath string, hostClock clock.Clock) *loop.L
 	return daemon
 }
 
-func TestClockAheadOfTheBrokersDeletesNothingEarly(t *testing.T) {
+func TestWrongClockDeletesNothingEarly(t *testing.T) {
 	t.Parallel()
 	broker := startLazyBroker(t, nil)
 	// The ledger is as the first release made it. Kafka 4 refuses a record there that is an hour ahead.
@@ -110,4 +111,24 @@ func TestClockAheadOfTheBrokersDeletesNothingEarly(t *testing.T) {
 			}
 		})
 	}
+	t.Run("a pin from a host that is behind", func(t *testing.T) { pinWithSlowClock(t, broker) })
+}
+
+func pinWithSlowClock(t *testing.T, broker *kafkatest.Broker) {
+	_, topic := newTopic(t, broker, nil)
+	cfg, err := agent.LoadConfig(agent.Source{File: noDiskConfig(t, broker, guardRule)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := kafka.New(observe.ClientOptions(cfg))
+	defer client.Close()
+	operator := control.New(cfg, client, observe.NewScanner(cfg), &wrongClock{clock.System(), -day}, "ops")
+	outcome, err := operator.Pin(t.Context(), control.PinRequest{Topic: topic, For: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if left := time.Until(outcome.Pin.Until); left < 55*time.Minute || left > time.Hour {
+		t.Errorf("the pin has %s left", left)
+	}
+	wantPhrases(t, asJSON(outcome.Warnings), "behind that of the ledger's broker")
 }
