@@ -110,6 +110,32 @@ func TestBurstOnAnotherTopicShedsNothing(t *testing.T) {
 	}
 }
 
+func TestHoldOutlastsABurstThatEndedInTheReserve(t *testing.T) {
+	w := smallDisk(t, "retention.ms=1h").transcribed()
+	w.diskBytes, w.neighbour = 100_000*recordBytes, newWorld(t, "retention.ms=-1")
+	w.neighbour.settings.SegmentBytes = 1000 * recordBytes
+	w.run(2 * time.Hour)
+	w.neighbour.producesPerTick = 85_000
+	w.tick()
+	w.neighbour.producesPerTick = 0
+	w.run(3 * time.Hour)
+	if w.wantNoLoss(); w.did(model.ActionShed) || !w.report.Disks[0].InReserve {
+		t.Errorf("want the hold kept on a disk in its reserve: %+v", w.applied)
+	}
+}
+
+func TestBurstsThatKeepComingShedAHold(t *testing.T) {
+	w := smallDisk(t, "retention.ms=1h")
+	w.neighbour = newWorld(t, "retention.ms=-1")
+	w.run(8 * time.Hour)
+	for !w.did(model.ActionShed) {
+		w.neighbour.produce(400, w.now)
+		if least := w.leastFree(5 * time.Minute); least <= 0 {
+			t.Fatal("the disk is full, and the hold is still on it")
+		}
+	}
+}
+
 func TestBystanderHearsOfTheReleaseAndDelaysIt(t *testing.T) {
 	for name, catchesUp := range map[string]bool{"it catches up": true, "it stays behind": false} {
 		t.Run(name, func(t *testing.T) {

@@ -14,6 +14,8 @@ const (
 	sustainedIntervals = 20
 	// HistoryMinSeconds is how far back a log must reach for its own size to say something about its inflow.
 	HistoryMinSeconds = 3600
+	// loadPeriodSeconds is how often a load is taken to come that has come only once.
+	loadPeriodSeconds = 24 * 3600
 	// IdleBytesPerSecond is where a decaying average counts as nothing.
 	IdleBytesPerSecond = 0.001
 )
@@ -154,6 +156,8 @@ type Flow struct {
 	Steady, Peak Rate
 	// Ongoing leaves out a burst that only one look saw, or that is over. Usual is the average of the whole log, or else ongoing.
 	Ongoing, Usual Rate
+	// Current is what the last looks saw, with no average in it.
+	Current Rate
 	// Continuous is true while writes keep the active segment young.
 	Continuous bool
 }
@@ -171,6 +175,7 @@ func (in Inflow) Flow(history Rate) Flow {
 		usual = cmp.Or(history, in.Recent[0]) // the median of one interval and two blanks is nothing
 	}
 	return Flow{
+		Current:    medianOf(seen),
 		Ongoing:    ongoing,
 		Usual:      usual,
 		Measured:   in.WatchedSeconds > 0 || history.Bytes > 0,
@@ -198,5 +203,17 @@ func HistoryRate(log retention.Log, closedMs, nowMs int64) Rate {
 	if len(log.Segments) < 2 || span < HistoryMinSeconds {
 		return Rate{}
 	}
+	if span < loadPeriodSeconds && units.SecondsBetween(bulkWrittenMs(log), nowMs) > span/2 {
+		span = loadPeriodSeconds
+	}
 	return Rate{Bytes: float64(retention.SumBytes(log.Segments[1:])) / span, Offsets: float64(log.EndOffset-log.EndOf(0)) / span}
+}
+
+// bulkWrittenMs is a time by which all but the last tenth of the log was written.
+func bulkWrittenMs(log retention.Log) int64 {
+	index, leftBytes := len(log.Segments)-1, log.SizeBytes()/10
+	for ; index > 0 && log.Segments[index].SizeBytes <= leftBytes; index-- {
+		leftBytes -= log.Segments[index].SizeBytes
+	}
+	return log.Segments[index].ModifiedMs
 }

@@ -11,7 +11,7 @@ import (
 const foresightSeconds = 30 * 24 * 3600
 
 // foreseeSheds tells the holds that a filling disk is going to end, so that their readers do not count on them.
-// It takes no step.
+// It takes no step, and goes by the current inflow alone, as a load that is over ends none.
 func (r *relief) foreseeSheds() {
 	if r.disk.FullSeconds > foresightSeconds || r.disk.Blind != NotBlind {
 		return
@@ -25,12 +25,12 @@ func (r *relief) foreseeSheds() {
 	r.reclaim(r.disk.reclaimable, false)
 	r.assumeTightened(holds)
 
-	ahead := r.projectOngoing()
+	ahead := r.projectAt(currentRate, false)
 	fullSeconds := ahead.secondsToFull()
 	reserveSeconds, _ := ahead.growth.Reaches(ahead.spareBytes())
 	shedSeconds := max(0, min(fullSeconds-r.reactionSeconds(), max(reserveSeconds, fullSeconds-nearSeconds)))
 
-	fills := func() bool { return r.projectOngoing().secondsToFull() < units.Forever }
+	fills := func() bool { return r.projectAt(currentRate, false).secondsToFull() < units.Forever }
 	count := r.takeSteps(len(holds), func(step int) { r.shed[holds[step]] = true }, fills)
 	for _, t := range holds[:count] {
 		if t.ComingShed == nil || shedSeconds < t.ComingShed.Seconds {

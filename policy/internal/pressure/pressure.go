@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/policy/internal/demand"
-	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/internal/scene"
 )
@@ -22,8 +21,8 @@ type Result struct {
 	Timers Timers
 }
 
-// Timers say, by disk, since when it has been about to fill.
-type Timers map[string]forecast.Since
+// Timers are by disk.
+type Timers map[string]Watch
 
 // topic is a copy, so that its pressure can be filled in.
 type topic struct {

@@ -8,7 +8,6 @@ import (
 	"sort"
 
 	"github.com/retaind/retaind/policy/internal/demand"
-	"github.com/retaind/retaind/policy/internal/forecast"
 	"github.com/retaind/retaind/policy/internal/scene"
 	"github.com/retaind/retaind/policy/retention"
 )
@@ -54,7 +53,7 @@ func newRelief(s *scene.Scene, disk *Disk) *relief {
 }
 
 // relieve goes down the four steps only as far as needed: reclaim what is read, tighten, shed, delete what is unread.
-func (r *relief) relieve(filling forecast.Since, result *Result) {
+func (r *relief) relieve(watch Watch, result *Result) {
 	isCrowded := r.isCrowded()
 	if !isCrowded && !r.isPressed() {
 		return
@@ -82,11 +81,14 @@ func (r *relief) relieve(filling forecast.Since, result *Result) {
 	result.Fillings = append(result.Fillings, alarm)
 
 	isAboutToFill := r.isAboutToFill()
-	filling = filling.While(isAboutToFill || minor != nil, r.scene.NowMs)
-	result.Timers[r.disk.Place] = filling
+	watch.filling = watch.filling.While(isAboutToFill || minor != nil, r.scene.NowMs)
+	watch, hasFallen := r.watchFreeSpace(watch)
+	result.Timers[r.disk.Place] = watch
 	// Growth has lasted at the second look at the earliest, so a page comes before anything that costs a reader data.
 	switch {
-	case !r.hasGrowthLasted(filling.Seconds(r.scene.NowMs)):
+	case !r.hasGrowthLasted(watch.filling.Seconds(r.scene.NowMs)):
+	case isAboutToFill && !hasFallen && !r.fillsAtCurrentRate():
+		// Only an average still remembers the growth.
 	case isAboutToFill:
 		r.shedHolds(raised)
 		result.Reclaims = append(result.Reclaims, r.reclaim(r.unreadCandidates(), true)...)
@@ -126,15 +128,6 @@ func (r *relief) isCrowded() bool {
 	return slices.ContainsFunc(r.disk.tenants, func(t tenant) bool {
 		return t.topic != nil && t.topic.TopicRule.Priority > lowest && r.outgrowsDisk(t.topic)
 	})
-}
-
-// hasGrowthLasted tells a burst from a disk that is filling. It waits half of the time that is left,
-// no longer than space takes to return, and never past the last look at which that is still in time.
-func (r *relief) hasGrowthLasted(seconds float64) bool {
-	fullSeconds := r.projectOngoing().secondsToFull()
-	spareSeconds := fullSeconds - (r.returnSeconds - r.scene.FreshSeconds())
-	isLastChance := spareSeconds > 0 && spareSeconds <= r.scene.CycleSeconds(1)
-	return seconds > 0 && (isLastChance || seconds >= min(fullSeconds/2, r.returnSeconds))
 }
 
 // takeSteps takes as few of the steps, in order, as end the trouble, or all, and returns how many.
@@ -240,10 +233,10 @@ func (r *relief) bytesFreedByShed(held *topic) (bytes int64) {
 	return bytes
 }
 
-// wouldSheddingMatter spares readers a loss that saves nothing. Inside the reserve every byte matters.
+// wouldSheddingMatter spares readers a loss that saves nothing. Inside the reserve every byte matters, while the growth goes on.
 func (r *relief) wouldSheddingMatter(holds []*topic) bool {
 	before := r.projectOngoing()
-	if before.isInReserve() {
+	if before.isInReserve() && r.fillsAtCurrentRate() {
 		return true
 	}
 	without := *r

@@ -38,6 +38,7 @@ type rateOf func(forecast.Flow) forecast.Rate
 func steadyRate(f forecast.Flow) forecast.Rate  { return f.Steady }
 func usualRate(f forecast.Flow) forecast.Rate   { return f.Usual }
 func ongoingRate(f forecast.Flow) forecast.Rate { return f.Ongoing }
+func currentRate(f forecast.Flow) forecast.Rate { return f.Current }
 
 func (st *site) localTenant(replica *scene.Replica) tenant {
 	t := tenant{replica: replica, sizeBytes: replica.Log.SizeBytes(), flow: replica.Flow}

@@ -81,7 +81,7 @@ func (d *RemoteDisk) add(topic *Topic, partition int32, sizeBytes int64) {
 	case !topic.Settings.Delete && !topic.Internal:
 		// Compaction takes most of what comes in.
 		net := forecast.Rate{Bytes: max(0, replica.Bounded.GrowthBytesPerSecond.Or(0))}
-		replica.Flow = forecast.Flow{Measured: replica.Bounded.Flow.Measured, Steady: net, Usual: net, Ongoing: net}
+		replica.Flow = forecast.Flow{Measured: replica.Bounded.Flow.Measured, Steady: net, Usual: net, Ongoing: net, Current: net}
 	default:
 		replica.Flow = replica.Bounded.Flow
 	}
