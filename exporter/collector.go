@@ -47,6 +47,7 @@ func healthSamples(report report.Report, ruleLabels topicLabels) samples {
 	var s samples
 	s.addTime(reportTimestamp, report.At)
 	s.addFlag(reportComplete, report.Complete)
+	s.addFlag(reportLacksOnlySources, report.LacksOnlySources)
 	agent := report.Agent
 	if agent == nil {
 		return s

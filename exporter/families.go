@@ -15,10 +15,11 @@ type family struct {
 }
 
 var (
-	reportAvailable = family{"report_available", "1 once the first cycle has finished."}
-	reportTimestamp = family{"report_timestamp_seconds", "When the last report was made."}
-	reportComplete  = family{"report_complete", "1 if the last cycle saw everything it should."}
-	seriesDropped   = family{"series_dropped", "Series left out of this scrape because of metrics.max_series."}
+	reportAvailable        = family{"report_available", "1 once the first cycle has finished."}
+	reportTimestamp        = family{"report_timestamp_seconds", "When the last report was made."}
+	reportComplete         = family{"report_complete", "1 if the last cycle saw everything it should."}
+	reportLacksOnlySources = family{"report_lacks_only_sources", "1 if all that it missed were positions of the config's readers."}
+	seriesDropped          = family{"series_dropped", "Series left out of this scrape because of metrics.max_series."}
 
 	agentInfo             = family{"agent_info", "Always 1; the labels say who this agent is."}
 	agentStale            = family{"agent_stale", "1 while the loop is overdue. Every reader is then unknown."}

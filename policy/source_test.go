@@ -243,6 +243,9 @@ func TestWhatGoesWhileASourceFailsFromTheStartIsOnRecord(t *testing.T) {
 		m := &mirror{problem: "it is stale"}
 		w.readBy(m)
 		w.run(3 * time.Hour)
+		if w.report.Complete || !w.report.LacksOnlySources {
+			t.Errorf("want only the source missing: %q", w.report.Unknown)
+		}
 		goneTo := w.log.StartOffset
 		m.problem, w.commits[testGroup] = "", w.log.EndOffset
 		w.catchUp()

@@ -39,6 +39,14 @@ groups:
       - record: cluster:retaind_agents_watching:sum
         expr: sum by (cluster_id) (instance:retaind_agent:watching{cluster_id!=""})
 
+      # A cluster is watched by an agent that sees all of it, even if a reader's source is down.
+      - record: cluster:retaind_watched:info
+        expr: |
+          group by (cluster_id) (
+            cluster:retaind_agents_watching:sum > 0
+            or instance:retaind_agent:info and on (job, instance) retaind_report_lacks_only_sources == 1
+          )
+
       # The labels of a cluster's targets, for the alerts about all of it. They stay when the last target has gone.
       - record: cluster:retaind_targets:info
         expr: |
@@ -384,7 +392,7 @@ groups:
       # The range catches a cluster whose targets have all left service discovery.
       - alert: RetaindClusterUnwatched
         expr: |
-          cluster:retaind_targets:info{cluster_id!=""} unless on (cluster_id) cluster:retaind_agents_watching:sum > 0
+          cluster:retaind_targets:info{cluster_id!=""} unless on (cluster_id) cluster:retaind_watched:info
           or absent_over_time(cluster:retaind_agents_watching:sum[1d])
         for: 10m
         labels: {severity: critical}
@@ -411,7 +419,7 @@ groups:
       - alert: RetaindBlind
         expr: |
           count without (job, instance, pod, broker_id) (instance:retaind_agent:watching == 0 and on (job, instance) last_over_time(retaind_report_available[5m]))
-          unless on (cluster_id) cluster:retaind_agents_watching:sum == 0
+          unless on (cluster_id) (cluster:retaind_agents_watching:sum unless on (cluster_id) cluster:retaind_watched:info)
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -21,6 +21,8 @@ type Report struct {
 	WholeCluster bool `json:"whole_cluster"`
 	// Complete is false when evidence that should be there is missing; Unknown says which.
 	Complete bool `json:"complete"`
+	// LacksOnlySources is true if all that is missing are positions of the config's readers.
+	LacksOnlySources bool `json:"-"`
 
 	Readers   []Reader       `json:"readers"`
 	Losses    []model.Loss   `json:"losses"`
@@ -149,7 +151,7 @@ type DiskBytes struct {
 // Outdated returns the report as it must be shown once its evidence has gone
 // stale: every reader unknown, for the given reason.
 func (r Report) Outdated(reason string) Report {
-	r.Complete = false
+	r.Complete, r.LacksOnlySources = false, false
 	r.Unknown = append([]string{reason}, r.Unknown...)
 	r.Plan, r.Advice = Plan{Actions: []model.Action{}, Topics: []PlannedTopic{}}, []Advice{}
 	r.Readers = slices.Clone(r.Readers)

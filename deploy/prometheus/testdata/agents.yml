@@ -155,3 +155,22 @@ tests:
               summary: retaind cannot change retention in cluster A.
               description: Holds are not being taken. `retaind status` has the broker's reason.
               runbook: docs/alerts.md#retaindcannotact
+
+  - name: a reader's source that is down is a warning, though no agent sees everything
+    interval: 1m
+    input_series:
+      - {series: 'up{job="j", instance="a1"}', values: 1x30}
+      - {series: 'retaind_agent_info{job="j", instance="a1", cluster_id="A", broker_id="1"}', values: 1x30}
+      - {series: 'retaind_report_available{job="j", instance="a1"}', values: 1x30}
+      - {series: 'retaind_report_complete{job="j", instance="a1"}', values: 0x30}
+      - {series: 'retaind_report_lacks_only_sources{job="j", instance="a1"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: RetaindClusterUnwatched}
+      - eval_time: 20m
+        alertname: RetaindBlind
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_id: A}
+            exp_annotations:
+              summary: 'Agents that cannot see everything in cluster A: 1.'
+              description: '`retaind status` says what is missing, on a1.'
+              runbook: docs/alerts.md#retaindblind

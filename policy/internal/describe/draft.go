@@ -153,7 +153,7 @@ func (d *Draft) plan(action model.Action) {
 
 // missing records evidence that should be there and is not.
 func (d *Draft) missing(problem string) {
-	d.report.Complete = false
+	d.report.Complete, d.report.LacksOnlySources = false, false
 	if !d.missed[problem] {
 		d.missed[problem] = true
 		d.report.Unknown = append(d.report.Unknown, problem)
@@ -179,7 +179,9 @@ func (d *Draft) addUnseen() {
 		switch {
 		case group.Problem == "":
 		case group.Kind.IsSource():
+			seesCluster := d.report.Complete || d.report.LacksOnlySources
 			d.missing("position of " + units.Text(group.Name) + ": " + group.Problem)
+			d.report.LacksOnlySources = seesCluster
 		default:
 			d.missing("commits of group " + units.Text(group.Name) + ": " + group.Problem)
 		}
