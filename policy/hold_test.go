@@ -314,6 +314,31 @@ func TestSomebodyElsesValueWins(t *testing.T) {
 	w.wantPages()
 }
 
+func TestLossByARevertNamesIt(t *testing.T) {
+	w := newWorld(t, "retention.ms=2h").transcribed()
+	w.protect(model.HoldRule{MaxTime: 14 * day})
+	w.produce(1, w.now)
+	w.commits[testGroup] = 0
+	w.until("the hold", w.isHeld)
+	w.run(2 * time.Hour)
+	w.happens("a tool reverts the hold, and the broker deletes before the next look")
+	w.set("retention.ms=2h")
+	w.retain()
+	w.tick()
+	wantText(t, w.incident(report.IncidentLoss).Message, "as somebody reverted the hold")
+	w.incident(report.IncidentReverted)
+	if w.run(10 * time.Minute); w.report.Advice[0].RuleYAML != "" {
+		t.Errorf("it advises %+v", w.report.Advice)
+	}
+}
+
+func TestPlanNamesALimitWithNoCeiling(t *testing.T) {
+	w := newWorld(t, "retention.bytes=500000")
+	w.protect(model.HoldRule{MaxTime: 14 * day})
+	w.tick()
+	wantText(t, w.report.Plan.Topics[0].Note, "no max_partition_bytes", "retention.bytes=500000B")
+}
+
 func TestRevertedHoldIsRetakenThreeTimes(t *testing.T) {
 	w := stalledWorld(t).transcribed()
 	w.rules.Interval = time.Minute

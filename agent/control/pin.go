@@ -76,8 +76,8 @@ func (o *Operator) Pin(ctx context.Context, request PinRequest) (Outcome, error)
 
 	o.tendPauses(ctx, view)
 	if topic := view.Topics[pin.Topic]; topic.LeastInherited(topic.Settings).RetentionBytes.Value < 0 && (pin.MaxTimeMs < 0 || request.MaxPartitionBytes > 0) {
-		o.warn(pin.Topic + " has no size limit, and a pin never lowers one, so --max-partition-bytes does not bound it: " +
-			"only --max-time does, or an enforcing agent that sheds the pin before a disk fills")
+		o.warn(pin.Topic + " has no size limit, and a pin never sets one: " +
+			"check that the data fits, and keep an enforcing agent running, which gives the pin up before a disk fills")
 	}
 	if !o.hasAgent(view) {
 		o.warn(fmt.Sprintf("no enforcing agent reports, so nothing will end this pin or watch the disks: start one, or run `retaind release %s` when done", pin.Topic))

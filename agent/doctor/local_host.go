@@ -20,7 +20,7 @@ const (
 var hostChecks = []Check{{
 	ID: "host.filesystem", Severities: warningOrInfo, Needs: []Need{needHost, needMounts}, Run: filesystem,
 	Summary: "A log dir is not on XFS or ext4. A warning for memory, a container's own layer, a network share or FUSE.",
-	Why:     "Kafka is mostly run and tested on those two. It counts on renaming and deleting files that are open and mapped.",
+	Why:     "Kafka is mostly run and tested on ext4 and XFS. It counts on renaming and deleting files that are open and mapped.",
 }, {
 	ID: "host.atime", Severities: onlyInfo, Needs: []Need{needHost, needMounts}, Run: accessTimes,
 	Summary: "A log dir's filesystem is mounted without `noatime`.",

@@ -31,7 +31,7 @@ func configText(cfg *config.Config, request Request, clusterID string) string {
 	}
 	add("", "# observe changes nothing. Add a rule and read `retaind plan` before you switch to enforce.", "mode: observe", "",
 		"# Keep orders for up to 14 days while the group billing is behind.",
-		"# rules:", "#   - topics: [orders]", "#     hold: {groups: [billing], max_time: 14d}")
+		"# rules:", "#   - topics: [orders]", "#     hold: {groups: [billing], max_time: 14d, max_partition_bytes: 200GiB}")
 	return text.String()
 }
 

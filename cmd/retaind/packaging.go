@@ -62,7 +62,7 @@ func removalWarning(report report.Report, config *agent.Config) (string, error) 
 		release += " --cluster-id " + report.ClusterID
 	}
 	lines = append(lines,
-		"They stay raised until every broker with a replica has an agent again, and can fill the disks.",
+		"They stay raised until an enforcing agent ends the holds, and can fill the disks.",
 		"To end the holds, install retaind again, or use it on another broker. This checks for unread data first:",
 		release,
 		"Or, once no agent runs, use Kafka's own tool. This lets unread data go without asking:")

@@ -44,7 +44,7 @@ Exit status: 0 once the topic is protected; 2 if it is not.`,
 	flags.StringVar(&options.request.From, "from", "earliest", "keep from `OFFSETS` on: earliest, or partition:offset,...")
 	flags.StringVar(&options.maxTime, "max-time", noCeiling, "raise retention.ms to `DURATION`, a total age")
 	flags.StringVar(&options.maxPartitionBytes, "max-partition-bytes", noCeiling, "raise retention.bytes to `SIZE`")
-	flags.StringVar(&options.request.UntilGroup, "until-group", "", "end the pin sooner, once `GROUP` has made progress and is clear of the baseline")
+	flags.StringVar(&options.request.UntilGroup, "until-group", "", "end the pin sooner, once `GROUP` has needed it and caught up, even in a pause of the load")
 	flags.StringVar(&options.request.Name, "name", "default", "the pin's `NAME`; it replaces the topic's pin of the same name")
 	flags.StringVar(&options.request.Reason, "reason", "", "`TEXT` for status and history")
 	return command

@@ -17,4 +17,4 @@ listen: 127.0.0.1:9793
 mode: observe
 # rules:
 #   - topics: [orders]
-#     hold: {groups: [billing], max_time: 14d}
+#     hold: {groups: [billing], max_time: 14d, max_partition_bytes: 200GiB}

@@ -45,7 +45,7 @@ func (d *Draft) advise(t *demand.Topic, group *readers.Group, outlooks []readers
 	case worst.Loss.Rule == retention.RuleCompaction:
 		advice.Steps = append(advice.Steps, "No hold keeps tombstones. Raise the topic's delete.retention.ms, or rebuild the group's state from the log start.")
 	default:
-		step, ruleYAML := d.holdStep(t, group, willHold)
+		step, ruleYAML := d.holdStep(t, worst, willHold)
 		advice.Steps, advice.RuleYAML = append(advice.Steps, step), ruleYAML
 	}
 	d.advice = append(d.advice, rankedAdvice{advice, worst.Row})
@@ -98,13 +98,31 @@ func consumersStep(members units.Quantity[int64], partitions int64) string {
 	return fmt.Sprintf("More consumers will not help: it has %d for %s. Each must get faster.", count, ofTopic)
 }
 
-func (d *Draft) holdStep(t *demand.Topic, group *readers.Group, willHold bool) (step, ruleYAML string) {
+// whyBelowCeiling is empty unless something other than the rule has left a protected group exposed.
+func whyBelowCeiling(t *demand.Topic, worst *readers.Outlook, willHold bool) string {
+	switch {
+	case !worst.Group.IsProtected || t.Ceiling == t.Settings:
+	case t.Frozen != nil:
+		return "A rule covers this group, but retaind is frozen for the topic: `" + strings.TrimSpace("retaind thaw "+t.Frozen.Topic) + "` ends that."
+	case len(t.RecentReverts()) > 0 || t.State == report.HoldReverted:
+		return "Something reverts its hold. Keep that off the topic, and then run `retaind thaw " + t.Name + "`."
+	case t.WasJustShed():
+		return "Its hold was shed to save a disk. Add space: `retaind disk` shows what grows."
+	case !willHold:
+		return "A rule covers this group, but nothing is enforcing it: that takes `retaind run` with mode: enforce, and no open incident that stops it."
+	case worst.IsLost && !t.IsRaised():
+		return "A rule covers this group, but no hold was in force: `retaind history --topic " + t.Name + "` shows what happened."
+	}
+	return ""
+}
+
+func (d *Draft) holdStep(t *demand.Topic, worst *readers.Outlook, willHold bool) (step, ruleYAML string) {
+	group := worst.Group
 	if bar := t.BarToChange(); bar != model.NoBar {
 		return "retaind cannot hold this data, as " + Bar(t.Topic, bar) + ". Raise the topic's retention yourself.", ""
 	}
-	if group.IsProtected && !willHold && t.Ceiling != t.Settings {
-		return "A rule covers this group, but nothing is enforcing it: " +
-			"that takes `retaind run` with mode: enforce, no freeze, and no open incident that stops it.", ""
+	if step := whyBelowCeiling(t, worst, willHold); step != "" {
+		return step, ""
 	}
 	limits := t.Settings.Limits()
 	if group.IsProtected {

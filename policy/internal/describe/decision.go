@@ -11,6 +11,7 @@ import (
 	"github.com/retaind/retaind/policy/internal/demand"
 	"github.com/retaind/retaind/policy/internal/hold"
 	"github.com/retaind/retaind/policy/model"
+	"github.com/retaind/retaind/policy/report"
 	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
@@ -48,7 +49,7 @@ func why(t *demand.Topic, decision hold.Decision) string {
 	case hold.WhyReleaseOff:
 		return "the release is off, as " + wanted(t)
 	case hold.WhyNewClaim:
-		return "another group has come to need the hold"
+		return "the hold now protects one more group"
 	case hold.WhyDisowned:
 		return "somebody else sets this limit, so whatever it is from now on is theirs"
 	case hold.WhyLocalLimit:
@@ -67,12 +68,15 @@ func why(t *demand.Topic, decision hold.Decision) string {
 	case hold.WhyBystanders:
 		return waiting(t, decision)
 	case hold.WhyClear:
-		reason := "every protected reader has been clear of the baseline for " + units.FormatSeconds(t.All.LeadSeconds)
+		reason := "no protected reader has needed more than the baseline for " + units.FormatSeconds(t.All.LeadSeconds)
 		for _, group := range t.All.Excused {
 			reason += fmt.Sprintf(", except %s, which made no progress for %s", units.Text(group), giveUpAfter(t))
 		}
 		return reason
 	case hold.WhyUnneeded:
+		if t.State == report.HoldReverted {
+			return "somebody has put the topic back on its baseline, and what is left needs no hold"
+		}
 		return "the topic is on its baseline, and no reader needs a hold any more"
 	case hold.WhyUnconfirmedRelease:
 		return "finishing an interrupted release"
@@ -111,7 +115,7 @@ func waiting(t *demand.Topic, decision hold.Decision) string {
 	case hold.WaitLingers:
 		return withBroker(t.All.Lingers)
 	case hold.WaitClear:
-		return "its readers are clear of the baseline; the release comes " + inWords(decision.WaitSeconds) + " if they stay so"
+		return "the baseline is enough for its readers; the release comes " + inWords(decision.WaitSeconds) + " if that stays so"
 	case hold.WaitBystanders:
 		return bystanders(t) + "; the release comes when that is over, or " + inWords(decision.WaitSeconds)
 	case hold.WaitLocalLimit:

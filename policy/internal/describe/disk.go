@@ -96,9 +96,9 @@ func whatComesNext(filling pressure.Filling) string {
 		next += ", on that broker"
 	}
 	if len(steps) > 0 {
-		next = "at its reserve, enforce mode will " + strings.Join(steps, ", then ")
+		next = "at its reserve, enforce mode will " + strings.Join(steps, ", then ") + "; see first what `retaind reclaim` can free on the broker"
 	}
-	return " is full " + inWords(filling.FullSeconds) + ", even with all that is harmless done; " + strings.Join(append(frozen, next), "; ")
+	return " is full " + inWords(filling.FullSeconds) + ", even with all the harmless steps that the rules allow; " + strings.Join(append(frozen, next), "; ")
 }
 
 // withStuck sums stuck data by topic and cause.

@@ -95,7 +95,7 @@ func (d *Draft) addRule(t *demand.Topic, decision hold.Decision) {
 		}
 	}
 	if rule.Hold != nil {
-		row.Note = cmp.Or(row.Note, unbounded(t.Unbounded))
+		row.Note = cmp.Or(row.Note, missingCeiling(t), unbounded(t.Unbounded))
 	}
 	if note := deadlineNote(t); note != "" {
 		row.Note = note + prefixed("; ", row.Note)
@@ -106,6 +106,18 @@ func (d *Draft) addRule(t *demand.Topic, decision hold.Decision) {
 		}
 	}
 	d.report.Plan.Topics = append(d.report.Plan.Topics, row)
+}
+
+// missingCeiling is for a limit that goes on deleting during a hold.
+func missingCeiling(t *demand.Topic) string {
+	const words = "the rule has no %s, so no hold protects against %s"
+	switch limits := t.Baseline.Limits(); {
+	case limits.Ms >= 0 && t.TopicRule.Hold.MaxTime == 0:
+		return fmt.Sprintf(words, "max_time", byRule(retention.RuleTime, t.Baseline))
+	case limits.Bytes >= 0 && t.TopicRule.Hold.MaxPartitionBytes == 0:
+		return fmt.Sprintf(words, "max_partition_bytes", byRule(retention.RuleSize, t.Baseline))
+	}
+	return ""
 }
 
 func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold.Timers) {
@@ -122,7 +134,7 @@ func (d *Draft) pageForHold(t *demand.Topic, decision hold.Decision, timers hold
 		}
 		page(report.IncidentNoCeiling, fmt.Sprintf("%s, and the rule for %s has no %s above what its brokers keep", cause(t.Own.Wants), t.Name, key))
 	}
-	isFought := len(t.RecentReverts()) > 0 || (len(t.Reverted) > 0 && t.IsWanted())
+	isFought := len(t.RecentReverts()) > 0 || (len(t.Reverted) > 0 && (t.IsWanted() || len(t.Readers.Losses) > 0))
 	if isFought && t.IsOpen() && t.Frozen == nil {
 		page(report.IncidentReverted, reverted(t, decision))
 	}

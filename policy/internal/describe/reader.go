@@ -231,6 +231,9 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 		deletedBy = deleteBy(t.Deadline.DeleteBy)
 	case readers.ByUnknown:
 	}
+	if loss.DeletedBy == readers.BySize || loss.DeletedBy == readers.ByTime {
+		deletedBy += howHoldEnded(t)
+	}
 	const old = "its commit was already below the log start when first seen"
 	switch {
 	case loss.MayBeMarker:
@@ -248,4 +251,14 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 		return old + "; a single offset may have been only a transaction marker"
 	}
 	return old
+}
+
+func howHoldEnded(t *demand.Topic) string {
+	switch {
+	case t.State == report.HoldReverted:
+		return ", as somebody reverted the hold"
+	case t.WasJustShed() && !t.IsRaised():
+		return ", as the hold was shed"
+	}
+	return ""
 }

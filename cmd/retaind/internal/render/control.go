@@ -63,7 +63,7 @@ func pinTerms(pin model.Pin) string {
 		terms = append(terms, "with no ceiling")
 	}
 	if pin.UntilGroup != "" {
-		terms = append(terms, "ends once "+units.Text(pin.UntilGroup)+" has made progress and is clear of the baseline")
+		terms = append(terms, "ends once "+units.Text(pin.UntilGroup)+" has caught up")
 	}
 	return strings.Join(terms, ", ")
 }

@@ -74,7 +74,7 @@ func rescueTable[T any](p *Page, tone tone, title string, header []string, items
 
 func rescueVerdict(report rescue.Report, err error) (tone, string) {
 	path, goal, freed := units.Text(report.LogDir), units.FormatBytes(report.WantFreeBytes), units.FormatBytes(report.FreedBytes)
-	tone, result := green, "which reaches the "+goal+" asked for."
+	tone, result := green, "which leaves the "+goal+" free that you asked for."
 	if report.ShortfallBytes > 0 {
 		tone, result = red, units.FormatBytes(report.ShortfallBytes)+" short of the "+goal+" asked for."
 	}

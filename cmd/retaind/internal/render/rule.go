@@ -105,7 +105,7 @@ func (p *Page) rule(index int, rule model.TopicRule, now time.Time) {
 		}
 		givesUp := "gives up after " + units.ExactDuration(hold.Patience()) + " without progress"
 		if hold.GiveUpAfter == 0 {
-			givesUp += ", once the group has lost data all the same"
+			givesUp = "never gives up before the ceiling"
 		}
 		p.detail("  hold: ", "for "+names(hold.Groups)+"; "+givesUp)
 		p.detail("    ", fmt.Sprintf("retention.ms %s, retention.bytes %s", age, bytes))
