@@ -193,3 +193,17 @@ func TestWhatWaitsForAFollowerCountsOnceTheEndMovesOn(t *testing.T) {
 		}
 	}
 }
+
+// After DeleteRecords Kafka searches a segment that lies wholly below the log start, until its next check.
+func TestQuietLogThatShowedNoRecordIsAskedAgain(t *testing.T) {
+	look := Look{AtMs: 5000, StartOffset: 160, EndOffset: 172}
+	log := Log{}.Observe(look).Learn(0, -1, 0)
+	if _, isNeeded := log.Question([]int64{160}, Aim{}); isNeeded {
+		t.Error("it is asked twice in one look")
+	}
+	look.AtMs += 1000
+	log = log.Observe(look)
+	if askMs, isNeeded := log.Question([]int64{160}, Aim{}); !isNeeded || askMs != 0 {
+		t.Error("its first record stays undated")
+	}
+}

@@ -89,6 +89,10 @@ func (l Log) Observe(look Look) Log {
 		gone = len(l.Marks)
 	}
 	next.Marks = l.Marks[gone:]
+	// Until the broker's next check, a segment below the log start can hide every record. So that answer lasts one look.
+	if last := len(next.Marks) - 1; last >= 0 && next.Marks[last].AskedMs == 0 && next.Marks[last].TimestampMs.IsUnknown() {
+		next.Marks = next.Marks[:last]
+	}
 	return next
 }
 

@@ -117,8 +117,7 @@ func (l *Log) Question(positions []int64, aim Aim) (askMs int64, isNeeded bool) 
 	if l.StartOffset >= l.EndOffset {
 		return 0, false
 	}
-	// An answer of none is asked again only once there are new records.
-	if len(l.Marks) == 0 || l.Marks[0].AskedMs != 0 || (l.OldestMs().IsUnknown() && l.Marks[0].Offset < l.EndOffset && len(l.Marks) == 1) {
+	if len(l.Marks) == 0 || l.Marks[0].AskedMs != 0 {
 		return 0, true
 	}
 	worst := 1.0
