@@ -164,7 +164,7 @@ bench-groups:
 bench-holds:
 	go test -count 1 -timeout 10m -run '^$$' -bench 'Holds$$' -benchtime 15x ./agent/internal/loop
 
-FEATURE_ROUNDS ?= 36
+FEATURE_ROUNDS ?= 30
 bench-features:
 	$(E2E) -timeout 20m -cost-rounds $(FEATURE_ROUNDS) -cost-interval 1500ms -run CostOfFeatures
 

@@ -43,6 +43,7 @@ const (
 var (
 	deleteByEverywhere = fmt.Sprintf("rules: [{topics: ['*'], delete_by: %dd}],", model.DeadlineSteps)
 	residentOwn        = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
+	allowedCores       = regexp.MustCompile(`Cpus_allowed_list:\s+(\d+)`)
 	cyclesTotal        = regexp.MustCompile(`\nretaind_agent_cycles_total (\d+)`)
 )
 
@@ -163,7 +164,16 @@ func (c *contender) cycles() float64 { return numberIn(c.t, cyclesTotal, c.lastS
 // signal does not fail, as the next scrape of a daemon that has ended does.
 func (c *contender) signal(signal syscall.Signal) { _ = c.process.Process.Signal(signal) }
 
-// race lets each daemon make the cycle that is overdue, and scrapes it. They run together, as the machine's speed changes by the second.
+func firstCore(t *testing.T) string {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprint(numberIn(t, allowedCores, string(status)))
+}
+
+// race lets each daemon make the cycle that is overdue, and scrapes it.
+// They run together on one core, as speed differs between cores and from one second to the next.
 func race(t *testing.T, daemons []*contender) {
 	const quiet, noise = 60 * time.Millisecond, 500 * time.Microsecond
 	used := func(c *contender) time.Duration { return processCPU(t, c.daemon) }
@@ -249,7 +259,7 @@ func measureFeatures(t *testing.T, hasDisk bool, withoutSavings string) (daemons
 	for index, setup := range setups {
 		configPath := brokers[index].config(brokers[0].logDir, setup.rules+" mode: enforce,")
 		brokers[index].inherit(configPath, memory, brokers[0])
-		c := &contender{daemon: spawnLogged(t, setup.program, "run", "--config", configPath)}
+		c := &contender{daemon: spawnLogged(t, "taskset", "--cpu-list", firstCore(t), setup.program, "run", "--config", configPath)}
 		c.address = awaitLogged(c.daemon, listeningLine)[1]
 		c.awaitFirstCycle()
 		_, c.lastScrape = c.get("/metrics")
