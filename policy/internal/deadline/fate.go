@@ -49,12 +49,13 @@ type milestone struct{ offsets, seconds float64 }
 // course is the way ahead of a reader, to the log end.
 type course []milestone
 
-func (t *Topic) courseFrom(partition int32, position int64, marginSeconds float64) course {
+// courseFrom fills way, which is empty.
+func (t *Topic) courseFrom(way course, partition int32, position int64, marginSeconds float64) course {
 	l, isFound := t.memory.find(partition)
 	if !isFound {
-		return course{{0, marginSeconds}}
+		return append(way, milestone{0, marginSeconds})
 	}
-	way := course{{float64(max(0, l.EndOffset-position)), t.secondsLeft(t.NowMs)}}
+	way = append(way, milestone{float64(max(0, l.EndOffset-position)), t.secondsLeft(t.NowMs)})
 	for each := range l.Past.Arrivals.newestFirst {
 		if each.endOffset <= position {
 			break
@@ -70,7 +71,7 @@ func (t *Topic) courseFrom(partition int32, position int64, marginSeconds float6
 func (t *Topic) LossSeconds(partition int32, position int64, marginSeconds, trailingOffsets, pace, inflow float64) float64 {
 	var last milestone
 	var spareSeconds float64
-	for index, next := range t.courseFrom(partition, position, marginSeconds) {
+	for index, next := range t.courseFrom(make(course, 0, steps), partition, position, marginSeconds) {
 		spare := next.seconds - (next.offsets+trailingOffsets)/pace
 		switch {
 		case spare >= 0:
@@ -92,7 +93,7 @@ func (t *Topic) NeededPace(partition int32, position int64, marginSeconds float6
 	if marginSeconds <= 0 {
 		return units.Forever
 	}
-	for _, next := range t.courseFrom(partition, position, marginSeconds) {
+	for _, next := range t.courseFrom(nil, partition, position, marginSeconds) {
 		offsetsPerSecond = max(offsetsPerSecond, next.offsets/next.seconds)
 	}
 	return offsetsPerSecond

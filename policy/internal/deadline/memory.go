@@ -51,7 +51,10 @@ type history struct {
 
 // find returns false for a partition that has not been seen.
 func (m Memory) find(partition int32) (log, bool) {
-	index, isFound := slices.BinarySearchFunc(m.Logs, partition, func(l log, id int32) int { return cmp.Compare(l.Partition, id) })
+	index, isFound := int(partition), true
+	if index < 0 || index >= len(m.Logs) || m.Logs[index].Partition != partition {
+		index, isFound = slices.BinarySearchFunc(m.Logs, partition, func(l log, id int32) int { return cmp.Compare(l.Partition, id) })
+	}
 	if !isFound || m.Logs[index].Past == nil {
 		return log{}, false
 	}
