@@ -155,6 +155,8 @@ func (b *bigBroker) inherit(configPath, memory string, from *bigBroker) {
 type contender struct {
 	*daemon
 	lastScrape string
+	// checkIns gets a value when it writes to the ledger, as it does after each look.
+	checkIns chan struct{}
 	// cpuSeconds and ownMiB have an entry for each round.
 	cpuSeconds, ownMiB []float64
 }
@@ -179,12 +181,22 @@ func race(t *testing.T, daemons []*contender) {
 	used := func(c *contender) time.Duration { return processCPU(t, c.daemon) }
 	cpuBefore, cyclesBefore := mapped(daemons, used), mapped(daemons, (*contender).cycles)
 	for _, c := range daemons {
+		select {
+		case <-c.checkIns:
+		default:
+		}
 		c.signal(syscall.SIGCONT)
 	}
 	var racing sync.WaitGroup
 	for index, c := range daemons {
 		racing.Go(func() {
 			for c.cycles() == cyclesBefore[index] {
+				select {
+				case <-c.checkIns:
+				case <-time.After(patience):
+					t.Errorf("daemon %d does not check in", index)
+					return
+				}
 				for last := -time.Hour; used(c)-last > noise; time.Sleep(quiet) {
 					last = used(c)
 				}
@@ -260,6 +272,14 @@ func measureFeatures(t *testing.T, hasDisk bool, withoutSavings string) (daemons
 		configPath := brokers[index].config(brokers[0].logDir, setup.rules+" mode: enforce,")
 		brokers[index].inherit(configPath, memory, brokers[0])
 		c := &contender{daemon: spawnLogged(t, "taskset", "--cpu-list", firstCore(t), setup.program, "run", "--config", configPath)}
+		c.checkIns = make(chan struct{}, 1)
+		brokers[index].fake.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+			select {
+			case c.checkIns <- struct{}{}:
+			default:
+			}
+			return nil, nil, false
+		})
 		c.address = awaitLogged(c.daemon, listeningLine)[1]
 		c.awaitFirstCycle()
 		_, c.lastScrape = c.get("/metrics")
