@@ -37,13 +37,19 @@ func (o *Observer) addBounds(ctx context.Context, view *View, asked []model.Topi
 	var inquiries []*inquiry
 	scanned, claims := scannedReplicas(view), claimsOf(view)
 	onDisk := o.localPartsOf(ctx, view, asked, scanned, positions)
+	aims := map[string]bounds.Aim{}
 	for _, key := range asked {
 		topic := view.Topics[key.Topic]
 		partition := partitionIn(topic, key.Partition)
 		isNeeded := !partition.Local || o.lacksSegments(view, key, scanned, slices.Concat(positions[key], claims[key]))
 		if partition.Problem == "" && topic.HasSettings() && isNeeded {
 			log, earlier := past(key, topic.ID)
-			inquiries = o.inquire(inquiries, view, key, log, onDisk[key], slices.Concat(positions[key], claims[key]), earlier)
+			aim, isKnown := aims[key.Topic]
+			if !isKnown {
+				aim = o.aimFor(view, key.Topic)
+				aims[key.Topic] = aim
+			}
+			inquiries = o.inquire(inquiries, view, key, aim, log, onDisk[key], slices.Concat(positions[key], claims[key]), earlier)
 		}
 	}
 	o.date(ctx, inquiries)
@@ -108,7 +114,7 @@ func partitionIn(topic model.Topic, id int32) *model.Partition {
 }
 
 // inquire folds this look into a partition's bounds, and adds it to those to date.
-func (o *Observer) inquire(all []*inquiry, view *View, key model.TopicPartition, past bounds.Log, onDisk localPart, positions, earlier []int64) []*inquiry {
+func (o *Observer) inquire(all []*inquiry, view *View, key model.TopicPartition, aim bounds.Aim, past bounds.Log, onDisk localPart, positions, earlier []int64) []*inquiry {
 	topic := view.Topics[key.Topic]
 	partition := partitionIn(topic, key.Partition)
 	look := bounds.Look{
@@ -135,7 +141,7 @@ func (o *Observer) inquire(all []*inquiry, view *View, key model.TopicPartition,
 		}
 	}
 
-	q := &inquiry{key: key, partition: partition, log: past.Observe(look), aim: o.aimFor(view, key.Topic)}
+	q := &inquiry{key: key, partition: partition, log: past.Observe(look), aim: aim}
 	for _, position := range positions {
 		if len(earlier) > 0 && !slices.Contains(earlier, position) {
 			q.aim.Moving = append(q.aim.Moving, position)
