@@ -21,7 +21,6 @@ const (
 
 // keepSmall sets the runtime up for a guest on the broker's host, unless the environment has.
 func keepSmall(ctx context.Context, daemon *agent.Agent) {
-	go forgetUnusedCode(ctx)
 	if os.Getenv("GOGC") == "" {
 		boundGarbage(ctx)
 	}
@@ -35,18 +34,6 @@ func keepSmall(ctx context.Context, daemon *agent.Agent) {
 			// A later cycle is short, and a second thread costs it an eighth more CPU.
 			runtime.GOMAXPROCS(1)
 			<-ctx.Done()
-		}
-	}
-}
-
-// forgetUnusedCode lets go of what only the start, doctor or a rare request has touched: soon at first, and then every few minutes.
-func forgetUnusedCode(ctx context.Context) {
-	for pause := time.Second; ; pause = min(2*pause, 10*time.Minute) {
-		unmapProgram()
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
 		}
 	}
 }
