@@ -31,7 +31,7 @@ func TestHeadlineTellsTheWorst(t *testing.T) {
 		{open(report.IncidentLoss), report.LevelNotice, "OK now||no reader is about to lose data, but some was lost"},
 		{func() { status.Complete = false }, report.LevelUnknown, "Unknown||not everything can be seen, so data may be at risk"},
 		{func() {
-			status.Disks = []report.Disk{{Path: "/b", InReserve: true, FreeBytes: units.Known[int64](1024), ReserveBytes: units.Known[int64](2048)}}
+			status.Disks = []report.Disk{{Path: "/b", Exact: true, InReserve: true, FreeBytes: units.Known[int64](1024), ReserveBytes: units.Known[int64](2048)}}
 		},
 			report.LevelAlarm, "Disk low|/b|has 1KiB free, less than its reserve of 2KiB"},
 		{open(report.IncidentDiskFilling), report.LevelAlarm, "Disk filling|/a|is filling up"},
