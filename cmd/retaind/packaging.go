@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/agent"
+	"github.com/retaind/retaind/agent/query"
 	"github.com/retaind/retaind/cmd/retaind/internal/render"
 	"github.com/retaind/retaind/policy/report"
 )
@@ -20,11 +22,18 @@ func newPackagingCommand() *cobra.Command {
 		Short: "Say what removing retaind would leave raised; exit status 2 if that cannot be told",
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			report, err := source.status(command)
-			if err != nil {
+			if err := source.complete(command); err != nil {
 				return err
 			}
-			warning, err := removalWarning(report, source.asked.Config)
+			// The daemon's report may predate a release or a pin by hand, but only the daemon may be able to log in.
+			ownLook := source.asked
+			ownLook.Daemon = ""
+			warning, err := askRemovalWarning(command.Context(), ownLook)
+			if err != nil {
+				if report, _ := query.AskDaemon(command.Context(), source.asked); report != nil {
+					warning, err = removalWarning(*report, source.asked.Config)
+				}
+			}
 			fmt.Fprint(command.OutOrStdout(), warning)
 			return err
 		},
@@ -33,6 +42,14 @@ func newPackagingCommand() *cobra.Command {
 	packaging := &cobra.Command{Use: "packaging", Hidden: true}
 	packaging.AddCommand(holds)
 	return packaging
+}
+
+func askRemovalWarning(ctx context.Context, asked query.Query) (string, error) {
+	report, err := query.Status(ctx, asked)
+	if err != nil {
+		return "", err
+	}
+	return removalWarning(report, asked.Config)
 }
 
 // removalWarning is empty if no hold is in force. One of its ways out needs no retaind, which is about to go.

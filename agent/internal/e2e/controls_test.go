@@ -29,10 +29,13 @@ func TestControls(t *testing.T) {
 	broker := startLazyBroker(t, nil)
 	admin, pinned := newTopic(t, broker, nil)
 	admin.Produce(pinned, 0, aged(8, 5*day)...)
+	outdated := startDaemon(t, broker, agentConfig{interval: 10 * time.Minute, actBefore: time.Hour})
 	retaind(t, "pin", pinned, "--for", "1h", "--bootstrap", broker.Address).exits(2).says("--cluster-id " + broker.Cluster.ID)
 	wantOverrides(t, admin, pinned, tinySegments(broker))
 	operate(t, broker.Cluster, "pin", pinned, "--for", "1h").exits(0).says("no enforcing agent reports")
 	awaitPinned(t, admin, pinned)
+	outdated.ask("packaging", "warn-of-holds").exits(0).says(pinned + ": retention.ms")
+	outdated.stop()
 	if replicas, _ := admin.Replicas("_retaind"); len(replicas) != 1 {
 		t.Errorf("the ledger of one broker is on %v", replicas)
 	}
