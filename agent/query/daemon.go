@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/retaind/retaind/agent/internal/config"
@@ -57,6 +58,9 @@ func AskDaemon(ctx context.Context, query Query) (*report.Report, []string) {
 	case report.Agent.Stale:
 		return passOver("is not finishing its cycles")
 	case query.Config.File != "" && report.Agent.RulesFingerprint != query.Config.Rules.Fingerprint():
+		if problem := report.Agent.ReloadProblem; problem != "" {
+			return passOver("runs with other rules, as it refused its last reload (" + strings.ReplaceAll(problem, "\n", "; ") + ")")
+		}
 		return passOver("runs with other rules than this config")
 	case query.ForPlan && report.Agent.Mode != "enforce" && len(report.Plan.Topics) > 0:
 		return passOver("only observes")

@@ -92,7 +92,7 @@ func watch(ctx context.Context, query Query, notes []string) (loop.Result, error
 		notes = append(notes, "past losses: "+err.Error())
 	}
 	if cfg.Enforce {
-		notes = append(notes, "no daemon answered, so holds that are not yet in force are not counted on")
+		notes = append(notes, "this look is not the daemon's, so holds that are not yet in force are not counted on")
 	}
 	w := loop.Watcher{Observer: observer, Rules: cfg.Rules, Memory: recalled.Memory, ForHolds: query.ForPlan}
 	w.Rules.Interval = min(w.Rules.Interval, watchPause)

@@ -69,6 +69,7 @@ func TestDeclaredRetentionAndReload(t *testing.T) {
 	if got := d.metric(reloaded); got != "0" {
 		t.Errorf("%s is %q after a bad file", reloaded, got)
 	}
+	retaind(t, "status", "--config", agentConfig{}.write(t, broker), "--listen", d.address).says("refused its last reload", "cron")
 	d.afterCycles(cyclesForRelease)
 	d.awaitNote(long.name, "waits for its window")
 	wantOverrides(t, long.admin, long.name, long.baseline)
