@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -121,6 +122,23 @@ func TestHoldOutlastsABurstThatEndedInTheReserve(t *testing.T) {
 	w.run(3 * time.Hour)
 	if w.wantNoLoss(); w.did(model.ActionShed) || !w.report.Disks[0].InReserve {
 		t.Errorf("want the hold kept on a disk in its reserve: %+v", w.applied)
+	}
+}
+
+func TestFillingIncidentTellsABurstFromGrowth(t *testing.T) {
+	const bursts = "if its bursts of inflow go on"
+	w := smallDisk(t, "retention.ms=1h")
+	w.diskBytes, w.neighbour = 100_000*recordBytes, newWorld(t, "retention.ms=-1")
+	w.neighbour.settings.SegmentBytes = 1000 * recordBytes
+	w.run(time.Hour)
+	for _, records := range []int{15_000, 0} {
+		w.neighbour.producesPerTick = records
+		for range 4 {
+			w.tick()
+		}
+		if message := w.incident(report.IncidentDiskFilling).Message; message == "" || strings.Contains(message, bursts) != (records == 0) {
+			t.Errorf("with %d records a look, the incident says %q", records, message)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/units"
@@ -127,6 +128,11 @@ func (d Disk) Name() string {
 		return d.Path
 	}
 	return fmt.Sprintf("%s on broker %d", d.Path, d.BrokerID.Or(-1))
+}
+
+// IsFilling is true while the disk has that incident.
+func (r Report) IsFilling(disk Disk) bool {
+	return slices.ContainsFunc(r.Incidents, func(x Incident) bool { return x.Kind == IncidentDiskFilling && x.Path == disk.Name() })
 }
 
 // DescribedDisk is a disk that any agent may report.

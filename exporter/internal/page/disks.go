@@ -35,9 +35,8 @@ func disksOf(q query, status report.Report) []disk {
 			shown.Used, shown.Reserve = 100-share(one.FreeBytes.Or(0)), 100-share(one.ReserveBytes.Or(0))
 			shown.Kafka, shown.Held = min(share(one.KafkaBytes), shown.Used), min(share(one.HeldBytes), shown.Used)
 		}
-		isFilling := func(x report.Incident) bool { return x.Kind == report.IncidentDiskFilling && x.Path == one.Name() }
 		switch fullInSeconds, fills := one.FullInSeconds.Get(); {
-		case one.InReserve, slices.ContainsFunc(status.Incidents, isFilling):
+		case one.InReserve, status.IsFilling(one):
 			shown.Tone = toneBad
 		case one.FreeBytes.IsUnknown(), one.InflowBytesPerSecond.IsUnknown(), fills && fullInSeconds < fillsSoon.Seconds():
 			shown.Tone = toneWarn

@@ -98,7 +98,11 @@ func whatComesNext(filling pressure.Filling) string {
 	if len(steps) > 0 {
 		next = "at its reserve, enforce mode will " + strings.Join(steps, ", then ") + "; see first what `retaind reclaim` can free on the broker"
 	}
-	return " is full " + inWords(filling.FullSeconds) + ", even with all the harmless steps that the rules allow; " + strings.Join(append(frozen, next), "; ")
+	when := inWords(filling.FullSeconds)
+	if filling.IsBursty {
+		when += " if its bursts of inflow go on"
+	}
+	return " is full " + when + ", even with all the harmless steps that the rules allow; " + strings.Join(append(frozen, next), "; ")
 }
 
 // withStuck sums stuck data by topic and cause.

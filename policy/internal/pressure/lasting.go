@@ -27,6 +27,14 @@ func (r *relief) fillsAtCurrentRate() bool {
 	return r.projectAt(currentRate, true).secondsToFull() < units.Forever
 }
 
+func (r *relief) isBursty() bool {
+	var current, steady float64
+	for _, t := range r.disk.tenants {
+		current, steady = current+t.flow.Current.Bytes, steady+t.flow.Steady.Bytes
+	}
+	return current < steady/2
+}
+
 // watchFreeSpace reports whether the free space has fallen at a pace that fills the disk, as it does under bursts that keep coming.
 func (r *relief) watchFreeSpace(watch Watch) (next Watch, hasFallen bool) {
 	freeBytes, seconds := r.project().freeBytes(), r.scene.SecondsSince(watch.markedMs)

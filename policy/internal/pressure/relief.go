@@ -16,6 +16,8 @@ import (
 type Filling struct {
 	Disk        *Disk
 	FullSeconds float64
+	// IsBursty is true if most of the inflow that fills it is not what the last looks saw.
+	IsBursty bool
 	// Holds are those on it, in the order in which they would be shed.
 	Holds []*demand.Topic
 	// MayDeleteUnread is true if a rule allows the last resort, and there is something to take.
@@ -71,7 +73,7 @@ func (r *relief) relieve(watch Watch, result *Result) {
 	if (!isFilling && minor == nil) || (!r.disk.Exact && !r.scene.WholeCluster && len(raised) == 0) {
 		return
 	}
-	alarm := Filling{Disk: r.disk, FullSeconds: fullSeconds, MayDeleteUnread: len(r.unreadCandidates()) > 0}
+	alarm := Filling{Disk: r.disk, FullSeconds: fullSeconds, IsBursty: r.isBursty(), MayDeleteUnread: len(r.unreadCandidates()) > 0}
 	for _, t := range raised {
 		alarm.Holds = append(alarm.Holds, &t.Topic)
 	}

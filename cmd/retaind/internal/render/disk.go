@@ -31,7 +31,7 @@ func (p *Page) Disk(report report.Report) {
 	if len(report.Disks) == 0 {
 		p.line(yellow, "No disk could be seen.")
 	} else {
-		p.diskTable(report.Disks)
+		p.diskTable(report)
 	}
 	for _, disk := range report.Disks {
 		p.diskDetail(disk)
@@ -39,8 +39,9 @@ func (p *Page) Disk(report report.Report) {
 	p.unknowns(report.Unknown)
 }
 
-func (p *Page) diskTable(disks []report.Disk) {
-	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, each(disks, diskRow))
+func (p *Page) diskTable(status report.Report) {
+	rows := each(status.Disks, func(disk report.Disk) row { return diskRow(disk, status.IsFilling(disk)) })
+	p.table("", []string{"STATE", "DISK", "FULL IN", "FREE", "SIZE", "RESERVE", "INFLOW"}, rows)
 }
 
 func diskName(disk report.Disk) string {
@@ -48,13 +49,15 @@ func diskName(disk report.Disk) string {
 	return disk.Name()
 }
 
-func diskRow(disk report.Disk) row {
+func diskRow(disk report.Disk, isFilling bool) row {
 	if disk.FreeBytes.IsUnknown() {
 		return yellow.row(unknownWord, diskName(disk))
 	}
 	tone, state := plain, "ok"
 	if disk.InReserve {
 		tone, state = red, "in reserve"
+	} else if isFilling {
+		tone, state = red, "filling"
 	}
 	free := report.FormatSize(disk.FreeBytes)
 	if total := disk.TotalBytes.Or(0); total > 0 {

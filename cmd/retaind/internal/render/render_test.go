@@ -170,6 +170,14 @@ func TestVerdictSaysOKOnlyWhenHealthy(t *testing.T) {
 	}
 }
 
+func TestDiskThatFillsIsNotOK(t *testing.T) {
+	disk := report.Disk{Path: "/d", Exact: true, FreeBytes: units.Known[int64](1 << 30)}
+	status := report.Report{Disks: []report.Disk{disk}, Incidents: []report.Incident{disk.Incident(report.IncidentDiskFilling, "")}}
+	if got := laidOut(Options{}, func(page *Page) { page.Disk(status) }); !strings.Contains(got, "\nfilling  /d") {
+		t.Error(got)
+	}
+}
+
 func TestALargeOutageFitsOneScreen(t *testing.T) {
 	var status report.Report
 	var unknown units.Quantity[float64]

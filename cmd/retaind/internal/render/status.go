@@ -43,7 +43,7 @@ func (p *Page) Status(whole report.Report, scope report.Scope) {
 	p.agents(status)
 	if len(status.Disks) > 0 {
 		p.gap()
-		p.diskTable(status.Disks)
+		p.diskTable(status)
 	}
 	p.unknowns(status.Unknown)
 	p.bullets(faint, "Never visible to retaind", status.BlindSpots, mostExplained)
