@@ -81,7 +81,7 @@ func (o *Operator) warnOfDeclared(view observe.View, topic string) {
 		return (topic != "" && name != topic) || !o.config.Rules.Declares(name) || !o.config.Rules.MayHold(name)
 	})
 	if len(names) > 0 {
-		o.warn(fmt.Sprintf("the retention that a rule declares stays on %s, first %s, with no hold behind it: if it is short, raise it first",
+		o.warn(fmt.Sprintf("the retention that a rule declares stays on %s, first %s, with no hold behind it: if it is short, raise it once no agent runs",
 			units.Plural(len(names), "topic"), names[0]))
 	}
 }
