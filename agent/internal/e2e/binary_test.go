@@ -28,7 +28,9 @@ var buildRetaind = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(filepath.Dir(self), "retaind-under-test")
-	output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/retaind/retaind/cmd/retaind").CombinedOutput()
+	// A retaind that is installed on this host must not lend the tests its config.
+	noConfig := "-ldflags=-X 'main.defaultConfigFile=" + path + ".yaml'"
+	output, err := exec.Command("go", "build", "-buildvcs=false", noConfig, "-o", path, "github.com/retaind/retaind/cmd/retaind").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build retaind: %w\n%s", err, output)
 	}
