@@ -155,6 +155,10 @@ func describeReport(status report.Report, reported bool) string {
 	}
 	states := map[report.State]int{}
 	for _, reader := range status.Readers {
+		// This runs every second, and readers are worst first.
+		if !reader.State.WorseThan(report.StateHeld) {
+			break
+		}
 		states[reader.State]++
 	}
 	text := fmt.Sprintf("%s: readers %d", status.Agent.Mode, len(status.Readers))

@@ -82,9 +82,9 @@ func TestStatusIsOneLine(t *testing.T) {
 	s := newSupervised(0)
 	s.latest = &report.Report{
 		Agent: &report.AgentHealth{Mode: "enforce"}, Holds: make([]report.Hold, 1), Unknown: []string{"group a\nMAINPID=1"},
-		Readers: []report.Reader{{State: report.StateAtRisk}, {State: report.StateSafe}},
+		Readers: []report.Reader{{State: report.StateLost}, {State: report.StateAtRisk}, {State: report.StateUnknown}, {State: report.StateSafe}},
 	}
-	const status = "STATUS=enforce: readers 2, at risk 1, holds 1, incidents 0; cannot see: group a; MAINPID=1"
+	const status = "STATUS=enforce: readers 4, lost 1, at risk 1, unknown 1, holds 1, incidents 0; cannot see: group a; MAINPID=1"
 	s.want(t, 0, status, true)
 	s.want(t, time.Second, status, false)
 	if got := statusState(strings.Repeat("é", 5000)); len(got) > 1000 {
