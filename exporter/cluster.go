@@ -38,10 +38,10 @@ func controlRuns(report report.Report, ruleLabels topicLabels) []samples {
 		topic := label{"topic", hold.Topic}
 		run.addTime(holdStart, hold.Since, topic)
 		run.add(holdState, 1, topic, label{"state", string(hold.State)})
-		if hold.ProtectedUntil == nil {
-			run.add(holdProtectedUntil, math.Inf(1), topic)
-		} else {
+		if hold.ProtectedUntil != nil {
 			run.addTime(holdProtectedUntil, *hold.ProtectedUntil, topic)
+		} else if !hold.EndUnknown {
+			run.add(holdProtectedUntil, math.Inf(1), topic)
 		}
 		for _, group := range hold.Groups {
 			run.add(holdInfo, 1, withRuleLabels(hold.Labels, topic, label{"consumergroup", group})...)

@@ -273,3 +273,12 @@ func TestScrapeIsCompressedOnRequest(t *testing.T) {
 	}
 	wantLines(t, string(body), "retaind_holds 1")
 }
+
+func TestHoldWithAnUnknownEndIsNotEndless(t *testing.T) {
+	status := report.Report{At: time.Unix(1, 0), Holds: []report.Hold{{Topic: "endless"}, {Topic: "unseen", EndUnknown: true}}}
+	body := scrape(t, New(&fakeSource{report: status}, Options{}))
+	wantLines(t, body, `retaind_hold_protected_until_timestamp_seconds{topic="endless"} +Inf`)
+	if strings.Contains(body, `retaind_hold_protected_until_timestamp_seconds{topic="unseen"}`) {
+		t.Error(body)
+	}
+}

@@ -124,7 +124,7 @@ func (m Mirror) meetsHolds(rules model.Rules, message string) *Finding {
 	finding := &Finding{
 		Subject: m.Name, Message: fmt.Sprintf(message, someOf(met)), Value: key + "=" + units.Text(excluded), Where: "the mirror's settings",
 		Fix: "In the mirror's settings, set " + key + " to " + units.Text(cmp.Or(excluded, source.DefaultExcludedKeys)) + ",retention.ms,retention.bytes. " +
-			"Then set the target's retention yourself.",
+			"Then set the target's retention yourself, and for a new topic before it is mirrored: it would get the target's default.",
 	}
 	if excluded == "" {
 		finding.Value = key + " is not set"

@@ -63,9 +63,10 @@ type Hold struct {
 	// SizedBy says why the hold is below its ceiling, or that a disk's capacity is not known.
 	SizedBy string `json:"sized_by"`
 	// ProtectedUntil is when, as things go on this broker, the hold stops
-	// keeping its readers' data, and LimitedBy why. It is null with no end in sight.
+	// keeping its readers' data, and LimitedBy why. It is null with no end in sight, or with EndUnknown.
 	ProtectedUntil *time.Time `json:"protected_until"`
 	LimitedBy      string     `json:"limited_by"`
+	EndUnknown     bool       `json:"end_unknown,omitempty"`
 }
 
 // HoldState is where a topic stands in the life of a hold.
@@ -144,7 +145,7 @@ type DiskBytes struct {
 	Path string `json:"path"`
 	// Bytes is unknown while a limit by time alone waits for the inflow to be measured, or if there is no limit.
 	Bytes units.Quantity[int64] `json:"bytes"`
-	// Fits is true when that leaves the disk outside its reserve, other topics staying as they are.
+	// Fits is true when that leaves the disk outside its reserve, and the disk would not cut the hold short.
 	Fits bool `json:"fits"`
 }
 

@@ -81,7 +81,9 @@ func (d *Draft) AddTopic(t *demand.Topic, decision hold.Decision, timers hold.Ti
 		d.addGroup(t, group, outlooks)
 		d.advise(t, group, outlooks, prospect.Settings != nil)
 		for index := range outlooks {
-			if o := &outlooks[index]; o.IsForecast && group.IsProtected {
+			o := &outlooks[index]
+			until.hasUnknownReader = until.hasUnknownReader || (group.IsProtected && o.Row.State == report.StateUnknown)
+			if o.IsForecast && group.IsProtected {
 				until.limit(o.Loss.Seconds, func() string { return limitedBy(o.Loss) })
 			}
 		}

@@ -19,11 +19,13 @@ import (
 type protection struct {
 	seconds   float64
 	limitedBy string
+	// hasUnknownReader means that it may end sooner.
+	hasUnknownReader bool
 }
 
 func (p *protection) limit(seconds float64, limitedBy func() string) {
 	if seconds < p.seconds {
-		*p = protection{seconds, limitedBy()}
+		p.seconds, p.limitedBy = seconds, limitedBy()
 	}
 }
 
@@ -62,6 +64,8 @@ func (d *Draft) addHold(t *demand.Topic, decision hold.Decision, until protectio
 	if until.seconds <= units.HorizonSeconds {
 		row.ProtectedUntil = new(t.Scene.Now.Add(time.Duration(until.seconds * float64(time.Second))).Round(time.Second))
 		row.LimitedBy = until.limitedBy
+	} else {
+		row.EndUnknown = until.hasUnknownReader || !t.HasSettings()
 	}
 	d.report.Holds = append(d.report.Holds, row)
 }
@@ -102,7 +106,10 @@ func (d *Draft) addRule(t *demand.Topic, decision hold.Decision) {
 	}
 	for _, disk := range d.disks {
 		if rule.Hold != nil && t.MayChange() && disk.Share(t.Name) != nil {
-			row.WorstCase = append(row.WorstCase, disk.WorstCase(t.Status))
+			worst := disk.WorstCase(t.Status)
+			// The room also allows for what the other topics will add.
+			worst.Fits = worst.Fits && t.Room.Disk != disk.Place
+			row.WorstCase = append(row.WorstCase, worst)
 		}
 	}
 	d.report.Plan.Topics = append(d.report.Plan.Topics, row)
@@ -206,6 +213,6 @@ func reverted(t *demand.Topic, decision hold.Decision) string {
 	return fmt.Sprintf("something reverts the hold on %s, and %s. %s. "+
 		"Strimzi: set strimzi.namespace in retaind's config, which pauses the KafkaTopic. "+
 		`Terraform: lifecycle { ignore_changes = [config["retention.ms"], config["retention.bytes"]] }. `+
-		"MirrorMaker 2: add retention.ms and retention.bytes to config.properties.exclude, beside its defaults%s",
+		"MirrorMaker 2: add retention.ms and retention.bytes to config.properties.exclude, beside its defaults, and from then on set each target topic's retention yourself%s",
 		t.Name, response, remedy, alsoLocal)
 }

@@ -226,7 +226,7 @@ func lossReason(t *demand.Topic, loss readers.Loss) string {
 	case readers.ByTime:
 		deletedBy = byRule(retention.RuleTime, t.Settings)
 	case readers.ByHandOrOldLimit:
-		deletedBy = "DeleteRecords, or a limit that has since been raised"
+		deletedBy = "DeleteRecords, a rescue, or a limit that has since been raised"
 	case readers.ByDeadline:
 		deletedBy = deleteBy(t.Deadline.DeleteBy)
 	case readers.ByUnknown:

@@ -188,7 +188,7 @@ func (t *Topic) deleter(r *Reader) Deleter {
 		return ByHand
 	case r.isAtSizeLimit(limits) && !r.Timeline.SizeBytes().IsUnknown():
 		return BySize
-	case limits.Ms >= 0 && (!r.IsBounded() || t.Scene.NowMs-r.Progress.NextTimestampMs.Or(0) > limits.Ms):
+	case limits.Ms >= 0 && t.Scene.NowMs-r.Progress.NextTimestampMs.Or(0) > limits.Ms:
 		return ByTime
 	}
 	return ByHandOrOldLimit

@@ -30,6 +30,8 @@ func (p *Page) holds(status report.Report, lostIn lostPins) {
 			for _, pin := range lost {
 				p.detail("  NOT protected: ", units.Text(pin.Name)+" "+hasLost(pin))
 			}
+		case hold.EndUnknown:
+			p.detail("  ", "how long it protects is unknown")
 		case hold.ProtectedUntil == nil:
 			p.detail("  ", "protected with no end in sight on "+status.Scope())
 		default:
