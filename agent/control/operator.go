@@ -151,7 +151,7 @@ func (o *Operator) untilNotOvertaken(ctx context.Context, attempt func() error) 
 }
 
 func (o *Operator) hasAgent(view observe.View) bool {
-	return slices.ContainsFunc(view.Agents, func(agent model.AgentReport) bool { return agent.IsFresh(0) })
+	return slices.ContainsFunc(view.Agents, func(agent model.AgentReport) bool { return agent.IsFresh(o.config.Rules.Interval) })
 }
 
 // whoAmI names the person for history, through sudo too. It is a courtesy, not authentication.

@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/agent/control"
+	"github.com/retaind/retaind/agent/internal/clock"
 	"github.com/retaind/retaind/agent/internal/kafkatest"
+	"github.com/retaind/retaind/agent/internal/ledger"
+	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
 )
 
@@ -42,6 +45,7 @@ func TestControls(t *testing.T) {
 
 	_, forgotten := newTopic(t, broker, nil)
 	t.Run("a pin where agents only observe", func(t *testing.T) { nobodyReleasesThePin(t, broker, forgotten) })
+	t.Run("an agent that is late", func(t *testing.T) { lateAgentStillCounts(t, broker) })
 
 	d := startDaemon(t, broker, agentConfig{enforce: true, rules: guardRule})
 	awaitOverrides(t, admin, forgotten, tinySegments(broker))
@@ -83,6 +87,28 @@ func nobodyReleasesThePin(t *testing.T, broker *kafkatest.Broker, topic string) 
 		t.Errorf("the history undoes the pin with %q", undo)
 	}
 	awaitPinned(t, broker.Cluster.Client(t), topic)
+}
+
+// A command's own look, or a clock that is a little off, can take more than three short intervals.
+func lateAgentStillCounts(t *testing.T, broker *kafkatest.Broker) {
+	_, topic := newTopic(t, broker, nil)
+	adapter, cluster := newAdapter(t, broker.Cluster)
+	book := ledger.New(adapter, clock.System())
+	if err := book.Sync(t.Context(), cluster.ID, ""); err != nil {
+		t.Fatal(err)
+	}
+	for _, silence := range []time.Duration{5 * time.Second, 2 * time.Minute} {
+		last := model.AgentReport{ID: model.AgentID(broker.ID), Interval: 250 * time.Millisecond, At: time.Now().Add(-silence)}
+		if err := book.Announce(t.Context(), last); err != nil {
+			t.Fatal(err)
+		}
+		for _, command := range [][]string{{"pin", topic, "--for", "1h"}, {"unpin", topic}} {
+			said := operate(t, broker.Cluster, command...).exits(0)
+			if warned := strings.Contains(said.stderr, "no enforcing agent reports"); warned != (silence > time.Minute) {
+				t.Errorf("after a silence of %s: %s", silence, said)
+			}
+		}
+	}
 }
 
 func pinExpires(t *testing.T, broker *kafkatest.Broker, d *daemon) {
