@@ -125,7 +125,6 @@ func (a *Agent) Run(ctx context.Context) error {
 			a.checkups.Run(ctx, a.config, a.client, last, a.log)
 		}
 		a.lookUpCuts(ctx, last)
-		interval := a.config.Rules.Interval
 		select {
 		case <-ctx.Done():
 			return nil
@@ -133,7 +132,7 @@ func (a *Agent) Run(ctx context.Context) error {
 			a.reload(load)
 		case act := <-news:
 			act()
-		case <-time.After(max(interval-time.Since(started), interval/2)):
+		case <-time.After(a.loop.Pause(time.Since(started))):
 		}
 	}
 }

@@ -103,6 +103,22 @@ func TestDaemonWaitsForItsBroker(t *testing.T) {
 	l.awaitHold(d, l.held())
 }
 
+// A broker deletes what has fallen due 30 s after it starts, so the hold cannot wait for the next interval.
+func TestHoldIsTakenAsSoonAsTheClusterIsBack(t *testing.T) {
+	t.Parallel()
+	broker := startLazyBroker(t, nil)
+	l := newLaggard(t, broker, nil)
+	l.fallBehind()
+	broker.Kill(t)
+	startDaemon(t, broker, agentConfig{enforce: true, interval: 10 * time.Minute, actBefore: time.Hour, rules: guardRule})
+	broker.Restart(t)
+	admin := broker.Cluster.Client(t)
+	kafkatest.Eventually(t, patience, func() error {
+		got := admin.Overrides(l.name)
+		return unless(got["retention.ms"] == ceilings["retention.ms"], "the overrides are %v, want a hold's", got)
+	})
+}
+
 func TestWrongClusterIsRefused(t *testing.T) {
 	t.Parallel()
 	const wrongID = "AAAAAAAAAAAAAAAAAAAAAQ"

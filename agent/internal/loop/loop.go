@@ -66,6 +66,8 @@ type Loop struct {
 	hasActed bool
 	// missedDisks is true if the last cycle put off a raise for disks that were not described.
 	missedDisks bool
+	// hurriesUntil is the elapsed time by which a cluster that was silent has had its first retention pass.
+	hurriesUntil time.Duration
 	// isWriter is from the last report.
 	isWriter bool
 }
