@@ -62,8 +62,8 @@ func (l *Ledger) Freezes() []model.Freeze {
 }
 
 func inKeyOrder[T pinRecord | freezeRecord](orphans, live map[string]T) []T {
-	all := maps.Clone(orphans)
-	maps.Copy(all, live)
+	all := maps.Clone(live)
+	maps.Copy(all, orphans)
 	records := make([]T, 0, len(all))
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		records = append(records, all[key])

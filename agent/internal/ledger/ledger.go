@@ -149,8 +149,10 @@ func (l *Ledger) takeIn(into state, record kafka.Record) {
 		return
 	}
 	into.apply(record, l.lastRead, l.hasRead)
-	// The ledger has its own word on this key now.
-	l.orphans.forget(name)
+	// The ledger has its own word on this key now, unless an agent has written back an older copy of a pin.
+	if written, isPin := into.pins[name]; !isPin || !l.orphans.pins[name].At.After(written.At) {
+		l.orphans.forget(name)
+	}
 	l.unconfirmed.forget(name)
 }
 

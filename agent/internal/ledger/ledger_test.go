@@ -153,3 +153,28 @@ func TestDeletedLedgerIsWrittenBack(t *testing.T) {
 		wantIntents(t, log, want)
 	}
 }
+
+func TestLatestCopyOfAPinOutlivesTheLedger(t *testing.T) {
+	for _, order := range [][2]int{{0, 1}, {1, 0}} {
+		log := &memoryLog{}
+		books := []*Ledger{New(log, clock.System()), New(log, clock.System())}
+		for index, book := range books {
+			must(t, book.Sync(t.Context(), "c1", "ledger-1"))
+			at := heldSince.Add(time.Duration(index) * time.Minute)
+			must(t, book.SetPin(t.Context(), model.Pin{Name: "default", Topic: "orders", At: at, Until: at.Add(time.Hour), From: map[int32]int64{0: 1}}))
+		}
+		want := books[1].Pins()
+
+		*log = memoryLog{}
+		for _, index := range order {
+			must(t, books[index].Sync(t.Context(), "c1", "ledger-2"))
+			if got := books[1].Pins(); !reflect.DeepEqual(got, want) {
+				t.Errorf("in the order %v it remembers %+v", order, got)
+			}
+			must(t, books[index].Restore(t.Context()))
+		}
+		if got := wantIntents(t, log).Pins(); len(got) != 1 || !reflect.DeepEqual(got, want) {
+			t.Errorf("in the order %v the ledger has %+v", order, got)
+		}
+	}
+}
