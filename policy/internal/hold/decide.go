@@ -7,6 +7,7 @@ import (
 
 	"github.com/retaind/retaind/policy/model"
 	"github.com/retaind/retaind/policy/report"
+	"github.com/retaind/retaind/policy/retention"
 	"github.com/retaind/retaind/policy/units"
 )
 
@@ -205,6 +206,12 @@ func (c cycle) lower() *Write {
 	target, isForDisk := c.lowered()
 	if target == c.Settings || c.All.Unwarned {
 		return nil
+	}
+	repeated := c.withUnseenRaises(target)
+	for _, key := range retention.Keys {
+		if *target.Limit(key) == *c.Settings.Limit(key) {
+			*target.Limit(key) = *repeated.Limit(key)
+		}
 	}
 	write := c.hold(c.withLocalLimits(target), WhyAboveCeiling)
 	write.Kind, write.Deletes = model.ActionTighten, true

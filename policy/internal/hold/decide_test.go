@@ -141,3 +141,27 @@ func TestAskingTwiceMovesNoTimer(t *testing.T) {
 		t.Errorf("first %+v with %+v, then %+v with %+v", first, timers, again, same)
 	}
 }
+
+// The broker that was asked may be behind, and a confirmation speaks only for the keys that were written.
+func TestLoweringOneLimitSettlesAnUnseenWriteOfTheOther(t *testing.T) {
+	const shownBytes = 8 << 30
+	for _, unseenBytes := range []int64{shownBytes / 2, shownBytes * 2} {
+		status := situations[report.HoldRaising].status()
+		status.Settings.RetentionBytes = retention.Limit{Value: shownBytes, Override: true}
+		intent := status.Intent
+		intent.Settings = append(intent.Settings, model.HeldSetting{
+			Key: retention.KeyBytes, Baseline: retention.Limit{Value: 1 << 30, Override: true}, Raised: []int64{shownBytes, unseenBytes},
+		})
+		status.Scene.Intents["orders"] = intent
+		known := Need{Evidence: Complete()}
+		in := inputs(Classify(status.Topic), Demand{Wants: &Cause{Kind: ShortMargin}, Protected: known, Everyone: known})
+		in.Room.Fit.Ms, in.Room.Most.Ms = ceilingMs/2, ceilingMs/2
+
+		decision, _ := Decide(in, Timers{})
+		write := cmp.Or(decision.Write, &Write{})
+		held, _ := write.Intent.Setting(retention.KeyBytes)
+		if write.Why != WhyNoRoom || !changesKey(write.Changes, retention.KeyBytes) || held.Latest() != max(shownBytes, unseenBytes) {
+			t.Errorf("after an unseen write of %d: %+v", unseenBytes, write)
+		}
+	}
+}

@@ -37,7 +37,7 @@ func (in *Inputs) hold(target retention.Settings, why Why) *Write {
 		raised := append(in.stillOurs(key, underWay.Raised, value), value)
 		intent.Settings = append(intent.Settings, model.HeldSetting{Key: key, Baseline: *in.Baseline.Limit(key), Raised: raised})
 	}
-	action := model.Action{Kind: model.ActionHold, Changes: model.ChangesBetween(in.Settings, target), Intent: intent}
+	action := model.Action{Kind: model.ActionHold, Changes: in.withUnseenLoweringsUndone(model.ChangesBetween(in.Settings, target)), Intent: intent}
 	return &Write{Action: action, Why: why, OpensHold: opensHold}
 }
 

@@ -45,11 +45,29 @@ func (s *Status) withUnseenRaises(target retention.Settings) retention.Settings 
 	return target
 }
 
+// withUnseenLoweringsUndone also sets a key that is to stay as it shows, if a lowering of it may have landed.
+// Once the next intent is confirmed, the lower value would pass for a stranger's.
+func (s *Status) withUnseenLoweringsUndone(changes []model.Change) []model.Change {
+	if !s.IsOpen() || s.isConfirmed() {
+		return changes
+	}
+	for _, held := range s.Intent.Written() {
+		current := *s.Settings.Limit(held.Key)
+		if slices.Contains(s.Raised, held.Key) && retention.Compare(held.Latest(), current.Value) < 0 && !changesKey(changes, held.Key) {
+			changes = append(changes, model.Change{Key: held.Key, From: held.Limit(), To: current})
+		}
+	}
+	return changes
+}
+
+func changesKey(changes []model.Change, key string) bool {
+	return slices.ContainsFunc(changes, func(change model.Change) bool { return change.Key == key })
+}
+
 // withBaselineRewrites also sets the held keys that already show their baseline.
 func (s *Status) withBaselineRewrites(changes []model.Change) []model.Change {
 	for _, held := range s.Intent.Settings {
-		isChanged := slices.ContainsFunc(changes, func(change model.Change) bool { return change.Key == held.Key })
-		if current := *s.Settings.Limit(held.Key); held.Baseline.StandsIn(current) && !isChanged {
+		if current := *s.Settings.Limit(held.Key); held.Baseline.StandsIn(current) && !changesKey(changes, held.Key) {
 			changes = append(changes, model.Change{Key: held.Key, From: held.Limit(), To: current})
 		}
 	}
