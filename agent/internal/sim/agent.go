@@ -137,7 +137,7 @@ func (a *agent) run(ctx context.Context, p *process) {
 			w.noteAnswers(a)
 			w.checkLedgerSize(a)
 		}
-		_ = p.wait(max(0, interval-w.since(a.cycleBegan)))
+		_ = p.wait(daemon.Pause(w.since(a.cycleBegan)))
 	}
 }
 
