@@ -49,6 +49,10 @@ func historyIsShared(t *testing.T, f *fleet) {
 	bystander, l := f.agents[3], newLaggard(t, f.Broker(1), settings{"retention.ms": millis(day)}, 2)
 	l.fallBehind()
 	hold := bystander.awaitHistory("hold", l.name, 1)[0]
+	if len(hold.Changes) == 1 {
+		// The size follows in a write of its own if broker 2's agent had yet to report its room.
+		hold.Changes = append(hold.Changes, bystander.awaitHistory("hold", l.name, 2)[1].Changes...)
+	}
 	if hold.Who == "broker-3" || !strings.HasPrefix(hold.Who, "broker-") || len(hold.Changes) != 2 || hold.Changes[0].From.Value != day.Milliseconds() {
 		t.Errorf("want another agent's hold, with the values before and after: %s", asJSON(hold))
 	}
